@@ -1,0 +1,75 @@
+"""Commands: plain data that says what to do, with Vulkan's semantics.
+
+Commands name resources and do not copy them, so a recording sees whatever its buffers and images
+hold when it is submitted.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple, TypeAlias
+
+from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.resources import Buffer, ImageView
+from kazanpy.raster.state import DynamicState, LoadOp, Rect, StoreOp
+from kazanpy.texel.state import Sampler
+
+
+class CombinedImageSampler(NamedTuple):
+    view: ImageView
+    sampler: Sampler
+
+
+Descriptor: TypeAlias = Buffer | ImageView | Sampler | CombinedImageSampler
+
+Bindings: TypeAlias = Mapping[tuple[int, int], Sequence[Descriptor | None]]
+"""(set, binding) -> the descriptors there: one, or one for each element of an array."""
+
+
+class VertexBuffer(NamedTuple):
+    buffer: Buffer
+    stride: int
+
+
+class IndexBuffer(NamedTuple):
+    buffer: Buffer
+    index_size: int
+    """In bytes: 1, 2 or 4."""
+
+
+@dataclass(kw_only=True, slots=True)
+class Draw:
+    """One draw call. Draws that share a `bindings` or `vertex_buffers` object record faster."""
+
+    pipeline: GraphicsPipeline
+    count: int
+    """Of vertices, or of indices when there is an index buffer."""
+    first: int = 0
+    instance_count: int = 1
+    first_instance: int = 0
+    index_buffer: IndexBuffer | None = None
+    vertex_offset: int = 0
+    vertex_buffers: Mapping[int, VertexBuffer] = field(default_factory=dict)
+    bindings: Bindings = field(default_factory=dict)
+    push_constants: bytes = b""
+    dynamic: DynamicState = field(default=DynamicState())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Attachment:
+    view: ImageView
+    load: LoadOp = LoadOp.LOAD
+    store: StoreOp = StoreOp.STORE
+    clear: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
+    """Linear RGBA for colour; a depth attachment takes the first value."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RenderPass:
+    colors: Sequence[Attachment | None] = ()
+    depth: Attachment | None = None
+    draws: Sequence[Draw] = ()
+    area: Rect | None = None
+    """None means all that the attachments have in common."""
+
+
+Command: TypeAlias = RenderPass

@@ -1,0 +1,41 @@
+"""Every error that kazanpy raises on purpose."""
+
+
+class KazanError(Exception):
+    """The base of all kazanpy's errors. The message names the thing, the place and the cure."""
+
+
+class SpirvError(KazanError):
+    """A SPIR-V module breaks the rules of SPIR-V or of Vulkan."""
+
+
+class InterfaceError(SpirvError):
+    """The inputs or outputs of one shader stage are malformed."""
+
+
+class LinkError(KazanError):
+    """Shader stages do not fit together."""
+
+
+class UnsupportedError(KazanError):
+    """The input is valid, but needs something that kazanpy does not have."""
+
+
+class CompileError(KazanError):
+    """Shader source does not compile, or its compiler is missing."""
+
+
+class UsageError(KazanError):
+    """An argument, a binding or a setting is wrong."""
+
+
+class SceneError(KazanError):
+    """A scene, or a file that it names, is wrong."""
+
+
+class LimitError(KazanError):
+    """The input is larger than a stated limit, or than the memory at hand."""
+
+
+class TimeLimitError(KazanError):
+    """Shaders ran past their time-out, and were stopped."""

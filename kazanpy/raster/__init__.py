@@ -1,0 +1,1 @@
+"""The rasterizer: native kernels for each stage of the graphics pipeline."""

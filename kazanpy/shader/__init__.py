@@ -1,0 +1,1 @@
+"""Turns a SPIR-V entry point into a lane program."""
