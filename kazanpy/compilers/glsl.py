@@ -1,0 +1,94 @@
+"""GLSL to SPIR-V, through glslang or glslc on PATH, or else the `compilers` extra."""
+
+import re
+import shutil
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from kazanpy.compilers import slang_wheel
+from kazanpy.compilers.includes import expand
+from kazanpy.errors import CompileError
+
+GLSL_STAGES = ("vert", "tesc", "tese", "geom", "frag", "comp")
+TIMEOUT_SECONDS = 120
+
+_VULKAN_FOR_SPIRV = {0: "1.0", 1: "1.1", 2: "1.1", 3: "1.1", 4: "1.2", 5: "1.2", 6: "1.3"}
+_GLSLANG = "-V --quiet --target-env vulkan{vulkan} --target-env spirv1.{minor}"
+_PROGRAMS = {
+    "glslang": _GLSLANG,
+    "glslangValidator": _GLSLANG,
+    "glslc": "--target-env=vulkan{vulkan} --target-spv=spv1.{minor}",
+}
+_NOISE = re.compile(r"compilation terminated|compilation errors|not generated|errors? generated")
+
+
+def compile_glsl(
+    source: str,
+    stage: str,
+    name: str = "shader",
+    *,
+    spirv_version: tuple[int, int] = (1, 3),
+    include_folders: Sequence[Path] = (),
+    debug: bool = False,
+) -> bytes:
+    """Compile one stage. `name` is for messages, and `debug` keeps line numbers in the module."""
+    text = expand(source, name, include_folders)
+    return compile_expanded(text, stage, name, spirv_version=spirv_version, debug=debug)
+
+
+def compile_expanded(
+    text: str, stage: str, name: str, *, spirv_version: tuple[int, int] = (1, 3), debug: bool
+) -> bytes:
+    """Compile what `includes.expand` gave."""
+    if stage not in GLSL_STAGES:
+        raise CompileError(f"{name}: the stage is {stage!r}; use one of {', '.join(GLSL_STAGES)}")
+    if spirv_version[0] != 1 or spirv_version[1] not in _VULKAN_FOR_SPIRV:
+        raise CompileError(f"{name}: SPIR-V versions run from (1, 0) to (1, 6)")
+    if not re.search(r"^\s*#\s*version\b", text, re.MULTILINE):
+        raise CompileError(f"{name}:1: there is no #version line; start with `#version 450`")
+    if program := next(filter(shutil.which, _PROGRAMS), None):
+        module, log = _run_program(program, text, stage, spirv_version[1], debug)
+    elif library := slang_wheel.glslang_library():
+        module, log = slang_wheel.run_glslang(library, text, stage, name, spirv_version, debug)
+    else:
+        raise CompileError(
+            f"{name} needs compiling, and there is no GLSL compiler.\n"
+            "  Install one with `pip install 'kazanpy[compilers]'`, or put glslang on PATH."
+        )
+    if not module:
+        raise CompileError(f"{name} does not compile:\n{_tidy(log, stage, name)}")
+    return module
+
+
+def _run_program(
+    program: str, text: str, stage: str, minor: int, debug: bool
+) -> tuple[bytes | None, str]:
+    options = _PROGRAMS[program].format(vulkan=_VULKAN_FOR_SPIRV[minor], minor=minor).split()
+    options += ["-g"] if debug else []
+    executable = Path(shutil.which(program) or program).absolute()
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            Path(folder, f"source.{stage}").write_bytes(text.encode(errors="replace"))
+            result = subprocess.run(
+                [executable, *options, "-o", "module.spv", f"source.{stage}"],
+                cwd=folder,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                timeout=TIMEOUT_SECONDS,
+            )
+            module = None if result.returncode else Path(folder, "module.spv").read_bytes()
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise CompileError(f"cannot run {program}: {error}") from None
+    return module, result.stdout.decode(errors="replace")
+
+
+def _tidy(log: str, stage: str, name: str) -> str:
+    """Each compiler's messages as `file:line: text`."""
+    lines = (line.strip().removeprefix("ERROR: ") for line in log.splitlines())
+    return "\n".join(
+        "  " + line.replace(f"source.{stage}", name)
+        for line in lines
+        if line and line != f"source.{stage}" and not _NOISE.search(line)
+    )

@@ -1,0 +1,74 @@
+"""`#include`, expanded here so that every compiler sees the same text and a hash can cover it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path, PurePosixPath
+
+from kazanpy.errors import CompileError
+
+MAX_LINES = 1_000_000
+"""Includes can multiply: thirty files that each include the next twice make a billion lines."""
+
+_INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
+_VERSION = re.compile(r"\s*#\s*version\b")
+_ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
+_INCLUDE_EXTENSION = re.compile(r"\s*#\s*extension\s+GL_GOOGLE_include_directive\b")
+_COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
+_NAMED_LINES = "#extension GL_GOOGLE_cpp_style_line_directive : enable"
+
+
+def read_source(path: Path) -> str:
+    """The text of a source file. Stray bytes, such as Latin-1 in a comment, do no harm."""
+    try:
+        data = path.read_bytes()
+    except OSError as error:
+        raise CompileError(f"cannot read {path}: {error.strerror}") from None
+    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
+    return data.decode("utf-16" if utf16 else "utf-8", errors="replace")
+
+
+def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
+    """One text, with `#line` marks that keep each line's file and number.
+
+    An include is sought beside the file that names it, then in `folders`. The result does not
+    depend on where the files are, on their line ends, or on a byte-order mark.
+    """
+    once: set[Path] = set()
+
+    def walk(text: str, label: str, stack: tuple[Path, ...]) -> Iterator[str]:
+        text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).rstrip("\n")
+        code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
+        for index, (line, bare) in enumerate(zip(text.split("\n"), code.split("\n"), strict=True)):
+            resume = _mark(index + 2, label)
+            if match := _INCLUDE.match(bare):
+                yield from include(match[1].replace("\\", "/"), label, stack)
+                yield resume
+            elif _VERSION.match(bare) and not stack:
+                yield from (bare, _NAMED_LINES, resume)
+            elif _ONCE.match(bare) or _INCLUDE_EXTENSION.match(bare):
+                once.update(stack[-1:] if _ONCE.match(bare) else ())
+                yield ""
+            else:
+                yield line
+
+    def include(wanted: str, parent: str, stack: tuple[Path, ...]) -> Iterator[str]:
+        places = [*(path.parent for path in stack[-1:]), *folders]
+        path = next(((at / wanted).resolve() for at in places if (at / wanted).is_file()), None)
+        if path is None:
+            # Only the compiler knows whether this line is under a false `#if`.
+            yield f'#error cannot find the included file "{wanted}"'
+        elif path not in once and path not in stack:
+            label = str(PurePosixPath(parent).parent / wanted)
+            yield _mark(1, label)
+            yield from walk(read_source(path), label, (*stack, path))
+
+    lines = []
+    for line in walk(source, name, ()):
+        lines.append(line)
+        if len(lines) > MAX_LINES:
+            raise CompileError(f"{name} has over {MAX_LINES:,} lines with its includes")
+    return "\n".join(lines) + "\n"
+
+
+def _mark(line: int, label: str) -> str:
+    return '#line {} "{}"'.format(line, re.sub(r'["\\\n]', "/", label))

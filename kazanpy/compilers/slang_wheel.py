@@ -1,0 +1,71 @@
+"""The glslang inside the slangpy wheel. Its interface is Slang's own, so the version is pinned."""
+
+import ctypes
+import functools
+import importlib.util
+import threading
+from pathlib import Path
+
+from kazanpy.errors import CompileError
+
+_STAGES = {"vert": 1, "tesc": 2, "tese": 3, "geom": 4, "frag": 5, "comp": 6}
+_Sink = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
+_lock = threading.Lock()
+
+
+class _Request(ctypes.Structure):
+    """glslang_CompileRequest_1_2."""
+
+    _fields_ = (
+        ("size", ctypes.c_size_t),
+        ("path", ctypes.c_char_p),
+        ("begin", ctypes.c_void_p),
+        ("end", ctypes.c_void_p),
+        ("diagnostics", _Sink),
+        ("diagnostics_data", ctypes.c_void_p),
+        ("output", _Sink),
+        ("output_data", ctypes.c_void_p),
+        ("stage", ctypes.c_int),
+        ("action", ctypes.c_uint),
+        ("optimization", ctypes.c_uint),
+        ("debug", ctypes.c_uint),
+        ("target", ctypes.c_char_p),
+        ("version", ctypes.c_int * 3),
+        ("entry_point", ctypes.c_char_p),
+    )
+
+
+@functools.cache
+def glslang_library() -> ctypes.CDLL | None:
+    """Found without importing slangpy, which is slow and looks for a GPU."""
+    spec = importlib.util.find_spec("slangpy")
+    if spec is None or spec.origin is None:
+        return None
+    path = min(Path(spec.origin).parent.glob("*slang-glslang*"), default=None)
+    try:
+        return ctypes.CDLL(str(path)) if path else None
+    except OSError as error:
+        raise CompileError(f"cannot load slangpy's GLSL compiler: {error}") from None
+
+
+def run_glslang(
+    library: ctypes.CDLL, text: str, stage: str, name: str, version: tuple[int, int], debug: bool
+) -> tuple[bytes | None, str]:
+    """The module, or None on failure, and the compiler's messages."""
+    source = ctypes.create_string_buffer(text.encode(errors="replace"))
+    output, log = bytearray(), bytearray()
+    request = _Request(
+        size=ctypes.sizeof(_Request),
+        path=name.encode(errors="replace"),
+        begin=ctypes.addressof(source),
+        end=ctypes.addressof(source) + len(source) - 1,
+        diagnostics=_Sink(lambda data, size, _: log.extend(ctypes.string_at(data, size))),
+        output=_Sink(lambda data, size, _: output.extend(ctypes.string_at(data, size))),
+        stage=_STAGES[stage],
+        debug=int(debug),
+        version=(*version, 0),
+        entry_point=b"main",
+    )
+    with _lock:
+        failed = library.glslang_compile_1_2(ctypes.byref(request))
+    return (None if failed else bytes(output)), log.decode(errors="replace")

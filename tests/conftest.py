@@ -1,0 +1,12 @@
+"""Keep the tests' machine code out of the user's own cache."""
+
+import os
+import tempfile
+
+import pytest
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    folder = tempfile.TemporaryDirectory(prefix="kazanpy-tests-")
+    config.add_cleanup(folder.cleanup)
+    os.environ["KAZANPY_CACHE"] = folder.name
