@@ -1,0 +1,339 @@
+"""Buffers and images: views on bytes that someone else may own."""
+
+import operator
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kazanpy.device import limits
+from kazanpy.device.mipmaps import downsample
+from kazanpy.errors import LimitError, UsageError
+from kazanpy.texel import host
+from kazanpy.texel.descriptor import IMAGE, OVERREAD, ViewState, ViewType
+from kazanpy.texel.formats import Format, find_format
+
+ALIGNMENT = 64
+"""Of memory that kazanpy allocates, and of each plane within an image's memory."""
+
+
+def _checked(
+    what: str, value: int, low: int, high: int, too_high: type[Exception] = UsageError
+) -> int:
+    try:
+        value = operator.index(value)
+    except TypeError:
+        raise UsageError(f"{what} must be a whole number, not {value!r}.") from None
+    if not low <= value <= high:
+        error = UsageError if value < low else too_high
+        raise error(f"{what} is {value}, but must be from {low} to {high}.")
+    return value
+
+
+def _allocate(size: int) -> NDArray[np.uint8]:
+    try:
+        block = np.zeros(size + ALIGNMENT, np.uint8)
+    except MemoryError:
+        raise LimitError(f"{size:,} bytes of memory are not free. Use a smaller size.") from None
+    start = -block.ctypes.data % ALIGNMENT
+    return block[start : start + size]
+
+
+def _bytes_of(source: Any) -> NDArray[np.uint8]:
+    try:
+        array = source if isinstance(source, np.ndarray) else np.asarray(memoryview(source))
+    except TypeError:
+        raise UsageError(
+            f"a Buffer takes a size in bytes, a numpy array or bytes, not {type(source).__name__}."
+        ) from None
+    if array.dtype.hasobject:
+        raise UsageError("a Buffer cannot hold Python objects. Give the array a numeric dtype.")
+    if not array.flags.c_contiguous:
+        raise UsageError(
+            "a Buffer shares its array's memory, which must be contiguous. "
+            "Pass np.ascontiguousarray(array)."
+        )
+    _checked("a buffer's size", array.nbytes, 0, limits.MAX_BUFFER_SIZE, LimitError)
+    data = np.asarray(array).reshape(-1).view(np.uint8)
+    return data if data.flags.writeable else data.copy()
+
+
+class Buffer:
+    """Contiguous bytes: new zeros of a given size, or an array's own memory.
+
+    Read-only memory is copied, since shaders may write to a buffer.
+    """
+
+    __slots__ = ("__weakref__", "address", "data", "size")
+
+    def __init__(self, source: int | NDArray[Any] | bytes | bytearray | memoryview) -> None:
+        if isinstance(source, int | np.integer):
+            size = _checked("a buffer's size", int(source), 0, limits.MAX_BUFFER_SIZE, LimitError)
+            self.data = _allocate(size)
+        else:
+            self.data = _bytes_of(source)
+        self.address: int = self.data.ctypes.data
+        self.size: int = self.data.size
+
+    def __repr__(self) -> str:
+        return f"<Buffer of {self.size} bytes>"
+
+    def slice(self, offset: int, size: int | None = None) -> "Buffer":
+        """A buffer on `size` of the same bytes, or on all that follow `offset`."""
+        offset = _checked("the offset of a buffer slice", offset, 0, self.size)
+        rest = self.size - offset
+        size = rest if size is None else _checked("the size of a buffer slice", size, 0, rest)
+        return Buffer(self.data[offset : offset + size])
+
+
+class Level(NamedTuple):
+    """Where one mip level of one aspect lies: 2D planes, by layer or slice and then by sample."""
+
+    offset: int
+    width: int
+    height: int
+    depth: int
+    plane_pitch: int
+
+
+class Surface(NamedTuple):
+    """A level of a view, for rendering. Pitches and sizes are in bytes."""
+
+    address: int
+    row_pitch: int
+    layer_pitch: int
+    sample_pitch: int
+    texel_size: int
+
+
+def full_level_count(width: int, height: int = 1, depth: int = 1) -> int:
+    """The number of mip levels down to one texel."""
+    return int(max(width, height, depth)).bit_length()
+
+
+class ImageLayout:
+    """The checked shape of an image and the place of its texels, without any memory."""
+
+    def __init__(
+        self,
+        format: Format | str,
+        width: int,
+        height: int = 1,
+        depth: int = 1,
+        *,
+        levels: int = 1,
+        layers: int = 1,
+        samples: int = 1,
+    ) -> None:
+        self.format = find_format(format)
+        self.depth = _checked("an image's depth", depth, 1, limits.MAX_IMAGE_SIZE_3D, LimitError)
+        largest = limits.MAX_IMAGE_SIZE if depth == 1 else limits.MAX_IMAGE_SIZE_3D
+        self.width = _checked("an image's width", width, 1, largest, LimitError)
+        self.height = _checked("an image's height", height, 1, largest, LimitError)
+        self.layers = _checked(
+            "an image's `layers`", layers, 1, limits.MAX_IMAGE_LAYERS, LimitError
+        )
+        most = full_level_count(width, height, depth)
+        self.levels = _checked(f"`levels` of a {width}x{height} image", levels, 1, most)
+        if samples not in limits.SAMPLE_COUNTS:
+            raise UsageError(f"`samples` is {samples!r}; use one of {limits.SAMPLE_COUNTS}.")
+        self.samples = int(samples)
+        if depth > 1 and (layers > 1 or samples > 1):
+            raise UsageError("a 3D image has one layer and one sample. Use depth=1 for an array.")
+        if samples > 1 and levels > 1:
+            raise UsageError("a multisampled image has no mipmaps. Use levels=1.")
+
+        self.aspects: list[list[Level]] = []
+        """The levels of each of `format.planes`."""
+        end = 0
+        for plane in self.format.planes:
+            self.aspects.append([])
+            for level in range(self.levels):
+                x, y, z = (max(size >> level, 1) for size in (self.width, self.height, self.depth))
+                pitch = -(-x * y * plane.size // ALIGNMENT) * ALIGNMENT
+                self.aspects[-1].append(Level(end, x, y, z, pitch))
+                end += pitch * z * self.layers * self.samples
+        if end > limits.MAX_IMAGE_BYTES:
+            raise LimitError(
+                f"a {width}x{height} {self.format} image with these levels, layers and samples "
+                f"takes {end:,} bytes; the limit is {limits.MAX_IMAGE_BYTES:,}. "
+                "Use a smaller size or format."
+            )
+        self.memory_size = end + OVERREAD
+
+
+class Image(ImageLayout):
+    """Texels in linear rows, in new zeroed memory or in `memory`."""
+
+    def __init__(
+        self,
+        format: Format | str,
+        width: int,
+        height: int = 1,
+        depth: int = 1,
+        *,
+        levels: int = 1,
+        layers: int = 1,
+        samples: int = 1,
+        memory: Buffer | None = None,
+    ) -> None:
+        super().__init__(
+            format, width, height, depth, levels=levels, layers=layers, samples=samples
+        )
+        self.memory = Buffer(self.memory_size) if memory is None else memory
+        if self.memory.size < self.memory_size:
+            raise UsageError(
+                f"{self!r} needs {self.memory_size} bytes of memory, padding included, "
+                f"but its buffer has {self.memory.size}."
+            )
+
+    def __repr__(self) -> str:
+        depth = f"x{self.depth}" if self.depth > 1 else ""
+        return f"<Image {self.width}x{self.height}{depth} {self.format}>"
+
+    def _planes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
+        """(slices or samples, height, width, texel size) bytes."""
+        place = self.aspects[aspect][_checked("the mip level", level, 0, self.levels - 1)]
+        layer = _checked("the layer", layer, 0, self.layers - 1)
+        size, count = self.format.planes[aspect].size, place.depth * self.samples
+        return np.ndarray(
+            (count, place.height, place.width, size),
+            np.uint8,
+            self.memory.data,
+            place.offset + layer * count * place.plane_pitch,
+            (place.plane_pitch, place.width * size, size, 1),
+        )
+
+    def _bytes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
+        planes = self._planes(level, layer, aspect)
+        return planes if self.depth * self.samples > 1 else planes[0]
+
+    def texels(self, level: int = 0, layer: int = 0, *, stencil: bool = False) -> NDArray[Any]:
+        """A writable view of the stored values, (height, width, channels) in memory order.
+
+        Packed and one-channel formats have no last axis. Slices or samples add a first axis.
+        """
+        if stencil and not self.format.has_stencil:
+            raise UsageError(f"{self!r} has no stencil. Use a format such as D24_UNORM_S8_UINT.")
+        aspect = -1 if stencil else 0
+        dtype, count = host.storage(self.format.planes[aspect])
+        texels = self._bytes(level, layer, aspect).view(dtype)
+        return texels if count > 1 else texels[..., 0]
+
+    def read(self, level: int = 0, layer: int = 0) -> NDArray[Any]:
+        """A copy as linear RGBA, (height, width, 4): floats, or integers for integer formats."""
+        return host.decode(self.format, self._bytes(level, layer))
+
+    def write(self, values: ArrayLike, level: int = 0, layer: int = 0) -> None:
+        """Store linear RGBA: one colour, (height, width, 1 to 4 channels), or (height, width)."""
+        target = self._bytes(level, layer)
+        if isinstance(values, np.ndarray) and values.shape == target.shape[:-1]:
+            values = values[..., None]
+        encoded = host.encode(self.format, values)
+        try:
+            target[...] = encoded
+        except ValueError:
+            raise UsageError(
+                f"level {level} of {self!r} takes values of shape {(*target.shape[:-1], 4)}, "
+                f"not {np.shape(values)}."
+            ) from None
+
+    def generate_mipmaps(self) -> None:
+        """Fill each level after the first with the average of the one before, in linear light."""
+        for layer in range(self.layers):
+            for level in range(1, self.levels):
+                downsample(self.format, self._planes(level - 1, layer), self._planes(level, layer))
+
+    def view(
+        self,
+        format: Format | str | None = None,
+        base_level: int = 0,
+        levels: int | None = None,
+        base_layer: int = 0,
+        layers: int | None = None,
+    ) -> "ImageView":
+        """Some levels and layers, perhaps read as another format of the same size.
+
+        Depth with stencil samples as depth; ask for S8_UINT to sample the stencil.
+        """
+        return ImageView(self, format, base_level, levels, base_layer, layers)
+
+
+class ImageView:
+    """What a shader samples and a pass draws to. Made by `Image.view`."""
+
+    def __init__(
+        self,
+        image: Image,
+        format: Format | str | None,
+        base_level: int,
+        levels: int | None,
+        base_layer: int,
+        layers: int | None,
+    ) -> None:
+        self.image = image
+        self.format = image.format if format is None else find_format(format)
+        self.base_level = _checked("a view's `base_level`", base_level, 0, image.levels - 1)
+        self.base_layer = _checked("a view's `base_layer`", base_layer, 0, image.layers - 1)
+        self.levels, self.layers = image.levels - self.base_level, image.layers - self.base_layer
+        if levels is not None:
+            self.levels = _checked("a view's `levels`", levels, 1, self.levels)
+        if layers is not None:
+            self.layers = _checked("a view's `layers`", layers, 1, self.layers)
+        self.samples = image.samples
+        self._aspect = self._find_aspect()
+        _, self.width, self.height, self.depth, _ = image.aspects[0][self.base_level]
+
+    def __repr__(self) -> str:
+        return f"<ImageView {self.width}x{self.height} {self.format}>"
+
+    def _find_aspect(self) -> int:
+        stored = self.image.format
+        if self.format in stored.planes:
+            return stored.planes.index(self.format)
+        if self.format == stored or (
+            len(stored.planes) == len(self.format.planes) == 1 and stored.size == self.format.size
+        ):
+            return 0
+        raise UsageError(
+            f"{self.image!r} cannot be viewed as {self.format}. "
+            "Use a format with texels of the same size."
+        )
+
+    def _offset(self, level: Level) -> int:
+        return level.offset + self.base_layer * self.samples * level.plane_pitch
+
+    def _surface(self, aspect: int) -> Surface:
+        level = self.image.aspects[aspect][self.base_level]
+        size, pitch = self.image.format.planes[aspect].size, level.plane_pitch
+        address = self.image.memory.address + self._offset(level)
+        return Surface(address, level.width * size, pitch * self.samples, pitch, size)
+
+    @cached_property
+    def surface(self) -> Surface:
+        """The base level's colour or depth."""
+        return self._surface(self._aspect)
+
+    @cached_property
+    def stencil_surface(self) -> Surface | None:
+        return self._surface(-1) if self.format.has_stencil else None
+
+    @cached_property
+    def state(self) -> ViewState:
+        flat = ViewType.D2_ARRAY if self.layers > 1 else ViewType.D2
+        type = ViewType.D3 if self.image.depth > 1 else flat
+        return ViewState(self.format.planes[0], type, self.levels > 1, self.samples > 1)
+
+    @cached_property
+    def descriptor(self) -> bytes:
+        """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
+        record = np.zeros((), IMAGE)
+        record["address"] = self.image.memory.address
+        for name in ("width", "height", "depth", "layers", "levels", "samples"):
+            record[name] = getattr(self, name)
+        levels = self.image.aspects[self._aspect][self.base_level :][: self.levels]
+        record["level_offset"][: self.levels] = [self._offset(level) for level in levels]
+        # A pitch of 2^31 belongs to a lone plane, and is only ever multiplied by zero.
+        record["plane_pitch"][: self.levels] = [level.plane_pitch % 2**31 for level in levels]
+        return record.tobytes()

@@ -1,0 +1,55 @@
+"""What native code knows of an image view: a run-time record, and the state it is compiled for."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+
+from kazanpy.texel.formats import Format
+
+LEVEL_SLOTS = 16
+"""Room for every level of the largest image, and a power of two, so that a mask bounds an index."""
+
+OVERREAD = 256
+"""Bytes past the last texel that may be read: one row of 16 texels of 16 bytes."""
+
+IMAGE = np.dtype(
+    [
+        ("address", np.uint64),
+        ("width", np.int32),
+        ("height", np.int32),
+        ("depth", np.int32),
+        ("layers", np.int32),
+        ("levels", np.int32),
+        ("samples", np.int32),
+        ("level_offset", np.int32, LEVEL_SLOTS),
+        ("plane_pitch", np.int32, LEVEL_SLOTS),
+    ],
+    align=True,
+)
+"""Level 0 is the view's base level. A level's rows have no gaps, so texel (x, y) of plane p is at
+address + level_offset[level] + p * plane_pitch[level] + (y * level's width + x) * texel size,
+where p = (layer or slice) * samples + sample. That sum, less the address, is under 2^31."""
+
+
+class ViewType(IntEnum):
+    """VkImageViewType."""
+
+    D1 = 0
+    D2 = 1
+    D3 = 2
+    CUBE = 3
+    D1_ARRAY = 4
+    D2_ARRAY = 5
+    CUBE_ARRAY = 6
+
+
+@dataclass(frozen=True)
+class ViewState:
+    """What code is specialised on. It never holds a size, so one compilation serves many images."""
+
+    format: Format
+    """Of the one plane that is sampled."""
+    type: ViewType = ViewType.D2
+    mipmapped: bool = False
+    multisampled: bool = False
