@@ -1,0 +1,71 @@
+"""LLVM: IR text to machine code, and machine code into memory."""
+
+import ctypes
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+from llvmlite.binding import ffi
+
+from kazanpy.jit.target import Target
+
+VERSION = llvm.llvm_version_info
+
+
+@cache
+def _llvm_target() -> Any:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    return llvm.Target.from_triple(llvm.get_process_triple())
+
+
+def _machine(target: Target) -> Any:
+    return _llvm_target().create_target_machine(
+        cpu=target.cpu, features=target.flags, opt=2, reloc="pic", codemodel="small", jit=True
+    )
+
+
+def _prepared(text: str, machine: Any) -> Any:
+    """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
+    only variables to turn into registers and empty blocks to remove."""
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple = machine.triple
+    module.data_layout = str(machine.target_data)
+    module.verify()  # the code generator aborts the process on what the verifier only reports
+    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    passes.run(module, builder)
+    return module
+
+
+def object_code(text: str, target: Target) -> bytes:
+    machine = _machine(target)
+    module = _prepared(text, machine)
+    # llvmlite holds one lock round every call. This module has a context and a machine of its own,
+    # so code generation, which is most of the work, can go round the lock and run in parallel.
+    with ffi.OutputString() as error:
+        buffer = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(machine, module, 1, error)
+        if not buffer:
+            raise RuntimeError(str(error))
+    try:
+        start, size = ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+        return bytes(ctypes.string_at(start, size))
+    finally:
+        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+
+
+def assembly(text: str, target: Target) -> str:
+    machine = _machine(target)
+    return str(machine.emit_assembly(_prepared(text, machine)))
+
+
+def load(code: bytes, symbol: str, target: Target) -> tuple[Any, int]:
+    """The address of a symbol, and the object that keeps its code in memory."""
+    engine = llvm.create_mcjit_compiler(
+        llvm.parse_assembly("", llvm.create_context()), _machine(target)
+    )
+    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+    engine.finalize_object()
+    return engine, int(engine.get_function_address(symbol))

@@ -1,0 +1,86 @@
+"""Machine code on disk. The cache is disposable: any trouble with it only costs time."""
+
+import hashlib
+import os
+import stat
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+MAX_BYTES = 256 << 20
+"""Past this, the entries that were written longest ago go."""
+
+_CHECKSUM_SIZE = hashlib.sha256().digest_size
+
+
+@cache
+def source_version() -> str:
+    """Changes whenever the code that emits kernels does, in a checkout as in a release."""
+    package = Path(__file__).parent.parent
+    digest = hashlib.sha256()
+    for layer in ("spirv", "jit", "texel", "shader", "raster", "device"):
+        for path in sorted((package / layer).rglob("*.py")):
+            digest.update(path.read_bytes())
+    return digest.hexdigest()
+
+
+def _folder() -> Path | None:
+    setting = os.environ.get("KAZANPY_CACHE", "").strip()
+    if setting.lower() == "off":
+        return None
+    if setting:
+        return Path(setting).expanduser()
+    import platformdirs
+
+    return platformdirs.user_cache_path("kazanpy")
+
+
+def _is_private(status: os.stat_result) -> bool:
+    """An entry is code that will run, so it counts only if nobody else could have written it."""
+    if not hasattr(os, "geteuid"):
+        return True
+    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+
+
+def _checksum(key: str, code: bytes) -> bytes:
+    return hashlib.sha256(key.encode() + code).digest()
+
+
+def read(key: str) -> bytes | None:
+    folder = _folder()
+    if folder is None:
+        return None
+    with suppress(OSError), open(folder / f"{key}.kernel", "rb") as file:
+        if _is_private(os.fstat(file.fileno())):
+            checksum, code = file.read(_CHECKSUM_SIZE), file.read()
+            if checksum == _checksum(key, code):
+                return code
+    return None
+
+
+def write(key: str, code: bytes) -> None:
+    folder = _folder()
+    if folder is None:
+        return
+    import tempfile
+
+    with suppress(OSError):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        handle, temporary = tempfile.mkstemp(dir=folder, suffix=".partial")
+        try:
+            with open(handle, "wb") as file:
+                file.write(_checksum(key, code) + code)
+            os.replace(temporary, folder / f"{key}.kernel")
+        finally:
+            Path(temporary).unlink(missing_ok=True)
+        if key.startswith("00"):  # one write in 256
+            _trim(folder)
+
+
+def _trim(folder: Path) -> None:
+    entries = [(path.stat(), path) for path in folder.glob("*.kernel")]
+    total = 0
+    for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
+        total += status.st_size
+        if total > MAX_BYTES:
+            path.unlink()

@@ -1,0 +1,69 @@
+"""The scalar kinds that lanes can hold."""
+
+import math
+import struct
+from dataclasses import dataclass
+
+LANES = 16
+"""Two or more registers on most CPUs, which hides latency. Also the subgroup size."""
+
+_SINGLE = struct.Struct("<f")
+_DOUBLE = struct.Struct("<d")
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Kind:
+    name: str
+    bits: int
+    is_float: bool = False
+
+    def __repr__(self) -> str:
+        return self.name
+
+    @property
+    def size(self) -> int:
+        return self.bits // 8
+
+    def type(self, lanes: int) -> str:
+        """The LLVM type of `lanes` of these."""
+        return self.name if lanes == 1 else f"<{lanes} x {self.name}>"
+
+    def suffix(self, lanes: int) -> str:
+        """The same type, as the name of an intrinsic spells it."""
+        scalar = "p0" if self is PTR else f"{'f' if self.is_float else 'i'}{self.bits}"
+        return scalar if lanes == 1 else f"v{lanes}{scalar}"
+
+    def wrap(self, number: float) -> float:
+        """The nearest number of this kind. Integers wrap round, and are kept signed."""
+        if self is F32:
+            try:
+                return float(_SINGLE.unpack(_SINGLE.pack(number))[0])
+            except OverflowError:
+                return math.copysign(math.inf, number)
+        if self is F64:
+            return float(number)
+        if isinstance(number, float):
+            raise TypeError(f"{number} is not an {self}")
+        if self is BOOL:
+            return int(number) & 1
+        half = 1 << (self.bits - 1)
+        return (int(number) + half) % (2 * half) - half
+
+    def literal(self, number: float) -> str:
+        if self.is_float:
+            return "0x" + _DOUBLE.pack(number)[::-1].hex()
+        return "null" if self is PTR else str(number)
+
+
+BOOL = Kind("i1", 1)
+I8 = Kind("i8", 8)
+I16 = Kind("i16", 16)
+I32 = Kind("i32", 32)
+I64 = Kind("i64", 64)
+F32 = Kind("float", 32, is_float=True)
+F64 = Kind("double", 64, is_float=True)
+PTR = Kind("ptr", 64)
+VOID = Kind("void", 0)
+
+INTEGERS = {8: I8, 16: I16, 32: I32, 64: I64}
+FLOATS = {32: F32, 64: F64}

@@ -1,0 +1,132 @@
+"""Operations across lanes."""
+
+from collections.abc import Callable, Sequence
+
+from kazanpy.jit.kinds import BOOL, I32, LANES, Kind
+from kazanpy.jit.ops import resize, select
+from kazanpy.jit.program import has_feature
+from kazanpy.jit.value import (
+    Operand,
+    Value,
+    aligned,
+    as_value,
+    broadcast,
+    constant,
+    declare_call,
+    pure,
+)
+
+LANE = constant(I32, range(LANES))
+"""Each lane's own number."""
+
+
+def shuffle(x: Value, order: Sequence[int], y: Value | None = None) -> Value:
+    """A value with a lane for each entry of `order`. The lanes of `y` follow those of `x`."""
+    if y is None and x.uniform:
+        return x
+    first, second = aligned(x, x if y is None else y)
+    picks = ", ".join(f"i32 {lane}" for lane in order)
+    text = f"shufflevector {first.type} {{0}}, {first.type} {{1}}, <{len(order)} x i32> <{picks}>"
+    return pure(x.kind, len(order), text, [first, second])
+
+
+def join(parts: Sequence[Value]) -> Value:
+    """The lanes of 2^n equally wide vectors, end to end."""
+    if len(parts) == 1:
+        return parts[0]
+    left, right = join(parts[: len(parts) // 2]), join(parts[len(parts) // 2 :])
+    return shuffle(left, range(2 * left.lanes), right)
+
+
+def extract(x: Value, lane: Operand) -> Value:
+    """One lane, as a uniform value. The lane number wraps."""
+    if x.uniform:
+        return x
+    index = as_value(lane) & (x.lanes - 1)
+    if x.ramp:
+        return x.ramp[0] + index * x.ramp[1]
+    return pure(x.kind, 1, f"extractelement {x.type} {{0}}, i32 {{1}}", [x, index])
+
+
+def insert(x: Value, lane: Operand, value: Value) -> Value:
+    """`x` with one lane replaced. The lane number wraps."""
+    text = f"insertelement {x.type} {{0}}, {value.type} {{1}}, i32 {{2}}"
+    return pure(x.kind, x.lanes, text, [x, value, as_value(lane) & (x.lanes - 1)])
+
+
+def permute(x: Value, source: Value) -> Value:
+    """Lane i gets lane source[i] of `x`. Lane numbers wrap."""
+    if x.uniform or source.uniform:
+        return extract(x, source)
+    if x.kind.bits == 32 and x.lanes == source.lanes == 16:
+        unit = "sf" if x.kind.is_float else "si"
+        if has_feature("avx512f"):
+            name = f"llvm.x86.avx512.permvar.{unit}.512"
+            return pure(x.kind, 16, declare_call(name, x.type, [x, source]), [x, source])
+        if has_feature("avx2"):
+            return join([_permute_eight(x, shuffle(source, range(i, i + 8))) for i in (0, 8)])
+    result = constant(x.kind, 0, source.lanes)
+    for lane in range(source.lanes):
+        result = insert(result, lane, extract(x, extract(source, lane)))
+    return result
+
+
+def _permute_eight(x: Value, source: Value) -> Value:
+    name = "llvm.x86.avx2.permps" if x.kind.is_float else "llvm.x86.avx2.permd"
+    halves = [[shuffle(x, range(i, i + 8)), source] for i in (0, 8)]
+    low, high = (pure(x.kind, 8, declare_call(name, h[0].type, h), h) for h in halves)
+    return select(source << 28 < 0, high, low)
+
+
+def mask_bits(mask: Value, lanes: int = LANES) -> Value:
+    """A uniform I32 whose bit i is lane i. `lanes` is the width that a uniform mask stands for."""
+    if mask.uniform:
+        return select(mask, (1 << lanes) - 1, 0)
+    if isinstance(mask.constant, int):
+        return constant(I32, ((1 << mask.lanes) - 1) * mask.constant)
+    packed = I32 if mask.lanes == 32 else Kind(f"i{mask.lanes}", mask.lanes)
+    return resize(pure(packed, 1, f"bitcast {mask.type} {{0}} to {packed}", [mask]), I32)
+
+
+def bits_mask(bits: Value, lanes: int = LANES) -> Value:
+    """The inverse of `mask_bits`."""
+    if not has_feature("avx512f"):
+        return bits & constant(I32, [1 << lane for lane in range(lanes)]) != 0
+    packed = bits if lanes == 32 else resize(bits, Kind(f"i{lanes}", lanes))
+    return pure(BOOL, lanes, f"bitcast {packed.type} {{0}} to {BOOL.type(lanes)}", [packed])
+
+
+def any_lane(mask: Value) -> Value:
+    return mask if mask.uniform else mask_bits(mask) != 0
+
+
+def all_lanes(mask: Value) -> Value:
+    return mask if mask.uniform else mask_bits(mask) == (1 << mask.lanes) - 1
+
+
+def reduce(x: Value, combine: Callable[[Value, Value], Value]) -> Value:
+    """All lanes combined into a uniform value, in a fixed order."""
+    while x.lanes > 2:
+        half = x.lanes // 2
+        x = combine(shuffle(x, range(half)), shuffle(x, range(half, x.lanes)))
+    return combine(extract(x, 0), extract(x, 1))
+
+
+def transpose(rows: Sequence[Value]) -> list[Value]:
+    """Within each group of four lanes, lane j of result i is lane i of row j."""
+    lanes = max(row.lanes for row in rows)
+    a, b, c, d = (broadcast(row, lanes) for row in rows)
+
+    def mix(x: Value, y: Value, *pattern: int) -> Value:
+        # 0 to 3 pick from x and 4 to 7 from y, so each mix is one in-lane instruction.
+        order = [g + p % 4 + p // 4 * lanes for g in range(0, lanes, 4) for p in pattern]
+        return shuffle(x, order, y)
+
+    low = mix(a, b, 0, 4, 1, 5), mix(c, d, 0, 4, 1, 5)
+    high = mix(a, b, 2, 6, 3, 7), mix(c, d, 2, 6, 3, 7)
+    return [mix(*pair, *half) for pair in (low, high) for half in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+
+def quad_lane(x: Value, pattern: Sequence[int]) -> Value:
+    """Lane i of each group of four gets lane pattern[i] of that group."""
+    return shuffle(x, [lane - lane % 4 + pattern[lane % 4] for lane in range(x.lanes)])

@@ -1,0 +1,64 @@
+"""Which CPU to compile for."""
+
+import os
+import platform
+from functools import cache
+from typing import NamedTuple
+
+from kazanpy.errors import UsageError
+
+_V2 = frozenset({"sse3", "ssse3", "sse4.1", "sse4.2", "popcnt"})
+_V3 = _V2 | {"avx", "avx2", "bmi", "bmi2", "f16c", "fma", "lzcnt", "movbe"}
+_V4 = _V3 | {"avx512f", "avx512bw", "avx512cd", "avx512dq", "avx512vl"}
+
+_X86_CPUS = {
+    _V2: "x86-64-v2 nehalem corei7 westmere silvermont goldmont goldmont-plus tremont",
+    _V2 | {"avx"}: "sandybridge ivybridge btver2",
+    _V3: "x86-64-v3 haswell broadwell skylake alderlake raptorlake meteorlake arrowlake lunarlake "
+    "gracemont sierraforest znver1 znver2 znver3",
+    _V4: "x86-64-v4 skylake-avx512 cascadelake cooperlake icelake-client icelake-server tigerlake "
+    "rocketlake sapphirerapids emeraldrapids graniterapids znver4 znver5",
+}
+"""LLVM's names, by the features that matter here. LLVM aborts on a name that it does not know."""
+
+
+class Target(NamedTuple):
+    cpu: str
+    features: frozenset[str]
+    flags: str
+    """Features, in the form that LLVM takes."""
+
+
+def current_target() -> Target:
+    """The host's CPU, unless KAZANPY_CPU names another."""
+    return _target(os.environ.get("KAZANPY_CPU", "").strip().lower())
+
+
+@cache
+def _target(name: str) -> Target:
+    import llvmlite.binding as llvm
+
+    host = {str(feature): bool(on) for feature, on in llvm.get_host_cpu_features().items()}
+    is_x86 = platform.machine().lower() in ("x86_64", "amd64")
+    if name in ("", "host", "native", llvm.get_host_cpu_name()):
+        name, flags = llvm.get_host_cpu_name(), host
+    else:
+        known = {cpu: needs for needs, cpus in _X86_CPUS.items() for cpu in cpus.split()}
+        if not is_x86 or name not in known:
+            choices = "x86-64-v2, x86-64-v3, x86-64-v4, haswell, znver3, ..." if is_x86 else "host"
+            raise UsageError(f"KAZANPY_CPU={name!r} is not a CPU that kazanpy knows; try {choices}")
+        if missing := sorted(feature for feature in known[name] if not host.get(feature)):
+            raise UsageError(
+                f"KAZANPY_CPU={name!r} needs {', '.join(missing)}, which this machine lacks"
+            )
+        # A named CPU may have further features that the host does not.
+        flags = {feature: on and feature in known[name] for feature, on in host.items()}
+        flags.update(dict.fromkeys(("64bit", "cmov", "cx8", "sse", "sse2"), True))
+    features = {feature for feature, on in flags.items() if on}
+    if not is_x86:
+        features.add("fma")  # every other 64-bit CPU has it
+    elif "avx2" in features:
+        # LLVM would otherwise split each gather into 16 loads, which is slow to compile.
+        flags = {**flags, "fast-gather": True}
+    text = ",".join(f"{'+' if on else '-'}{feature}" for feature, on in sorted(flags.items()))
+    return Target(name, frozenset(features), text)

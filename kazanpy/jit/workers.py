@@ -1,0 +1,156 @@
+"""Worker threads. They run kernels without the GIL, while the caller stays free for Ctrl-C."""
+
+import ctypes
+import os
+import threading
+import time
+from collections.abc import Callable
+from functools import cache
+from queue import SimpleQueue
+from typing import Any, Generic, TypeVar
+
+from kazanpy.errors import TimeLimitError, UsageError
+
+T = TypeVar("T")
+
+MAX_THREADS = 256
+STACK_SIZE = 64 << 20
+"""Address space only, until it is touched. It holds shaders' spills, and LLVM's recursion."""
+
+
+def thread_count() -> int:
+    """KAZANPY_THREADS, or else the number of CPUs that this process may use."""
+    setting = os.environ.get("KAZANPY_THREADS", "").strip()
+    if not setting:
+        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+        return min(len(usable) or os.cpu_count() or 1, MAX_THREADS)
+    if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
+        raise UsageError(f"KAZANPY_THREADS={setting!r} must be a number from 1 to {MAX_THREADS}")
+    return int(setting)
+
+
+class _Job(Generic[T]):
+    _result: T
+
+    def __init__(self, function: Callable[..., T], *arguments: object) -> None:
+        self._work: Callable[[], T] = lambda: function(*arguments)
+        self._error: BaseException | None = None
+        self._process = os.getpid()
+        self._finished = False
+        self._running = threading.Lock()
+        self._running.acquire()
+
+    def run(self) -> None:
+        try:
+            self._result = self._work()
+        except BaseException as error:
+            self._error = error
+        del self._work
+        self._finished = True
+        self._running.release()
+
+    def wait(self, seconds: float = -1) -> bool:
+        if not self._finished and self._running.acquire(timeout=seconds):
+            self._running.release()
+        return self._finished
+
+    def result(self) -> T:
+        if not self._finished and self._process != os.getpid():
+            self.run()  # its thread stayed behind in the parent process
+        self.wait()
+        if self._error is not None:
+            raise self._error
+        return self._result
+
+
+class _Pool:
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
+        self._size = 0
+        self._growing = threading.Lock()
+
+    def start(self, job: _Job[Any], size: int) -> None:
+        with self._growing:
+            while self._size < size:
+                usual = threading.stack_size(STACK_SIZE)
+                try:
+                    threading.Thread(target=self._serve, name="kazanpy", daemon=True).start()
+                finally:
+                    threading.stack_size(usual)
+                self._size += 1
+        self._jobs.put(job)
+
+    def _serve(self) -> None:
+        _reset_float_modes()
+        while True:
+            self._jobs.get().run()
+
+
+@cache
+def _pool(purpose: str) -> _Pool:
+    """Compiling has threads of its own, so that it never queues behind a long shader."""
+    return _Pool()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
+
+
+def _reset_float_modes() -> None:
+    """A thread inherits its creator's rounding and flush-to-zero modes, which any library in the
+    process may have changed. Windows starts each thread with the defaults."""
+    if os.name == "posix":
+        process = ctypes.CDLL(None)
+        # glibc and musl spell the default environment -1; macOS exports it.
+        default = getattr(process, "_FE_DFL_ENV", None) or ctypes.c_void_p(-1)
+        process.fesetenv(default)
+
+
+def in_background(function: Callable[..., T], *arguments: object) -> Callable[[], T]:
+    """Starts a call on another thread. Calling what this returns waits for the result."""
+    job = _Job(function, *arguments)
+    _pool("compile").start(job, thread_count())
+    return job.result
+
+
+class Watch:
+    """The flag that native loops poll, and the time at which to raise it."""
+
+    def __init__(self, timeout: float | None = None) -> None:
+        self._flag = ctypes.c_int32(0)
+        self.address = ctypes.addressof(self._flag)
+        self.timeout = timeout
+        self._deadline = None if timeout is None else time.monotonic() + timeout
+
+    def cancel(self) -> None:
+        self._flag.value = 1
+
+    def seconds_left(self) -> float:
+        """-1 if there is no deadline, as locks take it."""
+        if self._deadline is None:
+            return -1
+        return min(max(self._deadline - time.monotonic(), 0.0), threading.TIMEOUT_MAX)
+
+
+def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> None:
+    """Calls work(0) to work(count - 1), each on a thread. On Ctrl-C or a time-out it raises the
+    watch's flag, and waits for all to stop before it lets go of the memory that they use."""
+    jobs: list[_Job[object]] = []
+    try:
+        for index in range(count):
+            job = _Job(work, index)
+            _pool("run").start(job, count)
+            jobs.append(job)
+        for job in jobs:
+            if not job.wait(watch.seconds_left()):
+                raise TimeLimitError(
+                    f"shaders were still running after {watch.timeout:g} s, and were stopped; "
+                    "look for an endless loop, or allow more time"
+                )
+    except BaseException:
+        watch.cancel()
+        for job in jobs:
+            job.wait()
+        raise
+    for job in jobs:
+        job.result()

@@ -1,0 +1,75 @@
+"""How SPIR-V values are held while a shader is emitted.
+
+A scalar is a `Value` and a composite is a tuple, so vectors never exist in the lane program: a
+vec3 is three values, each with one invocation per lane. A half float is an F32 that holds a number
+which a half can represent.
+"""
+
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, TypeAlias
+
+from kazanpy.jit.kinds import BOOL, F32, F64, INTEGERS, Kind
+from kazanpy.jit.ops import bitcast, float_to_half, half_to_float, to_bits
+from kazanpy.jit.value import Value, constant
+from kazanpy.spirv.types import BoolType, FloatType, IntType, Type
+
+Data: TypeAlias = Any
+"""A Value, a tuple of Data, or an opaque object such as a pointer or an image."""
+
+
+class Operation(NamedTuple):
+    """One use of an instruction that does nothing but compute its result."""
+
+    result: Type
+    arguments: list[Data]
+    types: list[Type]
+    """Of the arguments."""
+    literals: tuple[int, ...] = ()
+    """The operands that are not ids."""
+    exact: bool = False
+    """NoContraction: the operation may not fuse with another."""
+
+
+def kind_of(scalar: Type) -> Kind:
+    if isinstance(scalar, BoolType):
+        return BOOL
+    if isinstance(scalar, IntType):
+        return INTEGERS[scalar.width]
+    assert isinstance(scalar, FloatType)
+    return F64 if scalar.width == 64 else F32
+
+
+def from_storage(scalar: Type, bits: Value) -> Value:
+    """The value of a type whose bits an integer of its width holds."""
+    if isinstance(scalar, FloatType):
+        return half_to_float(bits) if scalar.width == 16 else bitcast(bits, kind_of(scalar))
+    return bits
+
+
+def to_storage(scalar: Type, value: Value) -> Value:
+    if isinstance(scalar, FloatType) and scalar.width == 16:
+        return float_to_half(value)
+    return to_bits(value)
+
+
+def scalar_constant(scalar: Type, bits: int) -> Value:
+    if isinstance(scalar, FloatType):
+        return from_storage(scalar, constant(INTEGERS[scalar.width], bits))
+    return constant(kind_of(scalar), bits)
+
+
+def leaves(data: Data) -> Iterator[Data]:
+    if isinstance(data, tuple):
+        for part in data:
+            yield from leaves(part)
+    else:
+        yield data
+
+
+def each(function: Callable[..., Data], *arguments: Data) -> Data:
+    """Applies a function leaf by leaf. Arguments that are not composites go to every leaf."""
+    size = next((len(argument) for argument in arguments if isinstance(argument, tuple)), None)
+    if size is None:
+        return function(*arguments)
+    columns = [a if isinstance(a, tuple) else (a,) * size for a in arguments]
+    return tuple(each(function, *row) for row in zip(*columns, strict=True))
