@@ -1,0 +1,427 @@
+"""The instructions outside functions: modes, names, decorations, types, constants and variables.
+
+Each is read once, in order. SPIR-V puts names and decorations first and defines every type and
+constant before its use (forward pointers apart), so nothing needs a second pass.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import TypeVar
+
+from kazanpy.errors import UsageError
+from kazanpy.spirv import constants
+from kazanpy.spirv.grammar import (
+    Capability,
+    Decoration,
+    Dim,
+    ExecutionMode,
+    ExecutionModel,
+    ImageFormat,
+    Op,
+    StorageClass,
+)
+from kazanpy.spirv.module import (
+    Constant,
+    EntryPoint,
+    Instruction,
+    Module,
+    SpecializationConstant,
+    Variable,
+)
+from kazanpy.spirv.operands import MalformedError, decode, read_string
+from kazanpy.spirv.types import (
+    ArrayType,
+    BoolType,
+    Decorations,
+    FloatType,
+    FunctionType,
+    ImageType,
+    IntType,
+    MatrixType,
+    Member,
+    OpaqueType,
+    PointerType,
+    SampledImageType,
+    SamplerType,
+    StructType,
+    Type,
+    VectorType,
+    VoidType,
+    child_count,
+)
+from kazanpy.spirv.words import id_operands
+
+# SPIR-V's limit for structs, applied to arrays too. It bounds every recursion over a type.
+DEEPEST_NESTING = 255
+
+_T = TypeVar("_T", bound=Type)
+_Found = dict[Decoration, tuple[int, ...]]
+
+
+def _first(decorations: Decorations, decoration: Decoration) -> int | None:
+    return decorations[decoration][0] if decoration in decorations else None
+
+
+class Declarations:
+    """Fills in a module from its global instructions."""
+
+    def __init__(self, module: Module) -> None:
+        self.module = module
+        self.decorated: dict[int, _Found] = defaultdict(dict)
+        self.member_decorations: dict[tuple[int, int], _Found] = defaultdict(dict)
+        self.member_names: dict[tuple[int, int], str] = {}
+        self.modes: dict[int, dict[ExecutionMode, tuple[int, ...]]] = defaultdict(dict)
+        self.nesting: dict[int, int] = {}
+        self.forward_pointers: dict[int, PointerType] = {}
+        self.has_memory_model = False
+
+    def read(self, instruction: Instruction) -> None:
+        op, module = instruction.op, self.module
+        if op not in _UNCHECKED:
+            id_operands(instruction)
+        if op in _SETTINGS:
+            if module.types and op in _BEFORE_TYPES:
+                raise MalformedError("it must come before the module's types")
+            _SETTINGS[op](self, instruction)
+        elif op in _CONSTANTS:
+            type = self.data_type(instruction.type_id)
+            module.constants[instruction.result] = _CONSTANTS[op](self, type, instruction)
+        elif op.name.startswith("Type"):
+            self.declare_type(instruction)
+        elif op not in _IGNORED:
+            raise MalformedError("it cannot appear outside a function")
+
+    def type(self, id: int, kind: type[_T], noun: str) -> _T:
+        found = self.module.types.get(id)
+        if not isinstance(found, kind):
+            actual = "not a type declared before it" if found is None else f"a {found}"
+            raise MalformedError(f"it needs {noun}, but {self.module.label(id)} is {actual}")
+        return found
+
+    def data_type(self, id: int) -> Type:
+        found = self.type(id, Type, "a type")
+        if isinstance(found, VoidType | FunctionType):
+            raise MalformedError(f"no value has the type {found}")
+        return found
+
+    def constant(self, id: int) -> Constant:
+        if id not in self.module.constants:
+            raise MalformedError(f"{self.module.label(id)} is not a constant declared before it")
+        return self.module.constants[id]
+
+    # Modes, names and decorations
+
+    def capability(self, instruction: Instruction) -> None:
+        if instruction.operands[0] == Capability.Kernel:
+            raise MalformedError("this is an OpenCL kernel. Compile it for Vulkan")
+        self.module.capabilities.add(Capability(instruction.operands[0]))
+
+    def extension(self, instruction: Instruction) -> None:
+        self.module.extensions.append(read_string(instruction.operands)[0])
+
+    def text(self, instruction: Instruction) -> None:
+        table = self.module.strings if instruction.op == Op.String else self.module.ext_imports
+        table[instruction.result] = read_string(instruction.operands)[0]
+
+    def memory_model(self, instruction: Instruction) -> None:
+        self.has_memory_model = True
+
+    def entry_point(self, instruction: Instruction) -> None:
+        words = instruction.operands
+        name, end = read_string(words, 2)
+        entry = EntryPoint(
+            name, ExecutionModel(words[0]), words[1], words[end:], self.modes[words[1]]
+        )
+        self.module.entry_points.append(entry)
+
+    def execution_mode(self, instruction: Instruction) -> None:
+        function, mode, *operands = instruction.operands
+        modes = self.modes[function]
+        modes[ExecutionMode(mode)] = modes.get(ExecutionMode(mode), ()) + tuple(operands)
+
+    def name(self, instruction: Instruction) -> None:
+        self.module.names[instruction.operands[0]] = read_string(instruction.operands, 1)[0]
+
+    def member_name(self, instruction: Instruction) -> None:
+        words = instruction.operands
+        self.member_names[words[0], words[1]] = read_string(words, 2)[0]
+
+    def decorations_of(self, id: int) -> _Found:
+        found = self.module.decorated[id] = self.decorated[id]
+        return found
+
+    def decorate(self, instruction: Instruction) -> None:
+        words = instruction.operands
+        self.decorations_of(words[0])[Decoration(words[1])] = words[2:]
+
+    def decorate_member(self, instruction: Instruction) -> None:
+        words = instruction.operands
+        self.member_decorations[words[0], words[1]][Decoration(words[2])] = words[3:]
+
+    def decorate_group(self, instruction: Instruction) -> None:
+        group, *targets = instruction.operands
+        for target in targets:
+            self.decorations_of(target).update(self.decorated[group])
+
+    def decorate_group_members(self, instruction: Instruction) -> None:
+        words = instruction.operands
+        for member in zip(words[1::2], words[2::2], strict=True):
+            self.member_decorations[member].update(self.decorated[words[0]])
+
+    # Types
+
+    def declare_type(self, instruction: Instruction) -> None:
+        id, op = instruction.result, instruction.op
+        type = (
+            _TYPES[op](self, instruction) if op in _TYPES else OpaqueType(op, instruction.operands)
+        )
+        type.id = id
+        parts = [type.element] if isinstance(type, ArrayType) else []
+        if isinstance(type, StructType):
+            parts = [member.type for member in type.members]
+        self.nesting[id] = max((self.nesting.get(part.id, 0) + 1 for part in parts), default=0)
+        if self.nesting[id] > DEEPEST_NESTING:
+            raise MalformedError(f"types are nested more than {DEEPEST_NESTING} deep")
+        self.module.types[id] = type
+
+    def int_type(self, instruction: Instruction) -> Type:
+        width, signed = instruction.operands
+        if width not in (8, 16, 32, 64):
+            raise MalformedError(f"an integer has 8, 16, 32 or 64 bits, not {width}")
+        return IntType(width, bool(signed))
+
+    def float_type(self, instruction: Instruction) -> Type:
+        width, *encoding = instruction.operands
+        if width not in ((8, 16) if encoding else (16, 32, 64)):
+            raise MalformedError(f"a float has 16, 32 or 64 bits, not {width}")
+        return FloatType(width, *encoding)
+
+    def vector_type(self, instruction: Instruction) -> Type:
+        element, count = self.data_type(instruction.operands[0]), instruction.operands[1]
+        is_long = any(each.name == "LongVectorEXT" for each in self.module.capabilities)
+        if not isinstance(element, BoolType | IntType | FloatType):
+            raise MalformedError(f"a vector holds scalars, not {element}")
+        if not 2 <= count <= (constants.MOST_PARTS if is_long else 4):
+            raise MalformedError(f"a vector has 2 to 4 components, not {count}")
+        return VectorType(element, count)
+
+    def matrix_type(self, instruction: Instruction) -> Type:
+        column = self.type(instruction.operands[0], VectorType, "a vector type")
+        count = instruction.operands[1]
+        if not 2 <= count <= 4 or not isinstance(column.element, FloatType):
+            raise MalformedError(f"a matrix has 2 to 4 columns of floats, not {count} of {column}")
+        return MatrixType(column, count)
+
+    def array_type(self, instruction: Instruction) -> Type:
+        element, count = self.data_type(instruction.operands[0]), None
+        if instruction.op == Op.TypeArray:
+            length = self.constant(instruction.operands[1])
+            label = self.module.label(instruction.operands[1])
+            if not isinstance(length.type, IntType):
+                raise MalformedError(f"its length {label} is a {length.type}, not an integer")
+            count = int(constants.number_of(length))
+            if count < 1:
+                raise MalformedError(f"its length {label} is {count}, but must be at least 1")
+        return ArrayType(element, count, self.stride(instruction))
+
+    def stride(self, instruction: Instruction) -> int | None:
+        return _first(self.module.decorations(instruction.result), Decoration.ArrayStride)
+
+    def struct_type(self, instruction: Instruction) -> Type:
+        id, members = instruction.result, []
+        for index, type_id in enumerate(instruction.operands):
+            found = self.member_decorations.get((id, index), {})
+            member = Member(
+                self.data_type(type_id),
+                self.member_names.get((id, index), ""),
+                _first(found, Decoration.Offset),
+                _first(found, Decoration.MatrixStride),
+                Decoration.RowMajor in found,
+                found,
+            )
+            members.append(member)
+        own, name = self.module.decorations(id), self.module.names.get(id, "")
+        return StructType(
+            tuple(members), name, Decoration.Block in own, Decoration.BufferBlock in own
+        )
+
+    def forward_pointer(self, instruction: Instruction) -> None:
+        id, storage = instruction.operands
+        definition = self.module.definitions.get(id)
+        if definition is None or definition.op not in (Op.TypePointer, Op.TypeUntypedPointerKHR):
+            raise MalformedError(f"no OpTypePointer defines {self.module.label(id)}")
+        if id not in self.module.types:
+            pointer = PointerType(StorageClass(storage), VoidType(), id=id)
+            self.module.types[id] = self.forward_pointers[id] = pointer
+
+    def pointer_type(self, instruction: Instruction) -> Type:
+        storage, *pointee = instruction.operands
+        pointer = self.forward_pointers.pop(instruction.result, None)
+        pointer = pointer or PointerType(StorageClass(storage), VoidType())
+        pointer.stride = self.stride(instruction)
+        if pointee:
+            pointer.pointee = self.type(pointee[0], Type, "a type")
+            if isinstance(pointer.pointee, FunctionType):
+                raise MalformedError("a shader cannot point to a function")
+        return pointer
+
+    def image_type(self, instruction: Instruction) -> Type:
+        type_id, dim, depth, arrayed, multisampled, sampled, format = instruction.operands[:7]
+        texel = self.type(type_id, Type, "a type")
+        if not isinstance(texel, IntType | FloatType | VoidType):
+            raise MalformedError(f"an image holds integers or floats, not {texel}")
+        return ImageType(
+            texel, Dim(dim), depth, bool(arrayed), bool(multisampled), sampled, ImageFormat(format)
+        )
+
+    def sampled_image_type(self, instruction: Instruction) -> Type:
+        return SampledImageType(self.type(instruction.operands[0], ImageType, "an image type"))
+
+    def function_type(self, instruction: Instruction) -> Type:
+        result_id, *parameters = instruction.operands
+        result = self.type(result_id, Type, "a type")
+        if isinstance(result, FunctionType):
+            raise MalformedError("a function cannot return a function")
+        return FunctionType(result, tuple(map(self.data_type, parameters)))
+
+    # Constants and variables
+
+    def boolean(self, type: Type, instruction: Instruction) -> Constant:
+        if not isinstance(type, BoolType):
+            raise MalformedError(f"its type is {type}, not bool")
+        is_true = instruction.op in (Op.ConstantTrue, Op.SpecConstantTrue)
+        return self.specialize(Constant(type, int(is_true)), instruction)
+
+    def number(self, type: Type, instruction: Instruction) -> Constant:
+        words = instruction.operands
+        if not isinstance(type, IntType | FloatType) or len(words) != (type.width + 31) // 32:
+            raise MalformedError(f"a {type} cannot be made from {len(words)} literal words")
+        bits = (words[0] | words[-1] << 32) % (1 << type.width)
+        return self.specialize(Constant(type, bits), instruction)
+
+    def specialize(self, default: Constant, instruction: Instruction) -> Constant:
+        module, id = self.module, instruction.result
+        spec_id = _first(module.decorations(id), Decoration.SpecId)
+        if spec_id is None or not instruction.op.name.startswith("Spec"):
+            return default
+        name, number = module.names.get(id, ""), constants.number_of(default)
+        module.specialization_constants.append(
+            SpecializationConstant(spec_id, name, default.type, number, id)
+        )
+        if spec_id not in module.specialization:
+            return default
+        value = module.specialization[spec_id]
+        bits = constants.encode(value, default.type)
+        if bits is None:
+            raise UsageError(
+                f"specialization constant {module.label(id)} (id {spec_id}) of {module.name} has "
+                f"the type {default.type}, which cannot hold {value!r}."
+            )
+        return Constant(default.type, bits)
+
+    def composite(self, type: Type, instruction: Instruction) -> Constant:
+        parts = tuple(map(self.constant, instruction.operands))
+        if isinstance(type, OpaqueType):
+            return Constant(type, parts)
+        if "Replicate" in instruction.op.name:
+            parts *= min(child_count(type), constants.MOST_PARTS)
+        if not parts and not isinstance(type, StructType):
+            raise MalformedError(f"it gives no parts for a {type}")
+        return constants.composite(type, parts)
+
+    def null(self, type: Type, instruction: Instruction) -> Constant:
+        return Constant(type, None)
+
+    def operation(self, type: Type, instruction: Instruction) -> Constant:
+        operands = decode(instruction.op, instruction.operands)[1:]
+        values = [self.constant(int(value)) for kind, value in operands if kind == "IdRef"]
+        literals = [int(value) for kind, value in operands if kind == "LiteralInteger"]
+        return constants.fold(Op(instruction.operands[0]), type, values, literals)
+
+    def variable(self, instruction: Instruction) -> None:
+        module, id = self.module, instruction.result
+        pointer = self.type(instruction.type_id, PointerType, "a pointer type")
+        storage, *rest = instruction.operands
+        if storage != pointer.storage or storage == StorageClass.Function:
+            raise MalformedError(
+                f"a global variable in {StorageClass(storage).name} storage cannot have a pointer "
+                f"to {pointer.storage.name} storage as its type"
+            )
+        if instruction.op == Op.UntypedVariableKHR and rest:
+            pointer = PointerType(pointer.storage, self.data_type(rest.pop(0)), id=pointer.id)
+        initializer = rest[0] if rest else None
+        if initializer is not None and initializer not in module.variables:
+            self.constant(initializer)
+        name = module.names.get(id, "")
+        module.variables[id] = Variable(id, pointer, pointer.storage, initializer, name)
+
+
+_BEFORE_TYPES: dict[Op, Callable[[Declarations, Instruction], None]] = {
+    Op.Decorate: Declarations.decorate,
+    Op.DecorateId: Declarations.decorate,
+    Op.DecorateString: Declarations.decorate,
+    Op.MemberDecorate: Declarations.decorate_member,
+    Op.MemberDecorateString: Declarations.decorate_member,
+    Op.GroupDecorate: Declarations.decorate_group,
+    Op.GroupMemberDecorate: Declarations.decorate_group_members,
+}
+_SETTINGS: dict[Op, Callable[[Declarations, Instruction], None]] = {
+    **_BEFORE_TYPES,
+    Op.Capability: Declarations.capability,
+    Op.Extension: Declarations.extension,
+    Op.ExtInstImport: Declarations.text,
+    Op.String: Declarations.text,
+    Op.MemoryModel: Declarations.memory_model,
+    Op.EntryPoint: Declarations.entry_point,
+    Op.ExecutionMode: Declarations.execution_mode,
+    Op.ExecutionModeId: Declarations.execution_mode,
+    Op.Name: Declarations.name,
+    Op.MemberName: Declarations.member_name,
+    Op.TypeForwardPointer: Declarations.forward_pointer,
+    Op.Variable: Declarations.variable,
+    Op.UntypedVariableKHR: Declarations.variable,
+}
+_TYPES: dict[Op, Callable[[Declarations, Instruction], Type]] = {
+    Op.TypeVoid: lambda declarations, instruction: VoidType(),
+    Op.TypeBool: lambda declarations, instruction: BoolType(),
+    Op.TypeSampler: lambda declarations, instruction: SamplerType(),
+    Op.TypeInt: Declarations.int_type,
+    Op.TypeFloat: Declarations.float_type,
+    Op.TypeVector: Declarations.vector_type,
+    Op.TypeMatrix: Declarations.matrix_type,
+    Op.TypeArray: Declarations.array_type,
+    Op.TypeRuntimeArray: Declarations.array_type,
+    Op.TypeStruct: Declarations.struct_type,
+    Op.TypePointer: Declarations.pointer_type,
+    Op.TypeUntypedPointerKHR: Declarations.pointer_type,
+    Op.TypeImage: Declarations.image_type,
+    Op.TypeSampledImage: Declarations.sampled_image_type,
+    Op.TypeFunction: Declarations.function_type,
+}
+_CONSTANTS: dict[Op, Callable[[Declarations, Type, Instruction], Constant]] = {
+    Op.ConstantTrue: Declarations.boolean,
+    Op.ConstantFalse: Declarations.boolean,
+    Op.SpecConstantTrue: Declarations.boolean,
+    Op.SpecConstantFalse: Declarations.boolean,
+    Op.Constant: Declarations.number,
+    Op.SpecConstant: Declarations.number,
+    Op.ConstantComposite: Declarations.composite,
+    Op.SpecConstantComposite: Declarations.composite,
+    Op.ConstantCompositeReplicateEXT: Declarations.composite,
+    Op.SpecConstantCompositeReplicateEXT: Declarations.composite,
+    Op.ConstantNull: Declarations.null,
+    Op.Undef: Declarations.null,
+    Op.SpecConstantOp: Declarations.operation,
+}
+_IGNORED = frozenset(
+    {
+        Op.Nop,
+        Op.Source,
+        Op.SourceContinued,
+        Op.SourceExtension,
+        Op.ModuleProcessed,
+        Op.DecorationGroup,
+    }
+)
+# These are skipped or check their own operands; the grammar checks those of the rest.
+_UNCHECKED = _IGNORED | {Op.Constant, Op.SpecConstant, Op.Name, Op.MemberName, Op.String}

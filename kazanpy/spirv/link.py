@@ -1,0 +1,109 @@
+"""Join the outputs of each graphics stage to the inputs of the next.
+
+Matching goes by location and component, a scalar or vector at a time. So it accepts all that
+Vulkan does with maintenance4, and also aggregates that differ only in grouping (a mat2 and a
+vec2[2]). Interpolation need not match: the input's counts.
+"""
+
+from collections.abc import Iterable
+from itertools import pairwise
+from typing import NamedTuple
+
+from kazanpy.errors import LinkError
+from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.interface import Slot, stage_name
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import VectorType
+
+PIPELINE_ORDER = (
+    ExecutionModel.Vertex,
+    ExecutionModel.TessellationControl,
+    ExecutionModel.TessellationEvaluation,
+    ExecutionModel.Geometry,
+    ExecutionModel.Fragment,
+)
+
+
+class Connection(NamedTuple):
+    """Inputs that the consumer never uses are not fed, so their outputs are among the dropped."""
+
+    producer: Stage
+    consumer: Stage
+    feeds: dict[Slot, Slot]  # input -> output, in the order of the inputs
+    dropped: tuple[Slot, ...]  # outputs that the consumer does not read
+
+
+class Linked(NamedTuple):
+    stages: tuple[Stage, ...]  # in pipeline order
+    connections: tuple[Connection, ...]  # one for each adjacent pair
+
+    def stage(self, model: ExecutionModel) -> Stage | None:
+        return next((stage for stage in self.stages if stage.model == model), None)
+
+
+def link(stages: Iterable[Stage]) -> Linked:
+    """Link stages given in any order. Only the vertex stage is required."""
+    by_model: dict[ExecutionModel, Stage] = {}
+    for stage in stages:
+        kind = stage_name(stage.model)
+        if stage.model not in PIPELINE_ORDER:
+            raise LinkError(
+                f"{stage.name} is a {kind} shader, which cannot be linked. A graphics pipeline "
+                "has vertex, tessellation, geometry and fragment stages."
+            )
+        if stage.model in by_model:
+            other = by_model[stage.model].name
+            raise LinkError(f"{other} and {stage.name} are both {kind} shaders. Keep only one.")
+        by_model[stage.model] = stage
+    ordered = tuple(by_model[model] for model in PIPELINE_ORDER if model in by_model)
+    required = PIPELINE_ORDER[:3] if by_model.keys() & PIPELINE_ORDER[1:3] else PIPELINE_ORDER[:1]
+    for model in required:
+        if model not in by_model:
+            given = ", ".join(f"{stage.name} ({stage_name(stage.model)})" for stage in ordered)
+            raise LinkError(
+                f"the pipeline has no {stage_name(model)} stage. Add one.\n"
+                f"  It has: {given or 'no stages'}"
+            )
+    return Linked(ordered, tuple(_connect(*pair) for pair in pairwise(ordered)))
+
+
+def _connect(producer: Stage, consumer: Stage) -> Connection:
+    owners = {
+        (slot.patch, slot.location, component): slot
+        for slot in producer.outputs.slots
+        for component in slot.components
+    }
+    feeds = {}
+    for slot in consumer.inputs.slots:
+        if slot.variable not in consumer.used_variables:
+            continue
+        output = owners.get((slot.patch, slot.location, slot.component))
+        if output is None or not _matches(output, slot):
+            fault = "has no matching output."
+            if output is not None:
+                fault = f"does not match the output {output}. Declare them alike."
+            raise LinkError(
+                f"{stage_name(consumer.model)} input {slot} in {consumer.name} {fault}\n"
+                f"  {producer.name} writes: {_listing(producer)}"
+            )
+        feeds[slot] = output
+    read = set(feeds.values())
+    dropped = tuple(slot for slot in producer.outputs.slots if slot not in read)
+    return Connection(producer, consumer, feeds, dropped)
+
+
+def _matches(output: Slot, input: Slot) -> bool:
+    # The two modules have their own type objects; a scalar's name tells its kind and width.
+    return (
+        (output.component, output.first) == (input.component, input.first)
+        and str(output.scalar) == str(input.scalar)
+        and isinstance(output.type, VectorType) == isinstance(input.type, VectorType)
+        and output.type.scalars >= input.type.scalars
+    )
+
+
+def _listing(producer: Stage) -> str:
+    slots = [slot for slot in producer.outputs.slots if not slot.first]
+    return (
+        ", ".join(f"{slot.place} `{slot.name}` ({slot.type})" for slot in slots) or "no locations"
+    )
