@@ -193,7 +193,7 @@ def _part(constant: Constant, index: int) -> Constant:
     if index >= child_count(constant.type):
         raise MalformedError(f"a {constant.type} has no part {index}")
     if isinstance(constant.value, tuple):
-        return constant.value[index]
+        return parts_of(constant)[index]
     return Constant(child_type(constant.type, index), None)
 
 

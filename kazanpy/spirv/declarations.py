@@ -1,10 +1,9 @@
-"""The instructions outside functions: modes, names, decorations, types, constants and variables.
+"""A module's types, constants and global variables, which may interleave.
 
 Each is read once, in order. SPIR-V puts names and decorations first and defines every type and
 constant before its use (forward pointers apart), so nothing needs a second pass.
 """
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -14,21 +13,19 @@ from kazanpy.spirv.grammar import (
     Capability,
     Decoration,
     Dim,
-    ExecutionMode,
-    ExecutionModel,
     ImageFormat,
     Op,
     StorageClass,
 )
 from kazanpy.spirv.module import (
     Constant,
-    EntryPoint,
     Instruction,
     Module,
     SpecializationConstant,
     Variable,
 )
-from kazanpy.spirv.operands import MalformedError, decode, read_string
+from kazanpy.spirv.operands import MalformedError, decode
+from kazanpy.spirv.preamble import Preamble
 from kazanpy.spirv.types import (
     ArrayType,
     BoolType,
@@ -55,7 +52,6 @@ from kazanpy.spirv.words import id_operands
 DEEPEST_NESTING = 255
 
 _T = TypeVar("_T", bound=Type)
-_Found = dict[Decoration, tuple[int, ...]]
 
 
 def _first(decorations: Decorations, decoration: Decoration) -> int | None:
@@ -63,33 +59,29 @@ def _first(decorations: Decorations, decoration: Decoration) -> int | None:
 
 
 class Declarations:
-    """Fills in a module from its global instructions."""
+    """Fills in a module's types, constants and variables."""
 
-    def __init__(self, module: Module) -> None:
+    def __init__(self, module: Module, preamble: Preamble) -> None:
         self.module = module
-        self.decorated: dict[int, _Found] = defaultdict(dict)
-        self.member_decorations: dict[tuple[int, int], _Found] = defaultdict(dict)
-        self.member_names: dict[tuple[int, int], str] = {}
-        self.modes: dict[int, dict[ExecutionMode, tuple[int, ...]]] = defaultdict(dict)
+        self.preamble = preamble
         self.nesting: dict[int, int] = {}
         self.forward_pointers: dict[int, PointerType] = {}
-        self.has_memory_model = False
 
     def read(self, instruction: Instruction) -> None:
-        op, module = instruction.op, self.module
-        if op not in _UNCHECKED:
+        op = instruction.op
+        if op not in (Op.Constant, Op.SpecConstant):  # their length depends on their type
             id_operands(instruction)
-        if op in _SETTINGS:
-            if module.types and op in _BEFORE_TYPES:
-                raise MalformedError("it must come before the module's types")
-            _SETTINGS[op](self, instruction)
-        elif op in _CONSTANTS:
+        if op in _CONSTANTS:
             type = self.data_type(instruction.type_id)
-            module.constants[instruction.result] = _CONSTANTS[op](self, type, instruction)
+            self.module.constants[instruction.result] = _CONSTANTS[op](self, type, instruction)
+        elif op in (Op.Variable, Op.UntypedVariableKHR):
+            self.variable(instruction)
+        elif op == Op.TypeForwardPointer:
+            self.forward_pointer(instruction)
         elif op.name.startswith("Type"):
             self.declare_type(instruction)
-        elif op not in _IGNORED:
-            raise MalformedError("it cannot appear outside a function")
+        else:
+            raise MalformedError("it is not a declaration that may appear outside a function")
 
     def type(self, id: int, kind: type[_T], noun: str) -> _T:
         found = self.module.types.get(id)
@@ -108,65 +100,6 @@ class Declarations:
         if id not in self.module.constants:
             raise MalformedError(f"{self.module.label(id)} is not a constant declared before it")
         return self.module.constants[id]
-
-    # Modes, names and decorations
-
-    def capability(self, instruction: Instruction) -> None:
-        if instruction.operands[0] == Capability.Kernel:
-            raise MalformedError("this is an OpenCL kernel. Compile it for Vulkan")
-        self.module.capabilities.add(Capability(instruction.operands[0]))
-
-    def extension(self, instruction: Instruction) -> None:
-        self.module.extensions.append(read_string(instruction.operands)[0])
-
-    def text(self, instruction: Instruction) -> None:
-        table = self.module.strings if instruction.op == Op.String else self.module.ext_imports
-        table[instruction.result] = read_string(instruction.operands)[0]
-
-    def memory_model(self, instruction: Instruction) -> None:
-        self.has_memory_model = True
-
-    def entry_point(self, instruction: Instruction) -> None:
-        words = instruction.operands
-        name, end = read_string(words, 2)
-        entry = EntryPoint(
-            name, ExecutionModel(words[0]), words[1], words[end:], self.modes[words[1]]
-        )
-        self.module.entry_points.append(entry)
-
-    def execution_mode(self, instruction: Instruction) -> None:
-        function, mode, *operands = instruction.operands
-        modes = self.modes[function]
-        modes[ExecutionMode(mode)] = modes.get(ExecutionMode(mode), ()) + tuple(operands)
-
-    def name(self, instruction: Instruction) -> None:
-        self.module.names[instruction.operands[0]] = read_string(instruction.operands, 1)[0]
-
-    def member_name(self, instruction: Instruction) -> None:
-        words = instruction.operands
-        self.member_names[words[0], words[1]] = read_string(words, 2)[0]
-
-    def decorations_of(self, id: int) -> _Found:
-        found = self.module.decorated[id] = self.decorated[id]
-        return found
-
-    def decorate(self, instruction: Instruction) -> None:
-        words = instruction.operands
-        self.decorations_of(words[0])[Decoration(words[1])] = words[2:]
-
-    def decorate_member(self, instruction: Instruction) -> None:
-        words = instruction.operands
-        self.member_decorations[words[0], words[1]][Decoration(words[2])] = words[3:]
-
-    def decorate_group(self, instruction: Instruction) -> None:
-        group, *targets = instruction.operands
-        for target in targets:
-            self.decorations_of(target).update(self.decorated[group])
-
-    def decorate_group_members(self, instruction: Instruction) -> None:
-        words = instruction.operands
-        for member in zip(words[1::2], words[2::2], strict=True):
-            self.member_decorations[member].update(self.decorated[words[0]])
 
     # Types
 
@@ -198,7 +131,7 @@ class Declarations:
 
     def vector_type(self, instruction: Instruction) -> Type:
         element, count = self.data_type(instruction.operands[0]), instruction.operands[1]
-        is_long = any(each.name == "LongVectorEXT" for each in self.module.capabilities)
+        is_long = Capability.LongVectorEXT in self.module.capabilities
         if not isinstance(element, BoolType | IntType | FloatType):
             raise MalformedError(f"a vector holds scalars, not {element}")
         if not 2 <= count <= (constants.MOST_PARTS if is_long else 4):
@@ -230,10 +163,10 @@ class Declarations:
     def struct_type(self, instruction: Instruction) -> Type:
         id, members = instruction.result, []
         for index, type_id in enumerate(instruction.operands):
-            found = self.member_decorations.get((id, index), {})
+            found = self.preamble.member_decorations.get((id, index), {})
             member = Member(
                 self.data_type(type_id),
-                self.member_names.get((id, index), ""),
+                self.preamble.member_names.get((id, index), ""),
                 _first(found, Decoration.Offset),
                 _first(found, Decoration.MatrixStride),
                 Decoration.RowMajor in found,
@@ -321,7 +254,7 @@ class Declarations:
 
     def composite(self, type: Type, instruction: Instruction) -> Constant:
         parts = tuple(map(self.constant, instruction.operands))
-        if isinstance(type, OpaqueType):
+        if isinstance(type, OpaqueType):  # a cooperative matrix or vector
             return Constant(type, parts)
         if "Replicate" in instruction.op.name:
             parts *= min(child_count(type), constants.MOST_PARTS)
@@ -356,31 +289,6 @@ class Declarations:
         module.variables[id] = Variable(id, pointer, pointer.storage, initializer, name)
 
 
-_BEFORE_TYPES: dict[Op, Callable[[Declarations, Instruction], None]] = {
-    Op.Decorate: Declarations.decorate,
-    Op.DecorateId: Declarations.decorate,
-    Op.DecorateString: Declarations.decorate,
-    Op.MemberDecorate: Declarations.decorate_member,
-    Op.MemberDecorateString: Declarations.decorate_member,
-    Op.GroupDecorate: Declarations.decorate_group,
-    Op.GroupMemberDecorate: Declarations.decorate_group_members,
-}
-_SETTINGS: dict[Op, Callable[[Declarations, Instruction], None]] = {
-    **_BEFORE_TYPES,
-    Op.Capability: Declarations.capability,
-    Op.Extension: Declarations.extension,
-    Op.ExtInstImport: Declarations.text,
-    Op.String: Declarations.text,
-    Op.MemoryModel: Declarations.memory_model,
-    Op.EntryPoint: Declarations.entry_point,
-    Op.ExecutionMode: Declarations.execution_mode,
-    Op.ExecutionModeId: Declarations.execution_mode,
-    Op.Name: Declarations.name,
-    Op.MemberName: Declarations.member_name,
-    Op.TypeForwardPointer: Declarations.forward_pointer,
-    Op.Variable: Declarations.variable,
-    Op.UntypedVariableKHR: Declarations.variable,
-}
 _TYPES: dict[Op, Callable[[Declarations, Instruction], Type]] = {
     Op.TypeVoid: lambda declarations, instruction: VoidType(),
     Op.TypeBool: lambda declarations, instruction: BoolType(),
@@ -413,15 +321,3 @@ _CONSTANTS: dict[Op, Callable[[Declarations, Type, Instruction], Constant]] = {
     Op.Undef: Declarations.null,
     Op.SpecConstantOp: Declarations.operation,
 }
-_IGNORED = frozenset(
-    {
-        Op.Nop,
-        Op.Source,
-        Op.SourceContinued,
-        Op.SourceExtension,
-        Op.ModuleProcessed,
-        Op.DecorationGroup,
-    }
-)
-# These are skipped or check their own operands; the grammar checks those of the rest.
-_UNCHECKED = _IGNORED | {Op.Constant, Op.SpecConstant, Op.Name, Op.MemberName, Op.String}

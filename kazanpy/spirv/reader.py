@@ -12,6 +12,7 @@ from kazanpy.spirv.functions import EXTENDED, FunctionReader, is_non_semantic
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Instruction, Module, SpecializationValue
 from kazanpy.spirv.operands import MalformedError
+from kazanpy.spirv.preamble import PREAMBLE, Preamble
 from kazanpy.spirv.words import read_header, read_instructions
 
 
@@ -26,17 +27,20 @@ def read_module(
     """
     module = read_header(bytes(data), name)
     module.specialization = dict(specialization or {})
-    declarations = Declarations(module)
+    preamble = Preamble(module)
+    declarations = Declarations(module, preamble)
     instructions = iter(read_instructions(module))
     for instruction in instructions:
         try:
             if instruction.op == Op.Function:
                 _read_function(module, instruction, instructions)
+            elif instruction.op in PREAMBLE:
+                preamble.read(instruction)
             elif instruction.op not in EXTENDED or not is_non_semantic(module, instruction):
                 declarations.read(instruction)
         except MalformedError as error:
             raise SpirvError(f"{module.where(instruction)}: {error}.") from None
-    if not declarations.has_memory_model:
+    if not preamble.has_memory_model:
         raise SpirvError(f"{name} is cut short, or lacks its OpMemoryModel.")
     _check_entry_points(module)
     return module

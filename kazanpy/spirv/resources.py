@@ -68,7 +68,8 @@ def read_resource(module: Module, variable: Variable) -> Resource:
     for needed in (Decoration.DescriptorSet, Decoration.Binding):
         if needed not in decorations:
             raise SpirvError(
-                f"{subject} has no {needed.name}. Give it one, as in `layout(set = 0, binding = 0)`."
+                f"{subject} has no {needed.name}. "
+                "Give it one, as in `layout(set = 0, binding = 0)`."
             )
     if isinstance(type, StructType):
         check_block(module, variable, type)

@@ -134,7 +134,6 @@ TERMINATORS = frozenset(
         Op.TerminateRayKHR,
         Op.EmitMeshTasksEXT,
     }
-    | {op for op in Op if op.name == "AbortKHR"}
 )
 _LINES = frozenset({Op.Line, Op.NoLine})
 _ENDS_OF_LINE = TERMINATORS | {Op.FunctionEnd}
