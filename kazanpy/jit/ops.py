@@ -139,24 +139,28 @@ def sqrt(x: Value) -> Value:
     return intrinsic("sqrt", x, fold=lambda n: math.sqrt(n) if n >= 0 else None)
 
 
+def _whole(rounding: Fold) -> Fold:
+    return lambda n: math.copysign(rounding(n), n) if math.isfinite(n) else n
+
+
 def floor(x: Value) -> Value:
-    return intrinsic("floor", x)
+    return intrinsic("floor", x, fold=_whole(math.floor))
 
 
 def ceil(x: Value) -> Value:
-    return intrinsic("ceil", x)
+    return intrinsic("ceil", x, fold=_whole(math.ceil))
 
 
 def trunc(x: Value) -> Value:
-    return intrinsic("trunc", x)
+    return intrinsic("trunc", x, fold=_whole(math.trunc))
 
 
 def round_even(x: Value) -> Value:
-    return intrinsic("roundeven", x)
+    return intrinsic("roundeven", x, fold=_whole(round))
 
 
 def copy_sign(magnitude: Operand, sign: Operand) -> Value:
-    return intrinsic("copysign", magnitude, sign)
+    return intrinsic("copysign", magnitude, sign, fold=math.copysign)
 
 
 def is_nan(x: Value) -> Value:
@@ -166,9 +170,20 @@ def is_nan(x: Value) -> Value:
 def fma(x: Operand, y: Operand, z: Operand) -> Value:
     """x * y + z with one rounding, on every CPU."""
     a, b, c = aligned(x, y, z)
-    if a.kind is F32 and not has_feature("fma"):
-        return subroutine(_fma_in_doubles, a, b, c)[0]
-    return intrinsic("fma", a, b, c)
+    if a.kind is not F32:
+        return intrinsic("fma", a, b, c)
+    if has_feature("fma") or all(value.constant is not None for value in (a, b, c)):
+        return intrinsic("fma", a, b, c, fold=_fold_fma)
+    return subroutine(_fma_in_doubles, a, b, c)[0]
+
+
+def _fold_fma(x: float, y: float, z: float) -> float:
+    """`_fma_in_doubles` for constants, up to the last rounding."""
+    total = x * y + z
+    error = math.fsum((x * y, z, -total)) if math.isfinite(total) else 0.0
+    if error and total / math.ulp(total) % 2 == 0:
+        return math.nextafter(total, math.copysign(math.inf, error))
+    return total
 
 
 def _fma_in_doubles(x: Value, y: Value, z: Value) -> Sequence[Value]:
@@ -263,7 +278,9 @@ def to_int(x: Value, kind: Kind = I32, *, signed: bool = True) -> Value:
 
 def half_to_float(bits: Value) -> Value:
     """The F32 that a half float stands for. It lies in the low 16 bits of any integer kind."""
-    if has_feature("f16c"):
+    # Constants go the long way, where they fold. What folds must not depend on the CPU, since
+    # callers choose their formulas by it.
+    if has_feature("f16c") and bits.constant is None:
         short, half = resize(bits, I16), Kind("half", 16, is_float=True)
         return _cast("fpext", _cast("bitcast", short, half), F32)
     word = resize(bits, I32)
@@ -275,7 +292,7 @@ def half_to_float(bits: Value) -> Value:
 
 def float_to_half(x: Value) -> Value:
     """The bits of the nearest half float, ties to even, as an I16."""
-    if has_feature("f16c"):
+    if has_feature("f16c") and x.constant is None:
         return _cast("bitcast", _cast("fptrunc", x, Kind("half", 16, is_float=True)), I16)
     magnitude = to_bits(x) & 0x7FFFFFFF
     # Adding a half lines a subnormal's bits up with the bottom of the mantissa.

@@ -215,7 +215,12 @@ def broadcast(value: Value, lanes: int) -> Value:
     text = f"insertelement {vector} poison, {value.kind} {{0}}, i32 0"
     first = pure(value.kind, lanes, text, [value])
     text = f"shufflevector {vector} {{0}}, {vector} poison, <{lanes} x i32> zeroinitializer"
-    return pure(value.kind, lanes, text, [first])
+    return pure(value.kind, lanes, text, [first], op="broadcast")
+
+
+def unbroadcast(value: Value) -> Value:
+    """The uniform value that this is a broadcast of, or else the value itself."""
+    return value.operands[0].operands[0] if value.op == "broadcast" else value
 
 
 def same_kind(*operands: Operand) -> list[Value]:
