@@ -1,0 +1,102 @@
+"""The arithmetic of filtering: how texels are opened into values that blend, and closed to RGBA."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from kazanpy.jit.kinds import I16, I32
+from kazanpy.jit.lanes import shuffle
+from kazanpy.jit.ops import bitcast, clamp, fma, select, shift_right_unsigned, to_float
+from kazanpy.jit.packed import multiply_fraction
+from kazanpy.jit.value import FALSE, TRUE, Value, broadcast
+from kazanpy.texel.addressing import ONE
+from kazanpy.texel.codec import unpack, with_defaults
+from kazanpy.texel.formats import Format, Numeric
+from kazanpy.texel.state import CompareOp
+
+COMPARISONS: dict[CompareOp, Callable[[Value, Value], Value]] = {
+    CompareOp.NEVER: lambda reference, stored: FALSE,
+    CompareOp.LESS: operator.lt,
+    CompareOp.EQUAL: operator.eq,
+    CompareOp.LESS_OR_EQUAL: operator.le,
+    CompareOp.GREATER: operator.gt,
+    CompareOp.NOT_EQUAL: operator.ne,
+    CompareOp.GREATER_OR_EQUAL: operator.ge,
+    CompareOp.ALWAYS: lambda reference, stored: TRUE,
+}
+
+
+class Blender(Protocol):
+    def open(self, words: Sequence[Value]) -> list[Value]: ...
+
+    def mix(self, first: Value, second: Value, weight: Value) -> Value:
+        """`weight` is an I32 under ONE. At 0 the result is `first`, whatever `second` holds."""
+
+    def close(self, values: Sequence[Value]) -> list[Value]: ...
+
+
+class FloatBlender:
+    """Each channel as a float."""
+
+    def __init__(self, format: Format) -> None:
+        self._format = format
+        self._unbounded = format.numeric in (Numeric.SFLOAT, Numeric.UFLOAT)
+
+    def open(self, words: Sequence[Value]) -> list[Value]:
+        rgba = unpack(self._format, words)
+        return [rgba[index] for index in self._format.components]
+
+    def mix(self, first: Value, second: Value, weight: Value) -> Value:
+        mixed = fma(second - first, to_float(weight) / float(ONE), first)
+        return select(weight == 0, first, mixed) if self._unbounded else mixed
+
+    def close(self, values: Sequence[Value]) -> list[Value]:
+        return with_defaults(self._format, dict(zip(self._format.components, values, strict=True)))
+
+
+class CompareBlender(FloatBlender):
+    """1 where a reference passes against the texel, else 0: percentage-closer filtering."""
+
+    def __init__(self, format: Format, compare: CompareOp, reference: Value) -> None:
+        super().__init__(format)
+        self._unbounded = False
+        self._compare = COMPARISONS[compare]
+        is_unorm = format.numeric is Numeric.UNORM
+        self._reference = clamp(reference, 0.0, 1.0) if is_unorm else reference
+
+    def open(self, words: Sequence[Value]) -> list[Value]:
+        passed = self._compare(self._reference, unpack(self._format, words)[0])
+        return [broadcast(select(passed, 1.0, 0.0), words[0].lanes)]
+
+    def close(self, values: Sequence[Value]) -> list[Value]:
+        return with_defaults(self._format, {0: values[0]})
+
+
+class ByteBlender:
+    """8-bit UNORM channels times 128, two to a lane: first the even bytes, then the odd ones.
+
+    Each mix rounds by at most 1/256 of a byte's step, and equal texels stay exact.
+    """
+
+    def __init__(self, format: Format) -> None:
+        self._format = format
+
+    @staticmethod
+    def suits(format: Format) -> bool:
+        return format.numeric is Numeric.UNORM and all(c.bits == 8 for c in format.channels)
+
+    def open(self, words: Sequence[Value]) -> list[Value]:
+        pairs = bitcast(words[0], I16)
+        return [pairs << 7 & 0x7F80, shift_right_unsigned(pairs, 1) & 0x7F80]
+
+    def mix(self, first: Value, second: Value, weight: Value) -> Value:
+        doubled = shuffle(bitcast(weight, I16), [lane & ~1 for lane in range(first.lanes)])
+        return first + multiply_fraction(second - first, doubled)
+
+    def close(self, values: Sequence[Value]) -> list[Value]:
+        components = {}
+        for index, channel in self._format.components.items():
+            pair = bitcast(values[channel.offset // 8 % 2], I32)
+            field = pair >> 16 if channel.offset >= 16 else pair & 0xFFFF
+            components[index] = to_float(field) * (1 / (255 * 128))
+        return with_defaults(self._format, components)

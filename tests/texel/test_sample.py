@@ -1,0 +1,320 @@
+import ctypes
+import mmap
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from kazanpy.device.resources import Buffer, Image, ImageLayout, full_level_count
+from kazanpy.errors import UnsupportedError
+from kazanpy.jit.control import counting
+from kazanpy.jit.kernel import kernel
+from kazanpy.jit.kinds import F32, I32, LANES, PTR
+from kazanpy.jit.memory import Record
+from kazanpy.jit.target import current_target
+from kazanpy.jit.value import broadcast, constant
+from kazanpy.texel import host
+from kazanpy.texel.descriptor import IMAGE, ViewType
+from kazanpy.texel.sample import Lookup, fetch, level_count, sample, size
+from kazanpy.texel.state import AddressMode, BorderColor, CompareOp, Filter, Sampler
+from tests.texel import reference
+
+COUNT = 1024
+NEAREST = Sampler(mag_filter=Filter.NEAREST, min_filter=Filter.NEAREST, mipmap_mode=Filter.NEAREST)
+
+
+@pytest.fixture
+def random():
+    return np.random.default_rng(7)
+
+
+def run(view, emit, *columns, lanes=LANES, dtype=None):
+    """`emit(record, *a value from each column)`, as an array with a row for each lane."""
+    columns = [c.astype(np.float32 if c.dtype.kind == "f" else np.int32) for c in columns]
+    count = len(columns[0])
+
+    def body(descriptor, output, *inputs):
+        with counting(0, count, lanes) as i:
+            values = [
+                (pointer + i * 4).load(F32 if column.dtype.kind == "f" else I32, lanes)
+                for pointer, column in zip(inputs, columns, strict=True)
+            ]
+            for index, value in enumerate(emit(Record(descriptor.as_steady(), IMAGE), *values)):
+                (output + (i + index * count) * 4).store(broadcast(value, lanes))
+
+    output = np.zeros((4, count), dtype or host.value_type(view.format))
+    arrays = [np.frombuffer(view.descriptor, np.uint8), output, *columns]
+    kernel(body, [PTR] * len(arrays))(*(array.ctypes.data for array in arrays))
+    return output.T
+
+
+def noise(random, format, *sizes, levels=None, **options):
+    image = Image(format, *sizes, levels=levels or full_level_count(*sizes), **options)
+    for level, layer in np.ndindex(image.levels, image.layers):
+        shape = image.read(level, layer).shape
+        values = random.integers(0, 99, shape) if image.format.is_integer else random.random(shape)
+        image.write(values, level, layer)
+    return image
+
+
+def levels_of(image, layer=0):
+    return [image.read(level, layer) for level in range(image.levels)]
+
+
+def spread(random, count=2):
+    """Coordinates that float32 scales exactly. Some lie on the edges between texels."""
+    return random.integers(-2500, 3500, (count, COUNT)) / 1024
+
+
+def addressed(sampler, mode):
+    return replace(sampler, address_u=mode, address_v=mode, address_w=mode)
+
+
+def explicit(view, sampler, coordinates, lod, offset=None, **options):
+    def emit(image, lod, *coordinates):
+        steps = offset and [constant(I32, step) for step in offset]
+        return sample(image, view.state, sampler, Lookup(coordinates, lod=lod, offset=steps))
+
+    return run(view, emit, lod, *coordinates, **options)
+
+
+def check(random, image, sampler, offset=None, tolerance=2e-4, **options):
+    coordinates = spread(random, 3 if image.depth > 1 else 2)
+    lod = random.integers(-16, 96, COUNT) / 16
+    actual = explicit(image.view(), sampler, coordinates, lod, offset, **options)
+    expected = reference.sample(
+        image.format, levels_of(image), sampler, coordinates, lod, offset or (0, 0, 0)
+    )
+    np.testing.assert_allclose(actual, expected, atol=tolerance)
+
+
+@pytest.mark.parametrize("offset", [None, (-8, 7)])
+@pytest.mark.parametrize("sampler", [Sampler(), NEAREST], ids=["linear", "nearest"])
+@pytest.mark.parametrize("mode", AddressMode, ids=lambda mode: mode.name)
+def test_address_modes(random, mode, sampler, offset):
+    check(random, noise(random, "R8G8B8A8_UNORM", 21, 8), addressed(sampler, mode), offset)
+
+
+@pytest.mark.parametrize("levels", [1, 3])
+@pytest.mark.parametrize(("magnify", "minify", "mipmap"), list(np.ndindex(2, 2, 2)))
+def test_filters(random, magnify, minify, mipmap, levels):
+    sampler = Sampler(
+        mag_filter=Filter(magnify), min_filter=Filter(minify), mipmap_mode=Filter(mipmap)
+    )
+    check(random, noise(random, "B8G8R8A8_UNORM", 16, 11, levels=levels), sampler)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "R8_UNORM",
+        "A8_UNORM",
+        "R8G8_UNORM",
+        "B8G8R8_UNORM",
+        "R8G8_SNORM",
+        "R8G8B8A8_SRGB",
+        "R5G6B5_UNORM_PACK16",
+        "R16_SFLOAT",
+        "R16G16B16_UNORM",
+        "R16G16B16A16_SFLOAT",
+        "R32G32B32_SFLOAT",
+        "R32G32B32A32_SFLOAT",
+        "B10G11R11_UFLOAT_PACK32",
+        "E5B9G9R9_UFLOAT_PACK32",
+        "D16_UNORM",
+        "D24_UNORM_S8_UINT",
+    ],
+)
+def test_formats_and_borders(random, name):
+    border = BorderColor(len(name) % 3 * 2)
+    sampler = Sampler(address_u=AddressMode.CLAMP_TO_BORDER, border_color=border)
+    check(random, noise(random, name, 13, 9), sampler)
+
+
+@pytest.mark.parametrize("name", ["R8G8_UINT", "R32G32B32A32_SINT", "S8_UINT"])
+def test_integer_formats(random, name):
+    sampler = replace(
+        NEAREST, address_v=AddressMode.CLAMP_TO_BORDER, border_color=BorderColor.INT_OPAQUE_WHITE
+    )
+    check(random, noise(random, name, 13, 9), sampler, tolerance=0)
+
+
+def test_volumes(random):
+    sampler = Sampler(address_w=AddressMode.MIRRORED_REPEAT)
+    check(random, noise(random, "R8G8B8A8_UNORM", 7, 4, 9), sampler)
+
+
+def test_widest_image(random):
+    for mode in AddressMode:
+        check(random, noise(random, "R8_UNORM", 16384, 1, levels=2), addressed(Sampler(), mode))
+
+
+def test_sampler_bias_and_clamps(random):
+    sampler = Sampler(lod_bias=-0.75, min_lod=0.5, max_lod=2.25, mag_filter=Filter.NEAREST)
+    check(random, noise(random, "R16G16_UNORM", 32, 32), sampler)
+
+
+def test_uniform_operands_give_uniform_results(random):
+    check(random, noise(random, "R8G8B8A8_UNORM", 9, 9), Sampler(), lanes=1)
+
+
+def test_a_view_samples_only_its_levels_and_layers(random):
+    image = noise(random, "R8G8B8A8_UNORM", 16, 16, layers=4)
+    view = image.view(base_level=1, levels=2, base_layer=1, layers=2)
+    coordinates, lod = spread(random, 3), random.uniform(0, 3, COUNT)
+    first, second = (
+        reference.sample(image.format, levels_of(image, layer)[1:3], Sampler(), coordinates, lod)
+        for layer in (1, 2)
+    )
+    expected = np.where(np.rint(coordinates[2])[:, None] < 1, first, second)
+    np.testing.assert_allclose(explicit(view, Sampler(), coordinates, lod), expected, atol=2e-4)
+
+
+@pytest.mark.parametrize("compare", CompareOp, ids=lambda compare: compare.name)
+@pytest.mark.parametrize("name", ["D32_SFLOAT", "D16_UNORM"])
+def test_depth_compare(random, name, compare):
+    image = Image(name, 8, 6)
+    image.write(random.choice([0, 0.3, 0.6, 1], (6, 8)))
+    sampler, view = Sampler(compare=compare, address_v=AddressMode.CLAMP_TO_BORDER), image.view()
+    coordinates, depth = spread(random), random.choice([-1, 0, 0.5, 1, 2], COUNT)
+
+    def emit(image, depth, *coordinates):
+        return sample(image, view.state, sampler, Lookup(coordinates, reference=depth))
+
+    expected = reference.sample(
+        image.format, levels_of(image), sampler, coordinates, np.zeros(COUNT), reference=depth
+    )
+    np.testing.assert_allclose(run(view, emit, depth, *coordinates), expected, atol=1e-4)
+
+
+@pytest.mark.parametrize("implicit", [True, False])
+def test_level_of_detail_from_derivatives(random, implicit):
+    image = Image("R32_SFLOAT", 256, 64, levels=9)
+    for level in range(9):
+        image.write([level], level)
+    view = image.view()
+    scale = 2.0 ** random.uniform(-9, 1, COUNT // 4)
+    dx, dy, corner = np.repeat(random.uniform(-1, 1, (3, 2, COUNT // 4)) * scale, 4, axis=-1)
+    lane = np.arange(COUNT)
+    coordinates = corner + dx * (lane & 1) + dy * (lane >> 1 & 1)
+    bias, least = random.uniform(-1, 1, COUNT), random.uniform(-6, 3, COUNT)
+
+    def emit(image, s, t, bias, least, *changes):
+        gradients = None if implicit else (changes[:2], changes[2:])
+        lookup = Lookup([s, t], bias=bias, min_lod=least, gradients=gradients)
+        return sample(image, view.state, Sampler(), lookup)
+
+    rho = np.maximum(*(np.hypot(change[0] * 256, change[1] * 64) for change in (dx, dy)))
+    expected = np.clip(np.maximum(np.log2(rho) + bias, least), 0, 8)
+    actual = run(view, emit, *coordinates, bias, least, *dx, *dy)[:, 0]
+    np.testing.assert_allclose(actual, expected, atol=0.044)
+
+
+def test_texel_centres_are_exact_beside_infinities():
+    image = Image("R32_SFLOAT", 4, 1, levels=2)
+    image.write(np.array([[0.1, np.inf, 0.3, np.nan]]))
+    image.write([np.inf], 1)
+    s, lod = np.tile([0.125, 0.625], 8), np.repeat([0, 0.5], 8)
+    actual = explicit(image.view(), Sampler(), [s, s], lod)[:8, 0]
+    np.testing.assert_array_equal(actual, np.tile(np.float32([0.1, 0.3]), 4))
+
+
+def wild(random, *shape):
+    values = random.integers(0, 2**32, shape, np.uint32).view(np.float32)
+    special = np.float32([np.nan, np.inf, -np.inf, -1e-30, 1 - 2**-24, 1, -0.0, 2**31, -1e-45])
+    return np.where(random.random(shape) < 0.5, values, random.choice(special, shape))
+
+
+def fenced(size):
+    """Memory whose end touches a page that cannot be read, as does its first page."""
+    page = mmap.PAGESIZE
+    whole = np.frombuffer(mmap.mmap(-1, (size // page + 3) * page), np.uint8)
+    for guard in (whole, whole[-page:]):
+        address = ctypes.c_void_p(guard.ctypes.data)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
+    return Buffer(whole[-page - size : -page])
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("sampler", [Sampler(), NEAREST], ids=["linear", "nearest"])
+@pytest.mark.parametrize("mode", AddressMode, ids=lambda mode: mode.name)
+def test_any_operands_stay_inside_the_image(random, mode, sampler):
+    shape = {"width": 37, "height": 5, "levels": 6, "layers": 2}
+    memory = fenced(ImageLayout("R8G8B8A8_UNORM", **shape).memory_size)
+    image = Image("R8G8B8A8_UNORM", **shape, memory=memory)
+    for level, layer in np.ndindex(6, 2):
+        image.write([1, 1, 1, 1], level, layer)
+    view = image.view()
+    sampler = replace(addressed(sampler, mode), border_color=BorderColor.FLOAT_OPAQUE_WHITE)
+
+    def emit(image, x, y, bias, *coordinates):
+        lookups = Lookup(coordinates, bias=bias, offset=[x, y]), Lookup(coordinates, lod=bias)
+        return [sample(image, view.state, sampler, lookup)[0] for lookup in lookups]
+
+    operands = wild(random, 6, COUNT)
+    assert (run(view, emit, *operands[:2].view(np.int32), *operands[2:])[:, :2] == 1).all()
+
+
+@pytest.mark.parametrize("name", ["R8G8B8A8_UNORM", "R8G8B8A8_SRGB", "R16G16B16A16_SFLOAT"])
+def test_results_depend_on_neither_other_quads_nor_the_cpu(random, name, monkeypatch):
+    view = noise(random, name, 50, 64).view()
+    steps = np.repeat(2.0 ** random.uniform(-12, -3, COUNT // 4), 4)
+    coordinates = np.repeat(random.random((2, COUNT // 4)), 4, 1) + spread(random) * steps
+    coordinates = np.concatenate([coordinates.astype(np.float32), wild(random, 2, 256)], axis=1)
+
+    def emit(image, *coordinates):
+        return sample(image, view.state, Sampler(), Lookup(coordinates))
+
+    expected = run(view, emit, *coordinates)
+    order = random.permutation(np.arange(len(expected)).reshape(-1, 4)).ravel()
+    assert run(view, emit, *coordinates[:, order]).tobytes() == expected[order].tobytes()
+    for cpu in ["x86-64-v2", "x86-64-v3"] if "avx2" in current_target().features else []:
+        monkeypatch.setenv("KAZANPY_CPU", cpu)
+        assert run(view, emit, *coordinates).tobytes() == expected.tobytes()
+
+
+@pytest.mark.parametrize("lanes", [1, LANES])
+@pytest.mark.parametrize("name", ["R8G8B8A8_UINT", "R16G16B16_SINT", "R32G32B32A32_SFLOAT"])
+def test_fetch(random, name, lanes):
+    image = noise(random, name, 9, 6, levels=3, layers=2)
+    view = image.view()
+    operands = random.integers(-1, [[10], [7], [3], [4]], (4, COUNT))
+    operands[:, :64] = random.integers(-(2**31), 2**31, (4, 64))
+
+    def emit(image, x, y, layer, level):
+        return fetch(image, view.state, [x, y, layer], level, [constant(I32, -1), constant(I32, 0)])
+
+    expected = np.zeros((COUNT, 4))
+    expected[:, 3] = len(image.format.channels) < 4
+    for row, (x, y, layer, level) in zip(expected, operands.T, strict=True):
+        if 0 <= level < 3 and 0 <= layer < 2 and 0 < x <= 9 >> level and 0 <= y < 6 >> level:
+            row[:] = image.read(level, layer)[y, x - 1]
+    np.testing.assert_array_equal(run(view, emit, *operands, lanes=lanes), expected)
+
+
+def test_fetch_of_samples(random):
+    image = noise(random, "R32_SFLOAT", 5, 3, levels=1, layers=2, samples=4)
+    view = image.view()
+    x, y, layer, index = operands = random.integers(0, [[5], [3], [2], [4]], (4, COUNT))
+    actual = run(view, lambda image, *at: fetch(image, view.state, at[:3], sample=at[3]), *operands)
+    expected = np.stack([image.texels(0, 0), image.texels(0, 1)])[layer, index, y, x]
+    np.testing.assert_array_equal(actual[:, 0], expected)
+
+
+def test_queries():
+    view = Image("R8_UNORM", 40, 6, levels=5, layers=3).view(base_level=1)
+
+    def emit(image, level):
+        return [*size(image, view.state, level), level_count(image)]
+
+    actual = run(view, emit, np.arange(-1, 15), dtype=np.int32)
+    sizes = [[0, 0, 0], [20, 3, 3], [10, 1, 3], [5, 1, 3], [2, 1, 3], [0, 0, 0]]
+    assert actual[:6].tolist() == [[*row, 4] for row in sizes]
+
+
+def test_cube_maps_are_refused():
+    view = Image("R8_UNORM", 4, 4, layers=6).view()
+    state = replace(view.state, type=ViewType.CUBE)
+    with pytest.raises(UnsupportedError, match="cube"):
+        run(view, lambda image, s: sample(image, state, Sampler(), Lookup([s] * 3)), np.zeros(16))
