@@ -1,0 +1,76 @@
+"""A software Vulkan renderer. The names in `__all__` are public; the submodules are internal."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from kazanpy.errors import (
+    CompileError,
+    InterfaceError,
+    KazanError,
+    LimitError,
+    LinkError,
+    SceneError,
+    SpirvError,
+    TimeLimitError,
+    UnsupportedError,
+    UsageError,
+)
+
+__version__ = "0.1.0"
+
+__all__ = [
+    "Camera",
+    "CompileError",
+    "Draw",
+    "Image",
+    "InterfaceError",
+    "KazanError",
+    "LimitError",
+    "LinkError",
+    "Pipeline",
+    "Scene",
+    "SceneError",
+    "Shader",
+    "SpirvError",
+    "Texture",
+    "TimeLimitError",
+    "UnsupportedError",
+    "UsageError",
+    "load_scene",
+    "render",
+    "transform",
+]
+
+_HOMES = {
+    "Camera": "api.space",
+    "Draw": "api.draw",
+    "Image": "api.image",
+    "Pipeline": "api.pipeline",
+    "Scene": "scene",
+    "Shader": "api.shader",
+    "Texture": "api.texture",
+    "load_scene": "scene",
+    "render": "api.passes",
+    "transform": "api.space",
+}
+
+if TYPE_CHECKING:
+    from kazanpy.api.draw import Draw
+    from kazanpy.api.image import Image
+    from kazanpy.api.passes import render
+    from kazanpy.api.pipeline import Pipeline
+    from kazanpy.api.shader import Shader
+    from kazanpy.api.space import Camera, transform
+    from kazanpy.api.texture import Texture
+    from kazanpy.scene import Scene, load_scene
+else:
+
+    def __getattr__(name: str) -> object:
+        """Import on first use, so that importing one layer does not load numpy and LLVM."""
+        if name not in _HOMES:
+            raise AttributeError(f"module 'kazanpy' has no attribute {name!r}")
+        globals()[name] = value = getattr(import_module(f"kazanpy.{_HOMES[name]}"), name)
+        return value
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

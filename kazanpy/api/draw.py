@@ -1,0 +1,113 @@
+"""Draws: a pipeline, and the data that it runs on."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from numpy.typing import ArrayLike
+
+from kazanpy.api.arguments import brief, integer, integers, mapping, vector
+from kazanpy.api.pipeline import Pipeline
+from kazanpy.api.uniforms import Uniforms, bind_uniforms, check_names
+from kazanpy.api.vertices import bind_indices, bind_vertices
+from kazanpy.device import commands
+from kazanpy.errors import UsageError
+from kazanpy.raster.state import DynamicState, Rect, Viewport
+
+
+class Draw:
+    """One draw call, checked and packed here, so that it can be rendered many times.
+
+    `attributes` and `instance_attributes` map vertex inputs, by name or location, to arrays.
+    `uniforms` maps block members, blocks and textures, by name or binding, to values.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        attributes: Mapping[Any, ArrayLike] | None = None,
+        *,
+        indices: ArrayLike | None = None,
+        uniforms: Mapping[Any, Any] | Uniforms | None = None,
+        instance_attributes: Mapping[Any, ArrayLike] | None = None,
+        count: int | None = None,
+        first: int = 0,
+        instance_count: int | None = None,
+        first_instance: int = 0,
+        viewport: Sequence[float] | None = None,
+        scissor: Sequence[int] | None = None,
+        blend_constants: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
+    ) -> None:
+        if not isinstance(pipeline, Pipeline):
+            raise UsageError(f"`pipeline` must be a kazanpy.Pipeline, not {brief(pipeline)}")
+        self.pipeline = pipeline
+        self._vertices = vertices = bind_vertices(
+            pipeline._stages[0],
+            mapping("attributes", attributes),
+            mapping("instance_attributes", instance_attributes),
+        )
+        self._indices = None if indices is None else bind_indices(indices, vertices.count)
+        available = vertices.count
+        if self._indices:
+            available = self._indices.buffer.size // self._indices.index_size
+        if count is None and available is None:
+            raise UsageError("a draw with no attributes or indices needs a `count` of vertices")
+        self._range = _span("first", first, "count", count, available)
+        self._instances = _span(
+            "first_instance",
+            first_instance,
+            "instance_count",
+            instance_count,
+            vertices.instance_count,
+        )
+        if not isinstance(uniforms, Uniforms):
+            check_names(mapping("uniforms", uniforms), pipeline._stages)
+            uniforms = Uniforms(uniforms or {})
+        self._bindings, self._push_constants, self._images = bind_uniforms(
+            pipeline._stages, uniforms
+        )
+        red, green, blue, alpha = vector("blend_constants", blend_constants, 4)
+        self._dynamic = DynamicState(
+            viewports=() if viewport is None else (_viewport(viewport),),
+            scissors=() if scissor is None else (Rect(*integers("scissor", scissor, 4)),),
+            blend_constants=(red, green, blue, alpha),
+        )
+
+    def __repr__(self) -> str:
+        return f"<kazanpy.Draw of {len(self._range)} vertices with {self.pipeline!r}>"
+
+    def __getstate__(self) -> object:
+        # The device's buffers hold raw addresses, which a copy must not inherit.
+        raise UsageError("a Draw cannot be pickled or copied; send its pipeline and arrays")
+
+    def _command(self, colors: int) -> commands.Draw:
+        return commands.Draw(
+            pipeline=self.pipeline._variant(self._vertices.attributes, colors),
+            count=len(self._range),
+            first=self._range.start,
+            instance_count=len(self._instances),
+            first_instance=self._instances.start,
+            index_buffer=self._indices,
+            vertex_buffers=self._vertices.buffers,
+            bindings=self._bindings,
+            push_constants=self._push_constants,
+            dynamic=self._dynamic,
+        )
+
+
+def _span(
+    first_name: str, first: int, count_name: str, count: int | None, available: int | None
+) -> range:
+    end = 2**31 - 1 if available is None else available
+    first = integer(first_name, first, 0, end)
+    if count is None:
+        count = 1 if available is None else available - first
+    return range(first, first + integer(count_name, count, 0, end - first))
+
+
+def _viewport(values: Sequence[float]) -> Viewport:
+    viewport = Viewport(*vector("viewport", values, 4, 6))
+    if viewport.width <= 0 or not viewport.height:
+        raise UsageError(f"`viewport` is x, y, width and height; {brief(values)} has no area")
+    if not (0 <= viewport.min_depth <= 1 and 0 <= viewport.max_depth <= 1):
+        raise UsageError(f"the depths of `viewport` must be from 0 to 1, unlike {brief(values)}")
+    return viewport

@@ -1,0 +1,105 @@
+"""Shaders: one entry point of a SPIR-V module."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+from kazanpy.api.arguments import brief, choose, mapping, suggest
+from kazanpy.compilers import compile_glsl
+from kazanpy.compilers.stored import load_spirv
+from kazanpy.errors import UsageError
+from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.interface import stage_name
+from kazanpy.spirv.reader import read_module
+from kazanpy.spirv.stage import Stage
+
+_MODELS = {
+    "vert": ExecutionModel.Vertex,
+    "tesc": ExecutionModel.TessellationControl,
+    "tese": ExecutionModel.TessellationEvaluation,
+    "geom": ExecutionModel.Geometry,
+    "frag": ExecutionModel.Fragment,
+    "comp": ExecutionModel.GLCompute,
+}
+_SUFFIXES = {stage_name(model).replace(" ", "_"): suffix for suffix, model in _MODELS.items()}
+
+Constants = Mapping[Any, bool | int | float]
+
+
+class Shader:
+    """From the path of a SPIR-V or GLSL file, or from the bytes of a SPIR-V module.
+
+    `stage` or `entry_point` chooses among several entry points. `constants` gives specialization
+    constants, by name or id.
+    """
+
+    def __init__(
+        self,
+        source: str | os.PathLike[str] | bytes,
+        *,
+        stage: str | None = None,
+        entry_point: str | None = None,
+        constants: Constants | None = None,
+    ) -> None:
+        suffix = None if stage is None else _suffix(stage)
+        if isinstance(source, bytes | bytearray | memoryview):
+            data, name = bytes(source), "shader"
+        elif isinstance(source, str) and ("\n" in source or "#version" in source):
+            raise UsageError("Shader() takes a path. For source text, use Shader.from_glsl().")
+        elif isinstance(source, str | os.PathLike):
+            data, name = load_spirv(Path(source), suffix), Path(source).name
+        else:
+            raise UsageError(f"a shader is a path or SPIR-V bytes, not {brief(source)}")
+        self.__setstate__((data, name, entry_point, suffix, constants))
+
+    @classmethod
+    def from_glsl(
+        cls, source: str, stage: str, *, name: str | None = None, constants: Constants | None = None
+    ) -> Self:
+        """Compile GLSL text. Messages call it `name`; includes start from the current folder."""
+        if not isinstance(source, str):
+            raise UsageError(f"GLSL source must be a str, not {brief(source)}")
+        suffix = _suffix(stage)
+        name = name or f"shader.{suffix}"
+        data = compile_glsl(source, suffix, name, include_folders=[Path()], debug=True)
+        shader = cls.__new__(cls)
+        shader.__setstate__((data, name, None, suffix, constants))
+        return shader
+
+    @property
+    def name(self) -> str:
+        return self._stage.name
+
+    @property
+    def stage(self) -> str:
+        """Such as "vertex" or "fragment"."""
+        return stage_name(self._stage.model).replace(" ", "_")
+
+    @property
+    def spirv(self) -> bytes:
+        return self._stage.module.data
+
+    def __repr__(self) -> str:
+        return f"<kazanpy.Shader {self.name} ({self.stage})>"
+
+    def __getstate__(self) -> tuple[Any, ...]:
+        return self._recipe
+
+    def __setstate__(self, recipe: tuple[Any, ...]) -> None:
+        data, name, entry_point, suffix, constants = recipe
+        module = read_module(data, name)
+        ids = [constant.spec_id for constant in module.specialization_constants]
+        values = {}
+        for key, value in mapping("constants", constants).items():
+            key = int(key) if str(key).isdecimal() else key
+            if not isinstance(key, str) and key not in ids:
+                raise UsageError(f"{name} has no constant with id {key}. {suggest(key, ids)}")
+            values[key] = value
+        self._stage = Stage(module, entry_point, _MODELS.get(suffix), values)
+        self._recipe = data, name, entry_point, suffix, values
+
+
+def _suffix(stage: str) -> str:
+    options = _SUFFIXES | {suffix: suffix for suffix in _MODELS}
+    return choose("stage", stage, options, "VK_SHADER_STAGE_")

@@ -1,0 +1,59 @@
+"""Textures: an image, and the way to sample it."""
+
+import os
+from collections.abc import Sequence
+
+from numpy.typing import ArrayLike
+
+from kazanpy.api.arguments import brief, enum, number
+from kazanpy.api.image import Image
+from kazanpy.errors import UsageError
+from kazanpy.texel.state import AddressMode, BorderColor, CompareOp, Filter, Sampler
+
+
+class Texture:
+    """An image, an array of pixels or an image file, with a sampler's state."""
+
+    def __init__(
+        self,
+        image: Image | ArrayLike | os.PathLike[str],
+        *,
+        filter: str = "linear",
+        mag_filter: str | None = None,
+        min_filter: str | None = None,
+        mipmap_mode: str | None = None,
+        address_mode: str | Sequence[str] = "repeat",
+        border_color: str = "float_transparent_black",
+        lod_bias: float = 0.0,
+        min_lod: float = 0.0,
+        max_lod: float = 1000.0,
+        compare: str | None = None,
+    ) -> None:
+        modes = address_mode if isinstance(address_mode, list | tuple) else [address_mode]
+        if not 1 <= len(modes) <= 3:
+            raise UsageError(f"`address_mode` takes modes for u, v and w, not {brief(modes)}")
+        u, v, w = (
+            enum("address_mode", mode, AddressMode) for mode in [*modes, *modes[-1:] * 2][:3]
+        )
+        default = enum("filter", filter, Filter).name
+        self._sampler = Sampler(
+            mag_filter=enum("mag_filter", mag_filter or default, Filter),
+            min_filter=enum("min_filter", min_filter or default, Filter),
+            mipmap_mode=enum("mipmap_mode", mipmap_mode or default, Filter),
+            address_u=u,
+            address_v=v,
+            address_w=w,
+            border_color=enum("border_color", border_color, BorderColor),
+            lod_bias=number("lod_bias", lod_bias),
+            min_lod=number("min_lod", min_lod),
+            max_lod=number("max_lod", max_lod),
+            compare=None if compare is None else enum("compare", compare, CompareOp),
+        )
+        if min_lod > max_lod:
+            raise UsageError(f"`min_lod` ({min_lod}) is above `max_lod` ({max_lod})")
+        if isinstance(image, str | os.PathLike):
+            image = Image.open(image)
+        self.image = image if isinstance(image, Image) else Image.from_array(image)
+
+    def __repr__(self) -> str:
+        return f"<kazanpy.Texture of {self.image!r}>"

@@ -1,0 +1,23 @@
+"""`kazanpy new`."""
+
+import os
+import shlex
+from argparse import Namespace
+from importlib.resources import files
+
+from kazanpy.cli.terminal import say
+from kazanpy.errors import UsageError
+from kazanpy.files import write_atomically
+
+
+def run(options: Namespace) -> bool:
+    starter = files("kazanpy.cli").joinpath("starter").iterdir()
+    contents = {options.folder / each.name: each.read_bytes() for each in starter}
+    for path in sorted(contents):
+        if os.path.lexists(path):
+            raise UsageError(f"{path} already exists; choose another folder")
+    for path, data in contents.items():
+        write_atomically(path, data)
+    scene = shlex.quote(str(options.folder / "scene.toml"))
+    say(f"Wrote a scene and its shaders. Render it with:\n  kazanpy render {scene}")
+    return True

@@ -1,0 +1,184 @@
+"""The named things of a scene: cameras, meshes, textures and pipelines."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from kazanpy.api import arguments
+from kazanpy.api.arguments import about
+from kazanpy.api.image import DEFAULT_FORMAT, Image
+from kazanpy.api.pipeline import Pipeline
+from kazanpy.api.shader import Shader
+from kazanpy.api.space import Camera
+from kazanpy.api.texture import Texture
+from kazanpy.errors import LimitError, SceneError, UnsupportedError
+from kazanpy.scene.mesh import Mesh
+from kazanpy.scene.mesh_files import read_mesh
+from kazanpy.scene.patterns import PATTERNS, paint
+from kazanpy.scene.shapes import SHAPES
+from kazanpy.scene.tables import Table, keywords, listed, named, one_of, path_in, pick, table
+
+T = TypeVar("T")
+
+OUTPUT = "output"
+MAX_PATTERN_SIZE = 4096
+
+PIPELINE_KEYS = ("shaders", *keywords(Pipeline))
+SAMPLER_KEYS = keywords(Texture)
+_TEXTURE_KEYS = {
+    "file": ("file",),
+    "pixels": ("pixels",),
+    "pattern": ("pattern", "size", "colors", "cells", "seed"),
+    None: ("size", "scale"),
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Lens:
+    """A camera, and its aspect if the scene fixes that."""
+
+    camera: Camera
+    aspect: float | None
+
+
+@dataclass(frozen=True)
+class TextureSource:
+    options: Table
+    image: Image | None
+    """None for an empty texture, which is made anew for each frame."""
+
+    def image_for(self, scene_size: tuple[int, ...]) -> Image:
+        if self.image:
+            return self.image
+        scale = arguments.number("scale", self.options.get("scale", 1))
+        if not 0 < scale <= 1024:
+            raise SceneError(f"`scale` must be above 0 and at most 1024, not {scale}")
+        size = self.options.get("size", [math.ceil(length * scale) for length in scene_size])
+        return Image(size, format=self.options.get("format", DEFAULT_FORMAT))
+
+
+class Assets:
+    """Reads each file once, however many draws and frames use it."""
+
+    def __init__(self, scene: Table, folder: Path) -> None:
+        self._folder = folder
+        self._shaders: dict[str, Shader] = {}
+        self._pipelines: dict[str, Pipeline] = {}
+        self._meshes: dict[str, Mesh] = {}
+        self.cameras = _each(scene, "cameras", _read_lens)
+        self.meshes = _each(scene, "meshes", self._read_mesh)
+        self.textures = _each(scene, "textures", self._read_texture)
+        self.pipelines = _each(scene, "pipelines", self._check_pipeline)
+        if OUTPUT in self.textures:
+            raise SceneError(
+                f"textures.{OUTPUT} is the picture; set its `size` and `format` at the top level"
+            )
+        self.textures[OUTPUT] = TextureSource(pick(scene, ["format"]), None)
+
+    def lens(self, value: object) -> Lens:
+        with about("camera"):
+            if isinstance(value, str):
+                return named("camera", value, self.cameras)
+            return _read_lens(value)
+
+    def mesh(self, value: object) -> Mesh:
+        with about("mesh"):
+            if isinstance(value, str):
+                return named("mesh", value, self.meshes)
+            if (key := repr(value)) not in self._meshes:
+                self._meshes[key] = self._read_mesh(value)
+            return self._meshes[key]
+
+    def pipeline(self, draw: Table) -> Pipeline:
+        base = draw.get("pipeline", {})
+        with about("pipeline"):
+            base = named("pipeline", base, self.pipelines) if isinstance(base, str) else base
+            table(base, PIPELINE_KEYS)
+        options = table(base | pick(draw, PIPELINE_KEYS), None, "shaders")
+        if (key := repr(options)) not in self._pipelines:
+            shaders = map(self._shader, listed("shaders", options.pop("shaders")))
+            self._pipelines[key] = Pipeline(*shaders, **options)
+        return self._pipelines[key]
+
+    def _check_pipeline(self, value: object) -> Table:
+        options = table(value, PIPELINE_KEYS)
+        if "shaders" in options:
+            self.pipeline(options)
+        return options
+
+    def _shader(self, value: object) -> Shader:
+        if (key := repr(value)) not in self._shaders:
+            given = value if isinstance(value, dict) else {"file": value}
+            options = dict(table(given, ("file", *keywords(Shader)), "file"))
+            self._shaders[key] = Shader(path_in(self._folder, options.pop("file")), **options)
+        return self._shaders[key]
+
+    def _read_mesh(self, value: object) -> Mesh:
+        options = table(value)
+        source = one_of(options, "attributes", "file", "shape")
+        if source == "shape":
+            shape = arguments.choose("shape", options["shape"], SHAPES)
+            return shape(**pick(table(options, ("shape", *keywords(shape))), keywords(shape)))
+        if source == "file":
+            fit = arguments.boolean("fit", table(options, ("file", "fit")).get("fit", False))
+            return read_mesh(path_in(self._folder, options["file"]), fit)
+        table(options, ("attributes", "indices", "file", "shape"))
+        if source is None:
+            raise SceneError("a mesh needs `attributes`, `file` or `shape`")
+        columns = arguments.mapping("attributes", options["attributes"])
+        return Mesh(
+            {name: arguments.array(name, values) for name, values in columns.items()},
+            arguments.array("indices", options["indices"]) if "indices" in options else None,
+        )
+
+    def _read_texture(self, value: object) -> TextureSource:
+        source = one_of(table(value), "file", "pixels", "pattern")
+        keys = (*_TEXTURE_KEYS[source], "file", "pixels", "pattern", "format", "mipmaps")
+        options = table(value, (*keys, *SAMPLER_KEYS))
+        storage = pick(options, ("format", "mipmaps"))
+        one_of(options, "size", "scale")
+        if source is None:
+            if arguments.boolean("mipmaps", options.get("mipmaps", False)):
+                raise UnsupportedError("a texture that passes draw to cannot have `mipmaps`")
+            return TextureSource(options, None)
+        if source == "file":
+            image = Image.open(path_in(self._folder, options["file"]), **storage)
+        else:
+            pixels = options["pixels"] if source == "pixels" else _pattern(options)
+            storage.setdefault("format", DEFAULT_FORMAT)
+            image = Image.from_array(arguments.array("pixels", pixels).astype(float), **storage)
+        return TextureSource(options, image)
+
+
+def _each(scene: Table, kind: str, read: Callable[[object], T]) -> dict[str, T]:
+    things = {}
+    for name, value in arguments.mapping(kind, scene.get(kind)).items():
+        with about(f"{kind}.{name}"):
+            things[name] = read(value)
+    return things
+
+
+def _read_lens(value: object) -> Lens:
+    options = dict(table(value, (*keywords(Camera), "aspect"), "position"))
+    aspect = options.pop("aspect", None)
+    return Lens(Camera(**options), None if aspect is None else arguments.number("aspect", aspect))
+
+
+def _pattern(options: Table) -> arguments.Floats:
+    size = arguments.integers("size", options.get("size", (256, 256)), 2, low=1)
+    if max(size) > MAX_PATTERN_SIZE:
+        raise LimitError(f"a pattern's `size` is at most {MAX_PATTERN_SIZE}; it tiles")
+    colors = listed("colors", options.get("colors", [[1, 1, 1], [0.5, 0.5, 0.5]]))
+    if len(colors) != 2:
+        raise SceneError(f"`colors` must be two colours, not {arguments.brief(colors)}")
+    return paint(
+        arguments.choose("pattern", options["pattern"], PATTERNS),
+        size,
+        np.array([arguments.rgba("colors", color) for color in colors]),
+        arguments.integer("cells", options.get("cells", 8), 1, MAX_PATTERN_SIZE),
+        arguments.integer("seed", options.get("seed", 0)),
+    )

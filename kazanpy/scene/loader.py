@@ -1,0 +1,132 @@
+"""The top level of a scene file, and its passes."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from kazanpy.api import arguments
+from kazanpy.api.arguments import about
+from kazanpy.api.image import Image
+from kazanpy.api.passes import DEFAULT_SIZE, submit
+from kazanpy.api.uniforms import check_names
+from kazanpy.device.commands import Command
+from kazanpy.device.resources import Image as DeviceImage
+from kazanpy.errors import LimitError, SceneError, UsageError
+from kazanpy.scene.assets import OUTPUT, Assets
+from kazanpy.scene.draws import DRAW_KEYS
+from kazanpy.scene.frame import Frame, Pass
+from kazanpy.scene.tables import Table, listed, one_of, pick, read_toml, table
+from kazanpy.spirv.stage import Stage
+
+VERSION = 1
+
+_ONE_PASS_KEYS = ("draws", "clear_color", "clear_depth")
+_PASS_KEYS = ("color", "depth", "camera", "uniforms", *_ONE_PASS_KEYS)
+_SCENE_KEYS = (
+    *("version", "size", "format", "time", "camera", "uniforms"),
+    *("cameras", "meshes", "textures", "pipelines", "passes"),
+    *_ONE_PASS_KEYS,
+)
+
+
+def load_scene(path: str | os.PathLike[str]) -> "Scene":
+    """Read a scene file, and every file that it names."""
+    with _errors_in(Path(path)):
+        return Scene(read_toml(Path(path)), Path(path))
+
+
+class Scene:
+    """Made by `load_scene`. It needs no files after that, and can be rendered many times."""
+
+    def __init__(self, options: Table, path: Path) -> None:
+        if "version" not in options:
+            raise SceneError(f"`version` is missing; start the file with `version = {VERSION}`")
+        if arguments.integer("version", options["version"], 1) > VERSION:
+            raise SceneError(f"it is version {options['version']}; upgrade kazanpy to read it")
+        table(options, _SCENE_KEYS)
+        self._path = path
+        self._size = arguments.integers("size", options.get("size", DEFAULT_SIZE), 2, low=1)
+        self._time = arguments.number("time", options.get("time", 0))
+        self._assets = Assets(options, path.parent)
+        self._passes = _read_passes(options, self._assets)
+
+    @property
+    def size(self) -> tuple[int, int]:
+        return self._size[0], self._size[1]
+
+    def render(
+        self,
+        *,
+        size: Sequence[int] | None = None,
+        time: float | None = None,
+        timeout: float | None = None,
+    ) -> Image:
+        """A new picture. `size` and `time` override the file's."""
+        commands, image = self._plan(size, time)
+        with about(str(self._path)):
+            submit(commands, timeout)
+        return image
+
+    def commands(self, size: Sequence[int] | None = None) -> tuple[list[Command], DeviceImage]:
+        """Internal: what `render` submits, and the image that it fills."""
+        commands, image = self._plan(size, None)
+        return commands, image._image
+
+    def __repr__(self) -> str:
+        return f"<kazanpy.Scene {self._path}>"
+
+    def _plan(self, size: Sequence[int] | None, time: float | None) -> tuple[list[Command], Image]:
+        size = self._size if size is None else arguments.integers("size", size, 2, low=1)
+        time = self._time if time is None else arguments.number("time", time)
+        with _errors_in(self._path):
+            frame = Frame(self._assets, size, time)
+            return list(frame.commands(self._passes)), frame.images[OUTPUT]
+
+
+@contextmanager
+def _errors_in(path: Path) -> Iterator[None]:
+    """Name the file. What would be a wrong argument in Python is here a fault of the scene."""
+    with about(str(path)):
+        try:
+            yield
+        except UsageError as error:
+            raise SceneError(str(error)) from None
+        except MemoryError:
+            raise LimitError("it needs more memory than is free") from None
+
+
+def _read_passes(scene: Table, assets: Assets) -> list[Pass]:
+    for key in _ONE_PASS_KEYS:
+        one_of(scene, "passes", key)
+    if "passes" in scene:
+        tables = {f"passes[{i}]": each for i, each in enumerate(listed("passes", scene["passes"]))}
+    elif "draws" in scene:
+        tables = {"": pick(scene, _ONE_PASS_KEYS)}
+    else:
+        raise SceneError("there is nothing to draw; add [[draws]] or [[passes]]")
+    shared = dict(arguments.mapping("uniforms", scene.get("uniforms")))
+    default_lens = assets.lens(scene["camera"]) if "camera" in scene else None
+    passes, all_stages = [], []
+    for place, value in tables.items():
+        with about(place):
+            options = {"draws": []} | table(value, _PASS_KEYS)
+            stages = []
+            for index, draw in enumerate(listed("draws", options["draws"])):
+                with about(f"draws[{index}]"):
+                    stages += _read_draw(table(draw, DRAW_KEYS), assets)
+            own = dict(arguments.mapping("uniforms", options.get("uniforms")))
+            check_names(own, stages)
+            lens = assets.lens(options["camera"]) if "camera" in options else default_lens
+            passes.append(Pass(place, options, lens, [own, shared]))
+            all_stages += stages
+    check_names(shared, all_stages)
+    return passes
+
+
+def _read_draw(options: Table, assets: Assets) -> Sequence[Stage]:
+    stages = assets.pipeline(options)._stages
+    check_names(arguments.mapping("uniforms", options.get("uniforms")), stages)
+    if "mesh" in options:
+        assets.mesh(options["mesh"])
+    return stages
