@@ -16,6 +16,7 @@ from kazanpy.spirv.grammar import (
     ImageFormat,
     Op,
     StorageClass,
+    instruction_syntax,
 )
 from kazanpy.spirv.module import (
     Constant,
@@ -58,6 +59,11 @@ def _first(decorations: Decorations, decoration: Decoration) -> int | None:
     return decorations[decoration][0] if decoration in decorations else None
 
 
+def _is_extension_declaration(op: Op) -> bool:
+    """Such as OpConstantSizeOfEXT. These need a capability, and are left for its user to refuse."""
+    return instruction_syntax(op).version is None and ("Constant" in op.name or "Decor" in op.name)
+
+
 class Declarations:
     """Fills in a module's types, constants and variables."""
 
@@ -80,7 +86,7 @@ class Declarations:
             self.forward_pointer(instruction)
         elif op.name.startswith("Type"):
             self.declare_type(instruction)
-        else:
+        elif not _is_extension_declaration(op):
             raise MalformedError("it is not a declaration that may appear outside a function")
 
     def type(self, id: int, kind: type[_T], noun: str) -> _T:

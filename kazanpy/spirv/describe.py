@@ -205,7 +205,7 @@ def _format_resource(title: str, block: Description | None) -> list[str]:
         for each in block["members"]
     ]
     more = " and a runtime array" if any("[]" in row[1] for row in rows) else ""
-    return _section(f"{title} ({block['size']} bytes{more})", rows or [("no members",)])
+    return _section(f"{title} ({block['size']} bytes{more})", rows or [("no members", "", "", "")])
 
 
 def _declared(thing: Description) -> str:

@@ -6,13 +6,19 @@ from kazanpy.spirv.constants import width_of
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Block, Constant, Function, Instruction, Module
 from kazanpy.spirv.operands import MalformedError
+from kazanpy.spirv.preamble import PREAMBLE
 from kazanpy.spirv.types import FunctionType, IntType
 from kazanpy.spirv.words import TERMINATORS, id_operands
+
+# Instruction numbers of NonSemantic.Shader.DebugInfo.100.
+_DEBUG_LINE = 103
+_DEBUG_NO_LINE = 104
 
 EXTENDED = frozenset({Op.ExtInst, Op.ExtInstWithForwardRefsKHR})
 _MERGES = frozenset({Op.SelectionMerge, Op.LoopMerge})
 _OUTSIDE_BLOCKS = frozenset({Op.Label, Op.Function, Op.FunctionParameter, Op.FunctionEnd})
-_SPECIAL = TERMINATORS | _MERGES | _OUTSIDE_BLOCKS | {Op.Phi, Op.Undef}
+_GLOBAL = PREAMBLE | {op for op in Op if op.name.startswith(("Type", "Constant", "SpecConstant"))}
+_SPECIAL = TERMINATORS | _MERGES | _OUTSIDE_BLOCKS | _GLOBAL | {Op.Phi, Op.Undef}
 
 
 def is_non_semantic(module: Module, instruction: Instruction) -> bool:
@@ -134,6 +140,8 @@ class FunctionReader:
                 return Block(label, phis, body, merge, instruction)
             elif merge is not None or op in _OUTSIDE_BLOCKS:
                 raise MalformedError(f"block {self.module.label(label)} needs a branch before it")
+            elif op in _GLOBAL:
+                raise MalformedError("it cannot appear inside a function")
             elif op in _MERGES:
                 merge = instruction
             elif op == Op.Undef:
@@ -164,8 +172,3 @@ class FunctionReader:
         for label in labels:
             if label not in function.blocks:
                 raise MalformedError(f"{self.module.label(label)} is not a block of its function")
-
-
-# Instruction numbers of NonSemantic.Shader.DebugInfo.100.
-_DEBUG_LINE = 103
-_DEBUG_NO_LINE = 104

@@ -207,8 +207,10 @@ class _Mapper:
         if Decoration.Component in part.decorations and isinstance(type, MatrixType | StructType):
             self.fail(part, "has a Component, which only scalars, vectors and their arrays may.")
         if isinstance(type, StructType):
+            is_inherited = location is not None  # otherwise every member needs its own
             for index, member in enumerate(type.members if type.scalars else ()):
-                own = member.decorations.get(Decoration.Location, (location,))[0]
+                default = location if is_inherited else None
+                own = member.decorations.get(Decoration.Location, (default,))[0]
                 location = self.place(part.member(index, type), own)
             return location
         if isinstance(type, ArrayType | MatrixType):

@@ -171,9 +171,9 @@ def _members(type: StructType, value: object, name: str, batch_axes: int) -> Seq
         return [value]
     if isinstance(value, np.ndarray) and value.ndim and not batch_axes:
         value = list(value)
-    if isinstance(value, list | tuple) and len(value) == len(names):
-        return value
-    _refuse(name, type, f"a dict with the keys {_listing(names)}", _noun(value))
+    if not isinstance(value, list | tuple) or len(value) != len(names):
+        _refuse(name, type, f"a dict with the keys {_listing(names)}", _noun(value))
+    return value
 
 
 def _check_names(type: StructType, names: list[str], given: list[object], name: str) -> None:
