@@ -1,30 +1,52 @@
 """Fixed-point arithmetic in 16-bit lanes, which does twice the work in each register."""
 
-from kazanpy.jit.kinds import I16, I32
+from kazanpy.jit.kinds import I8, I16, I32
 from kazanpy.jit.lanes import join, shuffle
-from kazanpy.jit.ops import resize
+from kazanpy.jit.ops import bitcast, resize, shift_right_unsigned
 from kazanpy.jit.program import has_feature
-from kazanpy.jit.value import Value, aligned, declare_call, pure
+from kazanpy.jit.value import Value, aligned, constant, declare_call, pure
 
-_MULTIPLY_FRACTION = (
-    ("avx512bw", 32, "llvm.x86.avx512.pmul.hr.sw.512"),
-    ("avx2", 16, "llvm.x86.avx2.pmul.hr.sw"),
-    ("ssse3", 8, "llvm.x86.ssse3.pmul.hr.sw.128"),
+_REGISTERS = (  # the feature, its 16-bit lanes, and the names of its intrinsics
+    ("avx512bw", 32, "llvm.x86.avx512.{}.512"),
+    ("avx2", 16, "llvm.x86.avx2.{}"),
+    ("ssse3", 8, "llvm.x86.ssse3.{}.128"),
 )
+
+
+def _split(x: Value, count: int) -> list[Value]:
+    width = x.lanes // count
+    return (
+        [x] if count == 1 else [shuffle(x, range(i, i + width)) for i in range(0, x.lanes, width)]
+    )
+
+
+def _on_x86(x: Value, y: Value, operation: str, avx512_operation: str = "") -> Value | None:
+    """An instruction with I16 results, a register at a time, if this CPU has it."""
+    lanes = x.lanes * x.kind.bits // 16
+    for feature, width, pattern in _REGISTERS:
+        if has_feature(feature) and lanes % width == 0:
+            name = pattern.format(
+                avx512_operation if width == 32 and avx512_operation else operation
+            )
+            parts = zip(_split(x, lanes // width), _split(y, lanes // width), strict=True)
+            return join(
+                [pure(I16, width, declare_call(name, I16.type(width), p), p) for p in parts]
+            )
+    return None
 
 
 def multiply_fraction(x: Value, y: Value) -> Value:
     """x * y / 2^15 of I16 values, rounded to nearest with ties upwards."""
     x, y = aligned(x, y)
-    for feature, width, name in _MULTIPLY_FRACTION:
-        if has_feature(feature) and x.lanes % width == 0:
-            parts = zip(_split(x, width), _split(y, width), strict=True)
-            return join([pure(I16, width, declare_call(name, p[0].type, p), p) for p in parts])
+    if (result := _on_x86(x, y, "pmul.hr.sw")) is not None:
+        return result
     product = resize(x, I32, signed=True) * resize(y, I32, signed=True)
     return resize(product + (1 << 14) >> 15, I16)
 
 
-def _split(x: Value, width: int) -> list[Value]:
-    if x.lanes == width:
-        return [x]
-    return [shuffle(x, range(start, start + width)) for start in range(0, x.lanes, width)]
+def scaled_byte(x: Value, index: int, scale: int) -> Value:
+    """Unsigned byte 0 or 1 of each I16, times a scale under 128."""
+    scales = constant(I8, [scale * (byte % 2 == index) for byte in range(2 * x.lanes)])
+    if (result := _on_x86(bitcast(x, I8), scales, "pmadd.ub.sw", "pmaddubs.w")) is not None:
+        return result
+    return (shift_right_unsigned(x, 8 * index) & 0xFF) * scale

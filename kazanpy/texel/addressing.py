@@ -66,6 +66,7 @@ class Axis:
             whole = floor(coordinate / float(self._period)) * float(self._period)
             coordinate = maximum(coordinate - whole, 0.0)  # from 0 to the period, both included
         self._coordinate = coordinate
+        self._scaled = coordinate * float(ONE)
         self._offset = None
         if offset.constant != 0:
             self._offset = clamp(offset, ~MAX_TEXEL_OFFSET, MAX_TEXEL_OFFSET)
@@ -95,7 +96,7 @@ class Axis:
     def linear(self, size: Value, blend: Value) -> tuple[Tap, Tap, Value]:
         """Two neighbours, and the weight of the second, under ONE. Lanes outside `blend` get the
         nearest texel first, with all the weight."""
-        position = fma(self._coordinate, to_float(size << FRACTION_BITS), -ONE / 2)
+        position = fma(self._scaled, to_float(size), -ONE / 2)
         fixed = round_to_int_unchecked(self._bounded(position, _FAR * ONE))
         fixed = select(blend, fixed, self._nearest_index(size) << FRACTION_BITS)
         low = fixed >> FRACTION_BITS

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from kazanpy.jit.kinds import I16, I32
 from kazanpy.jit.lanes import shuffle
-from kazanpy.jit.ops import bitcast, clamp, fma, select, shift_right_unsigned, to_float
-from kazanpy.jit.packed import multiply_fraction
+from kazanpy.jit.ops import bitcast, clamp, fma, select, to_float
+from kazanpy.jit.packed import multiply_fraction, scaled_byte
 from kazanpy.jit.value import FALSE, TRUE, Value, broadcast
 from kazanpy.texel.addressing import ONE
 from kazanpy.texel.codec import unpack, with_defaults
@@ -24,6 +24,8 @@ COMPARISONS: dict[CompareOp, Callable[[Value, Value], Value]] = {
     CompareOp.GREATER_OR_EQUAL: operator.ge,
     CompareOp.ALWAYS: lambda reference, stored: TRUE,
 }
+
+_BYTE_SCALE = 64
 
 
 class Blender(Protocol):
@@ -73,9 +75,9 @@ class CompareBlender(FloatBlender):
 
 
 class ByteBlender:
-    """8-bit UNORM channels times 128, two to a lane: first the even bytes, then the odd ones.
+    """8-bit UNORM channels times 64, two to a lane: first the even bytes, then the odd ones.
 
-    Each mix rounds by at most 1/256 of a byte's step, and equal texels stay exact.
+    Each mix rounds by at most 1/128 of a byte's step, and equal texels stay exact.
     """
 
     def __init__(self, format: Format) -> None:
@@ -87,7 +89,7 @@ class ByteBlender:
 
     def open(self, words: Sequence[Value]) -> list[Value]:
         pairs = bitcast(words[0], I16)
-        return [pairs << 7 & 0x7F80, shift_right_unsigned(pairs, 1) & 0x7F80]
+        return [scaled_byte(pairs, index, _BYTE_SCALE) for index in (0, 1)]
 
     def mix(self, first: Value, second: Value, weight: Value) -> Value:
         doubled = shuffle(bitcast(weight, I16), [lane & ~1 for lane in range(first.lanes)])
@@ -98,5 +100,5 @@ class ByteBlender:
         for index, channel in self._format.components.items():
             pair = bitcast(values[channel.offset // 8 % 2], I32)
             field = pair >> 16 if channel.offset >= 16 else pair & 0xFFFF
-            components[index] = to_float(field) * (1 / (255 * 128))
+            components[index] = to_float(field) * (1 / (255 * _BYTE_SCALE))
         return with_defaults(self._format, components)

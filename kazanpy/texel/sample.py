@@ -17,7 +17,6 @@ from kazanpy.jit.lanes import any_lane, extract, quad_lane
 from kazanpy.jit.memory import Record
 from kazanpy.jit.ops import (
     below,
-    ceil,
     clamp,
     fma,
     maximum,
@@ -27,12 +26,11 @@ from kazanpy.jit.ops import (
     select,
     to_bits,
     to_float,
-    to_int_unchecked,
 )
-from kazanpy.jit.value import FALSE, TRUE, Value, broadcast, constant
+from kazanpy.jit.value import FALSE, TRUE, Value, as_value, broadcast, constant
 from kazanpy.texel.addressing import FRACTION_BITS, ONE, Axis, Tap
 from kazanpy.texel.codec import unpack
-from kazanpy.texel.descriptor import ViewState, ViewType
+from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState, ViewType
 from kazanpy.texel.filtering import Blender, ByteBlender, CompareBlender, FloatBlender
 from kazanpy.texel.formats import encode_texel
 from kazanpy.texel.levels import Level
@@ -111,21 +109,25 @@ def _footprint_lod(image: Record, view: ViewState, lookup: Lookup) -> Value:
     squared = maximum(maximum(along_x, along_y), 0.0)  # no NaN, whose bits depend on the CPU
     # A float's bits are a piecewise linear log2. Halved, it is at most 0.044 low: within Vulkan's
     # four bits of mipmap precision, and the same approximation as lavapipe's, so pictures agree.
-    return fma(to_float(to_bits(squared)), 2.0**-24, -127 / 2)
+    return to_bits(squared) - (127 << 23) >> 24 - FRACTION_BITS
+
+
+def _in_steps(lod: Value | float, limit: float = 1024.0) -> Value:
+    """Levels in fixed point. NaN counts as the lowest."""
+    return round_to_int_unchecked(clamp(as_value(lod, F32), -limit, limit) * float(ONE))
 
 
 def _level_of_detail(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Value:
-    """The specification's lambda, but never negative, since that selects what 0 does."""
-    lod = _footprint_lod(image, view, lookup) if lookup.lod is None else lookup.lod
-    if lookup.bias is not None or sampler.lod_bias:
-        bias = constant(F32, sampler.lod_bias)
-        bias = bias if lookup.bias is None else bias + lookup.bias
-        lod += clamp(bias, -MAX_LOD_BIAS, MAX_LOD_BIAS)
+    """The specification's lambda times ONE, but never negative, since that selects what 0 does."""
+    lod = _footprint_lod(image, view, lookup) if lookup.lod is None else _in_steps(lookup.lod)
+    bias = sampler.lod_bias if lookup.bias is None else lookup.bias + sampler.lod_bias
+    lod += _in_steps(bias, MAX_LOD_BIAS)
     if lookup.min_lod is not None:
-        lod = maximum(lod, lookup.min_lod)
-    # Arguments in this order make 0 of a NaN.
-    lod = maximum(lod, max(0.0, sampler.min_lod))
-    return minimum(lod, max(0.0, sampler.max_lod)) if sampler.max_lod < 16 else lod
+        lod = maximum(lod, _in_steps(lookup.min_lod))
+    lod = maximum(lod, _in_steps(max(0.0, sampler.min_lod)))
+    if sampler.max_lod < LEVEL_SLOTS:
+        lod = minimum(lod, _in_steps(max(0.0, sampler.max_lod)))
+    return lod
 
 
 class _Sampling:
@@ -150,7 +152,7 @@ class _Sampling:
             TRUE if filter == Filter.LINEAR and not format.is_integer else FALSE
             for filter in (sampler.min_filter, sampler.mag_filter)
         )
-        self.linear = select(self.lod > 0.0, minify, magnify)
+        self.linear = select(self.lod > 0, minify, magnify)
         self.blends_levels = (
             view.mipmapped and sampler.mipmap_mode == Filter.LINEAR and not format.is_integer
         )
@@ -199,22 +201,19 @@ class _Sampling:
         if not self.view.mipmapped:
             return self.within_level(_ZERO)
         last = self.image.levels - 1
-        lod = minimum(self.lod, to_float(last))
+        lod = minimum(self.lod, last << FRACTION_BITS)
         if not self.blends_levels:
-            return self.within_level(to_int_unchecked(ceil(lod - 0.5)))
-        fixed = to_int_unchecked(lod * float(ONE))
-        fine, weight = fixed >> FRACTION_BITS, fixed & ONE - 1
-        # A loop halves the code to compile. It starts at the coarser level if any lane needs that.
-        step = Var(select(any_lane(weight != 0), 1, 0))
-        blank = self.blender.open([constant(I32, 0, LANES)] * 8)
-        coarse = [Var(constant(value.kind, 0, value.lanes)) for value in blank]
-        with loop() as levels:
-            values = self.within_level(minimum(fine + step.value, last))
-            levels.leave(step.value == 0)
-            step.value = 0
-            for variable, value in zip(coarse, values, strict=True):
-                variable.value = value
-        return self._mix(values, [variable.value for variable in coarse], weight)
+            return self.within_level(lod + (ONE // 2 - 1) >> FRACTION_BITS)
+        weight = lod & ONE - 1
+        number, finishing = Var(lod >> FRACTION_BITS), Var(FALSE)
+        with loop() as levels:  # at most twice round, and half the code of two copies
+            values = self.within_level(number.value)
+            levels.leave(finishing.value)
+            finer = [Var(value) for value in values]
+            levels.leave(~any_lane(weight != 0))
+            number.value = lod + (ONE - 1) >> FRACTION_BITS
+            finishing.value = TRUE
+        return self._mix([variable.value for variable in finer], values, weight)
 
 
 def sample(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> list[Value]:
