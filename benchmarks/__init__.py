@@ -1,0 +1,1 @@
+"""Measurements of kazanpy beside other Vulkan drivers. Run `python -m benchmarks --help`."""

@@ -1,0 +1,134 @@
+"""Vulkan's constants, structs and commands as ctypes, made on first use from registry.json.
+
+Structs are written as dicts with the specification's member names. `sType` is filled in, a list
+becomes an array and sets its count, and a struct keeps alive all that it points to.
+"""
+
+import ctypes
+import json
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from kazanpy.errors import KazanError
+
+REGISTRY = json.loads(Path(__file__).with_name("registry.json").read_text())
+
+SCALARS: dict[str, Any] = {
+    "void": None,
+    "void*": ctypes.c_void_p,
+    "address": ctypes.c_void_p,
+    "char": ctypes.c_char,
+    "char*": ctypes.c_char_p,
+    "float": ctypes.c_float,
+    "size_t": ctypes.c_size_t,
+    "VkResult": ctypes.c_int32,
+    **{
+        f"{sign}int{bits}_t": getattr(ctypes, f"c_{sign}int{bits}")
+        for sign in ("", "u")
+        for bits in (8, 16, 32, 64)
+    },
+}
+
+
+class PeerError(KazanError):
+    """Another Vulkan driver is missing, or refuses a call."""
+
+
+class _Constants:
+    """`VK.IMAGE_TYPE_2D` is `VK_IMAGE_TYPE_2D`."""
+
+    def __getattr__(self, name: str) -> int:
+        try:
+            return int(REGISTRY["constants"][f"VK_{name}"])
+        except KeyError:
+            raise AttributeError(f"VK_{name} is not in registry.json") from None
+
+
+VK = _Constants()
+
+
+@cache
+def c_type(declaration: str) -> Any:
+    if declaration in SCALARS:
+        return SCALARS[declaration]
+    if array := re.fullmatch(r"([^\[]+)\[(\d+)\](.*)", declaration):
+        return c_type(array[1] + array[3]) * int(array[2])
+    if declaration.endswith("*"):
+        return ctypes.POINTER(c_type(declaration[:-1]))
+    entry = REGISTRY["structs"][declaration]
+    fields = [(name, c_type(field)) for name, field in entry["fields"].items()]
+    base = ctypes.Union if entry.get("union") else ctypes.Structure
+    return type(declaration, (base,), {"_fields_": fields})
+
+
+def struct(type_name: str, /, **members: Any) -> Any:
+    entry, result = REGISTRY["structs"][type_name], c_type(type_name)()
+    if "sType" in entry:
+        result.sType = entry["sType"]
+    for name, value in members.items():
+        if isinstance(value, list) and name in entry.get("counts", ()):
+            setattr(result, entry["counts"][name], len(value))
+        setattr(result, name, _convert(entry["fields"][name], value))
+    return result
+
+
+def _convert(declaration: str, value: Any) -> Any:
+    if isinstance(value, str):
+        return value.encode()
+    if value is None or not declaration.endswith("*"):
+        return struct(declaration, **value) if isinstance(value, dict) else value
+    target = declaration[:-1]
+    if isinstance(value, bytes):
+        return ctypes.cast(ctypes.create_string_buffer(value), c_type(declaration))
+    if isinstance(value, list):
+        return (c_type(target) * len(value))(*(_convert(target, each) for each in value))
+    if isinstance(value, dict):
+        value = struct(target, **value)
+    return ctypes.cast(ctypes.pointer(value), c_type(declaration))
+
+
+class Commands:
+    """`commands.CreateImage(...)` calls `vkCreateImage`, and raises if that fails."""
+
+    def __init__(self, find: Callable[[bytes], int | None]) -> None:
+        self._find = find
+
+    def __getattr__(self, short_name: str) -> Callable[..., Any]:
+        name = f"vk{short_name}"
+        result, *declared = REGISTRY["commands"][name]
+        # C passes an array parameter as a pointer.
+        parameters = [re.sub(r"\[\d+\]$", "*", each) for each in declared]
+        address = self._find(name.encode())
+        if not address:
+            raise PeerError(f"the Vulkan driver has no {name}. Use a newer one.")
+        function = ctypes.CFUNCTYPE(c_type(result), *map(c_type, parameters))(address)
+
+        def call(*arguments: Any) -> Any:
+            pairs = zip(parameters, arguments, strict=True)
+            status = function(*(_convert(parameter, value) for parameter, value in pairs))
+            if result == "VkResult" and status < 0:
+                errors = (e for e, value in REGISTRY["constants"].items() if value == status)
+                raise PeerError(f"{name} failed with {next(errors, status)}.")
+            return status
+
+        setattr(self, short_name, call)
+        return call
+
+    def output(self, short_name: str, *arguments: Any) -> Any:
+        """Call a command, and return what it writes to its last parameter."""
+        declaration = REGISTRY["commands"][f"vk{short_name}"][-1][:-1]
+        is_struct = declaration in REGISTRY["structs"]
+        result = struct(declaration) if is_struct else c_type(declaration)()
+        getattr(self, short_name)(*arguments, result)
+        return result if is_struct else result.value
+
+    def listing(self, short_name: str, *arguments: Any) -> list[Any]:
+        """Call a command whose last parameters are a count and an array to fill."""
+        count = ctypes.c_uint32()
+        getattr(self, short_name)(*arguments, count, None)
+        items = (c_type(REGISTRY["commands"][f"vk{short_name}"][-1][:-1]) * count.value)()
+        getattr(self, short_name)(*arguments, count, items)
+        return list(items)

@@ -1,0 +1,116 @@
+"""A logical device with one queue, and the objects made on it."""
+
+import ctypes
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.vulkan.binding import VK, PeerError, struct
+from benchmarks.vulkan.instance import Instance
+
+FEATURES = tuple(f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3))
+UNWANTED_FEATURES = ("robustBufferAccess", "robustImageAccess")
+"""Bounds checks would slow a peer down, and valid work does not need them."""
+EXTENSIONS = {"VK_EXT_index_type_uint8": "VkPhysicalDeviceIndexTypeUint8Features"}
+"""Enabled where present, with their feature structs."""
+
+
+class Device:
+    """Every object lives until `close`."""
+
+    def __init__(self, instance: Instance) -> None:
+        self.vk = vk = instance.vk
+        self.physical = physical = instance.physical
+        families = vk.listing("GetPhysicalDeviceQueueFamilyProperties", physical)
+        family = next(i for i, f in enumerate(families) if f.queueFlags & VK.QUEUE_GRAPHICS_BIT)
+        offered = vk.listing("EnumerateDeviceExtensionProperties", physical, None)
+        extensions = sorted(EXTENSIONS.keys() & {each.extensionName.decode() for each in offered})
+        self.handle = vk.output(
+            "CreateDevice",
+            physical,
+            {
+                "pNext": self._features(extensions),
+                "pQueueCreateInfos": [{"queueFamilyIndex": family, "pQueuePriorities": [1.0]}],
+                "ppEnabledExtensionNames": extensions,
+            },
+            None,
+        )
+        self._objects = ExitStack()
+        self._objects.callback(vk.DestroyDevice, self.handle, None)
+        self._queue = vk.output("GetDeviceQueue", self.handle, family, 0)
+        self._memory = vk.output("GetPhysicalDeviceMemoryProperties", physical)
+        self._pool = self.create("CommandPool", queueFamilyIndex=family)
+
+    def _features(self, extensions: list[str]) -> Any:
+        properties = self.vk.output("GetPhysicalDeviceProperties", self.physical)
+        minor = properties.apiVersion >> 12 & 1023
+        names = [*FEATURES[: minor if minor >= 2 else 0], *(EXTENSIONS[e] for e in extensions)]
+        chain: list[Any] = [None]
+        for name in [*names, "VkPhysicalDeviceFeatures2"]:
+            chain.append(struct(name, pNext=chain[-1]))
+        self.vk.GetPhysicalDeviceFeatures2(self.physical, chain[-1])
+        for features in [*chain, chain[-1].features]:
+            for name in UNWANTED_FEATURES:
+                if hasattr(features, name):
+                    setattr(features, name, False)
+        return chain[-1]
+
+    def close(self) -> None:
+        self._objects.close()
+
+    def own(self, kind: str, handle: int) -> int:
+        self._objects.callback(getattr(self.vk, f"Destroy{kind}"), self.handle, handle, None)
+        return handle
+
+    def create(self, kind: str, /, **info: Any) -> int:
+        """`create("Sampler", ...)` calls vkCreateSampler with a VkSamplerCreateInfo."""
+        return self.own(kind, self.vk.output(f"Create{kind}", self.handle, info, None))
+
+    def bind_memory(self, kind: str, handle: int, properties: int = 0) -> int:
+        """Give a Buffer or an Image memory of its own."""
+        needs = self.vk.output(f"Get{kind}MemoryRequirements", self.handle, handle)
+        for index, type in enumerate(self._memory.memoryTypes[: self._memory.memoryTypeCount]):
+            if needs.memoryTypeBits >> index & 1 and type.propertyFlags & properties == properties:
+                info = {"allocationSize": needs.size, "memoryTypeIndex": index}
+                memory: int = self.vk.output("AllocateMemory", self.handle, info, None)
+                self._objects.callback(self.vk.FreeMemory, self.handle, memory, None)
+                getattr(self.vk, f"Bind{kind}Memory")(self.handle, handle, memory, 0)
+                return memory
+        raise PeerError(f"the driver has no suitable memory for a Vk{kind}.")
+
+    def mapped_buffer(self, size: int, usage: int) -> tuple[int, NDArray[np.uint8]]:
+        handle = self.create("Buffer", size=max(size, 1), usage=usage)
+        mappable = VK.MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK.MEMORY_PROPERTY_HOST_COHERENT_BIT
+        memory = self.bind_memory("Buffer", handle, mappable)
+        address = self.vk.output("MapMemory", self.handle, memory, 0, VK.WHOLE_SIZE, 0)
+        return handle, np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+
+    @contextmanager
+    def recording(self) -> Iterator[int]:
+        """A command buffer whose writes, once it has run, are visible to all that follows."""
+        info = {"commandPool": self._pool, "commandBufferCount": 1}
+        commands = self.vk.output("AllocateCommandBuffers", self.handle, info)
+        self.vk.BeginCommandBuffer(commands, {})
+        yield commands
+        self.barrier(commands)
+        self.vk.EndCommandBuffer(commands)
+
+    def barrier(self, commands: int, images: list[dict[str, Any]] | None = None) -> None:
+        """Order everything before against everything after, the host included."""
+        stages = VK.PIPELINE_STAGE_ALL_COMMANDS_BIT
+        access = {
+            "srcAccessMask": VK.ACCESS_MEMORY_WRITE_BIT,
+            "dstAccessMask": VK.ACCESS_MEMORY_READ_BIT | VK.ACCESS_MEMORY_WRITE_BIT,
+        }
+        changes = [access | image for image in images or []]
+        later = stages | VK.PIPELINE_STAGE_HOST_BIT
+        self.vk.CmdPipelineBarrier(
+            commands, stages, later, 0, 1, [access], 0, None, len(changes), changes
+        )
+
+    def run(self, commands: int) -> None:
+        self.vk.QueueSubmit(self._queue, 1, [{"pCommandBuffers": [commands]}], 0)
+        self.vk.QueueWaitIdle(self._queue)

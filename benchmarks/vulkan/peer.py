@@ -1,0 +1,42 @@
+"""An open Vulkan driver."""
+
+from collections.abc import Iterable
+from typing import Self
+
+from benchmarks.vulkan.device import Device
+from benchmarks.vulkan.drivers import Driver, find_driver
+from benchmarks.vulkan.instance import Instance
+from benchmarks.vulkan.replay import Replay
+from kazanpy.device.commands import Command
+
+
+class Peer:
+    """Replays, and their memory, last until the peer is closed.
+
+    A driver trusts its client: commands that break Vulkan's rules may crash the process.
+    """
+
+    def __init__(self, driver: Driver, *, validate: bool = False) -> None:
+        self.name = driver.name
+        self._instance = Instance(driver.manifest, validate=validate)
+        self._device = Device(self._instance)
+        self.messages = self._instance.messages
+        """What the validation layer has said, if `validate` was set."""
+
+    @classmethod
+    def open(cls, name: str, *, validate: bool = False) -> Self:
+        """The newest driver whose name starts with `name`, such as `lavapipe` or `lavapipe 26`."""
+        return cls(find_driver(name), validate=validate)
+
+    def record(self, commands: Iterable[Command]) -> Replay:
+        return Replay(self._device, commands)
+
+    def close(self) -> None:
+        self._device.close()
+        self._instance.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

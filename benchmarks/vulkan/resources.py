@@ -1,0 +1,171 @@
+"""The driver's copies of kazanpy's buffers, images, views and samplers."""
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.vulkan.binding import VK, PeerError
+from benchmarks.vulkan.device import Device
+from kazanpy.device.resources import Buffer, Image, ImageView
+from kazanpy.texel.formats import Format
+from kazanpy.texel.state import Sampler
+
+BUFFER_USAGE = (
+    VK.BUFFER_USAGE_UNIFORM_BUFFER_BIT
+    | VK.BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | VK.BUFFER_USAGE_INDEX_BUFFER_BIT
+    | VK.BUFFER_USAGE_VERTEX_BUFFER_BIT
+    | VK.BUFFER_USAGE_TRANSFER_SRC_BIT
+    | VK.BUFFER_USAGE_TRANSFER_DST_BIT
+)
+TRANSFER_USAGE = VK.IMAGE_USAGE_TRANSFER_SRC_BIT | VK.IMAGE_USAGE_TRANSFER_DST_BIT
+IMAGE_USAGE = {
+    VK.FORMAT_FEATURE_SAMPLED_IMAGE_BIT: VK.IMAGE_USAGE_SAMPLED_BIT,
+    VK.FORMAT_FEATURE_COLOR_ATTACHMENT_BIT: VK.IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+    VK.FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT: VK.IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
+}
+"""An image gets each usage that its format allows."""
+
+
+def aspect_mask(format: Format) -> int:
+    depth = VK.IMAGE_ASPECT_DEPTH_BIT * format.has_depth
+    return depth | VK.IMAGE_ASPECT_STENCIL_BIT * format.has_stencil or VK.IMAGE_ASPECT_COLOR_BIT
+
+
+def _regions(image: Image) -> Iterator[dict[str, Any]]:
+    """Each plane of an image, and its place in kazanpy's layout of the image's memory."""
+    for plane, levels in zip(image.format.planes, image.aspects, strict=True):
+        for number, level in enumerate(levels):
+            for index in range(image.layers * level.depth):
+                layer, z = divmod(index, level.depth)
+                yield {
+                    "bufferOffset": level.offset + index * level.plane_pitch,
+                    "imageSubresource": (aspect_mask(plane), number, layer, 1),
+                    "imageOffset": (0, 0, z),
+                    "imageExtent": (level.width, level.height, 1),
+                }
+
+
+class Resources:
+    """Each is copied when first named, and images stay in the GENERAL layout.
+
+    Buffers that overlap in part become separate copies, so writes to one do not reach the other.
+    """
+
+    def __init__(self, device: Device) -> None:
+        self._device = device
+        self._buffers: dict[tuple[int, int], tuple[int, NDArray[np.uint8], Buffer]] = {}
+        self._images: dict[Image, tuple[int, int, NDArray[np.uint8]]] = {}
+        self.view = cache(self._create_view)
+        self.sampler = cache(self._create_sampler)
+
+    def buffer(self, buffer: Buffer) -> int:
+        key = buffer.address, buffer.size
+        if key not in self._buffers:
+            handle, mapped = self._device.mapped_buffer(buffer.size, BUFFER_USAGE)
+            mapped[:] = buffer.data
+            self._buffers[key] = handle, mapped, buffer  # kept, so that its address is not reused
+        return self._buffers[key][0]
+
+    def read_buffer(self, buffer: Buffer) -> Buffer:
+        if (buffer.address, buffer.size) not in self._buffers:
+            raise PeerError(f"no recorded command names {buffer!r}, so it cannot be read back.")
+        return Buffer(self._buffers[buffer.address, buffer.size][1].copy())
+
+    def image(self, image: Image) -> int:
+        if image not in self._images:
+            handle = self._create_image(image)
+            staging, mapped = self._device.mapped_buffer(image.memory_size, BUFFER_USAGE)
+            mapped[:] = image.memory.data[: image.memory_size]
+            self._upload(image, handle, staging)
+            self._images[image] = handle, staging, mapped
+        return self._images[image][0]
+
+    def read_image(self, image: Image) -> Image:
+        if image not in self._images:
+            raise PeerError(f"no recorded command names {image!r}, so it cannot be read back.")
+        if image.samples > 1:
+            raise PeerError(f"Vulkan cannot copy out the samples of {image!r}. Resolve it first.")
+        device, regions = self._device, list(_regions(image))
+        handle, staging, mapped = self._images[image]
+        with device.recording() as commands:
+            device.vk.CmdCopyImageToBuffer(
+                commands, handle, VK.IMAGE_LAYOUT_GENERAL, staging, len(regions), regions
+            )
+        device.run(commands)
+        size, memory = (image.width, image.height, image.depth), Buffer(mapped.copy())
+        return Image(image.format, *size, levels=image.levels, layers=image.layers, memory=memory)
+
+    def _create_image(self, image: Image) -> int:
+        device = self._device
+        features = device.vk.output(
+            "GetPhysicalDeviceFormatProperties", device.physical, image.format.number
+        ).optimalTilingFeatures
+        if not features:
+            raise PeerError(f"the driver has no {image.format} images. Use another format.")
+        handle = device.create(
+            "Image",
+            flags=VK.IMAGE_CREATE_MUTABLE_FORMAT_BIT,
+            imageType=VK.IMAGE_TYPE_3D if image.depth > 1 else VK.IMAGE_TYPE_2D,
+            format=image.format.number,
+            extent=(image.width, image.height, image.depth),
+            mipLevels=image.levels,
+            arrayLayers=image.layers,
+            samples=image.samples,
+            usage=TRANSFER_USAGE | sum(use for bit, use in IMAGE_USAGE.items() if features & bit),
+        )
+        device.bind_memory("Image", handle)
+        return handle
+
+    def _upload(self, image: Image, handle: int, staging: int) -> None:
+        device, regions = self._device, list(_regions(image))
+        transition = {
+            "newLayout": VK.IMAGE_LAYOUT_GENERAL,
+            "image": handle,
+            "subresourceRange": (aspect_mask(image.format), 0, image.levels, 0, image.layers),
+        }
+        with device.recording() as commands:
+            device.barrier(commands, [transition])
+            if image.samples == 1:
+                device.vk.CmdCopyBufferToImage(
+                    commands, staging, handle, VK.IMAGE_LAYOUT_GENERAL, len(regions), regions
+                )
+        device.run(commands)
+
+    def _create_view(self, view: ImageView, attachment: bool = False) -> int:
+        stored = view.image.format
+        is_color = not (stored.has_depth or stored.has_stencil)
+        flat = VK.IMAGE_VIEW_TYPE_2D_ARRAY if view.layers > 1 else VK.IMAGE_VIEW_TYPE_2D
+        return self._device.create(
+            "ImageView",
+            image=self.image(view.image),
+            viewType=VK.IMAGE_VIEW_TYPE_3D if view.image.depth > 1 else flat,
+            format=(view.format if is_color else stored).number,
+            subresourceRange={
+                "aspectMask": aspect_mask(stored if attachment else view.format.planes[0]),
+                "baseMipLevel": view.base_level,
+                "levelCount": 1 if attachment else view.levels,
+                "baseArrayLayer": view.base_layer,
+                "layerCount": view.layers,
+            },
+        )
+
+    def _create_sampler(self, sampler: Sampler) -> int:
+        return self._device.create(
+            "Sampler",
+            magFilter=sampler.mag_filter,
+            minFilter=sampler.min_filter,
+            mipmapMode=sampler.mipmap_mode,
+            addressModeU=sampler.address_u,
+            addressModeV=sampler.address_v,
+            addressModeW=sampler.address_w,
+            mipLodBias=sampler.lod_bias,
+            compareEnable=sampler.compare is not None,
+            compareOp=sampler.compare or 0,
+            minLod=sampler.min_lod,
+            maxLod=sampler.max_lod,
+            borderColor=sampler.border_color,
+        )
