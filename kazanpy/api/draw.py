@@ -45,8 +45,8 @@ class Draw:
             mapping("attributes", attributes),
             mapping("instance_attributes", instance_attributes),
         )
-        self._indices = None if indices is None else bind_indices(indices, vertices.count)
-        available = vertices.count
+        self._indices = None if indices is None else bind_indices(indices, vertices.vertex_count)
+        available = vertices.vertex_count
         if self._indices:
             available = self._indices.buffer.size // self._indices.index_size
         if count is None and available is None:

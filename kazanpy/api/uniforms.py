@@ -129,7 +129,8 @@ class _Block(NamedTuple):
 
 def _fill(keys: list[str], type: Type, uniforms: Uniforms, storage: bool = False) -> _Block:
     assert isinstance(type, StructType)
-    names, given = _members(type), {}
+    names = _members(type)
+    given: dict[str, Any] = {}
     for layer in reversed(uniforms.layers):
         given |= {name: layer[name] for name in names if name in layer and name not in keys}
         whole = next((layer[key] for key in keys if key in layer), None)
@@ -150,7 +151,7 @@ def _fill(keys: list[str], type: Type, uniforms: Uniforms, storage: bool = False
             values[name] = uniforms.resolve(name, member.type, given.get(name))
             if values[name] is None:
                 raise UsageError(f"it has no value. {uniforms.cure(name, member.type)}")
-    buffer = Buffer(bytearray(pack(type, values)))
+    buffer = Buffer(bytearray(pack(type, values, keys[0])))
     members = map(Placed(type).child, range(len(names)))
     spans = [slice(m.offset, m.offset + m.size if m.size else buffer.size) for m in members]
     return _Block(keys[0], buffer, spans)

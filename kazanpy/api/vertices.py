@@ -37,7 +37,7 @@ class Input(NamedTuple):
 class Vertices(NamedTuple):
     attributes: tuple[VertexAttribute, ...]
     buffers: dict[int, VertexBuffer]
-    count: int | None
+    vertex_count: int | None
     instance_count: int | None
 
 
@@ -123,7 +123,8 @@ def _length(arrays: Mapping[str, NDArray[Any]]) -> int | None:
 
 def _split(each: Input, values: NDArray[Any]) -> Iterator[tuple[Slot, NDArray[Any]]]:
     """The (count, 1 to 4) values of each slot."""
-    shape, type = [], each.type
+    shape: list[int | None] = []
+    type = each.type
     while isinstance(type, ArrayType):
         shape, type = [*shape, type.count], type.element
     if isinstance(type, MatrixType):
@@ -141,9 +142,10 @@ def _split(each: Input, values: NDArray[Any]) -> Iterator[tuple[Slot, NDArray[An
         wanted = ", ".join(map(str, ["count", *shape]))
         raise UsageError(f"input {each} takes an array of shape ({wanted}), not {values.shape}")
     for slot in each.slots:
-        path = slot.path if columns.ndim > 2 else ()
-        part = columns[(slice(None), *path)]
-        yield slot, _convert(each, slot, part[:, slot.first :] if slot.first else part)
+        part = columns
+        for index in slot.path[: columns.ndim - 2]:
+            part = part[:, index]
+        yield slot, _convert(each, slot, part[:, slot.first :])
 
 
 def _convert(each: Input, slot: Slot, values: NDArray[Any]) -> NDArray[Any]:

@@ -13,6 +13,7 @@ _INCLUDE = re.compile(r'\s*#\s*include\s*["<]([^">]+)[">]')
 _VERSION = re.compile(r"\s*#\s*version\b")
 _ONCE = re.compile(r"\s*#\s*pragma\s+once\b")
 _INCLUDE_EXTENSION = re.compile(r"\s*#\s*extension\s+GL_GOOGLE_include_directive\b")
+_REPLACED = re.compile(r"[ \t]*#[ \t]*(include|version|pragma|extension)")
 _COMMENT = re.compile(r"//[^\n]*|/\*.*?\*/", re.DOTALL)
 _NAMED_LINES = "#extension GL_GOOGLE_cpp_style_line_directive : enable"
 
@@ -37,6 +38,7 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
 
     def walk(text: str, label: str, stack: tuple[Path, ...]) -> Iterator[str]:
         text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).rstrip("\n")
+        text = _COMMENT.sub(_close_each_line, text)
         code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
         for index, (line, bare) in enumerate(zip(text.split("\n"), code.split("\n"), strict=True)):
             resume = _mark(index + 2, label)
@@ -68,6 +70,13 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
         if len(lines) > MAX_LINES:
             raise CompileError(f"{name} has over {MAX_LINES:,} lines with its includes")
     return "\n".join(lines) + "\n"
+
+
+def _close_each_line(comment: re.Match[str]) -> str:
+    """Split a comment that shares a line with a directive, since that line may be replaced."""
+    text, (start, end) = comment.string, comment.span()
+    touches = _REPLACED.match(text, text.rfind("\n", 0, start) + 1) or _REPLACED.match(text, end)
+    return comment[0].replace("\n", " */\n/* ") if touches else comment[0]
 
 
 def _mark(line: int, label: str) -> str:

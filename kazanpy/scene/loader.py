@@ -110,8 +110,8 @@ def _read_passes(scene: Table, assets: Assets) -> list[Pass]:
     passes, all_stages = [], []
     for place, value in tables.items():
         with about(place):
-            options = {"draws": []} | table(value, _PASS_KEYS)
-            stages = []
+            options: Table = {"draws": []} | table(value, _PASS_KEYS)
+            stages: list[Stage] = []
             for index, draw in enumerate(listed("draws", options["draws"])):
                 with about(f"draws[{index}]"):
                     stages += _read_draw(table(draw, DRAW_KEYS), assets)

@@ -1,6 +1,5 @@
 """Mesh files, read by trimesh. It is slow to import, so only scenes that name a file do."""
 
-import codecs
 import io
 from pathlib import Path
 from typing import Any
@@ -40,16 +39,23 @@ def read_mesh(path: Path, fit: bool) -> Mesh:
     return mesh
 
 
+def _tidy(data: bytes, kind: str) -> bytes:
+    """Give trimesh its text as UTF-8 with no byte-order mark, and OBJ with plain spacing."""
+    binary_stl = kind == "stl" and len(data) == 84 + 50 * int.from_bytes(data[80:84], "little")
+    if kind == "glb" or binary_stl:
+        return data
+    end = max(data.find(b"end_header"), 0) if kind == "ply" else len(data)
+    text = data[:end].decode("utf-8-sig", errors="replace")
+    if kind == "obj":
+        text = "".join(" ".join(line.split("#")[0].split()) + "\n" for line in text.splitlines())
+    return text.encode() + data[end:]
+
+
 def _read_parts(data: bytes, kind: str, path: Path) -> list[Mesh]:
     import trimesh
 
-    if kind != "stl" or data.startswith(codecs.BOM_UTF8 + b"solid"):
-        data = data.removeprefix(codecs.BOM_UTF8)
-    if kind == "obj":
-        lines = data.decode(errors="replace").splitlines()
-        data = "".join(" ".join(line.partition("#")[0].split()) + "\n" for line in lines).encode()
     scene = trimesh.load_scene(
-        io.BytesIO(data),
+        io.BytesIO(_tidy(data, kind)),
         file_type=kind,
         resolver=trimesh.resolvers.FilePathResolver(str(path)),
         process=False,

@@ -21,7 +21,7 @@ def grid(x: Floats, y: Floats, cells: int, seed: int) -> Floats:
 def noise(x: Floats, y: Floats, cells: int, seed: int) -> Floats:
     """Four octaves of value noise."""
     octaves = (_value_noise(x * n, y * n, cells * n, seed * 16 + n) / n for n in (1, 2, 4, 8))
-    return np.asarray(sum(octaves)) / (15 / 8)
+    return np.asarray(sum(octaves) / (15 / 8))
 
 
 def _value_noise(x: Floats, y: Floats, period: int, seed: int) -> Floats:

@@ -1,0 +1,87 @@
+import shutil
+from pathlib import Path
+
+import pytest
+
+from kazanpy.compilers import GLSL_STAGES, compile_glsl, glsl, slang_wheel
+from kazanpy.compilers.stored import load_spirv, store_spirv
+from kazanpy.errors import CompileError
+from kazanpy.spirv.reader import read_module
+
+LAYOUTS = {
+    "tesc": "layout(vertices = 3) out;",
+    "tese": "layout(triangles) in;",
+    "geom": "layout(points) in; layout(points, max_vertices = 1) out;",
+}
+INCLUDER = '#version 450\n#include "lib/a.glsl"\nvoid main() { gl_Position = vec4(A); }\n'
+
+
+@pytest.fixture(params=["glslang", "glslc", "wheel"])
+def compiler(request, monkeypatch):
+    name = request.param
+    if not (slang_wheel.glslang_library() if name == "wheel" else shutil.which(name)):
+        pytest.skip(f"{name} is not installed")
+    monkeypatch.setattr(glsl, "_PROGRAMS", {k: v for k, v in glsl._PROGRAMS.items() if k == name})
+
+
+def remove_compilers(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    monkeypatch.setattr(slang_wheel, "glslang_library", lambda: None)
+
+
+@pytest.fixture
+def source(tmp_path):
+    (tmp_path / "lib").mkdir()
+    (tmp_path / "lib/a.glsl").write_text('#include "b.glsl"\n#include "b.glsl"\n#define A B')
+    (tmp_path / "lib/b.glsl").write_text("#pragma once\nconst float B = 1.0;\n")
+    (tmp_path / "s.vert").write_text(INCLUDER)
+    return tmp_path / "s.vert"
+
+
+def test_stages_and_versions(compiler):
+    for model, stage in enumerate(GLSL_STAGES):
+        text = f"#version 450\n{LAYOUTS.get(stage, '')}\nvoid main() {{}}"
+        module = read_module(compile_glsl(text, stage, spirv_version=(1, model + 1)))
+        assert (module.entry_points[0].model, module.version) == (model, (1, model + 1))
+
+
+def test_errors_keep_file_and_line(compiler, source):
+    source.write_text(INCLUDER + "\nfloat x = y;")
+    with pytest.raises(CompileError, match=r"s\.vert:5:.*'y'"):
+        load_spirv(source)
+    source.with_name("lib").joinpath("b.glsl").write_text("\n\nfloat B = z;")
+    with pytest.raises(CompileError, match=r"lib/b\.glsl:3:.*'z'"):
+        load_spirv(source)
+
+
+def test_only_a_live_include_must_exist(compiler):
+    text = '#version 450\n/*\n#include "x"\n*/\n#if {}\n#include "gone.h"\n#endif\nvoid main() {{}}'
+    assert read_module(compile_glsl(text.format(0), "vert")).entry_points
+    with pytest.raises(CompileError, match=r"shader:6:.*gone\.h"):
+        compile_glsl(text.format(1), "vert")
+
+
+def test_comments_may_straddle_directives(source):
+    source.write_text(
+        '/* a\n*/ #version 450 /* b\n*/\n#include "lib/a.glsl" /* c\n*/\nvoid main() { A; y; }'
+    )
+    with pytest.raises(CompileError, match=r"s\.vert:6:.*'y'"):
+        load_spirv(source)
+
+
+def test_stored_module_survives_a_move_and_other_line_ends(source, monkeypatch):
+    module = store_spirv(source).read_bytes()
+    remove_compilers(monkeypatch)
+    moved = Path(shutil.copytree(source.parent, source.parent / "é x"), source.name)
+    moved.write_bytes(b"\xef\xbb\xbf" + INCLUDER.strip().replace("\n", "\r\n").encode())
+    assert load_spirv(moved) == module
+
+
+@pytest.mark.parametrize("edited", ["s.vert", "lib/b.glsl", "s.vert.spv"])
+def test_stored_module_is_never_stale(source, monkeypatch, edited):
+    store_spirv(source)
+    remove_compilers(monkeypatch)
+    with (source.parent / edited).open("ab") as file:
+        file.write(b"int edit;")
+    with pytest.raises(CompileError, match=r"kazanpy\[compilers\]"):
+        load_spirv(source)
