@@ -75,7 +75,8 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
 def _close_each_line(comment: re.Match[str]) -> str:
     """Split a comment that shares a line with a directive, since that line may be replaced."""
     text, (start, end) = comment.string, comment.span()
-    touches = _REPLACED.match(text, text.rfind("\n", 0, start) + 1) or _REPLACED.match(text, end)
+    line_start = text.rfind("\n", 0, start) + 1
+    touches = _REPLACED.search(text, line_start, start) or _REPLACED.match(text, end)
     return comment[0].replace("\n", " */\n/* ") if touches else comment[0]
 
 
