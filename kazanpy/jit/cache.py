@@ -29,7 +29,7 @@ def _folder() -> Path | None:
     if setting.lower() == "off":
         return None
     if setting:
-        return Path(setting).expanduser()
+        return Path(os.path.expanduser(setting))  # Path.expanduser raises for an unknown user
     import platformdirs
 
     return platformdirs.user_cache_path("kazanpy")

@@ -38,7 +38,8 @@ _LOG2 = (
     0.23684224,
     -0.14569621,
 )  # 4.9e-08
-_SIN = (-0.16666658, 0.00833303, -0.00019806842, 2.5994661e-06)  # 7.5e-09
+# The sine's last is lowered a little, so that rounding takes it to 1 at pi/2, and never beyond.
+_SIN = (-0.16666658, 0.00833303, -0.00019806842, 2.599e-06)  # 4e-08
 _COS = (-0.49999923, 0.0416637, -0.0013853566, 2.313798e-05)  # 6.4e-08
 _ATAN = (-0.33308896, 0.1961827, -0.122513674, 0.05876849, -0.013954305)  # 5.0e-06
 _ASIN = (0.16680129, 0.07189931, 0.06410901)  # 1.7e-06
@@ -63,7 +64,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 def _odd_polynomial(x: Value, square: Value, coefficients: Sequence[float]) -> Value:
     """x + x^3 * P(x^2)."""
-    return fma(x * square, _polynomial(square, coefficients), x)
+    return x * _polynomial(square, (1.0, *coefficients))
 
 
 def _limited(x: Value, low: float, high: float) -> Value:

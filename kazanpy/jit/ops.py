@@ -246,6 +246,7 @@ def to_float(x: Value, kind: Kind = F32, *, signed: bool = True) -> Value:
         return x
     if x.kind.is_float:
         return _cast("fpext" if kind.bits > x.kind.bits else "fptrunc", x, kind, float)
+    signed = signed and x.kind is not BOOL  # true is 1, where LLVM would make it -1
     fold = None if x.kind is I64 else float if signed else _unsigned(x.kind, float)
     return _cast("sitofp" if signed else "uitofp", x, kind, fold)
 

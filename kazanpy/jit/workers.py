@@ -92,8 +92,17 @@ def _pool(purpose: str) -> _Pool:
     return _Pool()
 
 
+_background: set[_Job[Any]] = set()
+
+
+def _finish_background() -> None:
+    """A child process would inherit the locks that a compiling thread holds, but not the thread."""
+    for job in _background.copy():
+        job.wait()
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(before=_finish_background, after_in_child=_pool.cache_clear)
 
 
 def _reset_float_modes() -> None:
@@ -110,6 +119,8 @@ def in_background(function: Callable[..., T], *arguments: object) -> Callable[[]
     """Starts a call on another thread. Calling what this returns waits for the result."""
     job = _Job(function, *arguments)
     _pool("compile").start(job, thread_count())
+    _background.difference_update([old for old in _background.copy() if old.wait(0)])
+    _background.add(job)
     return job.result
 
 
