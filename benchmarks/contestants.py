@@ -1,0 +1,74 @@
+"""kazanpy and its peers, behind one interface."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple, TypedDict
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.vulkan import Peer
+from benchmarks.workloads import Frame
+
+KAZANPY = "kazanpy"
+TOLERANCE = 2
+"""Of 255: the most by which a channel differs in a pixel that agrees."""
+
+Pixels = NDArray[np.uint8]
+
+
+class Recorded(NamedTuple):
+    submit: Callable[[], Any]
+    """Returns when the frame is finished."""
+    pixels: Callable[[], Pixels]
+    compile_seconds: Callable[[], dict[str, float]] = dict
+
+
+class Difference(TypedDict):
+    agreement: float
+    """The share of pixels whose channels are all within the tolerance."""
+    largest: int
+
+
+@contextmanager
+def contestant(name: str) -> Iterator[Callable[[Frame], Recorded]]:
+    """Open kazanpy or a peer, and give the function that records a frame on it."""
+    if name == KAZANPY:
+        from kazanpy.device import record
+
+        def on_kazanpy(frame: Frame) -> Recorded:
+            recording = record(frame.commands)
+            return Recorded(
+                recording.submit,
+                lambda: frame.output.texels().copy(),
+                lambda: dict(recording.compile_seconds),
+            )
+
+        yield on_kazanpy
+        return
+
+    with Peer.open(name) as peer:
+
+        def on_peer(frame: Frame) -> Recorded:
+            replay = peer.record(frame.commands)
+            return Recorded(replay.submit, lambda: replay.read(frame.output).texels())
+
+        yield on_peer
+
+
+def render(name: str, frame: Frame) -> Pixels:
+    with contestant(name) as record:
+        recorded = record(frame)
+        recorded.submit()
+        return recorded.pixels()
+
+
+def difference(one: Pixels, other: Pixels) -> Difference:
+    gaps = np.abs(one.astype(np.int16) - other).max(axis=-1)
+    return Difference(agreement=float((gaps <= TOLERANCE).mean()), largest=int(gaps.max()))
+
+
+def in_turn(names: list[str], round_number: int) -> list[str]:
+    """A different contestant goes first in each round."""
+    first = round_number % len(names)
+    return names[first:] + names[:first]

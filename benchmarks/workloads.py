@@ -1,0 +1,192 @@
+"""The frames that are timed. Each is one pass to RGBA8 and D32.
+
+To profile one:
+
+    commands, output = WORKLOADS["mesh"]()
+    recording = kazanpy.device.record(commands)
+    recording.submit()
+"""
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from kazanpy.api.space import Camera, transform
+from kazanpy.compilers.stored import load_spirv
+from kazanpy.device.commands import (
+    Attachment,
+    CombinedImageSampler,
+    Command,
+    Draw,
+    IndexBuffer,
+    RenderPass,
+    VertexBuffer,
+)
+from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.resources import Buffer, Image, full_level_count
+from kazanpy.raster.state import (
+    Blend,
+    BlendFactor,
+    ColorState,
+    CullMode,
+    LoadOp,
+    PipelineState,
+    Topology,
+    VertexAttribute,
+)
+from kazanpy.spirv.reader import read_module
+from kazanpy.spirv.stage import Stage
+from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.state import Sampler
+
+SHADERS = Path(__file__).with_name("shaders")
+Size = tuple[int, int]
+FULL_HD = (1920, 1080)
+
+STRIP = PipelineState(topology=Topology.TRIANGLE_STRIP)
+LIT = PipelineState(
+    attributes=tuple(
+        VertexAttribute(location=i, binding=0, format=FORMATS["R32G32B32_SFLOAT"], offset=12 * i)
+        for i in range(2)
+    ),
+    cull_mode=CullMode.BACK,
+    depth_test=True,
+    depth_write=True,
+)
+LIGHTS = [(6, 8, 7, 1), (-8, 2, 5, 1), (1, -7, 4, 1)]
+LIGHT_COLORS = [(0.8, 0.75, 0.7, 0), (0.2, 0.3, 0.5, 0), (0.3, 0.2, 0.15, 0)]
+
+
+class Frame(NamedTuple):
+    commands: Sequence[Command]
+    output: Image
+
+
+@cache
+def spirv(name: str) -> bytes:
+    return load_spirv(SHADERS / name)
+
+
+def _pipeline(vertex: str, fragment: str, state: PipelineState) -> GraphicsPipeline:
+    stages = [Stage(read_module(spirv(name), name)) for name in (vertex, fragment)]
+    return GraphicsPipeline(stages, state)
+
+
+def _floats(*parts: ArrayLike) -> bytes:
+    return b"".join(np.asarray(part, np.float32).tobytes() for part in parts)
+
+
+def frame(size: Size, draws: Sequence[Draw]) -> Frame:
+    color, depth = Image("R8G8B8A8_UNORM", *size), Image("D32_SFLOAT", *size)
+    render_pass = RenderPass(
+        colors=[Attachment(view=color.view(), load=LoadOp.CLEAR, clear=(0.2, 0.2, 0.2, 1.0))],
+        depth=Attachment(view=depth.view(), load=LoadOp.CLEAR, clear=(1.0,)),
+        draws=draws,
+    )
+    return Frame([render_pass], color)
+
+
+def torus(around: int, across: int, thickness: float) -> dict[str, Any]:
+    """A draw's arguments for a ring about z, of `2 * around * across` indexed triangles."""
+    u, v = np.meshgrid(*(np.linspace(0, 2 * np.pi, n, endpoint=False) for n in (around, across)))
+    normal = np.dstack([np.cos(u) * np.cos(v), np.sin(u) * np.cos(v), np.sin(v)])
+    position = np.dstack([np.cos(u), np.sin(u), np.zeros_like(u)]) + thickness * normal
+    a = np.arange(u.size, dtype=np.uint32).reshape(u.shape)
+    b, c, d = np.roll(a, -1, 1), np.roll(a, (-1, -1), (0, 1)), np.roll(a, -1, 0)
+    vertices, indices = np.dstack([position, normal]), np.stack([a, b, c, a, c, d], axis=-1)
+    return {
+        "count": indices.size,
+        "vertex_buffers": {0: VertexBuffer(Buffer(vertices.astype(np.float32)), 24)},
+        "index_buffer": IndexBuffer(Buffer(indices), 4),
+    }
+
+
+def lit_frame(
+    size: Size,
+    pipeline: GraphicsPipeline,
+    geometry: dict[str, Any],
+    objects: Sequence[tuple[ArrayLike, ArrayLike]],
+) -> Frame:
+    """One draw for each (model matrix, colour)."""
+    camera = Camera(position=(0, 0, 6), near=1, far=20)
+    matrix = camera.view_projection(size[0] / size[1])
+    uniforms = Buffer(_floats(matrix.T, [*camera.position, 1], LIGHTS, LIGHT_COLORS))
+    shared = {"pipeline": pipeline, "bindings": {(0, 0): [uniforms]}, **geometry}
+    pushes = [_floats(np.transpose(model), color) for model, color in objects]
+    return frame(size, [Draw(push_constants=push, **shared) for push in pushes])
+
+
+def blend(size: Size = FULL_HD) -> Frame:
+    """16 alpha-blended full-screen quads."""
+    over = Blend(
+        src_color=BlendFactor.SRC_ALPHA,
+        dst_color=BlendFactor.ONE_MINUS_SRC_ALPHA,
+        dst_alpha=BlendFactor.ONE_MINUS_SRC_ALPHA,
+    )
+    state = PipelineState(topology=Topology.TRIANGLE_STRIP, colors=(ColorState(blend=over),))
+    pipeline = _pipeline("screen.vert", "blend.frag", state)
+    colors = np.random.default_rng(1).uniform((0.3, 0.3, 0.3, 0.2), (1, 1, 1, 0.6), (16, 4))
+    return frame(
+        size, [Draw(pipeline=pipeline, count=4, push_constants=_floats(c)) for c in colors]
+    )
+
+
+def mesh(size: Size = FULL_HD) -> Frame:
+    """A million indexed triangles under three specular lights."""
+    model = transform(scale=1.9, rotate=(-45, 15, 0), translate=(0, 0.3, 0))
+    pipeline = _pipeline("lit.vert", "lit.frag", LIT)
+    return lit_frame(size, pipeline, torus(1000, 500, 0.45), [(model, (0.9, 0.6, 0.3, 1))])
+
+
+def texture(size: Size = FULL_HD) -> Frame:
+    """A receding floor, with three trilinear look-ups a pixel."""
+    image = Image("R8G8B8A8_UNORM", 1024, 1024, levels=full_level_count(1024))
+    random = np.random.default_rng(2)
+    # Detail at every scale, so that no mip level is flat.
+    octaves = [
+        random.random((1024 // n, 1024 // n, 3)).repeat(n, 0).repeat(n, 1) for n in (1, 8, 64)
+    ]
+    image.write(np.average(octaves, axis=0, weights=(1, 2, 5)))
+    image.generate_mipmaps()
+    camera = Camera(position=(0, 3, 6), target=(0.5, 0, 0), near=0.5)
+    draw = Draw(
+        pipeline=_pipeline("floor.vert", "floor.frag", STRIP),
+        count=4,
+        bindings={(0, 0): [CombinedImageSampler(image.view(), Sampler())]},
+        push_constants=_floats(camera.view_projection(size[0] / size[1]).T),
+    )
+    return frame(size, [draw])
+
+
+def march(size: Size = FULL_HD) -> Frame:
+    """A full-screen ray marcher, of up to 48 divergent steps."""
+    pipeline = _pipeline("screen.vert", "march.frag", STRIP)
+    return frame(
+        size, [Draw(pipeline=pipeline, count=4, push_constants=_floats(size[0] / size[1]))]
+    )
+
+
+def overdraw(size: Size = FULL_HD) -> Frame:
+    """100 large lit meshes, in random depth order."""
+    random = np.random.default_rng(3)
+    objects = [
+        (
+            transform(
+                scale=1.5,
+                rotate=random.uniform(-50, 50, 3).tolist(),
+                translate=random.uniform((-3.5, -1.8, -4), (3.5, 1.8, 0.5)).tolist(),
+            ),
+            random.uniform(0.2, 1, 4),
+        )
+        for _ in range(100)
+    ]
+    return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(48, 24, 0.5), objects)
+
+
+WORKLOADS: dict[str, Callable[..., Frame]] = {
+    each.__name__: each for each in (blend, mesh, texture, march, overdraw)
+}
