@@ -2,9 +2,23 @@
 
 from collections.abc import Iterable
 
+from kazanpy.errors import LimitError, UnsupportedError
+from kazanpy.raster.records import MAX_VERTEX_BUFFERS
 from kazanpy.raster.state import PipelineState
+from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.link import link
 from kazanpy.spirv.stage import Stage
+
+_MODELS = (ExecutionModel.Vertex, ExecutionModel.Fragment)
+MAX_ATTRIBUTE_OFFSET = (1 << 30) - 1
+
+
+def check_stage(stage: Stage) -> None:
+    if stage.model not in _MODELS:
+        raise UnsupportedError(
+            f"{stage.name} is a {stage_name(stage.model)} shader, which kazanpy cannot run."
+        )
 
 
 class GraphicsPipeline:
@@ -14,6 +28,19 @@ class GraphicsPipeline:
     def __init__(self, stages: Iterable[Stage], state: PipelineState | None = None) -> None:
         self.linked = link(stages)
         self.state = state or PipelineState()
+        for stage in self.stages:
+            check_stage(stage)
+        vertex = self.stages[0]
+        used = {s.location for s in vertex.inputs.slots if s.variable in vertex.used_variables}
+        self.used_attributes = [each for each in self.state.attributes if each.location in used]
+        for each in self.used_attributes:
+            if not (
+                0 <= each.binding < MAX_VERTEX_BUFFERS and 0 <= each.offset <= MAX_ATTRIBUTE_OFFSET
+            ):
+                raise LimitError(
+                    f"{each} needs a binding under {MAX_VERTEX_BUFFERS} and an offset of at most "
+                    f"{MAX_ATTRIBUTE_OFFSET}."
+                )
 
     @property
     def stages(self) -> tuple[Stage, ...]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TYPE_CHECKING
 
 from kazanpy.jit.kinds import BOOL, I32, VOID, Kind
 from kazanpy.jit.printer import print_function
@@ -19,6 +20,9 @@ from kazanpy.jit.value import (
     pure,
     same_kind,
 )
+
+if TYPE_CHECKING:
+    from kazanpy.jit.memory import Pointer
 
 
 class Var:
@@ -123,6 +127,12 @@ def when(condition: Value) -> Iterator[None]:
         region.discarded = condition.constant == 0
 
 
+def return_if(condition: Value, result: int = 0) -> None:
+    """Ends the kernel."""
+    with when(condition):
+        effect(f"ret i32 {result}\n{current.function.name('dead')}:")
+
+
 def either(
     condition: Value,
     if_true: Callable[[], Sequence[Value]],
@@ -144,15 +154,18 @@ def either(
 
 
 @contextmanager
-def counting(start: Operand, stop: Operand, step: Operand = 1) -> Iterator[Value]:
-    """Like `for i in range(start, stop, step)`, with a positive step."""
-    first, limit = same_kind(start, as_value(stop))
+def counting(
+    start: Operand, stop: Operand, step: Operand = 1, *, once: bool = False
+) -> Iterator[Value]:
+    """Like `for i in range(start, stop, step)`, with a positive step. `once` promises that the
+    range is not empty, which saves a test."""
+    first, limit = same_kind(start, stop if isinstance(start, Value) else as_value(stop))
     counter = Var(first)
-    with loop() as region:
+    with when(TRUE if once else first < limit), loop() as region:
         index = counter.value
-        region.leave(index >= limit)
         yield index
-        counter.value = index + step
+        counter.value = following = index + step
+        region.leave(following >= limit)
 
 
 class Mark:
@@ -215,8 +228,8 @@ def _escaped(bundle: Kind) -> str:
     return "{" + bundle.name + "}"
 
 
-def call(address: Value, *arguments: Operand, returns: Kind = VOID) -> Value:
+def call(kernel: Pointer, *arguments: Operand | Pointer, returns: Kind = VOID) -> Value:
     """Calls another kernel."""
-    values = [as_value(argument) for argument in arguments]
+    values = [as_value(a) if isinstance(a, Value | int | float) else a.address for a in arguments]
     passed = ", ".join(f"{value.type} {{{i}}}" for i, value in enumerate(values, 1))
-    return effect(f"call {returns} {{0}}({passed})", [address, *values], returns)
+    return effect(f"call {returns} {{0}}({passed})", [kernel.address, *values], returns)

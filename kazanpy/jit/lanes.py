@@ -1,9 +1,12 @@
 """Operations across lanes."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 
-from kazanpy.jit.kinds import BOOL, I32, LANES, Kind
-from kazanpy.jit.ops import resize, select
+from kazanpy.jit.control import Var, loop, when
+from kazanpy.jit.kinds import BOOL, I8, I32, LANES, Kind
+from kazanpy.jit.memory import table
+from kazanpy.jit.ops import count_ones, resize, select, trailing_zeros
 from kazanpy.jit.program import has_feature
 from kazanpy.jit.value import (
     Operand,
@@ -94,6 +97,33 @@ def bits_mask(bits: Value, lanes: int = LANES) -> Value:
         return bits & constant(I32, [1 << lane for lane in range(lanes)]) != 0
     packed = bits if lanes == 32 else resize(bits, Kind(f"i{lanes}", lanes))
     return pure(BOOL, lanes, f"bitcast {packed.type} {{0}} to {BOOL.type(lanes)}", [packed])
+
+
+@contextmanager
+def each_bit(bits: Value) -> Iterator[Value]:
+    """Loops over the positions of the set bits of a uniform integer, lowest first."""
+    left = Var(bits)
+    with when(bits != 0), loop() as region:
+        current = left.value
+        yield resize(trailing_zeros(current), I32)
+        left.value = rest = current & current - 1
+        region.leave(rest == 0)
+
+
+def compress(x: Value, mask: Value) -> Value:
+    """The lanes in the mask, moved to the front. The other lanes of the result hold junk."""
+    if has_feature("avx512f"):
+        operands = [x, mask, x]
+        name = f"llvm.experimental.vector.compress.{x.kind.suffix(x.lanes)}"
+        return pure(x.kind, x.lanes, declare_call(name, x.type, operands), operands)
+    # Each half looks up where its lanes come from, and the upper one moves down behind the lower.
+    bits = mask_bits(mask)
+    low, high = ((table(_SET_BITS) + (bits >> half & 255) * 8).load(I8, 8) for half in (0, 8))
+    order, kept = resize(join([low, high + 8]), I32), count_ones(bits & 255)
+    return permute(x, permute(order, select(kept > LANE, LANE, LANE + (8 - kept))))
+
+
+_SET_BITS = b"".join(bytes(i for i in range(8) if n >> i & 1).ljust(8, b"\0") for n in range(256))
 
 
 def any_lane(mask: Value) -> Value:

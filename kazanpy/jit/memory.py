@@ -47,6 +47,10 @@ class Pointer:
         text = f"getelementptr i8, {self.address.type} {{0}}, {step.type} {{1}}"
         return Pointer(pure(PTR, lanes, text, [self.address, step]), steady=self.steady)
 
+    @property
+    def is_null(self) -> Value:
+        return self.address == 0
+
     def as_steady(self) -> Pointer:
         return Pointer(self.address, steady=True)
 
@@ -158,6 +162,14 @@ class Array:
     def vector(self, first: Operand = 0, lanes: int = LANES) -> Value:
         """Consecutive elements, one in each lane."""
         return self.at(first).load(_kind(self.dtype), lanes)
+
+
+def spill(value: Value) -> Array:
+    """A vector's lanes, on the stack, where a loop can read any one of them with a plain load."""
+    lanes = max(value.lanes, LANES)
+    memory = stack(value.kind.size * lanes)
+    memory.store(broadcast(value, lanes))
+    return Array(memory, f"{'f' if value.kind.is_float else 'i'}{value.kind.size}")
 
 
 class Record:

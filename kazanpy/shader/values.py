@@ -5,16 +5,53 @@ vec3 is three values, each with one invocation per lane. A half float is an F32 
 which a half can represent.
 """
 
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeAlias
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, NamedTuple, Self, TypeAlias
 
+from kazanpy.errors import UnsupportedError
 from kazanpy.jit.kinds import BOOL, F32, F64, INTEGERS, Kind
-from kazanpy.jit.ops import bitcast, float_to_half, half_to_float, to_bits
+from kazanpy.jit.ops import bitcast, float_to_half, half_to_float, select, to_bits
 from kazanpy.jit.value import Value, constant
 from kazanpy.spirv.types import BoolType, FloatType, IntType, Type
 
 Data: TypeAlias = Any
 """A Value, a tuple of Data, or an opaque object such as a pointer or an image."""
+
+
+class Opaque(ABC):
+    """A value that is partly known while emitting, its `shape`, and partly made of `parts`."""
+
+    @property
+    @abstractmethod
+    def shape(self) -> Hashable: ...
+
+    @property
+    @abstractmethod
+    def parts(self) -> tuple[Data, ...]: ...
+
+    @abstractmethod
+    def with_parts(self, parts: tuple[Data, ...]) -> Self: ...
+
+    def is_like(self, other: Data) -> bool:
+        return type(other) is type(self) and other.shape == self.shape
+
+    def check_alike(self, *others: Data) -> None:
+        if not all(self.is_like(other) for other in others):
+            raise UnsupportedError(
+                "a shader chooses at run time between different local variables, images or "
+                "samplers, which Vulkan does not allow. Index one array of them instead."
+            )
+
+    def select(self, condition: Value, otherwise: "Opaque") -> Self:
+        self.check_alike(otherwise)
+        pairs = zip(self.parts, otherwise.parts, strict=True)
+        return self.with_parts(
+            tuple(
+                x.select(condition, y) if isinstance(x, Opaque) else select(condition, x, y)
+                for x, y in pairs
+            )
+        )
 
 
 class Operation(NamedTuple):

@@ -1,0 +1,96 @@
+"""Checks what is bound against what a stage uses, and lays it out as the stage's table."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kazanpy.device.commands import Bindings, CombinedImageSampler, Descriptor
+from kazanpy.device.memory import Keeper
+from kazanpy.device.resources import Buffer, ImageView
+from kazanpy.errors import UnsupportedError, UsageError
+from kazanpy.shader.bindings import DESCRIPTOR, BoundStage, ResourceState, Variant
+from kazanpy.shader.images import image_type
+from kazanpy.spirv.resources import DescriptorKind, Resource
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import IntType
+from kazanpy.texel.descriptor import IMAGE
+from kazanpy.texel.state import Sampler
+
+LARGEST_RANGE = (1 << 31) - 1
+"""Of a buffer, shaders reach this many bytes."""
+
+_ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
+    DescriptorKind.UNIFORM_BUFFER: ("a buffer", (Buffer,)),
+    DescriptorKind.STORAGE_BUFFER: ("a buffer", (Buffer,)),
+    DescriptorKind.SAMPLER: ("a sampler", (Sampler, CombinedImageSampler)),
+    DescriptorKind.SAMPLED_IMAGE: ("an image", (ImageView, CombinedImageSampler)),
+    DescriptorKind.COMBINED_IMAGE_SAMPLER: ("an image with a sampler", (CombinedImageSampler,)),
+}
+
+_NO_IMAGE = np.zeros((), IMAGE)
+_NULL = (_NO_IMAGE.ctypes.data, 0, -1)
+"""Loads of an image's fields are hoisted above the test for null, so even null points at a record."""
+
+
+class Table(NamedTuple):
+    bound: BoundStage
+    address: int
+
+
+def _subject(stage: Stage, resource: Resource) -> str:
+    name = resource.name or resource.block_name or f"%{resource.variable}"
+    return f"`{name}` (set {resource.set}, binding {resource.binding}) in {stage.name}"
+
+
+def bind(stage: Stage, bindings: Bindings, keeper: Keeper) -> Table:
+    entries, states = [_NULL], []
+    for resource in stage.resources:
+        descriptors = _checked(stage, resource, bindings.get((resource.set, resource.binding)))
+        variants: dict[Variant, int] = {}
+        for descriptor in keeper.keep(descriptors):
+            if descriptor is None:
+                entries.append(_NULL)
+            elif isinstance(descriptor, Buffer):
+                entries.append((descriptor.address, min(descriptor.size, LARGEST_RANGE), 0))
+            else:
+                view, sampler = _split(stage, resource, descriptor)
+                variant = Variant(view.state if view else None, sampler)
+                address = keeper.address(view.descriptor) if view else _NULL[0]
+                entries.append((address, 0, variants.setdefault(variant, len(variants))))
+        complete = not variants or all(each is not None for each in descriptors)
+        states.append(ResourceState(len(descriptors), tuple(variants), complete))
+    return Table(BoundStage(stage, tuple(states)), keeper.address(np.array(entries, DESCRIPTOR)))
+
+
+def _checked(
+    stage: Stage, resource: Resource, given: Sequence[Descriptor | None] | None
+) -> list[Descriptor | None]:
+    if resource.kind not in _ACCEPTED:
+        kind = resource.kind.name.lower().replace("_", " ")
+        raise UnsupportedError(f"{_subject(stage, resource)} is a {kind}, which kazanpy lacks.")
+    wanted, classes = _ACCEPTED[resource.kind]
+    if given is None:
+        raise UsageError(f"nothing is bound to {_subject(stage, resource)}. Bind {wanted}.")
+    for descriptor in given:
+        if descriptor is not None and not isinstance(descriptor, classes):
+            found = type(descriptor).__name__
+            raise UsageError(f"{_subject(stage, resource)} takes {wanted}, not a {found}.")
+    count = resource.count or len(given)
+    return [*given[:count], *[None] * (count - len(given))]
+
+
+def _split(
+    stage: Stage, resource: Resource, descriptor: ImageView | Sampler | CombinedImageSampler
+) -> tuple[ImageView | None, Sampler | None]:
+    if isinstance(descriptor, Sampler):
+        return None, descriptor
+    view, sampler = (descriptor, None) if isinstance(descriptor, ImageView) else descriptor
+    if resource.kind == DescriptorKind.SAMPLER:
+        return None, sampler
+    if view.state.format.is_integer != isinstance(image_type(resource.type).sampled_type, IntType):
+        raise UsageError(
+            f"{_subject(stage, resource)} is a {resource.type}, which cannot read {view.format}. "
+            "Integer images need integer formats, and other images any other."
+        )
+    return view, sampler if resource.kind == DescriptorKind.COMBINED_IMAGE_SAMPLER else None

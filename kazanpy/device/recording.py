@@ -1,0 +1,36 @@
+"""Recording and submission."""
+
+from collections.abc import Iterable
+
+from kazanpy.device.commands import Command
+from kazanpy.device.render import RecordedPass
+from kazanpy.errors import UsageError
+from kazanpy.jit.kernel import compile_times
+from kazanpy.jit.workers import Watch
+
+
+class Recording:
+    """Commands that have been checked and compiled. Submitting runs no Python for each draw."""
+
+    def __init__(self, commands: Iterable[Command]) -> None:
+        with compile_times() as self.compile_seconds:
+            self._steps = [RecordedPass(command) for command in commands]
+            for step in self._steps:
+                step.link()
+
+    def submit(self, timeout: float | None = None) -> None:
+        """Runs the commands in order, and returns when they are done. After a time-out or Ctrl-C,
+        what they were writing is left part done."""
+        if timeout is not None and not timeout > 0:
+            raise UsageError(f"a time-out is a number of seconds above zero, not {timeout}.")
+        watch = Watch(timeout)
+        for step in self._steps:
+            step.run(watch)
+
+
+def record(commands: Iterable[Command]) -> Recording:
+    return Recording(commands)
+
+
+def submit(commands: Iterable[Command], timeout: float | None = None) -> None:
+    record(commands).submit(timeout)

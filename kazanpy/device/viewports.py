@@ -1,0 +1,48 @@
+"""Dynamic state, as the rasterizer reads it."""
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.errors import UsageError
+from kazanpy.raster.records import DYNAMIC, MAX_VIEWPORTS
+from kazanpy.raster.state import DynamicState, Rect, Viewport
+
+VIEWPORT_BOUNDS = (-32768, 32767)
+
+
+def dynamic_record(state: DynamicState, area: Rect) -> NDArray[Any]:
+    viewports = state.viewports or (Viewport(*area),)
+    scissors = state.scissors or (area,) * len(viewports)
+    if len(scissors) != len(viewports) or len(viewports) > MAX_VIEWPORTS:
+        raise UsageError(
+            f"a draw has {len(viewports)} viewports and {len(scissors)} scissors. "
+            f"Give one scissor for each viewport, and at most {MAX_VIEWPORTS}."
+        )
+    record = np.zeros((), DYNAMIC)
+    record["blend_constants"] = state.blend_constants
+    record["viewports"] = _viewport(viewports[0], scissors[0], area)
+    for index in range(1, len(viewports)):
+        record["viewports"][index] = _viewport(viewports[index], scissors[index], area)
+    return record
+
+
+def _viewport(viewport: Viewport, scissor: Rect, area: Rect) -> tuple[Any, ...]:
+    x, y, width, height, near, far = viewport
+    least, most = VIEWPORT_BOUNDS
+    if not all(least <= edge <= most for edge in (x, y, x + width, y + height)):
+        raise UsageError(f"{viewport} must lie between {least} and {most}.")
+    if not (0 <= near <= 1 and 0 <= far <= 1):
+        raise UsageError(f"the depths of {viewport} must lie between 0 and 1.")
+    low, high = [], []
+    for axis, (start, size) in enumerate([(x, width), (y, height)]):
+        # Triangles are not clipped to the viewport, so it limits the pixels, by their centres.
+        first, end = sorted(math.ceil(edge - 0.5) for edge in (start, start + size))
+        for rect in (scissor, area):
+            first, end = max(first, rect[axis]), min(end, rect[axis] + rect[axis + 2])
+        low.append(min(first, most))
+        high.append(max(end - 1, -1))
+    scale, offset = (width / 2, height / 2, far - near), (x + width / 2, y + height / 2, near)
+    return scale, offset, sorted((near + 0.0, far + 0.0)), low, high

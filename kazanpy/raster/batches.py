@@ -1,0 +1,40 @@
+"""The geometry phase: each thread takes batches of primitives until none is left."""
+
+from kazanpy.jit.control import Var, call, loop, when
+from kazanpy.jit.kinds import I32, I64, PTR
+from kazanpy.jit.memory import Pointer
+from kazanpy.jit.ops import divide, minimum, resize
+from kazanpy.jit.value import constant
+from kazanpy.raster.frame import Worker, program_of
+
+RUN_BATCHES = (PTR,)
+
+
+def run_batches(pointer: Pointer) -> None:
+    worker = Worker(pointer)
+    frame = worker.frame
+    worker.own.slab = worker.own.slab_end = 0
+    draw_index = Var(0)
+    with loop() as batches:
+        used = frame.at("arena_used").load_atomic(I64)
+        batches.leave((used > frame.arena_enough) | worker.cancelled())
+        batch = frame.at("next_batch").atomic("add", constant(I32, 1))
+        batches.leave(batch >= frame.batch_count)
+        number = frame.first_batch + resize(batch, I64)
+        with loop() as search:
+            search.leave(worker.draw(draw_index.value + 1).first_batch > number)
+            draw_index.value += 1
+        draw = worker.draw(draw_index.value)
+        worker.own.batch, worker.own.draw = batch, draw_index.value
+
+        within = number - draw.first_batch
+        group = divide(within, draw.batches_per_instance, signed=False)
+        first = (within - group * draw.batches_per_instance) * resize(frame.batch_size, I64)
+        count = minimum(draw.primitives - first, resize(frame.batch_size, I64))
+        instance = group * draw.instances_per_batch
+        instances = minimum(draw.instances - instance, draw.instances_per_batch)
+        spans = [resize(each, I32) for each in (first, count, instance, instances)]
+        status = call(program_of(draw).assemble, pointer, draw.pointer, *spans, returns=I32)
+        with when(status != 0):
+            frame.at("failed_batch").atomic("min", batch)
+            batches.leave()

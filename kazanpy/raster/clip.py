@@ -1,0 +1,109 @@
+"""Clipping, for the few triangles that cross the near or far plane or leave the guard band.
+
+A corner of the clipped polygon is three weights for the triangle's own corners, in doubles. So
+vertices are interpolated once, from the originals, however many planes cut them.
+"""
+
+from collections.abc import Sequence
+
+from kazanpy.jit.control import Var, call, counting, return_if, when
+from kazanpy.jit.kinds import F32, F64, I32, LANES, PTR
+from kazanpy.jit.lanes import extract, insert, mask_bits
+from kazanpy.jit.memory import Array, Pointer, stack
+from kazanpy.jit.ops import below, bitcast, choose, minimum, select, to_float, trailing_zeros
+from kazanpy.jit.value import Value, constant
+from kazanpy.raster.frame import Worker, draw_at, dynamic_of, program_of
+from kazanpy.raster.records import CORNERS
+from kazanpy.raster.rows import ROW, ROW_PITCH
+from kazanpy.raster.screen import plane_distances, project
+
+_WEIGHTS = ("f8", 4)
+_MOST_CORNERS = LANES
+"""One group of vertices. Each plane adds at most one corner to a convex polygon."""
+
+CLIP = (PTR, PTR, I32, I32, I32, I32)
+
+
+def _dot(weights: Value, values: Value) -> Value:
+    """Unfused, so that two triangles get the same sum along the edge that they share."""
+    products = weights * values
+    return extract(products, 0) + extract(products, 1) + extract(products, 2)
+
+
+def _mix(weights: Value, rows: Sequence[Pointer]) -> Value:
+    a, b, c = (to_float(row.load(F32, 4), F64) * extract(weights, i) for i, row in enumerate(rows))
+    return a + b + c
+
+
+def _cut(polygon: Array, count: Value, distances: Value, out: Array) -> Value:
+    """Sutherland and Hodgman's step for one plane. Gives the new count."""
+    kept = Var(0)
+
+    def keep(weights: Value) -> None:
+        out.at(kept.value).store(weights)
+        kept.value = minimum(kept.value + 1, _MOST_CORNERS)
+
+    with counting(0, count) as i:
+        here, there = (polygon.at(j).load(F64, 4) for j in (i, select(i + 1 == count, 0, i + 1)))
+        near, far = _dot(here, distances), _dot(there, distances)
+        inside = near >= 0.0
+        with when(inside):
+            keep(here)
+        with when(inside ^ (far >= 0.0)):
+            # Symmetric in the two ends, so an edge gives one point whichever way it runs.
+            keep((there * near - here * far) / (near - far))
+    return kept.value
+
+
+def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Value:
+    """A kernel: clips a triangle, given as a TRIANGLE's words, and sets up what is left."""
+    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
+    program, viewport = program_of(draw), dynamic_of(draw).viewports[0]
+    vertices = [worker.arena + reference for reference in triangle[:CORNERS]]
+    positions = [vertex + (program.rows - 1) * ROW_PITCH for vertex in vertices]
+    # Lane i of each coordinate is corner i's.
+    coordinates = [constant(F32, 0.0, 4)] * 4
+    for corner, position in enumerate(positions):
+        for axis in range(4):
+            coordinates[axis] = insert(coordinates[axis], corner, (position + 4 * axis).load(F32))
+    coordinates = [to_float(each, F64) for each in coordinates]
+    distances = plane_distances(coordinates, viewport)
+    planes = Array(stack(32 * len(distances)), _WEIGHTS)
+    for number, distance in enumerate(distances):
+        planes.at(number).store(distance)
+
+    polygon, other = (Array(stack(32 * (_MOST_CORNERS + 1)), _WEIGHTS) for _ in range(2))
+    polygon.pointer.store(constant(F64, [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0]))
+    count = Var(CORNERS)
+    with counting(0, len(distances)) as plane:
+        count.value = _cut(polygon, count.value, planes.at(plane).load(F64, 4), other)
+        polygon.pointer.copy_from(other.pointer, count.value * 32)
+    return_if(count.value < CORNERS)
+
+    start = worker.allocate(program.rows * ROW_PITCH)
+    with counting(0, count.value) as i:
+        vertex, weights = worker.arena + (start + i * ROW), polygon.at(i).load(F64, 4)
+        position = _mix(weights, positions)
+        w = extract(position, 3)
+        for column, word in enumerate(project([extract(position, a) for a in range(4)], viewport)):
+            (vertex + 4 * column).store(word)
+        # A corner that was inside stays exactly where its other triangles have it.
+        original = trailing_zeros(mask_bits(weights == 1.0))
+        with when(below(original, CORNERS)):
+            row = (worker.arena + choose(original, triangle[:CORNERS], 0)).load(F32, 4)
+            with when(extract(row, 3) >= 0.0):
+                vertex.store(row)
+        on_screen = weights * coordinates[3] / w
+        with counting(1, program.flat_end) as row:
+            sources = [each + row * ROW_PITCH for each in vertices]
+            mixed = _mix(select(row < program.perspective_end, weights, on_screen), sources)
+            flat = sources[0].load(I32, 4)
+            words = select(row < program.linear_end, bitcast(to_float(mixed), I32), flat)
+            (vertex + row * ROW_PITCH).store(words)
+        # The polygon becomes a fan round its first corner.
+        clipped = worker.own.clipped
+        for corner, index in enumerate([i & 0, i + 1, i + 2]):
+            clipped.corners[corner][i] = start + index * ROW
+        clipped.tags[i] = triangle[CORNERS]
+    fan = worker.own.clipped.pointer
+    return call(program.setup, worker_pointer, draw_pointer, fan, count.value - 2, returns=I32)

@@ -1,0 +1,220 @@
+"""Which samples of a tile each triangle covers, and whether they pass the early tests.
+
+An edge's function is E(x, y) = a * x + b * y + c, in subpixels, and a sample is inside if it is not
+negative. Samples lie whole pixels apart, so E / 256, rounded down, has the same sign and steps by a
+and b. Those have 23 bits and a tile 6, so with c clamped to 30 bits all of it fits in an I32.
+"""
+
+import operator
+from dataclasses import dataclass
+from enum import Enum
+from functools import reduce
+
+from kazanpy.jit.control import Var, call, counting, when
+from kazanpy.jit.kinds import F64, I16, I32, LANES, PTR
+from kazanpy.jit.lanes import LANE, any_lane, each_bit, mask_bits
+from kazanpy.jit.memory import Pointer, Record, spill
+from kazanpy.jit.ops import (
+    clamp,
+    floor,
+    maximum,
+    minimum,
+    resize,
+    select,
+    to_float,
+    to_int_unchecked,
+)
+from kazanpy.jit.value import FALSE, Value, constant
+from kazanpy.raster.depth import DepthTest
+from kazanpy.raster.frame import Worker, draw_at, dynamic_of
+from kazanpy.raster.pending import begin_segment
+from kazanpy.raster.records import CHUNK, TILE
+from kazanpy.raster.rows import load_columns
+from kazanpy.raster.samples import LANE_X, LANE_Y, POSITIONS, reach
+from kazanpy.raster.screen import PIXEL, Plane, Triangle
+from kazanpy.raster.setup import load_triangles
+from kazanpy.raster.targets import Targets
+
+
+class Shading(Enum):
+    """What becomes of the samples that pass."""
+
+    NONE = "none"
+    LAST = "last"
+    """Only the last triangle to reach a sample need be shaded there."""
+    EVERY = "every"
+    """Each is shaded in turn, so what is pending must be shaded before it is covered."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    targets: Targets
+    depth: DepthTest | None
+    shading: Shading
+
+
+class _Edge:
+    """One edge of each lane's triangle, relative to the tile's first pixel, spilled so that any
+    one triangle's can be read."""
+
+    def __init__(self, triangle: Triangle, index: int, origin: list[Value], samples: int) -> None:
+        start, end = triangle.corners[index], triangle.corners[(index + 1) % 3]
+        a, b = (select(triangle.area > 0.0, v, -v) for v in (start.y - end.y, end.x - start.x))
+        # The top-left rule: a sample exactly on an edge belongs to it only if it is a left edge
+        # (the inside lies to its right), or a top edge (level, with the inside below).
+        bias = select((a > 0) | (a == 0) & (b > 0), 0, -1)
+        constants = []
+        for x, y in POSITIONS[samples]:
+            dx, dy = origin[0] * PIXEL + 16 * x - start.x, origin[1] * PIXEL + 16 * y - start.y
+            wide = [to_float(each, F64) for each in (a, dx, b, dy, bias)]
+            exact = wide[0] * wide[1] + wide[2] * wide[3] + wide[4]  # 48 bits
+            constants.append(to_int_unchecked(clamp(floor(exact / PIXEL), -(2.0**30), 2.0**30)))
+        self.a, self.b, self.c = spill(a), spill(b), spill(constants[0])
+        self.others = [spill(each - constants[0]) for each in constants[1:]]
+        """From the first sample to each of the others."""
+        highest = reduce(maximum, constants) - constants[0]
+        self.rise = spill(3 * (maximum(a, 0) + maximum(b, 0)) + highest)
+        """From the first sample of a block to its highest."""
+
+
+COVER = (PTR, PTR, PTR)
+
+
+def cover(
+    state: Coverage, worker_pointer: Pointer, draw_pointer: Pointer, chunk_pointer: Pointer
+) -> None:
+    """A kernel: rasterizes a chunk's triangles, in order, into the worker's tile."""
+    _Rasterizer(state, Worker(worker_pointer), draw_at(draw_pointer)).run(
+        Record(chunk_pointer, CHUNK)
+    )
+
+
+class _Rasterizer:
+    def __init__(self, state: Coverage, worker: Worker, draw: Record) -> None:
+        self.state, self.worker, self.draw = state, worker, draw
+        self.viewport = dynamic_of(draw).viewports[0]
+        self.tile: Pointer = worker.own.tile
+        self.origin = [worker.own.origin[0], worker.own.origin[1]]
+
+    def run(self, chunk: Record) -> None:
+        own, samples = self.worker.own, self.state.targets.samples
+        self.entries, live = chunk.at("triangles"), chunk.count > LANE
+        triangle = load_triangles(self.worker, load_columns(self.entries)[:3], live)
+        low, high = triangle.bounds(self.viewport, reach(samples))
+        self.low = [spill(maximum(v - o, 0) & -4) for v, o in zip(low, self.origin, strict=True)]
+        self.high = [
+            spill(minimum(v - o, TILE - 1)) for v, o in zip(high, self.origin, strict=True)
+        ]
+        self.edges = [_Edge(triangle, index, self.origin, samples) for index in range(3)]
+        if self.state.depth:
+            self.offsets = [
+                spill(to_float(o) - v) for v, o in zip(triangle.origin, self.origin, strict=True)
+            ]
+            self.depth = [spill(each) for each in (*triangle.depth(), triangle.corners[0].z)]
+        limits = [
+            (self.viewport.low[i] - o, self.viewport.high[i] - o) for i, o in enumerate(self.origin)
+        ]
+        self.limits = limits
+        self.scissored = reduce(operator.or_, [(a > 0) | (b < TILE - 1) for a, b in limits])
+
+        shaded = self.state.shading is not Shading.NONE
+        self.first_serial = Var(own.serial)
+        self.touched = Var(constant(I16, 0), LANES)
+        if shaded:
+            self._note_triangles()
+        with counting(0, chunk.count, once=True) as index:
+            self._triangle(index)
+        if shaded:
+            self._note_blocks()
+            own.serial = self.first_serial.value + chunk.count
+
+    def _note_triangles(self) -> None:
+        """Copies the chunk to the list of pending triangles. Any excess is overwritten later."""
+        own = self.worker.own
+        position = self.first_serial.value - own.first_pending
+        own.pending.at(position).store(self.entries.load(I32, 4 * LANES))
+
+    def _note_blocks(self) -> None:
+        own = self.worker.own
+        blocks = own.segments[own.segment_count - 1].at("blocks")
+        blocks.store(blocks.load(I16, LANES) | self.touched.value)
+
+    def _triangle(self, index: Value) -> None:
+        """Tests the 16 blocks of a 16x16 window at once, and then the pixels of each that is left."""
+        (left, top), (right, bottom) = ([v[index] for v in each] for each in (self.low, self.high))
+        columns = resize((2 << (right >> 2)) - (1 << (left >> 2)), I16)
+        rows = (top >> 2 <= LANE) & (bottom >> 2 >= LANE)
+        self.box = select(rows, columns, 0)
+        self.touched.value |= self.box
+        slopes = [(edge.a[index], edge.b[index]) for edge in self.edges]
+        steps = [a * LANE_X + b * LANE_Y for a, b in slopes]
+        with counting(top, bottom + 1, 16, once=True) as y:
+            with counting(left, right + 1, 16, once=True) as x:
+                block_x, block_y = x + LANE_X * 4, y + LANE_Y * 4
+                starts = [
+                    edge.c[index] + a * x + b * y + (step << 2)
+                    for edge, (a, b), step in zip(self.edges, slopes, steps, strict=True)
+                ]
+                highest = [s + edge.rise[index] for s, edge in zip(starts, self.edges, strict=True)]
+                misses = reduce(operator.or_, [*highest, right - block_x, bottom - block_y]) < 0
+                window = [spill(each) for each in (block_x, block_y, *starts)]
+                with each_bit(mask_bits(~misses)) as lane:
+                    block = [each[lane] for each in window]
+                    values = [start + step for start, step in zip(block[2:], steps, strict=True)]
+                    self._block(index, block[0], block[1], values)
+
+    def _block(self, index: Value, x: Value, y: Value, values: list[Value]) -> None:
+        state, targets = self.state, self.state.targets
+        allowed = Var(0, LANES)
+        with when(self.scissored):
+            places = zip((x + LANE_X, y + LANE_Y), self.limits, strict=True)
+            allowed.value = reduce(
+                operator.or_, [(v - low) | (high - v) for v, (low, high) in places]
+            )
+        masks = []
+        for sample in range(targets.samples):
+            moved = [
+                v + e.others[sample - 1][index] if sample else v
+                for v, e in zip(values, self.edges, strict=True)
+            ]
+            masks.append(reduce(operator.or_, [*moved, allowed.value]) >= 0)
+        block = self.tile + (y * TILE + x * 4) * 4
+        if state.shading is Shading.EVERY:
+            self._make_room(block, masks)
+        for sample, mask in enumerate(masks):
+            if state.depth:
+                at = targets.depth_plane(block, sample)
+                z = self._depth(index, x, y, sample)
+                mask, words = state.depth.apply(z, self.viewport, at.load(I32, LANES), mask)
+                if state.depth.write:
+                    at.store(words)
+            if state.shading is not Shading.NONE:
+                at = targets.serial_plane(block, sample)
+                at.store(select(mask, self.first_serial.value + index, at.load(I32, LANES)))
+
+    def _depth(self, index: Value, x: Value, y: Value, sample: int) -> Value:
+        position = POSITIONS[self.state.targets.samples][sample]
+        dx, dy = (
+            (offset[index] + to_float(start)) + (to_float(lanes) + sixteenths / 16)
+            for offset, start, lanes, sixteenths in zip(
+                self.offsets, (x, y), (LANE_X, LANE_Y), position, strict=True
+            )
+        )
+        along_x, along_y, origin = (each[index] for each in self.depth)
+        return Plane(along_x, along_y).at(dx, dy, origin)
+
+    def _make_room(self, block: Pointer, masks: list[Value]) -> None:
+        """Shades all that is pending if any of it lies under these samples."""
+        worker, own, clash = self.worker, self.worker.own, FALSE
+        for sample, mask in enumerate(masks):
+            serials = self.state.targets.serial_plane(block, sample).load(I32, LANES)
+            clash |= mask & (serials >= own.first_pending)
+        with when(any_lane(clash)):
+            self._note_blocks()
+            # The triangle's earlier blocks are shaded now, so the rest of the chunk needs new numbers.
+            own.serial = self.first_serial.value + LANES
+            call(worker.frame.flush, worker.pointer)
+            begin_segment(worker, self.draw, own.serial)
+            self.first_serial.value = own.serial
+            self._note_triangles()
+            self.touched.value = self.box

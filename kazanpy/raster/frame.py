@@ -1,0 +1,50 @@
+"""A kernel's view of its worker, the pass and the draw."""
+
+from kazanpy.jit.control import return_if
+from kazanpy.jit.kinds import I32, I64
+from kazanpy.jit.memory import Array, Pointer, Record
+from kazanpy.jit.ops import resize
+from kazanpy.jit.value import Value
+from kazanpy.raster.records import DRAW, DYNAMIC, FRAME, PROGRAM, WORKER
+from kazanpy.shader.context import Host
+
+FULL = 1
+"""What a kernel of the geometry phase returns if the arena has no room for its batch."""
+
+
+class Worker:
+    def __init__(self, pointer: Pointer) -> None:
+        self.pointer = pointer
+        self.own = Record(pointer, WORKER)
+        self.frame = Record(Record(pointer.as_steady(), WORKER).frame, FRAME)
+        self.arena = Pointer(self.frame.arena.address)
+
+    def draw(self, index: Value) -> Record:
+        draw: Record = Array(self.frame.draws, DRAW)[resize(index, I64)]
+        return draw
+
+    def cancelled(self) -> Value:
+        flag: Pointer = self.frame.cancel
+        return flag.load_atomic(I32) != 0
+
+    def allocate(self, size: Value) -> Value:
+        """The offset of new arena memory. The kernel returns FULL if there is none."""
+        wide = resize(size, I64)
+        start: Value = self.frame.at("arena_used").atomic("add", wide)
+        return_if(start + wide > self.frame.arena_size, FULL)
+        return resize(start, I32)
+
+    def host(self, draw: Record, descriptors: Pointer) -> Host:
+        return Host(descriptors, draw.push_constants, self.frame.cancel)
+
+
+def draw_at(pointer: Pointer) -> Record:
+    return Record(pointer.as_steady(), DRAW)
+
+
+def program_of(draw: Record) -> Record:
+    return Record(draw.program, PROGRAM)
+
+
+def dynamic_of(draw: Record) -> Record:
+    return Record(draw.dynamic, DYNAMIC)

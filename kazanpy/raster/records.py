@@ -1,0 +1,193 @@
+"""The memory that the rasterizer's kernels share with each other and with Python."""
+
+from typing import Any
+
+import numpy as np
+
+from kazanpy.jit.kinds import LANES
+from kazanpy.jit.memory import ADDRESS
+
+SUBPIXEL_BITS = 8
+TILE = 64
+"""Pixels across and down a tile. It is stored as 16x16 blocks of 4x4 pixels, one in each lane."""
+BLOCKS = (TILE // 4) ** 2
+PLANE = TILE * TILE * 4 + 320
+"""Bytes of a tile's worth of 32-bit words. The padding keeps planes out of each other's cache sets."""
+
+MAX_ATTACHMENTS = 8
+MAX_SAMPLES = 8
+MAX_VIEWPORTS = 16
+MAX_VERTEX_BUFFERS = 32
+MAX_LOCATIONS = 32
+MAX_ROWS = MAX_LOCATIONS + 12
+"""Of a vertex record. Beyond the locations it has positions, built-ins and padding."""
+
+BATCH = 2048
+"""The most primitives that a thread takes at once. Larger batches share more vertices."""
+CORNERS = 3
+VERTEX_CACHE = 8192
+
+PENDING_TRIANGLES = 8192
+PENDING_DRAWS = 512
+"""A tile is shaded early if it would exceed either."""
+
+
+def _record(**fields: Any) -> np.dtype[Any]:
+    """A field that holds whole vectors starts on a cache line."""
+    offsets, end, widest = [], 0, 4
+    formats = [np.dtype(format) for format in fields.values()]
+    for format in formats:
+        alignment = 64 if format.itemsize % 64 == 0 else min(format.base.itemsize, 8)
+        offsets.append(end + -end % alignment)
+        end, widest = offsets[-1] + format.itemsize, max(widest, alignment)
+    layout = {"names": list(fields), "formats": formats, "offsets": offsets}
+    return np.dtype({**layout, "itemsize": end + -end % widest})  # type: ignore[call-overload, no-any-return]
+
+
+_INT, _LONG, _FLOAT = np.int32, np.int64, np.float32
+_INTS, _FLOATS = (_INT, LANES), (_FLOAT, LANES)
+
+VIEWPORT = _record(
+    scale=(_FLOAT, 3),  # clip space to pixels and depth
+    offset=(_FLOAT, 3),
+    depth_range=(_FLOAT, 2),  # lowest, highest
+    low=(_INT, 2),  # the pixels that may be drawn: viewport, scissor and render area together
+    high=(_INT, 2),  # inclusive
+)
+
+DYNAMIC = _record(blend_constants=(_FLOAT, 4), viewports=(VIEWPORT, MAX_VIEWPORTS))
+
+VERTEX_BUFFER = _record(address=ADDRESS, size=_INT, stride=_INT)
+
+PROGRAM = _record(
+    assemble=ADDRESS,
+    vertex=ADDRESS,
+    setup=ADDRESS,
+    coverage=ADDRESS,
+    collect=ADDRESS,
+    fragment=ADDRESS,
+    # A vertex's varyings, as the rows at which each kind of interpolation ends.
+    perspective_end=_INT,
+    linear_end=_INT,
+    flat_end=_INT,
+    rows=_INT,
+    # Draws of one order may be pending together. See `OutputState.order`.
+    order=_LONG,
+)
+
+DRAW = _record(
+    program=ADDRESS,
+    dynamic=ADDRESS,
+    vertex_descriptors=ADDRESS,
+    fragment_descriptors=ADDRESS,
+    push_constants=ADDRESS,
+    vertex_buffers=ADDRESS,
+    indices=ADDRESS,
+    index_limit=_INT,  # how many indices the buffer holds
+    first=_INT,
+    vertex_offset=_INT,
+    first_instance=_INT,
+    primitives=_LONG,  # of one instance
+    instances=_LONG,
+    # A batch is part of one instance, or several whole ones.
+    batches_per_instance=_LONG,
+    instances_per_batch=_LONG,
+    first_batch=_LONG,
+)
+
+SURFACE = _record(
+    load=ADDRESS,  # a `transfer` kernel; null to clear
+    store=ADDRESS,  # null to drop
+    address=ADDRESS,
+    row_pitch=_LONG,
+    sample_pitch=_LONG,
+    first_plane=_INT,
+    words=_INT,
+    clear=(_INT, 4),
+)
+
+FRAME = _record(
+    # Kernels that depend on no pipeline.
+    gather_rows=ADDRESS,
+    clip=ADDRESS,
+    flush=ADDRESS,
+    load_corners=ADDRESS,
+    cancel=ADDRESS,
+    arena=ADDRESS,
+    arena_size=_LONG,
+    arena_enough=_LONG,  # no batch starts once this much is used
+    draws=ADDRESS,  # one more than there are, whose `first_batch` ends the last
+    bins=ADDRESS,  # for each worker, a BIN for each tile
+    workers=_INT,
+    batch_size=_INT,
+    first_batch=_LONG,  # of this round. Chunks and counters count from it
+    batch_count=_INT,
+    samples=_INT,
+    low=(_INT, 2),  # the render area
+    high=(_INT, 2),
+    tiles_across=_INT,
+    tile_count=_INT,
+    clears=_INT,  # tiles with no triangles have work too
+    surface_count=_INT,
+    surfaces=(SURFACE, MAX_ATTACHMENTS + 2),
+    # What threads change, each on a cache line of its own.
+    next_batch=_INTS,
+    failed_batch=_INTS,  # the first that did not fit in the arena
+    arena_used=(_LONG, 8),
+    next_tile=_INTS,
+)
+
+BIN = _record(head=_INT, tail=_INT)
+"""A list of chunks. Like every reference to the arena, these are byte offsets, and 0 is none."""
+
+TRIANGLE = _record(corners=(_INT, CORNERS), tag=_INT)
+"""References to three vertices, the provoking one first. The tag is the primitive's id, with the
+sign bit set if it faces backwards."""
+
+CHUNK = _record(next=_INT, batch=_INT, draw=_INT, count=_INT, triangles=(_INT, LANES * 4 + 12))
+"""Up to 16 TRIANGLE records of one batch."""
+
+SEGMENT = _record(draw=ADDRESS, first=_INT, end=_INT, blocks=(np.int16, 16))
+"""The pending triangles of one draw, by their serial numbers, and a bit for each block that they
+may have touched."""
+
+_LIST = BATCH + LANES
+_VERTICES = BATCH * CORNERS + LANES
+_FRAGMENTS = 4 * TILE * TILE * MAX_SAMPLES + LANES
+"""At worst each sample has a triangle of its own, and takes a whole quad."""
+
+TRIANGLE_LIST = _record(corners=(_INT, (CORNERS, _LIST)), tags=(_INT, _LIST))
+"""Triangles on their way to `setup`, a field at a time."""
+
+WORKER = _record(
+    frame=ADDRESS,
+    bins=ADDRESS,
+    batch=_INT,
+    draw=_INT,
+    slab=_INT,  # arena that this worker has reserved for chunks
+    slab_end=_INT,
+    # The geometry phase.
+    cache=(_INT, VERTEX_CACHE),
+    distinct=(_INT, _VERTICES),
+    vertex_indices=(_INT, _VERTICES),
+    instance_indices=(_INT, _VERTICES),
+    slots=(_INT, (CORNERS, _LIST)),
+    assembled=TRIANGLE_LIST,
+    clipped=TRIANGLE_LIST,
+    # The tile phase. Serial numbers of triangles only grow, so what is stale is never pending.
+    tile=ADDRESS,
+    origin=(_INT, 2),
+    serial=_INT,
+    first_pending=_INT,
+    segment_count=_INT,
+    segments=(SEGMENT, PENDING_DRAWS + 1),
+    pending=(TRIANGLE, PENDING_TRIANGLES),
+    whole_blocks=(_INT, BLOCKS + LANES),
+    loose_pixels=(_INT, _FRAGMENTS),
+    loose_serials=(_INT, _FRAGMENTS),
+    loose_coverage=(_INT, _FRAGMENTS),
+    # The triangle of each lane that is being shaded.
+    triangles=(_INT, (4, LANES)),
+    planes=(_FLOAT, (12, LANES)),
+    corners=(_FLOAT, (CORNERS, MAX_ROWS, 4, LANES)),
+)

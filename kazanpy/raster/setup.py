@@ -1,0 +1,106 @@
+"""Culling and binning."""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+from kazanpy.jit.control import block, call, counting, return_if, when
+from kazanpy.jit.kinds import I32, LANES, PTR
+from kazanpy.jit.lanes import LANE, each_bit, mask_bits
+from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
+from kazanpy.jit.ops import select
+from kazanpy.jit.value import FALSE, Value, constant
+from kazanpy.raster.frame import FULL, Worker, draw_at, dynamic_of
+from kazanpy.raster.records import BIN, CHUNK, CORNERS, TRIANGLE, TRIANGLE_LIST
+from kazanpy.raster.rows import ROW_PITCH
+from kazanpy.raster.samples import reach
+from kazanpy.raster.screen import NOT_FINITE, Corner, Triangle
+from kazanpy.raster.state import CullMode, FrontFace
+
+_SLAB = 128 * CHUNK.itemsize
+_TILE_BITS = 6
+BACK_FACING = -(1 << 31)
+
+
+def load_triangles(worker: Worker, references: Sequence[Value], live: Value) -> Triangle:
+    """A triangle for each lane, from the references to its corners."""
+    corners = []
+    for each in references:
+        words = Array(stack(ROW_PITCH), ("i4", LANES))
+        offsets = spill(select(live, each, 0)).pointer
+        call(worker.frame.gather_rows, worker.arena, offsets, 1, words.pointer)
+        corners.append(Corner.of([words[column].vector() for column in range(4)]))
+    return Triangle(corners)
+
+
+SET_UP = (PTR, PTR, PTR, I32)
+
+
+def set_up(
+    cull_mode: CullMode,
+    front_face: FrontFace,
+    samples: int,
+    worker_pointer: Pointer,
+    draw_pointer: Pointer,
+    list_pointer: Pointer,
+    count: Value,
+) -> None:
+    """A kernel: puts a list of triangles in the bins, in order."""
+    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
+    triangles = Record(list_pointer, TRIANGLE_LIST)
+    with counting(0, count, LANES) as first:
+        live = count - first > LANE
+        references = [triangles.corners[corner].vector(first) for corner in range(CORNERS)]
+        triangle = load_triangles(worker, references, live)
+
+        outcodes = [select(c.reciprocal_w < 0.0, c.x, 0) for c in triangle.corners]
+        some, every = reduce(operator.or_, outcodes), reduce(operator.and_, outcodes)
+        crossing = live & (some != 0) & (every == 0) & (some < NOT_FINITE)
+
+        clockwise = triangle.area > 0.0
+        back = clockwise if front_face == FrontFace.COUNTER_CLOCKWISE else ~clockwise
+        culled = back if cull_mode & CullMode.BACK else FALSE
+        culled |= ~back if cull_mode & CullMode.FRONT else FALSE
+        low, high = triangle.bounds(dynamic_of(draw).viewports[0], reach(samples))
+        shows = (triangle.area != 0.0) & (low[0] <= high[0]) & (low[1] <= high[1])
+        kept = live & (some == 0) & shows & ~culled
+
+        tags = spill(triangles.tags.vector(first) | select(back, BACK_FACING, 0))
+        span = [spill(each >> _TILE_BITS) for each in (*low, *high)]
+        to_clip = mask_bits(crossing)
+        with each_bit(mask_bits(kept) | to_clip) as lane, block() as done:
+            corners = [triangles.corners[corner][first + lane] for corner in range(CORNERS)]
+            with when(to_clip >> lane & 1 != 0):
+                tag = triangles.tags[first + lane]
+                arguments = [worker_pointer, draw_pointer, *corners, tag]
+                return_if(call(worker.frame.clip, *arguments, returns=I32) != 0, FULL)
+                done.leave()
+            left, top, right, bottom = (each[lane] for each in span)
+            with counting(top, bottom + 1, once=True) as y:
+                with counting(left, right + 1, once=True) as x:
+                    _append(worker, y * worker.frame.tiles_across + x, [*corners, tags[lane]])
+
+
+def _append(worker: Worker, tile: Value, words: Sequence[Value]) -> None:
+    own = worker.own
+    bin = Array(own.bins, BIN)[tile]
+    # An empty bin's tail is the start of the arena, which reads as a chunk of no batch.
+    last = Record(worker.arena + bin.tail, CHUNK)
+    with when((last.batch != own.batch) | (last.count == LANES)):
+        with when(own.slab == own.slab_end):
+            own.slab = worker.allocate(constant(I32, _SLAB))
+            own.slab_end = own.slab + _SLAB
+        offset = own.slab
+        own.slab = offset + CHUNK.itemsize
+        fresh = Record(worker.arena + offset, CHUNK)
+        fresh.next, fresh.batch, fresh.draw, fresh.count = 0, own.batch, own.draw, 0
+        Pointer(select(bin.tail == 0, bin.at("head").address, last.at("next").address)).store(
+            offset
+        )
+        bin.tail = offset
+    chunk = Record(worker.arena + bin.tail, CHUNK)
+    count = chunk.count
+    entry = chunk.at("triangles") + count * TRIANGLE.itemsize
+    for position, word in enumerate(words):
+        (entry + 4 * position).store(word)
+    chunk.count = count + 1

@@ -1,0 +1,97 @@
+"""The tile phase: each thread takes tiles, and loads, draws and stores each while it is in cache."""
+
+from kazanpy.jit.control import Var, block, call, counting, loop, when
+from kazanpy.jit.kinds import I32, I64, LANES, PTR
+from kazanpy.jit.memory import Array, Pointer, Record, stack
+from kazanpy.jit.ops import divide, select
+from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.jit.workers import MAX_THREADS
+from kazanpy.raster.frame import Worker, program_of
+from kazanpy.raster.pending import begin_segment
+from kazanpy.raster.records import BIN, CHUNK, PENDING_DRAWS, PENDING_TRIANGLES, PLANE, TILE
+
+RUN_TILES = (PTR,)
+
+
+def run_tiles(pointer: Pointer) -> None:
+    worker = Worker(pointer)
+    frame, own = worker.frame, worker.own
+    heads = Array(stack(4 * MAX_THREADS), "i4")
+    # Starting at the limit wipes whatever the planes of serial numbers last held.
+    own.serial, own.segment_count = constant(I32, _LAST_SERIAL), 0
+    with loop() as tiles:
+        tile = frame.at("next_tile").atomic("add", constant(I32, 1))
+        tiles.leave((tile >= frame.tile_count) | worker.cancelled())
+        busy = Var(frame.clears)
+        with counting(0, frame.workers) as index:
+            bin = Array(frame.bins, BIN)[index * frame.tile_count + tile]
+            heads[index] = bin.at("head").load_atomic(I32)
+            busy.value |= heads[index]
+        tiles.repeat(busy.value == 0)
+
+        row = divide(tile, frame.tiles_across)
+        own.origin[0], own.origin[1] = (tile - row * frame.tiles_across) * TILE, row * TILE
+        with when(own.serial >= _LAST_SERIAL):
+            own.tile.fill(0, frame.samples * PLANE)
+            own.serial = own.first_pending = 1
+        with counting(0, frame.surface_count) as index:
+            _load(worker, frame.surfaces[index])
+        _draw(worker, heads)
+        tiles.leave(worker.cancelled())
+        with counting(0, frame.surface_count) as index:
+            surface = frame.surfaces[index]
+            with when(~surface.store.is_null):
+                call(surface.store, pointer, surface.pointer)
+
+
+_LAST_SERIAL = 1 << 29
+"""A round's arena holds under 2^26 triangles, and each uses up at most 17 numbers in a tile."""
+
+
+def _load(worker: Worker, surface: Record) -> None:
+    with block() as done:
+        with when(~surface.load.is_null):
+            call(surface.load, worker.pointer, surface.pointer)
+            done.leave()
+        with counting(0, worker.frame.samples * surface.words) as plane:
+            start = worker.own.tile + (surface.first_plane + plane) * PLANE
+            word = broadcast(surface.clear[plane & surface.words - 1], LANES)
+            with counting(0, TILE * TILE * 4, 256) as offset:
+                for step in range(0, 256, 64):
+                    (start + offset + step).store(word)
+
+
+def _earliest(worker: Worker, heads: Array) -> Value:
+    """The worker whose list starts with the earliest batch; -1 if none has a complete one."""
+    best, batch = Var(-1), Var(worker.frame.failed_batch[0])
+    with counting(0, worker.frame.workers) as index:
+        candidate = Record(worker.arena + heads[index], CHUNK).batch
+        better = (heads[index] != 0) & (candidate < batch.value)
+        best.value = select(better, index, best.value)
+        batch.value = select(better, candidate, batch.value)
+    return best.value
+
+
+def _draw(worker: Worker, heads: Array) -> None:
+    own = worker.own
+    current, order = Var(-1), Var(constant(I64, 0))
+    with loop() as batches:
+        index = _earliest(worker, heads)
+        batches.leave((index < 0) | worker.cancelled())
+        with loop() as chunks:
+            chunk = Record(worker.arena + heads[index], CHUNK)
+            following = Record(worker.arena + chunk.next, CHUNK)
+            following.pointer.prefetch()
+            draw = worker.draw(chunk.draw)
+            program = program_of(draw)
+            crowded = own.serial - own.first_pending > PENDING_TRIANGLES - 2 * LANES
+            with when((chunk.draw != current.value) | crowded):
+                crowded |= own.segment_count == PENDING_DRAWS
+                with when(crowded | (program.order != order.value)):
+                    call(worker.frame.flush, worker.pointer)
+                begin_segment(worker, draw, own.serial)
+                current.value, order.value = chunk.draw, program.order
+            call(program.coverage, worker.pointer, draw.pointer, chunk.pointer)
+            heads[index] = chunk.next
+            chunks.leave(following.batch != chunk.batch)
+    call(worker.frame.flush, worker.pointer)

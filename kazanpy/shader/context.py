@@ -1,0 +1,116 @@
+"""The state of a shader while it is emitted."""
+
+from __future__ import annotations
+
+from itertools import accumulate
+from typing import NamedTuple
+
+from kazanpy.errors import LimitError, SpirvError
+from kazanpy.jit.control import Var
+from kazanpy.jit.kinds import LANES
+from kazanpy.jit.memory import Array, Pointer
+from kazanpy.jit.value import FALSE, Value
+from kazanpy.shader.bindings import DESCRIPTOR, BoundStage
+from kazanpy.shader.cells import Cells
+from kazanpy.shader.pointers import pointer_at
+from kazanpy.shader.spaces import BufferSpace, Space
+from kazanpy.shader.values import Data, scalar_constant
+from kazanpy.spirv.grammar import Op, StorageClass
+from kazanpy.spirv.layout import COMPOSITES
+from kazanpy.spirv.module import Constant
+from kazanpy.spirv.types import (
+    BoolType,
+    FloatType,
+    IntType,
+    PointerType,
+    StructType,
+    Type,
+    child_count,
+    child_type,
+)
+
+MAX_VALUE_SCALARS = 1 << 16
+"""In one value. Larger arrays can be indexed and copied, but not loaded whole."""
+
+DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
+
+
+class Host(NamedTuple):
+    """What the kernel round a shader gives it."""
+
+    descriptors: Pointer
+    push_constants: Pointer
+    cancel: Pointer
+
+
+class Shader:
+    def __init__(self, bound: BoundStage, host: Host, mask: Value, helpers: Value = FALSE) -> None:
+        """`mask` has the lanes that run. Of those, `helpers` only lend values to derivatives."""
+        self.bound, self.stage, self.module = bound, bound.stage, bound.stage.module
+        self.host = host
+        self.descriptors = Array(host.descriptors, DESCRIPTOR)
+        self.first_slots = list(accumulate((each.length for each in bound.resources), initial=1))
+        """Where each resource's descriptors start, and then the table's length."""
+        self.spaces: dict[StorageClass, Space] = {
+            StorageClass.Uniform: BufferSpace(self.descriptors, self.first_slots[-1], steady=True),
+            StorageClass.StorageBuffer: BufferSpace(self.descriptors, self.first_slots[-1]),
+        }
+        self.values: dict[int, Data] = {}
+        self.cells = Cells()
+        self.mask = mask
+        """The lanes that are at the instruction being emitted."""
+        self.local_bytes = 0
+        self._helpers = Var(helpers, LANES) if self.stage.opcodes & DISCARDS else helpers
+
+    @property
+    def helpers(self) -> Value:
+        """The lanes that have no effects: those that began as helpers, or have been discarded."""
+        return self._helpers.value if isinstance(self._helpers, Var) else self._helpers
+
+    @property
+    def effective(self) -> Value:
+        """The lanes whose writes to shared memory count."""
+        return self.mask & ~self.helpers
+
+    def discard(self) -> None:
+        assert isinstance(self._helpers, Var)
+        self._helpers.value |= self.mask
+
+    def value(self, id: int) -> Data:
+        data = self.values.get(id)
+        if data is None:
+            if id in self.module.constants:
+                data = self.values[id] = self._constant(self.module.constants[id])
+            elif id not in self.values:
+                raise SpirvError(f"{self.module.label(id)} is used where it is not defined.")
+        return data
+
+    def _constant(self, constant: Constant) -> Data:
+        type, value = constant
+        if value is None:
+            return self.zero(type)
+        if isinstance(value, tuple):
+            check_size(type)
+            return tuple([self._constant(part) for part in value])
+        return scalar_constant(type, value)
+
+    def zero(self, type: Type) -> Data:
+        """None for what has no zero, such as an image."""
+        if isinstance(type, BoolType | IntType | FloatType):
+            return scalar_constant(type, 0)
+        if isinstance(type, PointerType) and type.storage in self.spaces:
+            return pointer_at(self.spaces[type.storage], type.pointee)
+        if not isinstance(type, COMPOSITES):
+            return None
+        check_size(type)
+        if isinstance(type, StructType):
+            return tuple([self.zero(member.type) for member in type.members])
+        return (self.zero(child_type(type, 0)),) * child_count(type)
+
+
+def check_size(type: Type) -> None:
+    if max(type.scalars, child_count(type)) > MAX_VALUE_SCALARS:
+        raise LimitError(
+            f"a {type} is over {MAX_VALUE_SCALARS:,} scalars, too large to use as one value. "
+            "Work on its elements."
+        )

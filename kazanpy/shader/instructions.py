@@ -1,0 +1,96 @@
+"""Gathers the tables that give each opcode its meaning."""
+
+from collections.abc import Callable, Mapping
+from functools import cache
+
+from kazanpy.errors import KazanError, UnsupportedError
+from kazanpy.shader.context import DISCARDS, Shader
+from kazanpy.shader.images import IMAGES
+from kazanpy.shader.operations import GLSL_PURE, PURE
+from kazanpy.shader.values import Data, Operation
+from kazanpy.shader.variables import VARIABLES, pointer_of
+from kazanpy.spirv.grammar import GLSL, Decoration, Op, instruction_syntax
+from kazanpy.spirv.module import Instruction
+
+Handler = Callable[[Shader, Instruction], Data]
+
+CONTROL_FLOW = frozenset(
+    {
+        Op.Label, Op.Phi, Op.SelectionMerge, Op.LoopMerge, Op.Branch, Op.BranchConditional,
+        Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable, Op.FunctionCall,
+    }
+)  # fmt: skip
+"""These are `flow`'s."""
+
+
+def _operation(shader: Shader, instruction: Instruction, start: int, stop: int | None) -> Operation:
+    """Operands from `start` to `stop` are ids, and the rest literals."""
+    module, ids = shader.module, instruction.operands[start:stop]
+    return Operation(
+        module.types[instruction.type_id],
+        [shader.value(id) for id in ids],
+        [module.type_of(id) for id in ids],
+        instruction.operands[start + len(ids) :],
+        Decoration.NoContraction in module.decorations(instruction.result),
+    )
+
+
+@cache
+def _first_literal(op: Op) -> int | None:
+    kinds = [operand.kind for operand in instruction_syntax(op).operands]
+    return next((i for i, kind in enumerate(kinds) if not kind.startswith("Id")), None)
+
+
+def _pure(shader: Shader, instruction: Instruction) -> Data:
+    op = instruction.op
+    return PURE[op](_operation(shader, instruction, 0, _first_literal(op)))
+
+
+def _through_pointer(paired: GLSL) -> Handler:
+    """The form of a function that gives its second result through a pointer."""
+
+    def handle(shader: Shader, instruction: Instruction) -> Data:
+        first, second = GLSL_PURE[paired](_operation(shader, instruction, 2, 3))
+        pointer_of(shader, instruction.operands[3]).store(shader, second)
+        return first
+
+    return handle
+
+
+GLSL_HANDLERS: dict[GLSL, Handler] = {
+    GLSL.Modf: _through_pointer(GLSL.ModfStruct),
+    GLSL.Frexp: _through_pointer(GLSL.FrexpStruct),
+}
+
+
+def _extended(shader: Shader, instruction: Instruction) -> Data:
+    library = shader.module.ext_imports[instruction.operands[0]]
+    if library.startswith("NonSemantic."):
+        return None
+    if library != "GLSL.std.450":
+        raise UnsupportedError(f"kazanpy does not have the instruction set {library}.")
+    function = GLSL(instruction.operands[1])
+    if function in GLSL_PURE:
+        return GLSL_PURE[function](_operation(shader, instruction, 2, None))
+    if function not in GLSL_HANDLERS:
+        raise UnsupportedError(f"kazanpy does not support GLSL.std.450's {function.name}.")
+    return GLSL_HANDLERS[function](shader, instruction)
+
+
+HANDLERS: Mapping[Op, Handler] = {
+    **dict.fromkeys(PURE, _pure),
+    **VARIABLES,
+    **IMAGES,
+    **dict.fromkeys(DISCARDS, lambda shader, _: shader.discard()),
+    Op.IsHelperInvocationEXT: lambda shader, _: shader.helpers,
+    Op.ExtInst: _extended,
+}
+
+
+def execute(shader: Shader, instruction: Instruction) -> None:
+    try:
+        if instruction.op not in HANDLERS:
+            raise UnsupportedError("kazanpy does not support this instruction.")
+        shader.values[instruction.result] = HANDLERS[instruction.op](shader, instruction)
+    except KazanError as error:
+        raise type(error)(f"{shader.module.where(instruction)}: {error}") from None

@@ -1,0 +1,184 @@
+"""Address spaces. Every access is checked: out of range, reads give zero and writes vanish."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+from kazanpy.jit.control import when
+from kazanpy.jit.kinds import I32, LANES, PTR, Kind
+from kazanpy.jit.lanes import LANE, any_lane, extract
+from kazanpy.jit.memory import Array, Pointer, table
+from kazanpy.jit.ops import below, maximum, select
+from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
+from kazanpy.spirv.types import StructType, Type, child_count, child_type
+
+
+class Packed(NamedTuple):
+    """Like `Placed`, for memory whose layout is ours to choose: each scalar is aligned to its own
+    size, and there is no other padding."""
+
+    type: Type
+    offset: int = 0
+
+    @property
+    def size(self) -> int:
+        return _packing(self.type)[0]
+
+    @property
+    def stride(self) -> int:
+        return _packing(child_type(self.type, 0))[0]
+
+    def child(self, index: int) -> Packed:
+        is_struct = isinstance(self.type, StructType)
+        step = _packing(self.type)[2][index] if is_struct else index * self.stride
+        return Packed(child_type(self.type, index), self.offset + step)
+
+
+Layout = Placed | Packed
+
+
+@lru_cache(maxsize=1024)
+def _packing(type: Type) -> tuple[int, int, list[int]]:
+    """Size, alignment, and the offsets of a struct's members."""
+    if not isinstance(type, COMPOSITES):
+        return scalar_size(type), scalar_size(type), []
+    if not isinstance(type, StructType):
+        size, alignment, _ = _packing(child_type(type, 0))
+        return size * child_count(type), alignment, []
+    end, widest, offsets = 0, 1, []
+    for member in type.members:
+        size, alignment, _ = _packing(member.type)
+        offsets.append(end + -end % alignment)
+        end, widest = offsets[-1] + size, max(widest, alignment)
+    return end + -end % widest, widest, offsets
+
+
+class Place(NamedTuple):
+    """Where a scalar or a vector lies, in each lane."""
+
+    slot: Value
+    """Which buffer, in a space that has several."""
+    offset: Value
+    valid: Value
+    """False where an index was out of range."""
+
+
+class Space(ABC):
+    """Memory that invocations share."""
+
+    explicit = True
+    """Its layout is the one that the types' decorations give."""
+    private = False
+    writable = True
+
+    @abstractmethod
+    def bounds(self, slot: Value) -> tuple[Pointer, Value]:
+        """The start and the size in bytes."""
+
+    def locate(self, place: Place, extent: int) -> tuple[Pointer, Value]:
+        """The start of the memory, and the lanes in which `extent` bytes at the place lie in it."""
+        start, size = self.bounds(place.slot)
+        return start, place.valid & below(place.offset, maximum(size - (extent - 1), 0))
+
+    def load(self, place: Place, kind: Kind, steps: Sequence[int]) -> list[Value]:
+        """The scalars that lie `steps` bytes on from the place."""
+        extent = steps[-1] + kind.size
+        start, fits = self.locate(place, extent)
+        at = start + place.offset
+        if at.address.uniform and fits.uniform and extent <= _ZEROS:
+            safe = select(fits, at.address, table(bytes(_ZEROS)).address)
+            return [(Pointer(safe, steady=start.steady) + step).load(kind) for step in steps]
+        if (run := _consecutive(start, place, kind)) is not None:
+            return [(run + step).load(kind, LANES, fits) for step in steps]
+        spread = start + broadcast(place.offset, LANES)
+        return [(spread + step).load(kind, mask=fits) for step in steps]
+
+    def store(
+        self, place: Place, values: Sequence[Value], steps: Sequence[int], mask: Value
+    ) -> None:
+        kind = values[0].kind
+        start, fits = self.locate(place, steps[-1] + kind.size)
+        at = start + place.offset
+        if at.address.uniform and all(value.uniform for value in values):
+            with when(any_lane(mask & fits)):
+                for value, step in zip(values, steps, strict=True):
+                    (at + step).store(value)
+            return
+        target = _consecutive(start, place, kind) or start + broadcast(place.offset, LANES)
+        for value, step in zip(values, steps, strict=True):
+            (target + step).store(broadcast(value, LANES), mask & fits)
+
+
+_ZEROS = 256
+
+
+def _consecutive(start: Pointer, place: Place, kind: Kind) -> Pointer | None:
+    """Lane 0's address, if each lane's scalar is known to follow the one before."""
+    ramp = place.offset.ramp
+    if start.address.uniform and ramp and ramp[1] == kind.size:
+        return start + extract(place.offset, 0)
+    return None
+
+
+class BufferSpace(Space):
+    """Buffers that a table of descriptors names. Entry 0 is empty."""
+
+    def __init__(self, descriptors: Array, count: int | Value, *, steady: bool = False) -> None:
+        self._descriptors, self._count, self._steady = descriptors, count, steady
+        self.writable = not steady
+
+    def bounds(self, slot: Value) -> tuple[Pointer, Value]:
+        entry = self._descriptors[select(below(slot, self._count), slot, 0)]
+        return Pointer(entry.at("address").load(PTR), steady=self._steady), entry.size
+
+
+class FixedSpace(Space):
+    """One block of a known size."""
+
+    def __init__(self, start: Pointer, size: int, *, explicit: bool = True) -> None:
+        self._start, self._size = start, size
+        self.explicit, self.writable = explicit, not start.steady
+
+    def bounds(self, slot: Value) -> tuple[Pointer, Value]:
+        return self._start, constant(I32, self._size)
+
+
+class LaneSpace(FixedSpace):
+    """A variable that each lane has its own copy of. The copies are interleaved scalar by scalar,
+    so an index that is uniform reads one vector."""
+
+    private = True
+
+    def __init__(self, start: Pointer, size: int) -> None:
+        super().__init__(start, size, explicit=False)
+
+    def _addresses(
+        self, place: Place, kind: Kind, steps: Sequence[int]
+    ) -> tuple[list[Pointer], Value]:
+        start, fits = self.locate(place, steps[-1] + kind.size)
+        if place.offset.uniform:
+            at = start + select(any_lane(fits), place.offset, 0) * LANES
+        else:
+            at = start + (place.offset * LANES + LANE * kind.size)
+        return [at + step * LANES for step in steps], fits
+
+    def load(self, place: Place, kind: Kind, steps: Sequence[int]) -> list[Value]:
+        addresses, fits = self._addresses(place, kind, steps)
+        if place.offset.uniform:
+            return [select(fits, at.load(kind, LANES), 0) for at in addresses]
+        return [at.load(kind, mask=fits) for at in addresses]
+
+    def store(
+        self, place: Place, values: Sequence[Value], steps: Sequence[int], mask: Value
+    ) -> None:
+        addresses, fits = self._addresses(place, values[0].kind, steps)
+        for at, value in zip(addresses, values, strict=True):
+            if place.offset.uniform:
+                kept = select(mask & fits, value, at.load(value.kind, LANES))
+                at.store(broadcast(kept, LANES))
+            else:
+                at.store(value, mask & fits)

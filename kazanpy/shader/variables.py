@@ -1,0 +1,162 @@
+"""Where each variable lives, and the instructions that work through pointers."""
+
+from collections.abc import Sequence
+
+from kazanpy.errors import LimitError, SpirvError, UnsupportedError
+from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.memory import stack
+from kazanpy.jit.ops import divide, maximum
+from kazanpy.jit.value import Value, constant
+from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
+from kazanpy.shader.context import Shader, check_size
+from kazanpy.shader.pointers import (
+    CellPointer,
+    Descriptor,
+    DescriptorArray,
+    MemoryPointer,
+    ShaderPointer,
+    as_index,
+    pointer_at,
+)
+from kazanpy.shader.spaces import FixedSpace, LaneSpace, Packed
+from kazanpy.shader.values import Data
+from kazanpy.spirv.grammar import Op, StorageClass
+from kazanpy.spirv.module import Instruction, Variable
+from kazanpy.spirv.resources import DescriptorKind
+from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type
+
+MAX_LOCAL_BYTES = 1 << 20
+"""Of one invocation's large variables, counting each inlined call's."""
+
+_REGISTER_SCALARS = 32
+"""An array with more scalars than this lives in memory."""
+
+_BUFFER_SPACES = {
+    DescriptorKind.UNIFORM_BUFFER: StorageClass.Uniform,
+    DescriptorKind.STORAGE_BUFFER: StorageClass.StorageBuffer,
+}
+
+
+def declare_globals(shader: Shader) -> None:
+    stage, values = shader.stage, shader.values
+    for position, resource in enumerate(stage.resources):
+        slot = constant(I32, shader.first_slots[position])
+        space = (
+            shader.spaces[_BUFFER_SPACES[resource.kind]]
+            if resource.kind in _BUFFER_SPACES
+            else None
+        )
+        if isinstance(shader.module.variables[resource.variable].type.pointee, ArrayType):
+            count = shader.bound.resources[position].length
+            values[resource.variable] = DescriptorArray(position, resource.type, slot, space, count)
+        elif space:
+            values[resource.variable] = pointer_at(space, resource.type, slot)
+        else:
+            values[resource.variable] = Descriptor(position, resource.type, slot)
+    interface = [slot.variable for slot in stage.outputs.slots]
+    interface += [slot.variable for slot in stage.outputs.builtins.values()]
+    for id in sorted({*stage.used_variables, *interface} - values.keys()):
+        values[id] = _global(shader, shader.module.variables[id])
+
+
+def _global(shader: Shader, variable: Variable) -> ShaderPointer:
+    type = variable.type.pointee
+    if variable.storage == StorageClass.PushConstant:
+        return pointer_at(FixedSpace(shader.host.push_constants, PUSH_CONSTANT_SIZE), type)
+    if variable.storage == StorageClass.Private:
+        return _local(shader, variable.id, type, variable.initializer)
+    if variable.storage in (StorageClass.Input, StorageClass.Output):
+        return _cell(shader, variable.id, type, variable.initializer)
+    raise UnsupportedError(
+        f"variable {shader.module.label(variable.id)} of {shader.module.name} is in "
+        f"{variable.storage.name} storage, which kazanpy does not support in this stage."
+    )
+
+
+def _cell(shader: Shader, id: int, type: Type, initializer: int | None) -> CellPointer:
+    shader.cells[id] = shader.zero(type) if initializer is None else shader.value(initializer)
+    return CellPointer(id, type)
+
+
+def _has_large_array(type: Type) -> bool:
+    if type.scalars <= _REGISTER_SCALARS:
+        return False
+    if isinstance(type, StructType):
+        return any(_has_large_array(member.type) for member in type.members)
+    return isinstance(type, ArrayType)
+
+
+def _local(shader: Shader, id: int, type: Type, initializer: int | None) -> ShaderPointer:
+    if not _has_large_array(type):
+        return _cell(shader, id, type, initializer)
+    size = Packed(type).size
+    shader.local_bytes += size
+    if shader.local_bytes > MAX_LOCAL_BYTES:
+        raise LimitError(
+            f"variable {shader.module.label(id)} takes {shader.module.name} past "
+            f"{MAX_LOCAL_BYTES:,} bytes of local memory for each invocation. Use a buffer."
+        )
+    memory = stack(size * LANES)
+    memory.fill(0, size * LANES)
+    pointer = pointer_at(LaneSpace(memory, size), type)
+    if initializer is not None:
+        pointer.store(shader, shader.value(initializer))
+    return pointer
+
+
+def _variable(shader: Shader, instruction: Instruction) -> Data:
+    type = shader.module.types[instruction.type_id]
+    assert isinstance(type, PointerType)
+    initializer = instruction.operands[1] if len(instruction.operands) > 1 else None
+    return _local(shader, instruction.result, type.pointee, initializer)
+
+
+def pointer_of(shader: Shader, id: int) -> ShaderPointer:
+    pointer = shader.value(id)
+    if not isinstance(pointer, ShaderPointer):
+        raise SpirvError(f"{shader.module.label(id)} is not a pointer to anything.")
+    return pointer
+
+
+def memory_pointer_of(shader: Shader, id: int) -> MemoryPointer:
+    pointer = shader.value(id)
+    if not isinstance(pointer, MemoryPointer):
+        raise SpirvError(f"{shader.module.label(id)} must point into a buffer or shared memory.")
+    return pointer
+
+
+def _load(shader: Shader, instruction: Instruction) -> Data:
+    check_size(shader.module.types[instruction.type_id])
+    return pointer_of(shader, instruction.operands[0]).load(shader)
+
+
+def _store(shader: Shader, instruction: Instruction) -> None:
+    target, source = instruction.operands[:2]
+    pointer_of(shader, target).store(shader, shader.value(source))
+
+
+def follow(shader: Shader, pointer: ShaderPointer, indices: Sequence[int]) -> ShaderPointer:
+    for index in indices:
+        pointer = pointer.child(as_index(shader.value(index)))
+    return pointer
+
+
+def _access_chain(shader: Shader, instruction: Instruction) -> Data:
+    return follow(shader, pointer_of(shader, instruction.operands[0]), instruction.operands[1:])
+
+
+def _array_length(shader: Shader, instruction: Instruction) -> Value:
+    block, member = instruction.operands
+    array = memory_pointer_of(shader, block).child(constant(I32, member))
+    size = array.space.bounds(array.place.slot)[1]
+    return divide(maximum(size - array.place.offset, 0), array.layout.stride)
+
+
+VARIABLES = {
+    Op.Variable: _variable,
+    Op.Load: _load,
+    Op.Store: _store,
+    Op.AccessChain: _access_chain,
+    Op.InBoundsAccessChain: _access_chain,
+    Op.ArrayLength: _array_length,
+}
