@@ -46,12 +46,8 @@ def _parser() -> argparse.ArgumentParser:
         choices=PARTS,
         help="compile time, frame time, or the shipped scenes' agreement (default: the first two)",
     )
-    for flag, table in {
-        "shaders": PROGRAMS,
-        "workloads": WORKLOADS,
-        "scenes": scenes.SCENES,
-    }.items():
-        known = list(table)
+    choices = {"shaders": [*PROGRAMS], "workloads": [*WORKLOADS], "scenes": [*scenes.SCENES]}
+    for flag, known in choices.items():
         add(
             f"--{flag}", nargs="+", choices=known, default=known, metavar="NAME", help="%(choices)s"
         )

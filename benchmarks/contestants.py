@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from benchmarks.vulkan import Peer
 from benchmarks.workloads import Frame
+from kazanpy import device
 
 KAZANPY = "kazanpy"
 TOLERANCE = 2
@@ -21,7 +22,8 @@ class Recorded(NamedTuple):
     submit: Callable[[], Any]
     """Returns when the frame is finished."""
     pixels: Callable[[], Pixels]
-    compile_seconds: Callable[[], dict[str, float]] = dict
+    phases: Callable[[], dict[str, float]]
+    """Seconds: kazanpy's in each phase of compiling, or a peer's in the `driver` so far."""
 
 
 class Difference(TypedDict):
@@ -34,10 +36,9 @@ class Difference(TypedDict):
 def contestant(name: str) -> Iterator[Callable[[Frame], Recorded]]:
     """Open kazanpy or a peer, and give the function that records a frame on it."""
     if name == KAZANPY:
-        from kazanpy.device import record
 
         def on_kazanpy(frame: Frame) -> Recorded:
-            recording = record(frame.commands)
+            recording = device.record(frame.commands)
             return Recorded(
                 recording.submit,
                 lambda: frame.output.texels().copy(),
@@ -50,8 +51,13 @@ def contestant(name: str) -> Iterator[Callable[[Frame], Recorded]]:
     with Peer.open(name) as peer:
 
         def on_peer(frame: Frame) -> Recorded:
+            before = peer.driver_seconds
             replay = peer.record(frame.commands)
-            return Recorded(replay.submit, lambda: replay.read(frame.output).texels())
+            return Recorded(
+                replay.submit,
+                lambda: replay.read(frame.output).texels(),
+                lambda: {"driver": peer.driver_seconds - before},
+            )
 
         yield on_peer
 

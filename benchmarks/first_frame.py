@@ -17,14 +17,15 @@ def measure(name: str, modules: list[bytes]) -> dict[str, float]:
     with contestant(name) as record:
         start = perf_counter()
         pipeline = link(modules)
-        # A peer reads the SPIR-V itself, and is not charged for this client's reflection.
-        phases = {"read and link": perf_counter() - start} if name == KAZANPY else {}
+        linking = perf_counter() - start
         frame = small_frame(pipeline)
         start = perf_counter()
         recorded = record(frame)
         recorded.submit()
-        total = perf_counter() - start + sum(phases.values())
-        phases |= recorded.compile_seconds()
+        total = linking + perf_counter() - start
+        if name != KAZANPY:  # A peer is not charged for the Python of its client.
+            return {"total": recorded.phases()["driver"]}
+    phases = {"read and link": linking, **recorded.phases()}
     return {**phases, "other": total - sum(phases.values()), "total": total}
 
 

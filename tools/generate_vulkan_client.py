@@ -30,7 +30,7 @@ def enum_value(enum: Element, extension: str | None) -> int | None:
         return -value if enum.get("dir") == "-" else value
     text = enum.get("value", "")
     if inverted := re.fullmatch(r"\(~(\d+)U(LL)?\)", text):
-        return 2 ** (64 if inverted[2] else 32) - 1 - int(inverted[1])
+        return (1 << (64 if inverted[2] else 32)) - 1 - int(inverted[1])
     return int(text, 0) if re.fullmatch(r"-?\d+|0x[\dA-Fa-f]+", text) else None
 
 
@@ -54,7 +54,7 @@ class Registry:
         # What an extension names may since have become an alias of a newer name.
         aliased = [each for each in root.iter() if each.get("name") in self.required]
         self.required |= {each.attrib["alias"] for each in aliased if "alias" in each.attrib}
-        enums = [
+        enums: list[tuple[Element, str | None]] = [
             (enum, None)
             for group in root.findall("enums")
             if group.get("name") in self.required or group.get("type") == "constants"
@@ -98,6 +98,8 @@ class Registry:
     def struct(self, type: Element) -> dict[str, Any]:
         members = {m.findtext("name"): m for m in for_vulkan(type.findall("member"))}
         entry: dict[str, Any] = {"fields": {n: self.declaration(m) for n, m in members.items()}}
+        if "pNext" in members:
+            entry["fields"]["pNext"] = "void*"  # two structs point to their own type
         lengths = {name: member.get("len", "").split(",")[0] for name, member in members.items()}
         if counts := {name: count for name, count in lengths.items() if count in members}:
             entry["counts"] = counts

@@ -10,6 +10,7 @@ import re
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
 from kazanpy.errors import KazanError
@@ -95,6 +96,8 @@ class Commands:
 
     def __init__(self, find: Callable[[bytes], int | None]) -> None:
         self._find = find
+        self.seconds = 0.0
+        """Spent inside the commands so far."""
 
     def __getattr__(self, short_name: str) -> Callable[..., Any]:
         name = f"vk{short_name}"
@@ -108,7 +111,10 @@ class Commands:
 
         def call(*arguments: Any) -> Any:
             pairs = zip(parameters, arguments, strict=True)
-            status = function(*(_convert(parameter, value) for parameter, value in pairs))
+            converted = [_convert(parameter, value) for parameter, value in pairs]
+            start = perf_counter()
+            status = function(*converted)
+            self.seconds += perf_counter() - start
             if result == "VkResult" and status < 0:
                 errors = (e for e, value in REGISTRY["constants"].items() if value == status)
                 raise PeerError(f"{name} failed with {next(errors, status)}.")

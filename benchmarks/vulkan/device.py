@@ -86,7 +86,7 @@ class Device:
         mappable = VK.MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK.MEMORY_PROPERTY_HOST_COHERENT_BIT
         memory = self.bind_memory("Buffer", handle, mappable)
         address = self.vk.output("MapMemory", self.handle, memory, 0, VK.WHOLE_SIZE, 0)
-        return handle, np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+        return handle, np.asarray((ctypes.c_uint8 * size).from_address(address), np.uint8)
 
     @contextmanager
     def recording(self) -> Iterator[int]:

@@ -28,6 +28,11 @@ class Peer:
         """The newest driver whose name starts with `name`, such as `lavapipe` or `lavapipe 26`."""
         return cls(find_driver(name), validate=validate)
 
+    @property
+    def driver_seconds(self) -> float:
+        """The time spent inside Vulkan calls so far, which leaves out this client's own."""
+        return self._instance.vk.seconds
+
     def record(self, commands: Iterable[Command]) -> Replay:
         return Replay(self._device, commands)
 

@@ -1,0 +1,56 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from benchmarks.contestants import KAZANPY, difference, render
+from benchmarks.scenes import SCENES, scene_frame
+from kazanpy.compilers import GLSL_STAGES, stored
+from tests.benchmarks.peers import peer_or_skip
+from tests.cpus import CPUS
+from tests.scenes.goldens import GOLDEN, read, render_small
+
+ROOT = Path(__file__).parents[2]
+SOURCES = sorted(path for path in ROOT.glob("shaders/**/*") if path.suffix[1:] in GLSL_STAGES)
+
+
+def test_scenes_and_golden_images_pair_up():
+    assert len(SCENES) >= 6
+    assert {path.stem for path in GOLDEN.iterdir()} == set(SCENES)
+
+
+@pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.relative_to(ROOT).as_posix())
+def test_the_stored_module_is_current(source, monkeypatch):
+    def refuse(*_, **__):
+        pytest.fail(f"run: kazanpy compile --emit spirv {source}")
+
+    monkeypatch.setattr(stored, "compile_expanded", refuse)
+    assert stored.load_spirv(source) == Path(f"{source}.spv").read_bytes()
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_matches_its_golden_image(name):
+    cure = "If the change is meant, run: python -m tests.scenes.goldens"
+    np.testing.assert_array_equal(render_small(name), read(GOLDEN, name), cure)
+
+
+@pytest.mark.parametrize("name", SCENES)
+def test_agrees_with_lavapipe(name):
+    theirs = render(peer_or_skip("lavapipe"), scene_frame(name))
+    assert difference(render(KAZANPY, scene_frame(name)), theirs)["agreement"] >= 0.995
+
+
+@pytest.mark.parametrize(
+    ("cpu", "threads"), [("host", 1), ("host", 2), ("host", 5), ("x86-64-v2", 2), ("x86-64-v3", 2)]
+)
+def test_same_bytes_whatever_the_cpu_and_threads(cpu, threads, tmp_path):
+    if cpu not in CPUS:
+        pytest.skip(f"this machine cannot run {cpu} code")
+    settings = {"KAZANPY_CPU": cpu, "KAZANPY_THREADS": str(threads)}
+    command = [sys.executable, "-m", "tests.scenes.goldens", tmp_path]
+    subprocess.run(command, cwd=ROOT, env=os.environ | settings, check=True)
+    for name in SCENES:
+        np.testing.assert_array_equal(read(tmp_path, name), render_small(name), name)
