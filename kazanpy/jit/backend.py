@@ -1,6 +1,7 @@
 """LLVM: IR text to machine code, and machine code into memory."""
 
 import ctypes
+import threading
 from functools import cache
 from typing import Any
 
@@ -19,10 +20,27 @@ def _llvm_target() -> Any:
     return llvm.Target.from_triple(llvm.get_process_triple())
 
 
-def _machine(target: Target) -> Any:
-    return _llvm_target().create_target_machine(
-        cpu=target.cpu, features=target.flags, opt=2, reloc="pic", codemodel="small", jit=True
-    )
+class _Machines(threading.local):
+    """A machine takes over a millisecond to warm up, and serves one thread at a time."""
+
+    def __init__(self) -> None:
+        self.made: dict[tuple[Target, bool], Any] = {}
+
+
+_machines = _Machines()
+
+
+def _machine(target: Target, hasty: bool = False) -> Any:
+    if (target, hasty) not in _machines.made:
+        _machines.made[target, hasty] = _llvm_target().create_target_machine(
+            cpu=target.cpu,
+            features=target.flags,
+            opt=0 if hasty else 2,
+            reloc="pic",
+            codemodel="small",
+            jit=True,
+        )
+    return _machines.made[target, hasty]
 
 
 def _prepared(text: str, machine: Any) -> Any:
@@ -40,8 +58,9 @@ def _prepared(text: str, machine: Any) -> Any:
     return module
 
 
-def object_code(text: str, target: Target) -> bytes:
-    machine = _machine(target)
+def object_code(text: str, target: Target, hasty: bool) -> bytes:
+    """Hasty code takes under half the time to make, and keeps its variables on the stack."""
+    machine = _machine(target, hasty)
     module = _prepared(text, machine)
     # llvmlite holds one lock round every call. This module has a context and a machine of its own,
     # so code generation, which is most of the work, can go round the lock and run in parallel.
@@ -61,11 +80,11 @@ def assembly(text: str, target: Target) -> str:
     return str(machine.emit_assembly(_prepared(text, machine)))
 
 
-def load(code: bytes, symbol: str, target: Target) -> tuple[Any, int]:
+def load(code: bytes, symbol: str) -> tuple[Any, int]:
     """The address of a symbol, and the object that keeps its code in memory."""
-    engine = llvm.create_mcjit_compiler(
-        llvm.parse_assembly("", llvm.create_context()), _machine(target)
-    )
+    empty = llvm.parse_assembly("", llvm.create_context())
+    engine = llvm.create_mcjit_compiler(empty, _llvm_target().create_target_machine())
+    engine.remove_module(empty)  # or the engine would spend a millisecond compiling it
     engine.add_object_file(llvm.ObjectFileRef.from_data(code))
     engine.finalize_object()
     return engine, int(engine.get_function_address(symbol))

@@ -8,7 +8,7 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 from kazanpy.jit import backend, cache, workers
 from kazanpy.jit.control import parameters
@@ -24,6 +24,16 @@ Body = Callable[..., Value | None]
 
 _C_TYPES = {PTR: ctypes.c_void_p, I32: ctypes.c_int32, I64: ctypes.c_int64}
 _SYMBOL = "kernel"
+
+
+_seldom: set[Body] = set()
+B = TypeVar("B", bound=Body)
+
+
+def seldom(body: B) -> B:
+    """Marks a kernel that runs too little to be worth compiling well."""
+    _seldom.add(body)
+    return body
 
 
 def emit_text(body: Body, signature: Sequence[Kind], *settings: object) -> str:
@@ -43,7 +53,6 @@ class Kernel:
 
     def __init__(self, body: Body, signature: Sequence[Kind], settings: Sequence[object], key: str):
         self._prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_C_TYPES[k] for k in signature))
-        self._target = current_target()
         self._loaded: tuple[Any, int] | None = None
         self._lock = threading.Lock()
         with _timed("cache"):
@@ -54,7 +63,9 @@ class Kernel:
         else:
             with _timed("emit"):
                 text = emit_text(body, signature, *settings)
-            self._code = workers.in_background(_compile, text, self._target, key)
+            self._code = workers.in_background(
+                _compile, text, current_target(), body in _seldom, key
+            )
 
     @property
     def address(self) -> int:
@@ -63,7 +74,7 @@ class Kernel:
                 with _timed("llvm"):
                     code = self._code()
                 with _timed("load"):
-                    self._loaded = backend.load(code, _SYMBOL, self._target)
+                    self._loaded = backend.load(code, _SYMBOL)
             return self._loaded[1]
 
     def __call__(self, *arguments: int) -> int:
@@ -71,8 +82,8 @@ class Kernel:
         return int(self._prototype(self.address)(*arguments))
 
 
-def _compile(text: str, target: Target, key: str) -> bytes:
-    code = backend.object_code(text, target)
+def _compile(text: str, target: Target, hasty: bool, key: str) -> bytes:
+    code = backend.object_code(text, target, hasty)
     if key:
         cache.write(key, code)
     return code

@@ -1,6 +1,7 @@
 """The geometry phase: each thread takes batches of primitives until none is left."""
 
 from kazanpy.jit.control import Var, call, loop, when
+from kazanpy.jit.kernel import seldom
 from kazanpy.jit.kinds import I32, I64, PTR
 from kazanpy.jit.memory import Pointer
 from kazanpy.jit.ops import divide, minimum, resize
@@ -10,6 +11,7 @@ from kazanpy.raster.frame import Worker, program_of
 RUN_BATCHES = (PTR,)
 
 
+@seldom
 def run_batches(pointer: Pointer) -> None:
     worker = Worker(pointer)
     frame = worker.frame

@@ -6,6 +6,7 @@ No two pending fragments share a sample, so they may be shaded in any order and 
 from functools import reduce
 
 from kazanpy.jit.control import Var, call, counting, loop, when
+from kazanpy.jit.kernel import seldom
 from kazanpy.jit.kinds import I16, I32, I64, LANES, PTR
 from kazanpy.jit.lanes import LANE, all_lanes, any_lane, compress, each_bit, mask_bits, quad_lane
 from kazanpy.jit.memory import Pointer, Record
@@ -27,6 +28,7 @@ def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
 FLUSH = (PTR,)
 
 
+@seldom
 def flush(pointer: Pointer) -> None:
     """A kernel: shades all that is pending."""
     worker = Worker(pointer)
