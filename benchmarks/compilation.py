@@ -1,6 +1,7 @@
 """Compile time: from SPIR-V to the first finished frame, since drivers compile lazily."""
 
 import json
+import math
 import os
 import subprocess
 import sys
@@ -21,14 +22,22 @@ COLD, CACHED = f"{KAZANPY} cold", f"{KAZANPY} cached"
 Phases = dict[str, float]
 
 
+PATIENCE = 30
+"""Seconds. A contestant that takes longer is stopped, and its time is given as inf."""
+
+
 def _first_frame(name: str, modules: list[Path], cache: str) -> Phases:
-    process = subprocess.run(
-        [sys.executable, "-m", "benchmarks.first_frame", name, *map(str, modules)],
-        cwd=Path(__file__).parent.parent,
-        env=os.environ | {"KAZANPY_CACHE": cache, "MESA_SHADER_CACHE_DISABLE": "true"},
-        capture_output=True,
-        text=True,
-    )
+    try:
+        process = subprocess.run(
+            [sys.executable, "-m", "benchmarks.first_frame", name, *map(str, modules)],
+            cwd=Path(__file__).parent.parent,
+            env=os.environ | {"KAZANPY_CACHE": cache, "MESA_SHADER_CACHE_DISABLE": "true"},
+            capture_output=True,
+            text=True,
+            timeout=PATIENCE,
+        )
+    except subprocess.TimeoutExpired:
+        return {"total": math.inf}
     if process.returncode:
         raise KazanError(f"{name} failed with status {process.returncode}:\n{process.stderr}")
     return dict(json.loads(process.stdout))
@@ -45,7 +54,8 @@ def _measure(names: list[str], fragment: bytes, rounds: int) -> dict[str, Phases
             cache = str(Path(folder, f"cache-{number}"))  # empty for one run, and full for the next
             for name in in_turn(names, number):
                 for label in (COLD, CACHED) if name == KAZANPY else (name,):
-                    runs[label].append(_first_frame(name, modules, cache))
+                    if {"total": math.inf} not in runs[label]:
+                        runs[label].append(_first_frame(name, modules, cache))
     return {
         label: {phase: median(run.get(phase, 0.0) for run in found) for phase in found[0]}
         for label, found in runs.items()
