@@ -30,7 +30,7 @@ _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
 
 _NO_IMAGE = np.zeros((), IMAGE)
 _NULL = (_NO_IMAGE.ctypes.data, 0, -1)
-"""Loads of an image's fields are hoisted above the test for null, so even null points at a record."""
+"""An image's fields may be loaded before the test for null, so even null points at a record."""
 
 
 class Table(NamedTuple):

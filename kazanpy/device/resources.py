@@ -79,6 +79,9 @@ class Buffer:
     def __repr__(self) -> str:
         return f"<Buffer of {self.size} bytes>"
 
+    def __reduce__(self) -> tuple[type["Buffer"], tuple[NDArray[np.uint8]]]:
+        return Buffer, (self.data,)  # a copy has an address of its own
+
     def slice(self, offset: int, size: int | None = None) -> "Buffer":
         """A buffer on `size` of the same bytes, or on all that follow `offset`."""
         offset = _checked("the offset of a buffer slice", offset, 0, self.size)

@@ -43,9 +43,10 @@ def _machine(target: Target, hasty: bool = False) -> Any:
     return _machines.made[target, hasty]
 
 
-def _prepared(text: str, machine: Any) -> Any:
+def prepare(text: str, target: Target) -> Any:
     """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
     only variables to turn into registers and empty blocks to remove."""
+    machine = _machine(target)
     module = llvm.parse_assembly(text, llvm.create_context())
     module.triple = machine.triple
     module.data_layout = str(machine.target_data)
@@ -58,10 +59,9 @@ def _prepared(text: str, machine: Any) -> Any:
     return module
 
 
-def object_code(text: str, target: Target, hasty: bool) -> bytes:
+def object_code(module: Any, target: Target, hasty: bool) -> bytes:
     """Hasty code takes under half the time to make, and keeps its variables on the stack."""
     machine = _machine(target, hasty)
-    module = _prepared(text, machine)
     # llvmlite holds one lock round every call. This module has a context and a machine of its own,
     # so code generation, which is most of the work, can go round the lock and run in parallel.
     with ffi.OutputString() as error:
@@ -76,8 +76,7 @@ def object_code(text: str, target: Target, hasty: bool) -> bytes:
 
 
 def assembly(text: str, target: Target) -> str:
-    machine = _machine(target)
-    return str(machine.emit_assembly(_prepared(text, machine)))
+    return str(_machine(target).emit_assembly(prepare(text, target)))
 
 
 def load(code: bytes, symbol: str) -> tuple[Any, int]:

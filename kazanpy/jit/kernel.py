@@ -63,9 +63,11 @@ class Kernel:
         else:
             with _timed("emit"):
                 text = emit_text(body, signature, *settings)
-            self._code = workers.in_background(
-                _compile, text, current_target(), body in _seldom, key
-            )
+            target = current_target()
+            with _timed("llvm"):
+                # Not in the background, where each of its many short calls would wait for the GIL.
+                module = backend.prepare(text, target)
+            self._code = workers.in_background(_compile, module, target, body in _seldom, key)
 
     @property
     def address(self) -> int:
@@ -82,8 +84,8 @@ class Kernel:
         return int(self._prototype(self.address)(*arguments))
 
 
-def _compile(text: str, target: Target, hasty: bool, key: str) -> bytes:
-    code = backend.object_code(text, target, hasty)
+def _compile(module: Any, target: Target, hasty: bool, key: str) -> bytes:
+    code = backend.object_code(module, target, hasty)
     if key:
         cache.write(key, code)
     return code

@@ -61,7 +61,7 @@ def assemble(
     own, program = worker.own, program_of(draw)
 
     # The cache maps an index to its slot in the list of distinct ones. It is never cleared: a
-    # stale slot is past the list's end or holds another index. A collision only shades a vertex twice.
+    # stale slot is past the list's end or holds another index. A collision repeats a vertex.
     distinct = Var(0)
     with counting(0, count) as i:
         for corner, position in enumerate(_POSITIONS[topology](first + i)):

@@ -140,7 +140,7 @@ class _Rasterizer:
         blocks.store(blocks.load(I16, LANES) | self.touched.value)
 
     def _triangle(self, index: Value) -> None:
-        """Tests the 16 blocks of a 16x16 window at once, and then the pixels of each that is left."""
+        """Tests the 16 blocks of a 16x16 window at once, then the pixels of each that is left."""
         (left, top), (right, bottom) = ([v[index] for v in each] for each in (self.low, self.high))
         columns = resize((2 << (right >> 2)) - (1 << (left >> 2)), I16)
         rows = (top >> 2 <= LANE) & (bottom >> 2 >= LANE)
@@ -211,7 +211,7 @@ class _Rasterizer:
             clash |= mask & (serials >= own.first_pending)
         with when(any_lane(clash)):
             self._note_blocks()
-            # The triangle's earlier blocks are shaded now, so the rest of the chunk needs new numbers.
+            # The triangle's earlier blocks are shaded now, so what is left needs new numbers.
             own.serial = self.first_serial.value + LANES
             call(worker.frame.flush, worker.pointer)
             begin_segment(worker, self.draw, own.serial)

@@ -89,7 +89,7 @@ class Plane(NamedTuple):
     along_y: Value
 
     def at(self, dx: Value, dy: Value, origin: Value | None = None) -> Value:
-        """At an offset from corner 0. Offsets are exact, so precision does not fall with position."""
+        """At an offset from corner 0. Offsets are exact, so precision is the same everywhere."""
         rest = self.along_y * dy if origin is None else fma(self.along_y, dy, origin)
         return fma(self.along_x, dx, rest)
 

@@ -1,4 +1,4 @@
-"""The tile phase: each thread takes tiles, and loads, draws and stores each while it is in cache."""
+"""The tile phase: a thread loads, draws and stores each of its tiles while that is in cache."""
 
 from kazanpy.jit.control import Var, block, call, counting, loop, when
 from kazanpy.jit.kinds import I32, I64, LANES, PTR

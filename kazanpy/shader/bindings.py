@@ -1,4 +1,4 @@
-"""How a shader finds its resources: a flat table of descriptors, and what code is specialised on."""
+"""How a shader finds its resources: a table of descriptors, and what code is specialised on."""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -35,7 +35,7 @@ _OPERAND_COUNTS = {
     ImageOperands.Sample: 1,
     ImageOperands.MinLod: 1,
 }
-"""In the order of their bits, which is the order of their operands. Later ones change nothing here."""
+"""In the order of their bits, which is that of their operands. Later ones change nothing here."""
 
 
 def image_type(type: Type) -> ImageType:

@@ -76,7 +76,7 @@ class Carried:
         self._top = cells.checkpoint()
 
     def advance(self) -> bool:
-        """Stores the cells for the next turn. False if the notes were wrong, and are now revised."""
+        """Stores the cells for the next turn. False if the notes were wrong; it revises them."""
         cells, notes = self._cells, self._notes
         changes = cells.changes_since(self._top)
         cells.restore(self._top)
