@@ -9,12 +9,13 @@ from kazanpy.device.commands import (
     CombinedImageSampler,
     Command,
     Descriptor,
+    Dispatch,
     Draw,
     IndexBuffer,
     RenderPass,
     VertexBuffer,
 )
-from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.recording import Recording, record, submit
 from kazanpy.device.resources import Buffer, Image, ImageView
 from kazanpy.device.standalone import CompileReport, compile_stage
@@ -52,8 +53,10 @@ __all__ = [
     "Command",
     "CompareOp",
     "CompileReport",
+    "ComputePipeline",
     "CullMode",
     "Descriptor",
+    "Dispatch",
     "Draw",
     "DynamicState",
     "Filter",

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, ImageView
 from kazanpy.raster.state import DynamicState, LoadOp, Rect, StoreOp
 from kazanpy.texel.state import Sampler
@@ -72,4 +72,15 @@ class RenderPass:
     """None means all that the attachments have in common."""
 
 
-Command: TypeAlias = RenderPass
+@dataclass(frozen=True, kw_only=True)
+class Dispatch:
+    pipeline: ComputePipeline
+    groups: tuple[int, int, int] | Buffer = (1, 1, 1)
+    """A buffer holds the three counts as uint32, and is read when the command runs."""
+    base: tuple[int, int, int] = (0, 0, 0)
+    """The id of the first workgroup."""
+    bindings: Bindings = field(default_factory=dict)
+    push_constants: bytes = b""
+
+
+Command: TypeAlias = RenderPass | Dispatch

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from kazanpy.errors import LimitError, UnsupportedError
+from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.raster.records import MAX_VERTEX_BUFFERS
 from kazanpy.raster.state import PipelineState
 from kazanpy.spirv.grammar import ExecutionModel
@@ -10,7 +10,7 @@ from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.link import link
 from kazanpy.spirv.stage import Stage
 
-_MODELS = (ExecutionModel.Vertex, ExecutionModel.Fragment)
+_MODELS = (ExecutionModel.Vertex, ExecutionModel.Fragment, ExecutionModel.GLCompute)
 MAX_ATTRIBUTE_OFFSET = (1 << 30) - 1
 
 
@@ -19,6 +19,16 @@ def check_stage(stage: Stage) -> None:
         raise UnsupportedError(
             f"{stage.name} is a {stage_name(stage.model)} shader, which kazanpy cannot run."
         )
+
+
+class ComputePipeline:
+    def __init__(self, stage: Stage) -> None:
+        if stage.model != ExecutionModel.GLCompute:
+            raise UsageError(
+                f"{stage.name} is a {stage_name(stage.model)} shader, not a compute one."
+            )
+        check_stage(stage)
+        self.stage = stage
 
 
 class GraphicsPipeline:

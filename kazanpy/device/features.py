@@ -1,0 +1,47 @@
+"""What the device has, by Vulkan's names."""
+
+FEATURES = frozenset(
+    """
+    robustBufferAccess fullDrawIndexUint32 independentBlend fragmentStoresAndAtomics
+    vertexPipelineStoresAndAtomics shaderFloat64 shaderInt64 shaderInt16 shaderInt8 shaderFloat16
+    shaderUniformBufferArrayDynamicIndexing shaderSampledImageArrayDynamicIndexing
+    shaderStorageBufferArrayDynamicIndexing shaderStorageImageArrayDynamicIndexing
+    shaderUniformTexelBufferArrayDynamicIndexing shaderStorageTexelBufferArrayDynamicIndexing
+    shaderUniformBufferArrayNonUniformIndexing shaderSampledImageArrayNonUniformIndexing
+    shaderStorageBufferArrayNonUniformIndexing shaderStorageImageArrayNonUniformIndexing
+    shaderUniformTexelBufferArrayNonUniformIndexing shaderStorageTexelBufferArrayNonUniformIndexing
+    runtimeDescriptorArray descriptorBindingPartiallyBound shaderResourceMinLod
+    shaderStorageImageExtendedFormats shaderStorageImageReadWithoutFormat
+    shaderStorageImageWriteWithoutFormat storageBuffer16BitAccess uniformAndStorageBuffer16BitAccess
+    storagePushConstant16 storageInputOutput16 storageBuffer8BitAccess
+    uniformAndStorageBuffer8BitAccess storagePushConstant8 variablePointers
+    variablePointersStorageBuffer shaderBufferInt64Atomics shaderSharedInt64Atomics
+    scalarBlockLayout uniformBufferStandardLayout bufferDeviceAddress vulkanMemoryModel
+    vulkanMemoryModelDeviceScope vulkanMemoryModelAvailabilityVisibilityChains
+    shaderSubgroupExtendedTypes subgroupBroadcastDynamicId subgroupSizeControl computeFullSubgroups
+    shaderDemoteToHelperInvocation shaderTerminateInvocation shaderZeroInitializeWorkgroupMemory
+    shaderIntegerDotProduct maintenance4 robustImageAccess workgroupMemoryExplicitLayout
+    workgroupMemoryExplicitLayoutScalarBlockLayout workgroupMemoryExplicitLayout8BitAccess
+    workgroupMemoryExplicitLayout16BitAccess shaderMaximalReconvergence
+    shaderSubgroupUniformControlFlow
+    """.split()  # noqa: SIM905
+)
+"""The members of VkPhysicalDevice*Features that are true."""
+
+PROPERTIES = frozenset(
+    [
+        f"shader{control}Float{width}"
+        for control in ("SignedZeroInfNanPreserve", "DenormPreserve", "RoundingModeRTE")
+        for width in (16, 32, 64)
+    ]
+)
+"""The members of VkPhysicalDeviceFloatControlsProperties that are true."""
+
+EXTENSIONS = frozenset(
+    {
+        "VK_KHR_shader_maximal_reconvergence",
+        "VK_KHR_shader_subgroup_uniform_control_flow",
+        "VK_KHR_workgroup_memory_explicit_layout",
+    }
+)
+"""Beyond those that Vulkan 1.3 has taken in."""
