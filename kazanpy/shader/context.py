@@ -9,13 +9,13 @@ from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import Var
 from kazanpy.jit.kinds import LANES
 from kazanpy.jit.memory import Array, Pointer
-from kazanpy.jit.value import FALSE, Value
+from kazanpy.jit.value import FALSE, TRUE, Value
 from kazanpy.shader.bindings import DESCRIPTOR, BoundStage
 from kazanpy.shader.cells import Cells
 from kazanpy.shader.pointers import pointer_at
 from kazanpy.shader.spaces import BufferSpace, Space
 from kazanpy.shader.values import Data, scalar_constant
-from kazanpy.spirv.grammar import Op, StorageClass
+from kazanpy.spirv.grammar import BuiltIn, Op, StorageClass
 from kazanpy.spirv.layout import COMPOSITES
 from kazanpy.spirv.module import Constant
 from kazanpy.spirv.types import (
@@ -75,6 +75,9 @@ class Shader:
     def discard(self) -> None:
         assert isinstance(self._helpers, Var)
         self._helpers.value |= self.mask
+        builtin = self.stage.inputs.builtins.get(BuiltIn.HelperInvocation)
+        if builtin and not builtin.path:
+            self.cells[builtin.variable] = TRUE
 
     def value(self, id: int) -> Data:
         data = self.values.get(id)

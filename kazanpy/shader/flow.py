@@ -15,11 +15,12 @@ from kazanpy.jit.kinds import I32, LANES
 from kazanpy.jit.lanes import any_lane
 from kazanpy.jit.value import FALSE, Value
 from kazanpy.shader.context import Shader
-from kazanpy.shader.graph import Graph, is_loop, switch_cases
+from kazanpy.shader.graph import Graph, is_loop
 from kazanpy.shader.instructions import execute
 from kazanpy.shader.joins import Join
 from kazanpy.shader.loops import Carried, LoopNotes
 from kazanpy.shader.values import Data
+from kazanpy.spirv.functions import switch_cases
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Block, Function
 
@@ -89,7 +90,9 @@ class _Call:
 
     def _close(self, label: int, dead: frozenset[int] = frozenset()) -> Next:
         self._flow.joins.pop()
-        mask = self._joins.pop(label).close(dead)
+        mask = self._joins.pop(label).close(
+            lambda key: key in dead or (label != _RETURN and self._graph.is_dead(key, label))
+        )
         if mask is None:
             return None
         self._shader.mask = mask
@@ -150,7 +153,8 @@ class _Call:
             return self._split(source, [(condition, operands[1]), (~condition, operands[2])])
         if op == Op.Switch:
             selector = shader.value(operands[0])
-            cases = [(selector == n, label) for n, label in switch_cases(shader.module, source)]
+            literals = switch_cases(shader.module, source.terminator)
+            cases = [(selector == bits, label) for bits, label in literals]
             default = ~reduce(operator.or_, [condition for condition, _ in cases], FALSE)
             return self._split(source, [*cases, (default, operands[1])])
         if op in (Op.Return, Op.ReturnValue):
@@ -231,6 +235,7 @@ class _Call:
         self._open(end).region.leave(~any_lane(shader.mask))
         outset, checkpoint = shader.mask, self._cells.checkpoint()
         edge_counts = [(join, len(join.edges)) for join in self._flow.joins]
+        local_bytes = shader.local_bytes
         while True:
             for id in escaping:
                 shader.values.pop(id, None)
@@ -238,7 +243,7 @@ class _Call:
                 attempt.discarded = not self._try_loop(header, notes)
             if not attempt.discarded:
                 break
-            shader.mask = outset
+            shader.mask, shader.local_bytes = outset, local_bytes
             self._cells.restore(checkpoint)
             for join, count in edge_counts:
                 del join.edges[count:]

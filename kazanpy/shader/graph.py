@@ -3,34 +3,12 @@
 from collections import defaultdict
 
 from kazanpy.errors import SpirvError
+from kazanpy.spirv.functions import successors
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Block, Function, Module
-from kazanpy.spirv.types import IntType
 
 _HEAVY = 100
 """The cost of a loop, a call or an image look-up, where a plain instruction costs 1."""
-
-
-def switch_cases(module: Module, block: Block) -> list[tuple[int, int]]:
-    """(literal, label) for each case of an OpSwitch."""
-    selector, _, *words = block.terminator.operands
-    type = module.type_of(selector)
-    if isinstance(type, IntType) and type.width == 64:
-        return [(words[i] | words[i + 1] << 32, words[i + 2]) for i in range(0, len(words), 3)]
-    return list(zip(words[::2], words[1::2], strict=True))
-
-
-def successors(module: Module, block: Block) -> list[int]:
-    operands = block.terminator.operands
-    match block.terminator.op:
-        case Op.Branch:
-            return [operands[0]]
-        case Op.BranchConditional:
-            return list(dict.fromkeys(operands[1:3]))
-        case Op.Switch:
-            cases = [label for _, label in switch_cases(module, block)]
-            return list(dict.fromkeys([*cases, operands[1]]))
-    return []
 
 
 def is_loop(block: Block) -> bool:
@@ -70,6 +48,45 @@ class Graph:
             self.cost[self._owner[label]] += self.cost[label]
         self.escaping = self._escaping(order)
         """By loop header: the ids that the loop defines and that are used after it."""
+        self._spans = self._number(order)
+        self._births = self._find_births(order)
+
+    def is_dead(self, variable: int, label: int) -> bool:
+        """Whether a local variable is sure to be overwritten after a block starts, before any read.
+        Without this, each way out of a loop would keep every temporary that was set before it."""
+        birth = self._births.get(variable)
+        return birth is not None and (birth == label or not self._dominates(birth, label))
+
+    def _dominates(self, first: int, second: int) -> bool:
+        return self._spans[second].start in self._spans[first]
+
+    def _number(self, order: list[int]) -> dict[int, range]:
+        """Numbers the blocks so that those which each dominates are a range, starting with it."""
+        sizes = dict.fromkeys(order, 1)
+        for label in reversed(order[1:]):
+            sizes[self._owner[label]] += sizes[label]
+        spans, free = {self.entry: range(len(order))}, {self.entry: 1}
+        for label in order[1:]:
+            start = free[self._owner[label]]
+            spans[label], free[label] = range(start, start + sizes[label]), start + 1
+            free[self._owner[label]] += sizes[label]
+        return spans
+
+    def _find_births(self, order: list[int]) -> dict[int, int | None]:
+        """For each local variable, the block that stores all of it ahead of every other use."""
+        body = self.blocks[self.entry].body
+        local = {each.result for each in body if each.op == Op.Variable}
+        births: dict[int, int | None] = {}
+        for label in order:
+            block = self.blocks[label]
+            for instruction in (*block.phis, *block.body):
+                for id in local.intersection(instruction.operands):
+                    if id not in births:
+                        stores = instruction.op == Op.Store and instruction.operands[0] == id
+                        births[id] = label if stores else None
+                    elif (birth := births[id]) and not self._dominates(birth, label):
+                        births[id] = None
+        return births
 
     def _search(self) -> tuple[list[int], dict[int, list[int]], list[tuple[int, int]]]:
         """Reverse post-order, which puts declared blocks after their constructs' bodies; the
@@ -77,7 +94,8 @@ class Graph:
 
         def targets(label: int) -> list[int]:
             block = self.blocks[label]
-            return [*successors(self._module, block), *reversed(_declared(block))]
+            following = dict.fromkeys(successors(self._module, block.terminator))
+            return [*following, *reversed(_declared(block))]
 
         finished: dict[int, None] = {}
         sources: dict[int, list[int]] = defaultdict(list)
@@ -89,9 +107,6 @@ class Graph:
                 finished[path.popitem()[0]] = None
                 continue
             target = pending.pop()
-            if target not in self.blocks:
-                where = self._module.where(self.blocks[label].terminator)
-                raise SpirvError(f"{where} names %{target}, which is no block of its function.")
             if target in path:
                 back_edges.append((label, target))
                 continue

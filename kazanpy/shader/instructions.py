@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from kazanpy.errors import KazanError, UnsupportedError
+from kazanpy.errors import KazanError, SpirvError, UnsupportedError
 from kazanpy.shader.context import DISCARDS, Shader
 from kazanpy.shader.images import IMAGES
 from kazanpy.shader.operations import GLSL_PURE, PURE
@@ -87,6 +87,17 @@ HANDLERS: Mapping[Op, Handler] = {
 }
 
 
+MISFITS = (TypeError, ValueError, LookupError, AttributeError, AssertionError, StopIteration)
+"""The reader does not check operands' types, so this is how wrong ones come to light."""
+
+
+def misfit(where: str) -> SpirvError:
+    return SpirvError(
+        f"{where}: operands are missing or of the wrong types. Check the module with spirv-val; "
+        "if it passes, this is a fault in kazanpy."
+    )
+
+
 def execute(shader: Shader, instruction: Instruction) -> None:
     try:
         if instruction.op not in HANDLERS:
@@ -94,3 +105,5 @@ def execute(shader: Shader, instruction: Instruction) -> None:
         shader.values[instruction.result] = HANDLERS[instruction.op](shader, instruction)
     except KazanError as error:
         raise type(error)(f"{shader.module.where(instruction)}: {error}") from None
+    except MISFITS as error:
+        raise misfit(shader.module.where(instruction)) from error

@@ -1,6 +1,6 @@
 """Where lanes meet again: edges carry a mask and cell values, and a join merges them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from typing import NamedTuple
 
@@ -49,7 +49,7 @@ class Join:
             self.region.leave()
         return whole
 
-    def close(self, dead: frozenset[Key] = frozenset()) -> Value | None:
+    def close(self, is_dead: Callable[[Key], bool]) -> Value | None:
         """Sets the cells to their merged values. Gives the lanes that arrive; None if none can."""
         self._scope.close()
         cells = self._cells
@@ -57,7 +57,7 @@ class Join:
         if not self.edges:
             return None
         for key in dict.fromkeys(key for edge in self.edges for key in edge.changes):
-            if key not in dead:
+            if not is_dead(key):
                 before = cells[key]
                 cells[key] = self._merge(before, [e.changes.get(key, before) for e in self.edges])
         return self._arrivals() if self.leaks else self.mask

@@ -10,7 +10,9 @@ from kazanpy.jit.ops import bitcast, resize, to_bits
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.flow import MAX_NESTING, Flow
+from kazanpy.shader.instructions import MISFITS, misfit
 from kazanpy.shader.pointers import ShaderPointer
+from kazanpy.shader.support import check_types
 from kazanpy.shader.values import Data, kind_of
 from kazanpy.shader.variables import declare_globals
 from kazanpy.spirv.grammar import BuiltIn
@@ -29,6 +31,7 @@ def run(
     """`inputs` gives the 32-bit words of a slot, each an I32 or an F32."""
     stage = shader.stage
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
+    check_types(stage)
     declare_globals(shader)
     for slot in stage.inputs.slots:
         if slot.variable in stage.used_variables:
@@ -44,7 +47,10 @@ def run(
                 f"in a {stage_name(stage.model)} shader."
             )
         pointer_to(shader, variable, path).store(shader, builtins[builtin]())
-    Flow(shader).call(shader.module.functions[stage.entry.function], [])
+    try:
+        Flow(shader).call(shader.module.functions[stage.entry.function], [])
+    except MISFITS as error:
+        raise misfit(f"a branch, a phi or a call in {stage.name}") from error
 
 
 def pointer_to(shader: Shader, variable: int, path: Sequence[int]) -> ShaderPointer:

@@ -135,6 +135,14 @@ def _store(shader: Shader, instruction: Instruction) -> None:
     pointer_of(shader, target).store(shader, shader.value(source))
 
 
+def _copy(shader: Shader, instruction: Instruction) -> None:
+    target, source = instruction.operands[:2]
+    type = shader.module.type_of(source)
+    if isinstance(type, PointerType):
+        check_size(type.pointee)
+    pointer_of(shader, target).store(shader, pointer_of(shader, source).load(shader))
+
+
 def follow(shader: Shader, pointer: ShaderPointer, indices: Sequence[int]) -> ShaderPointer:
     for index in indices:
         pointer = pointer.child(as_index(shader.value(index)))
@@ -156,6 +164,7 @@ VARIABLES = {
     Op.Variable: _variable,
     Op.Load: _load,
     Op.Store: _store,
+    Op.CopyMemory: _copy,
     Op.AccessChain: _access_chain,
     Op.InBoundsAccessChain: _access_chain,
     Op.ArrayLength: _array_length,
