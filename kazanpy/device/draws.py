@@ -85,10 +85,10 @@ class DrawList:
             draw.pipeline,
             draw.index_buffer.index_size if draw.index_buffer else 0,
         )
+        if draw.index_buffer and index_size not in (1, 2, 4):
+            raise UsageError(f"indices have 1, 2 or 4 bytes, not {index_size}.")
         key = pipeline, id(draw.bindings), index_size
         if key not in self._shaders:
-            if draw.index_buffer and index_size not in (1, 2, 4):
-                raise UsageError(f"indices have 1, 2 or 4 bytes, not {index_size}.")
             vertex = bind(pipeline.stages[0], draw.bindings, self._keeper)
             stage = pipeline.linked.stage(ExecutionModel.Fragment)
             fragment = bind(stage, draw.bindings, self._keeper) if stage else None

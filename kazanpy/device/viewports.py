@@ -21,6 +21,8 @@ def dynamic_record(state: DynamicState, area: Rect) -> NDArray[Any]:
             f"a draw has {len(viewports)} viewports and {len(scissors)} scissors. "
             f"Give one scissor for each viewport, and at most {MAX_VIEWPORTS}."
         )
+    if len(state.blend_constants) != 4:
+        raise UsageError(f"a draw's blend constants are {state.blend_constants}. Give four: RGBA.")
     record = np.zeros((), DYNAMIC)
     record["blend_constants"] = state.blend_constants
     record["viewports"] = _viewport(viewports[0], scissors[0], area)

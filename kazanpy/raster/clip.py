@@ -9,14 +9,24 @@ from collections.abc import Sequence
 from kazanpy.jit.control import Var, call, counting, return_if, when
 from kazanpy.jit.kernel import seldom
 from kazanpy.jit.kinds import F32, F64, I32, LANES, PTR
-from kazanpy.jit.lanes import extract, insert, mask_bits
+from kazanpy.jit.lanes import extract, insert, mask_bits, shuffle
 from kazanpy.jit.memory import Array, Pointer, stack
-from kazanpy.jit.ops import below, bitcast, choose, minimum, select, to_float, trailing_zeros
+from kazanpy.jit.ops import (
+    absolute,
+    bitcast,
+    choose,
+    count_ones,
+    maximum,
+    minimum,
+    select,
+    to_float,
+    trailing_zeros,
+)
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.frame import Worker, draw_at, dynamic_of, program_of
 from kazanpy.raster.records import CORNERS
 from kazanpy.raster.rows import ROW, ROW_PITCH
-from kazanpy.raster.screen import plane_distances, project
+from kazanpy.raster.screen import LEAST_W, plane_distances, project
 
 _WEIGHTS = ("f8", 4)
 _MOST_CORNERS = LANES
@@ -34,6 +44,14 @@ def _dot(weights: Value, values: Value) -> Value:
 def _mix(weights: Value, rows: Sequence[Pointer]) -> Value:
     a, b, c = (to_float(row.load(F32, 4), F64) * extract(weights, i) for i, row in enumerate(rows))
     return a + b + c
+
+
+def _edge_on(x: Value, y: Value, w: Value) -> Value:
+    """Whether the eye is in the triangle's plane. It has no area then, but corners cut next to the
+    eye would be all rounding error. The cross product is rounded only once, so the bound holds."""
+    ahead, behind = (1, 2, 0, 3), (2, 0, 1, 3)
+    cross = shuffle(y, ahead) * shuffle(w, behind) - shuffle(y, behind) * shuffle(w, ahead)
+    return absolute(_dot(x, cross)) <= _dot(absolute(x), absolute(cross)) * 2.0**-50
 
 
 def _cut(polygon: Array, count: Value, distances: Value, out: Array) -> Value:
@@ -69,6 +87,7 @@ def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Va
         for axis in range(4):
             coordinates[axis] = insert(coordinates[axis], corner, (position + 4 * axis).load(F32))
     coordinates = [to_float(each, F64) for each in coordinates]
+    return_if(_edge_on(coordinates[0], coordinates[1], coordinates[3]))
     distances = plane_distances(coordinates, viewport)
     planes = Array(stack(32 * len(distances)), _WEIGHTS)
     for number, distance in enumerate(distances):
@@ -86,12 +105,15 @@ def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Va
     with counting(0, count.value) as i:
         vertex, weights = worker.arena + (start + i * ROW), polygon.at(i).load(F64, 4)
         position = _mix(weights, positions)
-        w = extract(position, 3)
-        for column, word in enumerate(project([extract(position, a) for a in range(4)], viewport)):
+        # If rounding left w negative, setup would take the corner for one still to be clipped.
+        w = maximum(extract(position, 3), LEAST_W)
+        x, y, z = (extract(position, axis) for axis in range(3))
+        for column, word in enumerate(project([x, y, z, w], viewport)):
             (vertex + 4 * column).store(word)
         # A corner that was inside stays exactly where its other triangles have it.
-        original = trailing_zeros(mask_bits(weights == 1.0))
-        with when(below(original, CORNERS)):
+        sharing = mask_bits(weights > 0.0)
+        with when(count_ones(sharing) == 1):
+            original = trailing_zeros(sharing)
             row = (worker.arena + choose(original, triangle[:CORNERS], 0)).load(F32, 4)
             with when(extract(row, 3) >= 0.0):
                 vertex.store(row)

@@ -30,13 +30,13 @@ and the difference of two coordinates in it fits in 23 bits, so a float holds th
 NOT_FINITE = 1 << 30
 """An outcode. Triangles with such a vertex are dropped."""
 
-_LEAST_W = 2.0**-100
+LEAST_W = 2.0**-100
 
 
 def plane_distances(position: Sequence[Value], viewport: Record) -> list[Value]:
     """How far a clip position is inside each clipping plane, in its own precision."""
     *across, z, w = position
-    distances = [w - _LEAST_W, z, w - z]
+    distances = [w - LEAST_W, z, w - z]
     for axis, value in enumerate(across):
         scaled = value * to_float(viewport.scale[axis], w.kind)
         low, high = (to_float(viewport.offset[axis] - edge, w.kind) for edge in GUARD_BAND)

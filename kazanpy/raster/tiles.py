@@ -31,6 +31,10 @@ def run_tiles(pointer: Pointer) -> None:
 
         row = divide(tile, frame.tiles_across)
         own.origin[0], own.origin[1] = (tile - row * frame.tiles_across) * TILE, row * TILE
+        # Tiles count from the image's corner, so some may lie before the render area.
+        tiles.repeat(
+            (own.origin[0] + TILE <= frame.low[0]) | (own.origin[1] + TILE <= frame.low[1])
+        )
         with when(own.serial >= _LAST_SERIAL):
             own.tile.fill(0, frame.samples * PLANE)
             own.serial = own.first_pending = 1
