@@ -16,10 +16,9 @@ class Cells:
         return self._values.get(key)
 
     def __setitem__(self, key: Key, value: Data) -> None:
-        old = self._values.get(key)
-        if old is not value:
-            self._journal.append((key, old))
-            self._values[key] = value
+        # Even a write that changes nothing is noted: a loop's next turn may write something else.
+        self._journal.append((key, self._values.get(key)))
+        self._values[key] = value
 
     def checkpoint(self) -> int:
         return len(self._journal)

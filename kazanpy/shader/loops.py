@@ -14,7 +14,7 @@ from kazanpy.shader.joins import parts_of
 from kazanpy.shader.values import Data, Opaque
 
 _PATIENCE = 5
-"""After this many changes of mind, all of a cell that changes at all is taken to vary."""
+"""After this many changes of mind, all of every cell that the loop writes is taken to vary."""
 
 
 def _flatten(data: Data) -> Iterator[Value | None]:

@@ -78,7 +78,7 @@ def sequence(parts):
 class Program:
     def __init__(self, seed):
         self.random = random.Random(seed)
-        self.variety = self.random.choice([0.05, 0.3, 0.6])
+        self.variety = self.random.choice([0.15, 0.35, 0.6])
         """How often an expression may differ between invocations."""
         self.arrays = ARRAYS if self.chance(0.3) else {"small": ARRAYS["small"]}
         self.functions, self.names = [], 0
@@ -111,11 +111,12 @@ class Program:
         for name, size in self.arrays.items():
             text += f"int {name}[{size}]; for (int k = 0; k < {size}; k++) {name}[k] = k;"
             start |= {(name, i): i for i in range(size)}
-        statements = [self.statement(scope, depth) for _ in range(self.random.randint(2, 4))]
+        statements = [self.statement(scope, depth) for _ in range(self.random.randint(3, 5))]
         elements = [self.place(scope, name) for name in self.arrays]
         ending = [self.trace(each) for each in [*map(named, scope.variables), *map(read, elements)]]
         declare = Code(text, lambda state: state.update(start))
-        return sequence([declare, *statements, *ending, self.jump(scope, "return")])
+        vary = Code("b += X;", lambda state: put(state, "b", state["b"] + state["X"]))
+        return sequence([declare, vary, *statements, *ending, self.jump(scope, "return")])
 
     def place(self, scope, array=None):
         """Its `run` gives the key of a variable."""

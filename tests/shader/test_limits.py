@@ -53,6 +53,15 @@ def test_many_ways_out_of_a_loop_do_not_each_keep_every_temporary(monkeypatch):
     assert (image[..., 0] == [160, 50, 100, 150, 160, 160, 160, 160]).all()
 
 
+def test_a_loop_is_not_emitted_again_for_each_link_of_a_chain(monkeypatch):
+    count = 80
+    monkeypatch.setattr(program, "MAX_INSTRUCTIONS", 100 * count)
+    names = ", ".join(f"v{n} = 0" for n in range(count + 1))
+    steps = "".join(f"v{n} = v{n + 1};" for n in range(count))
+    body = f"int {names}; for (int i = 0; i < 90; i++) {{ {steps} v{count} = X + i; }}"
+    assert (run(body + "result.x = v0;")[..., 0] == COLUMNS + 89 - count).all()
+
+
 def test_the_largest_local_array_fits_the_stack():
     function = "int f(int i) { int a[250000]; a[i * 30000] = i; return a[X * 30000]; }"
     image = run("result.x = 0; for (int i = 0; i <= X; i++) result.x += f(i);", function)

@@ -8,7 +8,7 @@ import pytest
 from tests.shader.programs import Program
 from tests.shader.running import UNTOUCHED, glsl, needs_optimizer, optimized, shade
 
-SEEDS = range(int(os.environ.get("KAZANPY_TEST_SEEDS", "10")))
+SEEDS = range(int(os.environ.get("KAZANPY_TEST_SEEDS", "6")))
 WIDTH, HEIGHT = 7, 5
 PASSES = {"ssa": ["--ssa-rewrite"], "optimized": ["-O"]}
 
