@@ -1,0 +1,118 @@
+"""Slang and HLSL to SPIR-V, through the `compilers` extra."""
+
+import os
+import re
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+
+from kazanpy.compilers.programs import missing, package_folder, run_compiler
+from kazanpy.errors import CompileError
+
+STAGES = {
+    "vert": "vertex",
+    "tesc": "hull",
+    "tese": "domain",
+    "geom": "geometry",
+    "frag": "fragment",
+    "comp": "compute",
+}
+REGISTER_SHIFTS = {"b": 0, "t": 100, "s": 200, "u": 300}
+"""Direct3D numbers each kind of register from 0, where Vulkan has one row of bindings."""
+
+_HLSL = ("-lang", "hlsl", "-matrix-layout-column-major")
+_REFERENCE = re.compile(
+    r'#\s*include\s*["<](?P<file>[^">\n]+)[">]'
+    r'|\b(?:import|__import|__include)\s+(?:"(?P<quoted>[^"\n]+)"|(?P<dotted>[\w.]+))\s*;'
+)
+_DIAGNOSTIC = re.compile(r"^(?:fatal |internal )?error(?:\[\w+\])?: (.*)((?:\n[ \d].*)*)", re.M)
+_NOISE = re.compile(r"compilation ceased|import failed due to")
+_NO_ENTRY_POINT = (
+    'it has no entry point. Mark each one, as in `[shader("vertex")]`, '
+    "or give `stage` and `entry_point`."
+)
+
+
+def references(text: str) -> Iterator[str]:
+    """The relative paths that a source may include or import."""
+    for match in _REFERENCE.finditer(text):
+        if match["file"]:
+            yield match["file"]
+        else:
+            stem = (match["quoted"] or match["dotted"].replace(".", "/")).removesuffix(".slang")
+            yield from (f"{stem}.slang", f"{stem.replace('_', '-')}.slang")
+
+
+def options_for(path: Path, text: str, stage: str | None, entry_point: str | None) -> list[str]:
+    """A file that marks its entry points is compiled whole. `text` has its includes too."""
+    options = list(_HLSL) if path.suffix.lower() == ".hlsl" else []
+    if re.search(r":\s*register\s*\(", text):
+        for kind, shift in REGISTER_SHIFTS.items():
+            options += [f"-fvk-{kind}-shift", str(shift), "all"]
+    options.append(f"./{path.name}")
+    if (stage or entry_point) and not re.search(r"\[\s*shader\s*\(", text, re.IGNORECASE):
+        options += ["-entry", entry_point or "main", *(("-stage", STAGES[stage]) if stage else ())]
+    return options
+
+
+def compile_file(path: Path, options: Sequence[str]) -> bytes:
+    return _run(path.parent, str(path), options, lambda file: os.path.normpath(path.parent / file))
+
+
+def compile_hlsl(
+    source: str,
+    stage: str,
+    name: str = "shader",
+    *,
+    entry_point: str = "main",
+    files: Mapping[str, str] | None = None,
+) -> bytes:
+    """Compile one stage as DXC would: a register's number is its binding.
+
+    `files` holds what may be included, by relative path. Includes are sought beside `name` first.
+    """
+    if stage not in STAGES:
+        raise CompileError(f"{name}: the stage is {stage!r}; use one of {', '.join(STAGES)}")
+    with tempfile.TemporaryDirectory() as scratch:
+        root = Path(scratch).resolve()
+        home = (root / name).resolve().parent
+        main = (home if home.is_relative_to(root) else root) / "kazanpy-source.hlsl"
+        texts = {(root / path).resolve(): text for path, text in (files or {}).items()}
+        for path, text in {**texts, main: source}.items():
+            if not path.is_relative_to(root):
+                raise CompileError(f"{name}: the paths of its files must be relative, with no `..`")
+            try:
+                path.parent.mkdir(parents=True, exist_ok=True)
+                path.write_bytes(text.encode(errors="replace"))
+            except OSError as error:
+                raise CompileError(f"{name}: cannot use {path.name}: {error.strerror}") from None
+        entry = ("-entry", entry_point, "-stage", STAGES[stage])
+        options = (*_HLSL, "-I", ".", f"./{main.relative_to(root)}", *entry)
+        return _run(root, name, options, lambda file: name if file.endswith(main.name) else file)
+
+
+def _run(folder: Path, name: str, options: Sequence[str], label: Callable[[str], str]) -> bytes:
+    home = package_folder("slangpy")
+    library = home and min(home.glob("*slang-compiler*"), default=None)
+    if not library:
+        raise missing(name, "Slang or HLSL", "compilers")
+    script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("slangc.py")), str(library)]
+    return run_compiler(
+        lambda output: [*script, output, *options, "-fvk-use-entrypoint-name"],
+        folder,
+        name,
+        lambda log: list(_tidy(log, label)) or log.splitlines(),
+    )
+
+
+def _tidy(log: str, label: Callable[[str], str]) -> Iterator[str]:
+    """Each error as `file:line:column: text`."""
+    for title, body in _DIAGNOSTIC.findall(log):
+        place = re.search(r"--> (.*?)(:\d+:\d+)", body)
+        detail = re.search(r"\| +\^+ (.+)", body)
+        if "no exported symbols" in title:
+            yield _NO_ENTRY_POINT
+        elif not _NOISE.search(title):
+            prefix = f"{label(place[1])}{place[2]}: " if place else ""
+            yield prefix + (detail[1] if detail else title)
