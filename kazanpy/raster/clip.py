@@ -54,6 +54,16 @@ def _edge_on(x: Value, y: Value, w: Value) -> Value:
     return absolute(_dot(x, cross)) <= _dot(absolute(x), absolute(cross)) * 2.0**-50
 
 
+def _furthest(polygon: Array, count: Value, w: Value) -> Value:
+    """The corner with the greatest w. Fragments are interpolated from a triangle's first corner,
+    and from one beside the eye, far off the screen with a vast 1/w, few digits would be left."""
+    best = Var(0)
+    with counting(1, count) as i:
+        this, most = (_dot(polygon.at(j).load(F64, 4), w) for j in (i, best.value))
+        best.value = select(this > most, i, best.value)
+    return best.value
+
+
 def _cut(polygon: Array, count: Value, distances: Value, out: Array) -> Value:
     """Sutherland and Hodgman's step for one plane. Gives the new count."""
     kept = Var(0)
@@ -102,8 +112,10 @@ def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Va
     return_if(count.value < CORNERS)
 
     start = worker.allocate(program.rows * ROW_PITCH)
+    hub = _furthest(polygon, count.value, coordinates[3])
     with counting(0, count.value) as i:
-        vertex, weights = worker.arena + (start + i * ROW), polygon.at(i).load(F64, 4)
+        turned = hub + i - select(hub + i < count.value, 0, count.value)
+        vertex, weights = worker.arena + (start + i * ROW), polygon.at(turned).load(F64, 4)
         position = _mix(weights, positions)
         # If rounding left w negative, setup would take the corner for one still to be clipped.
         w = maximum(extract(position, 3), LEAST_W)
