@@ -17,7 +17,7 @@ from kazanpy.device.commands import (
 )
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.recording import Recording, record, submit
-from kazanpy.device.resources import Buffer, Image, ImageView
+from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
 from kazanpy.device.standalone import CompileReport, compile_stage
 from kazanpy.raster.state import (
     Blend,
@@ -47,6 +47,7 @@ __all__ = [
     "BlendOp",
     "BorderColor",
     "Buffer",
+    "BufferView",
     "ColorComponent",
     "ColorState",
     "CombinedImageSampler",

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
-from kazanpy.device.resources import Buffer, ImageView
+from kazanpy.device.resources import Buffer, BufferView, ImageView
 from kazanpy.raster.state import DynamicState, LoadOp, Rect, StoreOp
 from kazanpy.texel.state import Sampler
 
@@ -19,7 +19,7 @@ class CombinedImageSampler(NamedTuple):
     sampler: Sampler
 
 
-Descriptor: TypeAlias = Buffer | ImageView | Sampler | CombinedImageSampler
+Descriptor: TypeAlias = Buffer | BufferView | ImageView | Sampler | CombinedImageSampler
 
 Bindings: TypeAlias = Mapping[tuple[int, int], Sequence[Descriptor | None]]
 """(set, binding) -> the descriptors there: one, or one for each element of an array."""

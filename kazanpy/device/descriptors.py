@@ -7,9 +7,16 @@ import numpy as np
 
 from kazanpy.device.commands import Bindings, CombinedImageSampler, Descriptor
 from kazanpy.device.memory import Keeper
-from kazanpy.device.resources import Buffer, ImageView
-from kazanpy.errors import UnsupportedError, UsageError
-from kazanpy.shader.bindings import DESCRIPTOR, BoundStage, ResourceState, Variant
+from kazanpy.device.resources import LARGEST_RANGE, Buffer, BufferView, ImageView
+from kazanpy.errors import LimitError, UnsupportedError, UsageError
+from kazanpy.shader.bindings import (
+    DESCRIPTOR,
+    LARGEST_RANGE,
+    PUSH_CONSTANT_SIZE,
+    BoundStage,
+    ResourceState,
+    Variant,
+)
 from kazanpy.shader.images import image_type
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
@@ -17,15 +24,15 @@ from kazanpy.spirv.types import IntType
 from kazanpy.texel.descriptor import IMAGE
 from kazanpy.texel.state import Sampler
 
-LARGEST_RANGE = (1 << 31) - 1
-"""Of a buffer, shaders reach this many bytes."""
-
 _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
     DescriptorKind.UNIFORM_BUFFER: ("a buffer", (Buffer,)),
     DescriptorKind.STORAGE_BUFFER: ("a buffer", (Buffer,)),
     DescriptorKind.SAMPLER: ("a sampler", (Sampler, CombinedImageSampler)),
     DescriptorKind.SAMPLED_IMAGE: ("an image", (ImageView, CombinedImageSampler)),
     DescriptorKind.COMBINED_IMAGE_SAMPLER: ("an image with a sampler", (CombinedImageSampler,)),
+    DescriptorKind.STORAGE_IMAGE: ("an image", (ImageView,)),
+    DescriptorKind.UNIFORM_TEXEL_BUFFER: ("a buffer view", (BufferView,)),
+    DescriptorKind.STORAGE_TEXEL_BUFFER: ("a buffer view", (BufferView,)),
 }
 
 _NO_IMAGE = np.zeros((), IMAGE)
@@ -41,6 +48,15 @@ class Table(NamedTuple):
 def _subject(stage: Stage, resource: Resource) -> str:
     name = resource.name or resource.block_name or f"%{resource.variable}"
     return f"`{name}` (set {resource.set}, binding {resource.binding}) in {stage.name}"
+
+
+def push_constant_bytes(given: bytes) -> bytes:
+    if len(given) > PUSH_CONSTANT_SIZE:
+        raise LimitError(
+            f"there are {len(given)} bytes of push constants; the limit is {PUSH_CONSTANT_SIZE}. "
+            "Use a uniform buffer."
+        )
+    return bytes(given).ljust(PUSH_CONSTANT_SIZE, b"\0")
 
 
 def bind(stage: Stage, bindings: Bindings, keeper: Keeper) -> Table:
@@ -81,11 +97,13 @@ def _checked(
 
 
 def _split(
-    stage: Stage, resource: Resource, descriptor: ImageView | Sampler | CombinedImageSampler
-) -> tuple[ImageView | None, Sampler | None]:
+    stage: Stage,
+    resource: Resource,
+    descriptor: ImageView | BufferView | Sampler | CombinedImageSampler,
+) -> tuple[ImageView | BufferView | None, Sampler | None]:
     if isinstance(descriptor, Sampler):
         return None, descriptor
-    view, sampler = (descriptor, None) if isinstance(descriptor, ImageView) else descriptor
+    view, sampler = descriptor if isinstance(descriptor, tuple) else (descriptor, None)
     if resource.kind == DescriptorKind.SAMPLER:
         return None, sampler
     if view.state.format.is_integer != isinstance(image_type(resource.type).sampled_type, IntType):

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kazanpy.device import limits
+from kazanpy.device.addresses import new_address
 from kazanpy.device.mipmaps import downsample
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.texel import host
@@ -16,6 +17,9 @@ from kazanpy.texel.formats import Format, find_format
 
 ALIGNMENT = 64
 """Of memory that kazanpy allocates, and of each plane within an image's memory."""
+
+LARGEST_RANGE = (1 << 31) - 1
+"""Of a buffer, shaders reach this many bytes."""
 
 
 def _checked(
@@ -65,7 +69,7 @@ class Buffer:
     Read-only memory is copied, since shaders may write to a buffer.
     """
 
-    __slots__ = ("__weakref__", "address", "data", "size")
+    __slots__ = ("__weakref__", "_device_address", "address", "data", "size")
 
     def __init__(self, source: int | NDArray[Any] | bytes | bytearray | memoryview) -> None:
         if isinstance(source, int | np.integer):
@@ -75,9 +79,17 @@ class Buffer:
             self.data = _bytes_of(source)
         self.address: int = self.data.ctypes.data
         self.size: int = self.data.size
+        self._device_address = 0
 
     def __repr__(self) -> str:
         return f"<Buffer of {self.size} bytes>"
+
+    @property
+    def device_address(self) -> int:
+        """What shaders know these bytes by, for as long as this object lives."""
+        if not self._device_address:
+            self._device_address = new_address(self, self.address, self.size)
+        return self._device_address
 
     def __reduce__(self) -> tuple[type["Buffer"], tuple[NDArray[np.uint8]]]:
         return Buffer, (self.data,)  # a copy has an address of its own
@@ -88,6 +100,33 @@ class Buffer:
         rest = self.size - offset
         size = rest if size is None else _checked("the size of a buffer slice", size, 0, rest)
         return Buffer(self.data[offset : offset + size])
+
+
+class BufferView:
+    """A buffer as a row of texels: a uniform or storage texel buffer."""
+
+    def __init__(self, buffer: Buffer, format: Format | str) -> None:
+        if not isinstance(buffer, Buffer):
+            raise UsageError(f"a BufferView takes a Buffer, not {type(buffer).__name__}.")
+        self.buffer, self.format = buffer, find_format(format)
+        if self.format.has_depth or self.format.has_stencil:
+            raise UsageError(f"a texel buffer cannot hold {self.format}. Use a colour format.")
+        self.count = min(buffer.size, LARGEST_RANGE) // self.format.size
+        """Of whole texels."""
+        self.state = ViewState(self.format, ViewType.D1, padded=False)
+
+    def __repr__(self) -> str:
+        return f"<BufferView of {self.count} {self.format}>"
+
+    @property
+    def descriptor(self) -> bytes:
+        """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
+        record = np.zeros((), IMAGE)
+        record["address"], record["size"] = self.buffer.address, self.count * self.format.size
+        record["width"] = self.count
+        for name in ("height", "depth", "layers", "levels", "samples"):
+            record[name] = 1
+        return record.tobytes()
 
 
 class Level(NamedTuple):
@@ -333,6 +372,7 @@ class ImageView:
         """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
         record = np.zeros((), IMAGE)
         record["address"] = self.image.memory.address
+        record["size"] = min(self.image.memory_size, LARGEST_RANGE)
         for name in ("width", "height", "depth", "layers", "levels", "samples"):
             record[name] = getattr(self, name)
         levels = self.image.aspects[self._aspect][self.base_level :][: self.levels]

@@ -16,6 +16,8 @@ from kazanpy.raster.state import PipelineState, VertexAttribute
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage, ResourceState, Variant
+from kazanpy.shader.compute import COMPUTE, compute
+from kazanpy.shader.image_formats import DECLARED_FORMATS
 from kazanpy.shader.images import image_type
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.resources import Resource
@@ -46,12 +48,16 @@ def _state_for(resource: Resource) -> ResourceState:
         format = _format_for(
             image.sampled_type, "D32_SFLOAT" if image.depth == 1 else "R8G8B8A8_UNORM"
         )
+        if image.format in DECLARED_FORMATS:
+            format = FORMATS[DECLARED_FORMATS[image.format]]
         variants = (Variant(ViewState(format, mipmapped=True), Sampler()),)
     return ResourceState(resource.count or 1, variants)
 
 
 def _kernel_for(stage: Stage) -> tuple[Body, Sequence[Kind], tuple[object, ...]]:
     bound = BoundStage(stage, tuple(_state_for(resource) for resource in stage.resources))
+    if stage.model == ExecutionModel.GLCompute:
+        return compute, COMPUTE, (bound,)
     if stage.model == ExecutionModel.Vertex:
         attributes = tuple(
             VertexAttribute(

@@ -1,114 +1,35 @@
-"""The instructions that read images."""
+"""The instructions that sample and query images."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from kazanpy.errors import SpirvError, UnsupportedError
-from kazanpy.jit.kinds import F32, I32
-from kazanpy.jit.ops import resize, to_float
-from kazanpy.jit.value import Value
+from kazanpy.jit.kinds import F32
+from kazanpy.jit.ops import divide
+from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
-from kazanpy.shader.handles import BoundImage, SampledImage, Use, image_of, with_image
-from kazanpy.shader.pointers import as_index
-from kazanpy.shader.values import Data, kind_of, leaves
+from kazanpy.shader.handles import BoundImage, SampledImage, image_of
+from kazanpy.shader.image_access import Access, image_type
+from kazanpy.shader.texels import TEXELS
+from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.module import Instruction
-from kazanpy.spirv.types import FloatType, ImageType, SampledImageType, Type, VectorType
 from kazanpy.texel import sample as texel
-from kazanpy.texel.descriptor import ViewType
 
-_VIEW_TYPES = {
-    (Dim.D1, False): ViewType.D1,
-    (Dim.D1, True): ViewType.D1_ARRAY,
-    (Dim.D2, False): ViewType.D2,
-    (Dim.D2, True): ViewType.D2_ARRAY,
-    (Dim.D3, False): ViewType.D3,
-}
-
-_OPERAND_COUNTS = {
-    ImageOperands.Bias: 1,
-    ImageOperands.Lod: 1,
-    ImageOperands.Grad: 2,
-    ImageOperands.ConstOffset: 1,
-    ImageOperands.Offset: 1,
-    ImageOperands.ConstOffsets: 1,
-    ImageOperands.Sample: 1,
-    ImageOperands.MinLod: 1,
-}
-"""In the order of their bits, which is that of their operands. Later ones change nothing here."""
+__all__ = ["IMAGES", "image_type"]
 
 
-def image_type(type: Type) -> ImageType:
-    image = type.image if isinstance(type, SampledImageType) else type
-    if not isinstance(image, ImageType):
-        raise SpirvError(f"a {type} is not an image.")
-    return image
-
-
-def view_type(type: ImageType) -> ViewType:
-    if (type.dim, type.arrayed) not in _VIEW_TYPES or type.multisampled:
-        raise UnsupportedError(f"kazanpy cannot read a {type}.")
-    return _VIEW_TYPES[type.dim, type.arrayed]
-
-
-def _numbers(data: Data) -> list[Value]:
-    """As F32 or I32, whatever their width."""
-    return [to_float(v) if v.kind.is_float else as_index(v) for v in leaves(data)]
-
-
-class _Access:
-    """An image instruction's operands."""
-
-    def __init__(self, shader: Shader, instruction: Instruction, fixed: int) -> None:
-        """`fixed` operands come before the optional ones."""
-        self._shader, self._result = shader, shader.module.types.get(instruction.type_id)
-        ids = instruction.operands
-        self._handle = shader.value(ids[0])
-        self.type = image_type(shader.module.type_of(ids[0]))
-        self.fixed = [_numbers(shader.value(id)) for id in ids[1:fixed]]
-        present, rest = (ids[fixed] if len(ids) > fixed else 0), iter(ids[fixed + 1 :])
-        self._optional = {
-            flag: [_numbers(shader.value(next(rest))) for _ in range(count)]
-            for flag, count in _OPERAND_COUNTS.items()
-            if present & flag
-        }
-
-    def scalar(self, flag: ImageOperands) -> Value | None:
-        return self._optional[flag][0][0] if flag in self._optional else None
-
-    @property
-    def offset(self) -> list[Value] | None:
-        given = self._optional.get(ImageOperands.ConstOffset) or self._optional.get(
-            ImageOperands.Offset
-        )
-        return given[0] if given else None
-
-    @property
-    def gradients(self) -> tuple[list[Value], list[Value]] | None:
-        given = self._optional.get(ImageOperands.Grad)
-        return (given[0], given[1]) if given else None
-
-    def run(self, use: Use) -> Data:
-        result = self._result
-        assert result is not None
-        scalar = result.element if isinstance(result, VectorType) else result
-        kind, shape = F32 if isinstance(scalar, FloatType) else I32, view_type(self.type)
-
-        def shaped(image: BoundImage) -> Sequence[Value]:
-            values = use(image._replace(view=replace(image.view, type=shape)))[: result.scalars]
-            if len(values) != result.scalars or any(value.kind is not kind for value in values):
-                raise SpirvError(f"a {self.type} of {image.view.format} does not give a {result}.")
-            return values
-
-        values = with_image(self._shader, self._handle, [kind] * result.scalars, shaped)
-        wanted = kind_of(scalar)
-        converted = [to_float(v, wanted) if kind is F32 else resize(v, wanted) for v in values]
-        return tuple(converted) if isinstance(result, VectorType) else converted[0]
+def _filtered(shader: Shader, instruction: Instruction, fixed: int) -> Access:
+    access = Access(shader, instruction, fixed)
+    if access.type.dim == Dim.Buffer or access.type.multisampled:
+        raise SpirvError(f"a {access.type} cannot be filtered. Fetch its texels.")
+    if access.type.dim == Dim.Cube:
+        raise UnsupportedError("cube maps cannot be sampled. Use a 2D array of the six faces.")
+    return access
 
 
 def _sample(shader: Shader, instruction: Instruction) -> Data:
     compares = "Dref" in instruction.op.name
-    access = _Access(shader, instruction, 2 + compares)
+    access = _filtered(shader, instruction, 2 + compares)
     coordinates, reference = access.fixed[0], access.fixed[1][0] if compares else None
     if "Proj" in instruction.op.name:
         count = {Dim.D1: 1, Dim.D3: 3}.get(access.type.dim, 2)
@@ -127,20 +48,51 @@ def _sample(shader: Shader, instruction: Instruction) -> Data:
     return access.run(lambda image: texel.sample(image.record, image.view, image.sampler, lookup))
 
 
-def _fetch(shader: Shader, instruction: Instruction) -> Data:
-    access = _Access(shader, instruction, 2)
-    coordinates, level = access.fixed[0], access.scalar(ImageOperands.Lod)
-    return access.run(lambda it: texel.fetch(it.record, it.view, coordinates, level, access.offset))
+def _gather(shader: Shader, instruction: Instruction) -> Data:
+    access = _filtered(shader, instruction, 3)
+    coordinates, (third,) = access.fixed
+    reference, component = (third, 0) if third.kind.is_float else (None, third.constant)
+    if component not in range(4):
+        raise SpirvError("the component must be a constant from 0 to 3.")
+    lookup = texel.Lookup(
+        coordinates, lod=constant(F32, 0.0), offset=access.offset, reference=reference
+    )
+    offsets = access.vector(ImageOperands.ConstOffsets, ImageOperands.Offsets)
+
+    def use(image: BoundImage) -> list[Value]:
+        def four(lookup: texel.Lookup) -> list[Value]:
+            return texel.gather(image.record, image.view, image.sampler, lookup, component)
+
+        if offsets is None:
+            return four(lookup)
+        return [four(replace(lookup, offset=offsets[i : i + 2]))[3] for i in range(0, 8, 2)]
+
+    return access.run(use)
+
+
+def _lod(shader: Shader, instruction: Instruction) -> Data:
+    access = _filtered(shader, instruction, 2)
+    lookup = texel.Lookup(access.fixed[0])
+    return access.run(lambda it: texel.query_lod(it.record, it.view, it.sampler, lookup))
 
 
 def _size(shader: Shader, instruction: Instruction) -> Data:
-    access = _Access(shader, instruction, len(instruction.operands))
+    access = Access(shader, instruction, len(instruction.operands))
     level = access.fixed[0][0] if access.fixed else None
-    return access.run(lambda image: texel.size(image.record, image.view, level))
+
+    def use(image: BoundImage) -> list[Value]:
+        sizes = texel.size(image.record, image.view, level)
+        return [*sizes[:2], divide(sizes[2], 6)] if access.type.dim == Dim.Cube else sizes
+
+    return access.run(use)
 
 
 def _levels(shader: Shader, instruction: Instruction) -> Data:
-    return _Access(shader, instruction, 1).run(lambda image: [texel.level_count(image.record)])
+    return Access(shader, instruction, 1).run(lambda image: [texel.level_count(image.record)])
+
+
+def _samples(shader: Shader, instruction: Instruction) -> Data:
+    return Access(shader, instruction, 1).run(lambda image: [image.record.samples])
 
 
 def _combine(shader: Shader, instruction: Instruction) -> Data:
@@ -158,8 +110,12 @@ IMAGES = {
     Op.ImageSampleProjExplicitLod: _sample,
     Op.ImageSampleProjDrefImplicitLod: _sample,
     Op.ImageSampleProjDrefExplicitLod: _sample,
-    Op.ImageFetch: _fetch,
+    Op.ImageGather: _gather,
+    Op.ImageDrefGather: _gather,
+    Op.ImageQueryLod: _lod,
     Op.ImageQuerySizeLod: _size,
     Op.ImageQuerySize: _size,
     Op.ImageQueryLevels: _levels,
+    Op.ImageQuerySamples: _samples,
+    **TEXELS,
 }

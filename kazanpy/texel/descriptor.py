@@ -22,6 +22,7 @@ IMAGE = np.dtype(
         ("layers", np.int32),
         ("levels", np.int32),
         ("samples", np.int32),
+        ("size", np.int32),
         ("level_offset", np.int32, LEVEL_SLOTS),
         ("plane_pitch", np.int32, LEVEL_SLOTS),
     ],
@@ -29,7 +30,8 @@ IMAGE = np.dtype(
 )
 """Level 0 is the view's base level. A level's rows have no gaps, so texel (x, y) of plane p is at
 address + level_offset[level] + p * plane_pitch[level] + (y * level's width + x) * texel size,
-where p = (layer or slice) * samples + sample. That sum, less the address, is under 2^31."""
+where p = (layer or slice) * samples + sample. That sum, less the address, is under 2^31, and the
+texel ends within `size` bytes. A texel buffer is one row, with no OVERREAD after it."""
 
 
 class ViewType(IntEnum):
@@ -53,3 +55,5 @@ class ViewState:
     type: ViewType = ViewType.D2
     mipmapped: bool = False
     multisampled: bool = False
+    padded: bool = True
+    """OVERREAD bytes follow the texels."""

@@ -6,7 +6,7 @@ outside its quad. If every operand is uniform, so is the result.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import product
 
@@ -117,11 +117,15 @@ def _in_steps(lod: Value | float, limit: float = 1024.0) -> Value:
     return round_to_int_unchecked(clamp(as_value(lod, F32), -limit, limit) * float(ONE))
 
 
-def _level_of_detail(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Value:
-    """The specification's lambda times ONE, but never negative, since that selects what 0 does."""
+def _biased_lod(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Value:
     lod = _footprint_lod(image, view, lookup) if lookup.lod is None else _in_steps(lookup.lod)
     bias = sampler.lod_bias if lookup.bias is None else lookup.bias + sampler.lod_bias
-    lod += _in_steps(bias, MAX_LOD_BIAS)
+    return lod + _in_steps(bias, MAX_LOD_BIAS)
+
+
+def _level_of_detail(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Value:
+    """The specification's lambda times ONE, but never negative, since that selects what 0 does."""
+    lod = _biased_lod(image, view, sampler, lookup)
     if lookup.min_lod is not None:
         lod = maximum(lod, _in_steps(lookup.min_lod))
     lod = maximum(lod, _in_steps(max(0.0, sampler.min_lod)))
@@ -197,6 +201,18 @@ class _Sampling:
             values = [self._mix(values[i], values[i + 1], weight) for i in range(0, len(values), 2)]
         return values[0]
 
+    def footprint(self, component: int) -> list[Value]:
+        """One component of each texel that a bilinear look-up in the base level would blend."""
+        level = Level(self.image, self.view, _ZERO)
+        (left, right, _), (top, bottom, _) = (
+            axis.linear(size, TRUE) for axis, size in zip(self.axes, level.sizes, strict=False)
+        )
+        texels = (
+            self._open(level.load(self._row(level, [y]) + x.texel * level.texel_size), [x, y])
+            for x, y in ((left, bottom), (right, bottom), (right, top), (left, top))
+        )
+        return [self.blender.close(texel)[component] for texel in texels]
+
     def across_levels(self) -> list[Value]:
         if not self.view.mipmapped:
             return self.within_level(_ZERO)
@@ -216,18 +232,48 @@ class _Sampling:
         return self._mix([variable.value for variable in finer], values, weight)
 
 
+def _check_filterable(view: ViewState) -> None:
+    if not view.padded:
+        raise UnsupportedError("a texel buffer cannot be filtered. Fetch its texels.")
+    if view.multisampled:
+        raise UnsupportedError("a multisampled image cannot be filtered. Resolve or fetch it.")
+    if view.format.channels[0].bits == 64:
+        raise UnsupportedError(f"{view.format} cannot be sampled. Use 32-bit channels.")
+
+
 def sample(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> list[Value]:
     """Filtered RGBA; with a reference, the share of texels that pass is in R.
 
     Channels that the format lacks are uniform constants. Integer formats are never blended.
     """
-    if view.multisampled:
-        raise UnsupportedError("a multisampled image cannot be filtered. Resolve or fetch it.")
-    if view.format.channels[0].bits == 64:
-        raise UnsupportedError(f"{view.format} cannot be sampled. Use 32-bit channels.")
+    _check_filterable(view)
     sampling = _Sampling(image, view, sampler, lookup)
     rgba = sampling.blender.close(sampling.across_levels())
     return [extract(value, 0) for value in rgba] if lookup.uniform else rgba
+
+
+def gather(
+    image: Record, view: ViewState, sampler: Sampler, lookup: Lookup, component: int
+) -> list[Value]:
+    """One component of the texels (i0, j1), (i1, j1), (i1, j0) and (i0, j0) of a 2D base level."""
+    _check_filterable(view)
+    unblended = replace(
+        sampler, mag_filter=Filter.NEAREST, min_filter=Filter.NEAREST, mipmap_mode=Filter.NEAREST
+    )
+    values = _Sampling(image, view, unblended, lookup).footprint(component)
+    return [extract(value, 0) for value in values] if lookup.uniform else values
+
+
+def query_lod(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> list[Value]:
+    """The level that a look-up would read, and its level of detail before any clamp."""
+    level = minimum(
+        _level_of_detail(image, view, sampler, lookup), image.levels - 1 << FRACTION_BITS
+    )
+    if sampler.mipmap_mode == Filter.NEAREST:
+        level = level + (ONE // 2 - 1) & -ONE
+    return [
+        to_float(lod) / float(ONE) for lod in (level, _biased_lod(image, view, sampler, lookup))
+    ]
 
 
 def _existing_level(image: Record, view: ViewState, level: Value | None) -> tuple[Level, Value]:
@@ -238,15 +284,15 @@ def _existing_level(image: Record, view: ViewState, level: Value | None) -> tupl
     return Level(image, view, number), number == level
 
 
-def fetch(
+def locate(
     image: Record,
     view: ViewState,
     coordinates: Sequence[Value],
     level: Value | None = None,
     offset: Sequence[Value] | None = None,
     sample: Value | None = None,
-) -> list[Value]:
-    """One texel, by integer coordinates. Outside the view, every stored bit reads as zero."""
+) -> tuple[Value, Value]:
+    """The byte offset of a texel with integer coordinates, and whether the view has that texel."""
     found, inside = _existing_level(image, view, level)
     indices, layer = _split(view, coordinates)
     if offset:
@@ -260,7 +306,20 @@ def fetch(
     for index, count, stride in parts:
         inside &= below(index, count)
         position += index * stride
-    words = found.load(select(inside, position, 0))
+    return position, inside
+
+
+def fetch(
+    image: Record,
+    view: ViewState,
+    coordinates: Sequence[Value],
+    level: Value | None = None,
+    offset: Sequence[Value] | None = None,
+    sample: Value | None = None,
+) -> list[Value]:
+    """One texel, by integer coordinates. Outside the view, every stored bit reads as zero."""
+    position, inside = locate(image, view, coordinates, level, offset, sample)
+    words = Level(image, view, _ZERO).load(select(inside, position, 0))
     return unpack(view.format, [select(inside, word, 0) for word in words])
 
 
