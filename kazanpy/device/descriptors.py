@@ -7,7 +7,7 @@ import numpy as np
 
 from kazanpy.device.commands import Bindings, CombinedImageSampler, Descriptor
 from kazanpy.device.memory import Keeper
-from kazanpy.device.resources import LARGEST_RANGE, Buffer, BufferView, ImageView
+from kazanpy.device.resources import Buffer, BufferView, ImageView
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.shader.bindings import (
     DESCRIPTOR,

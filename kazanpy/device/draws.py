@@ -7,17 +7,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.commands import Draw, VertexBuffer
-from kazanpy.device.descriptors import LARGEST_RANGE, bind
+from kazanpy.device.descriptors import bind, push_constant_bytes
 from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.device.viewports import dynamic_record
-from kazanpy.errors import LimitError, UsageError
+from kazanpy.errors import UsageError
 from kazanpy.raster.assembly import primitive_count
 from kazanpy.raster.program import Program
 from kazanpy.raster.records import DRAW, MAX_VERTEX_BUFFERS, VERTEX_BUFFER
 from kazanpy.raster.state import Rect
 from kazanpy.raster.targets import Targets
-from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
+from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
 from kazanpy.spirv.grammar import ExecutionModel
 
 _MAX_COUNT = (1 << 31) - 1
@@ -44,8 +44,9 @@ class DrawList:
 
     def records(self, draws: Sequence[Draw]) -> NDArray[Any]:
         """One for each draw that has primitives, and a last one that counts the batches."""
-        push = np.zeros((len(draws), PUSH_CONSTANT_SIZE), np.uint8)
-        push_address, push_bytes = self._keeper.address(push), push.reshape(-1).data
+        push = self._keeper.address(
+            b"".join([push_constant_bytes(d.push_constants) for d in draws])
+        )
         rows, batches = [], 0
         for number, draw in enumerate(draws):
             if not (0 <= draw.count <= _MAX_COUNT and 0 <= draw.instance_count <= _MAX_COUNT):
@@ -53,13 +54,6 @@ class DrawList:
                     f"draw {number} has {draw.count} vertices and {draw.instance_count} "
                     f"instances. Each count must be from 0 to {_MAX_COUNT}."
                 )
-            if len(draw.push_constants) > PUSH_CONSTANT_SIZE:
-                raise LimitError(
-                    f"draw {number} has {len(draw.push_constants)} bytes of push constants; "
-                    f"the limit is {PUSH_CONSTANT_SIZE}. Use a uniform buffer."
-                )
-            start = number * PUSH_CONSTANT_SIZE
-            push_bytes[start : start + len(draw.push_constants)] = draw.push_constants
             program, *descriptors = self._shaders_of(draw)
             primitives = primitive_count(draw.pipeline.state.topology, draw.count)
             if not primitives or not draw.instance_count:
@@ -68,7 +62,7 @@ class DrawList:
             per_batch = max(self._batch_size // primitives, 1)
             indices = draw.index_buffer
             rows.append((
-                program, self._dynamic_of(draw), *descriptors, push_address + start,
+                program, self._dynamic_of(draw), *descriptors, push + number * PUSH_CONSTANT_SIZE,
                 self._vertex_buffers_of(draw.pipeline, draw.vertex_buffers),
                 self._keeper.keep(indices.buffer).address if indices else 0,
                 min(indices.buffer.size // indices.index_size, _MAX_COUNT) if indices else 0,

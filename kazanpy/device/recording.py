@@ -1,12 +1,24 @@
 """Recording and submission."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, Protocol
 
-from kazanpy.device.commands import Command
+from kazanpy.device.commands import Command, Dispatch, RenderPass
+from kazanpy.device.dispatch import RecordedDispatch
 from kazanpy.device.render import RecordedPass
 from kazanpy.errors import UsageError
 from kazanpy.jit.kernel import compile_times
 from kazanpy.jit.workers import Watch
+
+
+class Step(Protocol):
+    def link(self) -> None:
+        """Waits for the step's code. All steps have asked for theirs by then."""
+
+    def run(self, watch: Watch) -> None: ...
+
+
+_STEPS: dict[type, Callable[[Any], Step]] = {RenderPass: RecordedPass, Dispatch: RecordedDispatch}
 
 
 class Recording:
@@ -14,7 +26,7 @@ class Recording:
 
     def __init__(self, commands: Iterable[Command]) -> None:
         with compile_times() as self.compile_seconds:
-            self._steps = [RecordedPass(command) for command in commands]
+            self._steps = [_STEPS[type(command)](command) for command in commands]
             for step in self._steps:
                 step.link()
 

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kazanpy.device.addresses import ADDRESS_TABLE
 from kazanpy.device.commands import Attachment, RenderPass
 from kazanpy.device.draws import DrawList
 from kazanpy.device.limits import MAX_IMAGE_SIZE
@@ -117,7 +118,7 @@ class RecordedPass:
         for name, kernel in self._kernels.items():
             frame[name] = kernel.address
         frame["draws"], frame["batch_size"] = self._draws.ctypes.data, self._batch_size
-        frame["samples"] = self._targets.samples
+        frame["samples"], frame["addresses"] = self._targets.samples, ADDRESS_TABLE
         frame["low"], frame["high"] = area[:2], (area.x + area.width - 1, area.y + area.height - 1)
         frame["tiles_across"], frame["tile_count"] = self._across, self._tile_count
         frame["surface_count"] = len(self._surfaces)

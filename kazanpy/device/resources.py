@@ -11,15 +11,13 @@ from kazanpy.device import limits
 from kazanpy.device.addresses import new_address
 from kazanpy.device.mipmaps import downsample
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.shader.bindings import LARGEST_RANGE
 from kazanpy.texel import host
 from kazanpy.texel.descriptor import IMAGE, OVERREAD, ViewState, ViewType
 from kazanpy.texel.formats import Format, find_format
 
 ALIGNMENT = 64
 """Of memory that kazanpy allocates, and of each plane within an image's memory."""
-
-LARGEST_RANGE = (1 << 31) - 1
-"""Of a buffer, shaders reach this many bytes."""
 
 
 def _checked(

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from kazanpy.jit.kinds import BOOL, I32, VOID, Kind
 from kazanpy.jit.printer import print_function
 from kazanpy.jit.program import Scope, building, current, has_feature
+from kazanpy.jit.resumable import SUSPEND
 from kazanpy.jit.value import (
     TRUE,
     Operand,
@@ -131,6 +132,15 @@ def return_if(condition: Value, result: int = 0) -> None:
     """Ends the kernel."""
     with when(condition):
         effect(f"ret i32 {result}\n{current.function.name('dead')}:")
+
+
+def resumable(frame: Pointer) -> None:
+    """Lets the kernel `suspend`. `frame` is one of its parameters; see `jit.resumable`."""
+    current.function.frame = frame.address
+
+
+def suspend() -> None:
+    effect(SUSPEND)
 
 
 def either(

@@ -119,14 +119,14 @@ class Pointer:
 
 
 def fence() -> None:
-    effect("fence seq_cst")
+    effect("fence acq_rel")
 
 
 def stack(size: int) -> Pointer:
     """`size` bytes of the kernel's stack frame, aligned to 64 and not cleared."""
     function = current.function
     name = function.name("%stack")
-    function.allocations.append(f"{name} = alloca [{size} x i8], align 64")
+    function.allocations.append((name, size))
     return Pointer(Value(PTR, 1, name))
 
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from kazanpy.jit.kinds import VOID
 from kazanpy.jit.program import Function, Scope
+from kazanpy.jit.resumable import SUSPEND, Frame
 from kazanpy.jit.value import Value
 
 if TYPE_CHECKING:
@@ -21,14 +22,19 @@ ATTRIBUTES = (
 
 def print_function(function: Function, head: str, parameters: Sequence[Value]) -> str:
     variables = _mark_live(function.root)
-    body = _Body()
+    frame = None if function.frame is None else Frame(function, function.frame)
+    body = _Body(frame)
     body.add(function.root)
+    if frame:
+        entry = frame.entry(body.invariant)
+    else:
+        entry = [f"{name} = alloca [{size} x i8], align 64" for name, size in function.allocations]
     return "\n".join(
         [
             f"define {head}({', '.join(f'{p.type} {p.name}' for p in parameters)}) #0 {{",
-            *function.allocations,
             *(f"{variable.name} = alloca {variable.type}" for variable in variables),
             *body.allocations.values(),
+            *entry,
             *body.lines,
             "}",
         ]
@@ -70,14 +76,17 @@ def _mark_live(root: Scope) -> list[Var]:
 
 
 class _Body:
-    def __init__(self) -> None:
+    def __init__(self, frame: Frame | None) -> None:
+        self._frame = frame
         self.lines: list[str] = []
+        self.invariant: list[str] = []
         self.allocations: dict[str, str] = {}
         self._open: set[Scope | None] = {None}
         self._resets: set[tuple[str, Scope]] = set()
 
     def add(self, scope: Scope) -> None:
-        lines, visible = self.lines, self._open
+        lines, visible, frame = self.lines, self._open, self._frame
+        carried = frame.carried if frame else ()
         visible.add(scope)
         scope.line = len(lines)
         lines.append("")
@@ -85,8 +94,16 @@ class _Body:
             if isinstance(item, Scope):
                 self.add(item)
             elif item.live:
-                names = [o.name if o.scope in visible else self._reload(o) for o in item.operands]
+                names = [
+                    o.name if o.scope in visible and o not in carried else self._reload(o)
+                    for o in item.operands
+                ]
                 text = item.text.format(*names)
+                if frame and item in frame.invariant:
+                    self.invariant.append(f"{item.name} = {text}")
+                    continue
+                if frame and text == SUSPEND:
+                    text = frame.suspension(item)
                 item.line = len(lines)
                 lines.append(text if item.kind is VOID else f"{item.name} = {text}")
         visible.remove(scope)
@@ -101,7 +118,7 @@ class _Body:
         assert outermost is not None
         while outermost.parent is not None and outermost.parent not in self._open:
             outermost = outermost.parent
-        if (slot, outermost) not in self._resets:
+        if outermost not in self._open and (slot, outermost) not in self._resets:
             self._resets.add((slot, outermost))
             self.lines[outermost.line] += f"\nstore {value.type} zeroinitializer, ptr {slot}"
         name = f"{value.name}.{len(self.lines)}"

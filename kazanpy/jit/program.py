@@ -54,7 +54,10 @@ class Function:
         """Pure instructions by their text and operands."""
         self.late = False
         """Set while an earlier place is being filled in, where `shared` does not apply."""
-        self.allocations: list[str] = []
+        self.allocations: list[tuple[str, int]] = []
+        """The name and the size of each block of stack."""
+        self.frame: Value | None = None
+        """Set if the function is resumable."""
         self._names = 0
 
     def name(self, prefix: str) -> str:

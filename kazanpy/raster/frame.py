@@ -35,7 +35,7 @@ class Worker:
         return resize(start, I32)
 
     def host(self, draw: Record, descriptors: Pointer) -> Host:
-        return Host(descriptors, draw.push_constants, self.frame.cancel)
+        return Host(descriptors, draw.push_constants, self.frame.addresses, self.frame.cancel)
 
 
 def draw_at(pointer: Pointer) -> Record:

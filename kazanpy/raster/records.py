@@ -112,6 +112,7 @@ FRAME = _record(
     clip=ADDRESS,
     flush=ADDRESS,
     load_corners=ADDRESS,
+    addresses=ADDRESS,
     cancel=ADDRESS,
     arena=ADDRESS,
     arena_size=_LONG,

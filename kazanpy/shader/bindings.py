@@ -11,6 +11,10 @@ from kazanpy.texel.descriptor import ViewState
 from kazanpy.texel.state import Sampler
 
 PUSH_CONSTANT_SIZE = 256
+LARGEST_RANGE = (1 << 31) - 1
+"""Of a buffer, shaders reach this many bytes."""
+ADDRESSED_BUFFERS = 1 << 18
+"""The length of the table of descriptors that device addresses index."""
 
 DESCRIPTOR = np.dtype([("address", ADDRESS), ("size", np.int32), ("variant", np.int32)])
 """A buffer's bytes, or an IMAGE record. `variant` indexes `ResourceState.variants`, and is -1 for

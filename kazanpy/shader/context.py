@@ -10,10 +10,11 @@ from kazanpy.jit.control import Var
 from kazanpy.jit.kinds import LANES
 from kazanpy.jit.memory import Array, Pointer
 from kazanpy.jit.value import FALSE, TRUE, Value
-from kazanpy.shader.bindings import DESCRIPTOR, BoundStage
+from kazanpy.shader.bindings import ADDRESSED_BUFFERS, DESCRIPTOR, BoundStage
 from kazanpy.shader.cells import Cells
 from kazanpy.shader.pointers import pointer_at
 from kazanpy.shader.spaces import BufferSpace, Space
+from kazanpy.shader.tables import constant_variables
 from kazanpy.shader.values import Data, scalar_constant
 from kazanpy.spirv.grammar import BuiltIn, Op, StorageClass
 from kazanpy.spirv.layout import COMPOSITES
@@ -40,7 +41,11 @@ class Host(NamedTuple):
 
     descriptors: Pointer
     push_constants: Pointer
+    addresses: Pointer
     cancel: Pointer
+    shared: Pointer | None = None
+    takes_turns: bool = False
+    """The kernel is resumable, and suspends at barriers."""
 
 
 class Shader:
@@ -54,7 +59,11 @@ class Shader:
         self.spaces: dict[StorageClass, Space] = {
             StorageClass.Uniform: BufferSpace(self.descriptors, self.first_slots[-1], steady=True),
             StorageClass.StorageBuffer: BufferSpace(self.descriptors, self.first_slots[-1]),
+            StorageClass.PhysicalStorageBuffer: BufferSpace(
+                Array(host.addresses, DESCRIPTOR), ADDRESSED_BUFFERS
+            ),
         }
+        self.tables = constant_variables(self.stage)
         self.values: dict[int, Data] = {}
         self.cells = Cells()
         self.mask = mask

@@ -4,6 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 
 from kazanpy.errors import KazanError, SpirvError, UnsupportedError
+from kazanpy.shader.addresses import ADDRESSES, convert, involves_pointer
+from kazanpy.shader.atomics import ATOMICS
 from kazanpy.shader.context import DISCARDS, Shader
 from kazanpy.shader.images import IMAGES
 from kazanpy.shader.operations import GLSL_PURE, PURE
@@ -46,6 +48,10 @@ def _pure(shader: Shader, instruction: Instruction) -> Data:
     return PURE[op](_operation(shader, instruction, 0, _first_literal(op)))
 
 
+def _bitcast(shader: Shader, instruction: Instruction) -> Data:
+    return (convert if involves_pointer(shader, instruction) else _pure)(shader, instruction)
+
+
 def _through_pointer(paired: GLSL) -> Handler:
     """The form of a function that gives its second result through a pointer."""
 
@@ -80,6 +86,9 @@ def _extended(shader: Shader, instruction: Instruction) -> Data:
 HANDLERS: Mapping[Op, Handler] = {
     **dict.fromkeys(PURE, _pure),
     **VARIABLES,
+    **ADDRESSES,
+    **ATOMICS,
+    Op.Bitcast: _bitcast,
     **IMAGES,
     **dict.fromkeys(DISCARDS, lambda shader, _: shader.discard()),
     Op.IsHelperInvocationEXT: lambda shader, _: shader.helpers,

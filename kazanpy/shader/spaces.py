@@ -73,6 +73,8 @@ class Space(ABC):
     explicit = True
     """Its layout is the one that the types' decorations give."""
     private = False
+    exclusive = False
+    """No other thread can reach it."""
     writable = True
 
     @abstractmethod
@@ -145,6 +147,12 @@ class FixedSpace(Space):
 
     def bounds(self, slot: Value) -> tuple[Pointer, Value]:
         return self._start, constant(I32, self._size)
+
+
+class SharedSpace(FixedSpace):
+    """A workgroup's memory."""
+
+    exclusive = True
 
 
 class LaneSpace(FixedSpace):

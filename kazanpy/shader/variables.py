@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kazanpy.errors import LimitError, SpirvError, UnsupportedError
 from kazanpy.jit.kinds import I32, LANES
-from kazanpy.jit.memory import stack
+from kazanpy.jit.memory import stack, table
 from kazanpy.jit.ops import divide, maximum
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
@@ -18,7 +18,9 @@ from kazanpy.shader.pointers import (
     as_index,
     pointer_at,
 )
-from kazanpy.shader.spaces import FixedSpace, LaneSpace, Packed
+from kazanpy.shader.shared import shared_layout
+from kazanpy.shader.spaces import FixedSpace, LaneSpace, Packed, SharedSpace
+from kazanpy.shader.tables import table_bytes
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Op, StorageClass
 from kazanpy.spirv.module import Instruction, Variable
@@ -53,10 +55,24 @@ def declare_globals(shader: Shader) -> None:
             values[resource.variable] = pointer_at(space, resource.type, slot)
         else:
             values[resource.variable] = Descriptor(position, resource.type, slot)
+    _declare_shared(shader)
     interface = [slot.variable for slot in stage.outputs.slots]
     interface += [slot.variable for slot in stage.outputs.builtins.values()]
     for id in sorted({*stage.used_variables, *interface} - values.keys()):
         values[id] = _global(shader, shader.module.variables[id])
+
+
+def _declare_shared(shader: Shader) -> None:
+    """The kernel clears the memory, which is all that an initializer can ask for."""
+    if shader.host.shared is None:
+        return
+    offsets, size, explicit = shared_layout(shader.stage)
+    space = SharedSpace(shader.host.shared, size, explicit=explicit)
+    shader.spaces[StorageClass.Workgroup] = space
+    for id, offset in offsets.items():
+        type = shader.module.variables[id].type.pointee
+        # Slot 1 tells the pointer from null.
+        shader.values[id] = pointer_at(space, type, constant(I32, 1), constant(I32, offset))
 
 
 def _global(shader: Shader, variable: Variable) -> ShaderPointer:
@@ -87,6 +103,9 @@ def _has_large_array(type: Type) -> bool:
 
 
 def _local(shader: Shader, id: int, type: Type, initializer: int | None) -> ShaderPointer:
+    if id in shader.tables:
+        data = table_bytes(shader.tables[id])
+        return pointer_at(FixedSpace(table(data), len(data), explicit=False), type)
     if not _has_large_array(type):
         return _cell(shader, id, type, initializer)
     size = Packed(type).size
@@ -132,7 +151,8 @@ def _load(shader: Shader, instruction: Instruction) -> Data:
 
 def _store(shader: Shader, instruction: Instruction) -> None:
     target, source = instruction.operands[:2]
-    pointer_of(shader, target).store(shader, shader.value(source))
+    if target not in shader.tables:
+        pointer_of(shader, target).store(shader, shader.value(source))
 
 
 def _copy(shader: Shader, instruction: Instruction) -> None:

@@ -1,0 +1,198 @@
+"""Compute shaders. A thread runs a whole workgroup, a subgroup at a time."""
+
+import math
+
+import numpy as np
+
+from kazanpy.errors import LimitError
+from kazanpy.jit.control import Var, call, counting, loop, resumable, return_if, when
+from kazanpy.jit.kinds import I32, I64, LANES, PTR
+from kazanpy.jit.lanes import LANE
+from kazanpy.jit.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.ops import below, divide, minimum, remainder, resize
+from kazanpy.jit.value import TRUE, Value, constant
+from kazanpy.shader import program
+from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.context import Host, Shader
+from kazanpy.shader.shared import shared_layout
+from kazanpy.spirv.grammar import BuiltIn, Op
+from kazanpy.spirv.stage import Stage
+
+MAX_INVOCATIONS = 1024
+"""In one workgroup."""
+
+DISPATCH = np.dtype(
+    [
+        ("kernel", ADDRESS),
+        ("descriptors", ADDRESS),
+        ("push_constants", ADDRESS),
+        ("addresses", ADDRESS),
+        ("cancel", ADDRESS),
+        ("base", np.int32, 3),
+        ("groups", np.int32, 3),
+        ("run", np.int32),  # a thread takes this many workgroups along x at once
+        ("runs_across", np.int32),
+        ("runs", np.int64),
+        ("subgroups", np.int32),
+        ("shared_size", np.int32),
+        ("frame_size", np.int64),  # of a subgroup; 0 unless they take turns
+        ("next_run", np.int64, 8),
+    ],
+    align=True,
+)
+
+
+def workgroup_size(stage: Stage) -> tuple[int, ...]:
+    size = stage.workgroup_size or (1, 1, 1)
+    if math.prod(size) > MAX_INVOCATIONS:
+        raise LimitError(
+            f"{stage.name} has workgroups of {'x'.join(map(str, size))}; "
+            f"the limit is {MAX_INVOCATIONS} invocations."
+        )
+    return size
+
+
+def subgroup_count(stage: Stage) -> int:
+    return -(-math.prod(workgroup_size(stage)) // LANES)
+
+
+def takes_turns(stage: Stage) -> bool:
+    """Whether subgroups have to wait for each other."""
+    return Op.ControlBarrier in stage.opcodes and subgroup_count(stage) > 1
+
+
+def _groups_per_vector(stage: Stage) -> int:
+    """Small workgroups share a vector, if the shader cannot tell."""
+    size = math.prod(workgroup_size(stage))
+    tells = any(op.name.startswith("Group") for op in stage.opcodes) or any(
+        "Subgroup" in builtin.name for builtin in stage.inputs.builtins
+    )
+    return 1 if tells or shared_layout(stage).size or size > LANES else LANES // size
+
+
+def _local_id(size: tuple[int, ...], first: Value, lane: Value) -> tuple[Value, ...]:
+    """Of invocation first + lane. Where it can be, x is a ramp, and y and z are uniform."""
+    width, height, _ = size
+    if width == math.prod(size):
+        return first + lane, constant(I32, 0), constant(I32, 0)
+    index, across = (first, lane) if width % LANES == 0 else (first + lane, 0)
+    row = divide(index, width, signed=False)
+    x = index - row * width + across
+    return x, remainder(row, height, signed=False), divide(row, height, signed=False)
+
+
+def _run_subgroup(
+    bound: BoundStage,
+    dispatch: Record,
+    shared: Pointer,
+    group: list[Value],
+    subgroup: Value,
+    lane: Value = LANE,
+    mask: Value = TRUE,
+) -> None:
+    stage, size = bound.stage, workgroup_size(bound.stage)
+    index, local = subgroup * LANES + lane, _local_id(size, subgroup * LANES, lane)
+    if math.prod(size) % LANES:
+        mask &= index < math.prod(size)
+    ids = [dispatch.base[axis] + each for axis, each in enumerate(group)]
+    builtins = {
+        BuiltIn.NumWorkgroups: lambda: tuple(dispatch.groups[axis] for axis in range(3)),
+        BuiltIn.WorkgroupSize: lambda: tuple(constant(I32, each) for each in size),
+        BuiltIn.WorkgroupId: lambda: tuple(ids),
+        BuiltIn.LocalInvocationId: lambda: local,
+        BuiltIn.LocalInvocationIndex: lambda: index,
+        BuiltIn.GlobalInvocationId: lambda: tuple(
+            g * n + i for g, n, i in zip(ids, size, local, strict=True)
+        ),
+        BuiltIn.NumSubgroups: lambda: constant(I32, subgroup_count(stage)),
+        BuiltIn.SubgroupId: lambda: subgroup,
+    }
+    host = Host(
+        dispatch.descriptors,
+        dispatch.push_constants,
+        dispatch.addresses,
+        dispatch.cancel,
+        shared,
+        takes_turns(stage),
+    )
+    program.run(
+        Shader(bound, host, mask), lambda slot: [constant(I32, 0)] * len(slot.components), builtins
+    )
+
+
+COMPUTE = (PTR, PTR, PTR, I32, I32, I32, I32)
+
+
+def compute(
+    bound: BoundStage,
+    dispatch_pointer: Pointer,
+    shared: Pointer,
+    frame: Pointer,
+    x: Value,
+    y: Value,
+    z: Value,
+    last: Value,
+) -> None:
+    """A kernel. If subgroups take turns, it is resumable and runs subgroup `last` of a workgroup.
+    Otherwise it runs the workgroups from `x` to `last`."""
+    stage, dispatch = bound.stage, Record(dispatch_pointer.as_steady(), DISPATCH)
+    if takes_turns(stage):
+        resumable(frame)
+        _run_subgroup(bound, dispatch, shared, [x, y, z], last)
+        return
+    together, size = _groups_per_vector(stage), math.prod(workgroup_size(stage))
+    with counting(x, last + 1, together, once=True) as first:
+        if together > 1:
+            step, lane = divide(LANE, size), remainder(LANE, size)
+            mask = below(step, minimum(last + 1 - first, together))
+            _run_subgroup(
+                bound, dispatch, shared, [first + step, y, z], constant(I32, 0), lane, mask
+            )
+            return
+        if shared_size := shared_layout(stage).size:
+            shared.fill(0, shared_size)
+        with counting(0, subgroup_count(stage), once=True) as subgroup:
+            _run_subgroup(bound, dispatch, shared, [first, y, z], subgroup)
+
+
+RUN_WORKGROUPS = (PTR, PTR, PTR)
+
+
+def run_workgroups(dispatch_pointer: Pointer, shared: Pointer, frames: Pointer) -> None:
+    """A kernel: a thread's share of a dispatch."""
+    dispatch = Record(dispatch_pointer.as_steady(), DISPATCH)
+    with loop() as runs:
+        run = dispatch.at("next_run").atomic("add", constant(I64, 1))
+        runs.leave((run >= dispatch.runs) | (dispatch.cancel.load_atomic(I32) != 0))
+        row = divide(run, resize(dispatch.runs_across, I64))
+        layer = divide(row, resize(dispatch.groups[1], I64))
+        y, z = resize(row, I32) - resize(layer, I32) * dispatch.groups[1], resize(layer, I32)
+        first = (resize(run, I32) - resize(row, I32) * dispatch.runs_across) * dispatch.run
+        end = first + minimum(dispatch.run, dispatch.groups[0] - first)
+        with when(dispatch.frame_size == 0):
+            call(dispatch.kernel, dispatch_pointer, shared, frames, first, y, z, end - 1)
+            runs.repeat()
+        with counting(first, end) as x:
+            shared.fill(0, dispatch.shared_size)
+            _take_turns(dispatch, shared, frames, [x, y, z])
+
+
+def _take_turns(dispatch: Record, shared: Pointer, frames: Pointer, group: list[Value]) -> None:
+    def frame_of(subgroup: Value) -> Pointer:
+        return frames + resize(subgroup, I64) * dispatch.frame_size
+
+    with counting(0, dispatch.subgroups) as subgroup:
+        frame_of(subgroup).store(constant(I32, 0))
+    with loop() as rounds:
+        waiting = Var(0)
+        with counting(0, dispatch.subgroups) as subgroup:
+            frame = frame_of(subgroup)
+            with when(frame.load(I32) >= 0):
+                status = call(
+                    dispatch.kernel, dispatch.pointer, shared, frame, *group, subgroup, returns=I32
+                )
+                waiting.value |= status
+                with when(status == 0):
+                    frame.store(constant(I32, -1))
+        return_if(dispatch.cancel.load_atomic(I32) != 0)
+        rounds.leave(waiting.value == 0)
