@@ -8,6 +8,7 @@ from typing import Any
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
+from kazanpy.errors import InternalError
 from kazanpy.jit.target import Target
 
 VERSION = llvm.llvm_version_info
@@ -47,10 +48,13 @@ def prepare(text: str, target: Target) -> Any:
     """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
     only variables to turn into registers and empty blocks to remove."""
     machine = _machine(target)
-    module = llvm.parse_assembly(text, llvm.create_context())
-    module.triple = machine.triple
-    module.data_layout = str(machine.target_data)
-    module.verify()  # the code generator aborts the process on what the verifier only reports
+    try:
+        module = llvm.parse_assembly(text, llvm.create_context())
+        module.triple = machine.triple
+        module.data_layout = str(machine.target_data)
+        module.verify()  # the code generator aborts the process on what the verifier only reports
+    except RuntimeError as error:
+        raise InternalError.at("LLVM's check of generated code", error) from error
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()

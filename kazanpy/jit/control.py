@@ -87,6 +87,19 @@ def _label(name: str) -> None:
     effect(f"br label %{name}\n{name}:")
 
 
+_LONG_LOOP = 2500
+
+
+def _second_entrance(entrance: Mark) -> None:
+    """Hides a long loop from LLVM, which only sees loops that have one way in. It would hoist
+    every constant out, and then take quadratic time to find that they do not fit in registers."""
+    side = current.function.name("side")
+    with entrance.reopened():
+        _jump(side, emit(BOOL, 1, "freeze i1 poison"))  # both ways lead to the start
+    _label(side)
+    effect('fence syncscope("singlethread") acquire')  # no code, but the block cannot be removed
+
+
 @contextmanager
 def _region(*, is_loop: bool) -> Iterator[Region]:
     function, region = current.function, Region()
@@ -94,8 +107,11 @@ def _region(*, is_loop: bool) -> Iterator[Region]:
     function.scope = scope = Scope(outer, is_loop=is_loop)
     try:
         if is_loop:
+            emitted, entrance = function.emitted, Mark()
             _label(region._start)
         yield region
+        if is_loop and function.emitted - emitted > _LONG_LOOP:
+            _second_entrance(entrance)
         if is_loop:
             region.repeat()
         _label(region._end)

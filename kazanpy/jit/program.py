@@ -58,16 +58,17 @@ class Function:
         """The name and the size of each block of stack."""
         self.frame: Value | None = None
         """Set if the function is resumable."""
-        self._names = 0
+        self.emitted = 0
+        self.hoisted = 0
 
     def name(self, prefix: str) -> str:
-        self._names += 1
-        if self._names > MAX_INSTRUCTIONS:
+        self.emitted += 1
+        if self.emitted > MAX_INSTRUCTIONS:
             raise LimitError(
                 f"the shader is over {MAX_INSTRUCTIONS:,} instructions once its calls are inlined "
                 "and its composites split"
             )
-        return f"{prefix}{self._names}"
+        return f"{prefix}{self.emitted}"
 
 
 class _Current(threading.local):

@@ -16,6 +16,9 @@ if TYPE_CHECKING:
 Operand: TypeAlias = "Value | float"
 Fold: TypeAlias = Callable[..., Any]
 
+_MOST_HOISTED = 2000
+"""Register allocation takes quadratic time over values that live through a whole kernel."""
+
 
 class Value:
     """A constant, or the result of one instruction."""
@@ -174,8 +177,9 @@ def pure(
     if not function.late:
         function.shared[key] = value
         # Only scalars move: they spill cheaply, and broadcast straight from the stack.
-        if lanes == 1 and scope.loops:
+        if lanes == 1 and scope.loops and function.hoisted < _MOST_HOISTED:
             scope = _outside_loops(operands, scope, function.root)
+            function.hoisted += scope is not function.scope
     value.scope = scope
     scope.items.append(value)
     return value
