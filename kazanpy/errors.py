@@ -39,3 +39,15 @@ class LimitError(KazanError):
 
 class TimeLimitError(KazanError):
     """Shaders ran past their time-out, and were stopped."""
+
+
+class InternalError(KazanError):
+    """A shader passed the checks, but could not be compiled. This is a fault in kazanpy."""
+
+    @classmethod
+    def at(cls, place: str, cause: Exception) -> "InternalError":
+        detail = " ".join(str(cause).split())[:300]
+        return cls(
+            f"{place}: kazanpy failed with {type(cause).__name__}: {detail}. "
+            "Please report this, with the shader."
+        )

@@ -18,6 +18,7 @@ from kazanpy.spirv.grammar import (
     StorageClass,
     instruction_syntax,
 )
+from kazanpy.spirv.limits import MAX_TYPE_NESTING
 from kazanpy.spirv.module import (
     Constant,
     Instruction,
@@ -48,9 +49,6 @@ from kazanpy.spirv.types import (
     child_count,
 )
 from kazanpy.spirv.words import id_operands
-
-# SPIR-V's limit for structs, applied to arrays too. It bounds every recursion over a type.
-DEEPEST_NESTING = 255
 
 _T = TypeVar("_T", bound=Type)
 
@@ -119,8 +117,8 @@ class Declarations:
         if isinstance(type, StructType):
             parts = [member.type for member in type.members]
         self.nesting[id] = max((self.nesting.get(part.id, 0) + 1 for part in parts), default=0)
-        if self.nesting[id] > DEEPEST_NESTING:
-            raise MalformedError(f"types are nested more than {DEEPEST_NESTING} deep")
+        if self.nesting[id] > MAX_TYPE_NESTING:
+            raise MalformedError(f"types are nested more than {MAX_TYPE_NESTING} deep")
         self.module.types[id] = type
 
     def int_type(self, instruction: Instruction) -> Type:

@@ -1,7 +1,7 @@
 """Read a SPIR-V module, in time linear in its size.
 
-The reader checks structure: the grammar, ids, types, constants, blocks and branch targets. It does
-not check the operand types of instructions inside functions, nor dominance.
+The reader checks structure: the grammar, ids, types, constants, blocks and branch targets. What
+only compiling needs (operand types, dominance, structured control flow) is left to `checks`.
 """
 
 from collections.abc import Iterator, Mapping

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from functools import cache
 from typing import NamedTuple
 
-from kazanpy.errors import SpirvError
+from kazanpy.errors import LimitError, SpirvError
 from kazanpy.spirv.grammar import MAGIC, Op, instruction_syntax
+from kazanpy.spirv.limits import MAX_ID_BOUND, MAX_MODULE_BYTES
 from kazanpy.spirv.module import Instruction, Module
 from kazanpy.spirv.operands import OPCODES, decode
 
@@ -56,6 +57,11 @@ def id_operands(instruction: Instruction, literal_words: int = 1) -> Sequence[in
 
 def read_header(data: bytes, name: str) -> Module:
     """An empty module that holds the data in little-endian order."""
+    if len(data) > MAX_MODULE_BYTES:
+        raise LimitError(
+            f"{name} has {len(data):,} bytes, and the limit for a module is {MAX_MODULE_BYTES:,}. "
+            "Strip its debug information, or split it."
+        )
     if data[:4] == MAGIC.to_bytes(4, "big") and len(data) % 4 == 0:
         swapped = array("I", data)
         swapped.byteswap()
@@ -69,6 +75,11 @@ def read_header(data: bytes, name: str) -> Module:
     if not (1, 0) <= version <= NEWEST_VERSION:
         raise SpirvError(
             f"{name} is SPIR-V {version[0]}.{version[1]}. Compile it for a version from 1.0 to 1.6."
+        )
+    if (bound := int.from_bytes(data[12:16], "little")) > MAX_ID_BOUND:
+        raise SpirvError(
+            f"word 3 of {name} gives an id bound of {bound:,}, and SPIR-V's limit is "
+            f"{MAX_ID_BOUND:,}. Renumber its ids with `spirv-opt --compact-ids`."
         )
     return Module(name, data, version)
 

@@ -1,0 +1,40 @@
+"""Checks all that the shader compiler assumes of an entry point, in time linear in its size.
+
+This asks for less than spirv-val does. Signedness, layout decorations and missing capabilities are
+ignored, since compilers get them wrong and the meaning stays clear. An opcode with no rule here is
+left for the shader compiler to refuse.
+"""
+
+from weakref import WeakSet
+
+from kazanpy.errors import LimitError
+from kazanpy.spirv.checks.code import Extent, check_function
+from kazanpy.spirv.checks.globals import check_globals
+from kazanpy.spirv.checks.shapes import Typing
+from kazanpy.spirv.limits import MAX_INLINED_INSTRUCTIONS, MAX_NESTING
+from kazanpy.spirv.stage import Stage
+
+_passed: WeakSet[Stage] = WeakSet()
+
+
+def check_stage_code(stage: Stage) -> None:
+    """Raise SpirvError if the stage breaks a rule, and LimitError if it is too large."""
+    if stage in _passed:
+        return
+    module, typing = stage.module, Typing(stage.module)
+    check_globals(typing, stage)
+    extents: dict[int, Extent] = {}
+    for function in stage.functions:
+        extent = extents[function.id] = check_function(typing, stage.model, function, extents)
+        place = f"{module.where(module.definitions[function.id])}: {module.label(function.id)}"
+        if extent.instructions > MAX_INLINED_INSTRUCTIONS:
+            raise LimitError(
+                f"{place} has {extent.instructions:,} instructions once its calls are inlined, and "
+                f"the limit is {MAX_INLINED_INSTRUCTIONS:,}. Turn repeated calls into loops."
+            )
+        if extent.nesting > MAX_NESTING:
+            raise LimitError(
+                f"{place} nests branches, loops and calls more than {MAX_NESTING} levels deep. "
+                "Flatten it."
+            )
+    _passed.add(stage)

@@ -1,0 +1,21 @@
+"""The largest modules that are read and compiled. docs/limits.md states them."""
+
+MAX_MODULE_BYTES = 32 << 20
+
+MAX_ID_BOUND = 4_194_303
+"""SPIR-V's own limit."""
+
+MAX_TYPE_NESTING = 255
+"""SPIR-V's limit for structs, applied to arrays too. It bounds every recursion over a type."""
+
+MAX_NESTING = 1023
+"""Of branches, loops and calls together: SPIR-V's own limit for one function."""
+
+MAX_INLINED_INSTRUCTIONS = 1_000_000
+"""Of SPIR-V, in an entry point with a copy of each function for every call."""
+
+MAX_VALUE_SCALARS = 1 << 16
+"""In one value. Larger arrays can be indexed, but not loaded whole."""
+
+MAX_LOCAL_BYTES = 1 << 20
+"""Of one invocation's large variables, counting each inlined call's."""
