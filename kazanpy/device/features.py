@@ -23,7 +23,7 @@ FEATURES = frozenset(
     shaderIntegerDotProduct maintenance4 robustImageAccess workgroupMemoryExplicitLayout
     workgroupMemoryExplicitLayoutScalarBlockLayout workgroupMemoryExplicitLayout8BitAccess
     workgroupMemoryExplicitLayout16BitAccess shaderMaximalReconvergence
-    shaderSubgroupUniformControlFlow
+    shaderSubgroupUniformControlFlow shaderStorageImageMultisample shaderImageGatherExtended
     """.split()  # noqa: SIM905
 )
 """The members of VkPhysicalDevice*Features that are true."""

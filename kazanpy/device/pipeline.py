@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.raster.records import MAX_VERTEX_BUFFERS
 from kazanpy.raster.state import PipelineState
+from kazanpy.shader.capabilities import check_capabilities
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.link import link
@@ -19,6 +20,7 @@ def check_stage(stage: Stage) -> None:
         raise UnsupportedError(
             f"{stage.name} is a {stage_name(stage.model)} shader, which kazanpy cannot run."
         )
+    check_capabilities(stage)
 
 
 class ComputePipeline:

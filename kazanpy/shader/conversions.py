@@ -14,7 +14,7 @@ from kazanpy.jit.ops import (
     to_float,
     to_int,
 )
-from kazanpy.jit.value import Value
+from kazanpy.jit.value import FALSE, Value
 from kazanpy.shader.floats import (
     Rule,
     components,
@@ -26,7 +26,7 @@ from kazanpy.shader.floats import (
     scalar_of,
 )
 from kazanpy.shader.values import Data, Operation, each, from_storage, to_storage
-from kazanpy.spirv.grammar import Op
+from kazanpy.spirv.grammar import FPRoundingMode, Op
 from kazanpy.spirv.types import FloatType, IntType, VectorType
 
 
@@ -62,10 +62,28 @@ def _converting(function: Callable[..., Value], *, signed: bool) -> Rule:
     return rule
 
 
+_ROUNDS_OUTWARD: dict[FPRoundingMode, Callable[[Value], Value]] = {
+    FPRoundingMode.RTZ: lambda x: FALSE,
+    FPRoundingMode.RTP: lambda x: x > 0.0,
+    FPRoundingMode.RTN: lambda x: x < 0.0,
+}
+
+
 def _convert_float(operation: Operation) -> Data:
-    if is_half(operation.result):  # not by way of a single, which would round a double twice
-        return each(rounded_to_half, *operation.arguments)
-    return each(partial(to_float, kind=result_kind(operation)), *operation.arguments)
+    target = scalar_of(operation.result)
+
+    def convert(x: Value) -> Value:
+        # A half is not made by way of a single, which would round a double twice.
+        nearest = rounded_to_half(x) if is_half(target) else to_float(x, result_kind(operation))
+        if operation.rounding not in _ROUNDS_OUTWARD:
+            return nearest
+        # Neighbouring floats have neighbouring bits, from zero up to infinity.
+        got, wanted = absolute(to_float(nearest, x.kind)), absolute(x)
+        bits, outward = to_storage(target, nearest), _ROUNDS_OUTWARD[operation.rounding](x)
+        bits += resize(outward & (got < wanted), bits.kind)
+        return from_storage(target, bits - resize(~outward & (got > wanted), bits.kind))
+
+    return each(convert, *operation.arguments)
 
 
 def _quantize(x: Value) -> Value:

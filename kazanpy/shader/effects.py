@@ -12,8 +12,9 @@ from kazanpy.spirv.types import PointerType
 _SHARED = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PhysicalStorageBuffer)
 _ACROSS_QUADS = frozenset(
     {*DERIVATIVES, Op.ImageQueryLod}
-    | {op for op in Op if "ImplicitLod" in op.name or op.name.startswith("GroupNonUniformQuad")}
+    | {op for op in Op if "ImplicitLod" in op.name or op.name.startswith("GroupNonUniform")}
 )
+"""Any subgroup operation may count on a quad's pixels being four neighbouring lanes."""
 _ALWAYS_WRITE = frozenset({Op.ImageWrite} | {op for op in Op if op.name.startswith("Atomic")})
 _POINTER_OPERAND = {Op.Store: 0, Op.CopyMemory: 0, Op.ExtInst: 3}
 """Modf and Frexp write through a pointer."""

@@ -31,7 +31,9 @@ def _read(shader: Shader, instruction: Instruction) -> Data:
     def use(image: BoundImage) -> list[Value]:
         if image.view.padded:
             return fetch(image.record, image.view, *where)
-        return storage.read(image.record, image.view.format, *locate(*image[:2], *where))
+        return storage.read(
+            image.record, image.view.format, *locate(image.record, image.view, *where)
+        )
 
     return access.run(use)
 

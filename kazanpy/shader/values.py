@@ -13,6 +13,7 @@ from kazanpy.errors import UnsupportedError
 from kazanpy.jit.kinds import BOOL, F32, F64, INTEGERS, Kind
 from kazanpy.jit.ops import bitcast, float_to_half, half_to_float, select, to_bits
 from kazanpy.jit.value import Value, constant
+from kazanpy.spirv.grammar import FPRoundingMode
 from kazanpy.spirv.types import BoolType, FloatType, IntType, Type
 
 Data: TypeAlias = Any
@@ -65,6 +66,8 @@ class Operation(NamedTuple):
     """The operands that are not ids."""
     exact: bool = False
     """NoContraction: the operation may not fuse with another."""
+    rounding: FPRoundingMode = FPRoundingMode.RTE
+    """Vulkan allows another only on conversions between floats."""
 
 
 def kind_of(scalar: Type) -> Kind:

@@ -1,0 +1,119 @@
+"""The SPIR-V capabilities that kazanpy claims, and the refusal of what needs any other.
+
+Declaring a capability is harmless: compilers declare more than they use, and a module's other entry
+points may be for another device. Only its use is refused.
+"""
+
+from kazanpy.errors import UnsupportedError
+from kazanpy.spirv.grammar import (
+    Capability,
+    ExecutionMode,
+    Op,
+    Syntax,
+    enumerant_syntax,
+    instruction_syntax,
+)
+from kazanpy.spirv.stage import Stage
+
+_CORE = """
+    Matrix Shader Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery DerivativeControl
+    StorageImageExtendedFormats ShaderNonUniform GroupNonUniform GroupNonUniformVote
+    GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
+    GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad
+    """
+"""These need no feature."""
+
+_NAMED_ALIKE = """
+    Float16 Float64 Int8 Int16 Int64 ImageGatherExtended StorageImageMultisample
+    StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
+    UniformBufferArrayDynamicIndexing UniformBufferArrayNonUniformIndexing
+    StorageBufferArrayDynamicIndexing StorageBufferArrayNonUniformIndexing
+    SampledImageArrayDynamicIndexing SampledImageArrayNonUniformIndexing
+    StorageImageArrayDynamicIndexing StorageImageArrayNonUniformIndexing
+    UniformTexelBufferArrayDynamicIndexing UniformTexelBufferArrayNonUniformIndexing
+    StorageTexelBufferArrayDynamicIndexing StorageTexelBufferArrayNonUniformIndexing
+    """
+"""The feature for X is shaderX."""
+
+_BY_FEATURE = {
+    "shaderBufferInt64Atomics": "Int64Atomics",
+    "shaderResourceMinLod": "MinLod",
+    "shaderStorageImageMultisample": "ImageMSArray",
+    "runtimeDescriptorArray": "RuntimeDescriptorArray",
+    "variablePointers": "VariablePointers",
+    "variablePointersStorageBuffer": "VariablePointersStorageBuffer",
+    "storageBuffer8BitAccess": "StorageBuffer8BitAccess",
+    "storageBuffer16BitAccess": "StorageBuffer16BitAccess",
+    "uniformAndStorageBuffer8BitAccess": "UniformAndStorageBuffer8BitAccess",
+    "uniformAndStorageBuffer16BitAccess": "UniformAndStorageBuffer16BitAccess",
+    "storagePushConstant8": "StoragePushConstant8",
+    "storagePushConstant16": "StoragePushConstant16",
+    "storageInputOutput16": "StorageInputOutput16",
+    "vulkanMemoryModel": "VulkanMemoryModel",
+    "vulkanMemoryModelDeviceScope": "VulkanMemoryModelDeviceScope",
+    "bufferDeviceAddress": "PhysicalStorageBufferAddresses",
+    "shaderDemoteToHelperInvocation": "DemoteToHelperInvocation",
+    "shaderDenormPreserveFloat32": "DenormPreserve",
+    "shaderSignedZeroInfNanPreserveFloat32": "SignedZeroInfNanPreserve",
+    "shaderRoundingModeRTEFloat32": "RoundingModeRTE",
+    "workgroupMemoryExplicitLayout": "WorkgroupMemoryExplicitLayoutKHR",
+    "workgroupMemoryExplicitLayout8BitAccess": "WorkgroupMemoryExplicitLayout8BitAccessKHR",
+    "workgroupMemoryExplicitLayout16BitAccess": "WorkgroupMemoryExplicitLayout16BitAccessKHR",
+    "shaderIntegerDotProduct": """
+        DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked""",
+}
+
+CAPABILITIES: dict[Capability, str | None] = {
+    **{Capability[name]: None for name in _CORE.split()},
+    **{Capability[name]: "shader" + name for name in _NAMED_ALIKE.split()},
+    **{Capability[n]: feature for feature, names in _BY_FEATURE.items() for n in names.split()},
+}
+"""Each with the Vulkan feature or property by which the device advertises it."""
+
+_HARMLESS_MODES = frozenset({ExecutionMode.FPFastMathDefault})
+"""It only permits liberties, and none is taken."""
+
+_LACKING_MODES = frozenset(
+    {
+        ExecutionMode.PixelCenterInteger,
+        ExecutionMode.OriginLowerLeft,
+        ExecutionMode.EarlyAndLateFragmentTestsAMD,
+    }
+)
+"""The Shader capability enables these, but Vulkan forbids them or wants an extension."""
+
+
+def is_claimed(syntax: Syntax) -> bool:
+    """Whether an instruction or an enumerant needs no capability, or one that is claimed."""
+    return not syntax.capabilities or any(each in CAPABILITIES for each in syntax.capabilities)
+
+
+def _belonging(syntax: Syntax | None) -> str:
+    if syntax is None or is_claimed(syntax):
+        return ""
+    return f", of the capability {' or '.join(each.name for each in syntax.capabilities)}"
+
+
+def unsupported_instruction(op: Op) -> UnsupportedError:
+    belonging = _belonging(instruction_syntax(op))
+    return UnsupportedError(f"kazanpy does not support this instruction{belonging}.")
+
+
+def check_capabilities(stage: Stage) -> None:
+    """Refuses the modes and the outputs that would otherwise be ignored, for a wrong result."""
+    for mode in sorted(stage.entry.modes.keys() - _HARMLESS_MODES):
+        syntax = enumerant_syntax("ExecutionMode", mode)
+        if syntax is None or mode in _LACKING_MODES or not is_claimed(syntax):
+            raise UnsupportedError(
+                f"{stage.name} has the execution mode {mode.name}{_belonging(syntax)}, "
+                "which kazanpy does not support. Compile it without."
+            )
+    for builtin, slot in stage.outputs.builtins.items():
+        syntax = enumerant_syntax("BuiltIn", builtin)
+        # gl_PerVertex lists ClipDistance whether or not it is written; the capability tells.
+        declared = syntax and stage.module.capabilities.intersection(syntax.capabilities)
+        if declared and _belonging(syntax) and slot.variable in stage.used_variables:
+            raise UnsupportedError(
+                f"{stage.name} writes the built-in {builtin.name}{_belonging(syntax)}, "
+                "which kazanpy does not support."
+            )
