@@ -158,13 +158,12 @@ def extensions(core: Entry) -> list[str]:
     groups = {"Op": [(each["opname"], each) for each in core["instructions"]]}
     for kind in core["operand_kinds"]:
         groups[kind["kind"]] = [(each["enumerant"], each) for each in kind.get("enumerants", [])]
-    found = {
-        f"{kind} {name}": min(entry["extensions"], key=_vendors_last)
-        for kind, entries in groups.items()
-        for name, entry in entries
-        if entry.get("extensions")
-    }
-    return [f"EXTENSIONS: dict[str, str] = {found!r}"]
+    found: dict[str, dict[str, str]] = {}
+    for kind, entries in groups.items():
+        for name, entry in entries:
+            if entry.get("extensions"):
+                found.setdefault(kind, {})[name] = min(entry["extensions"], key=_vendors_last)
+    return [f"EXTENSIONS: dict[str, dict[str, str]] = {found!r}"]
 
 
 def main() -> None:

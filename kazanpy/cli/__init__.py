@@ -75,7 +75,7 @@ def _parser() -> argparse.ArgumentParser:
     compile.add_argument("shaders", nargs="+", type=Path, metavar="SHADER")
     compile.add_argument(
         "--emit",
-        choices=("spirv", "llvm", "asm"),
-        help="spirv stores each module beside its source; llvm and asm print the code",
+        choices=("spirv", "spvasm", "llvm", "asm"),
+        help="spirv stores each module beside its source; the others print the code",
     )
     return parser

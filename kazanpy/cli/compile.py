@@ -10,8 +10,11 @@ from kazanpy import device
 from kazanpy.cli.terminal import say
 from kazanpy.compilers.stored import is_spirv, load_spirv, store_spirv
 from kazanpy.errors import KazanError, SpirvError, UnsupportedError
+from kazanpy.spirv.disassembler import disassemble
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+
+_CODE: dict[str | None, Literal["llvm", "asm"]] = {"llvm": "llvm", "asm": "asm"}
 
 
 def run(options: Namespace) -> bool:
@@ -28,7 +31,9 @@ def run(options: Namespace) -> bool:
     return succeeded
 
 
-def _compile(path: Path, emit: Literal["spirv", "llvm", "asm"] | None) -> tuple[str, list[str]]:
+def _compile(
+    path: Path, emit: Literal["spirv", "spvasm", "llvm", "asm"] | None
+) -> tuple[str, list[str]]:
     start = perf_counter()
     if emit == "spirv" and not is_spirv(path):
         store_spirv(path)
@@ -37,9 +42,9 @@ def _compile(path: Path, emit: Literal["spirv", "llvm", "asm"] | None) -> tuple[
     if not stages:
         raise SpirvError(f"{path.name} has no entry point")
     seconds = defaultdict(float, load=perf_counter() - start)
-    listings = []
+    listings = [disassemble(module.data, names=True).rstrip()] if emit == "spvasm" else []
     for stage in stages:
-        report = device.compile_stage(stage, None if emit == "spirv" else emit)
+        report = device.compile_stage(stage, _CODE.get(emit))
         for phase, taken in report.seconds.items():
             seconds[phase] += taken
         listings += [report.text] if report.text else []

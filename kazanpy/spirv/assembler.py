@@ -8,6 +8,7 @@ from kazanpy.spirv.grammar import ENUMERANTS, Op, instruction_syntax
 from kazanpy.spirv.literals import SINGLE, WORD, Integer, Number, Real, number_format
 from kazanpy.spirv.operands import MalformedError
 from kazanpy.spirv.spelling import (
+    LARGEST_BOUND,
     TYPED_NUMBER,
     VERSIONS,
     Expected,
@@ -26,7 +27,6 @@ _NUMBERED_ID = re.compile(r"%[1-9][0-9]{0,6}")
 _OPCODE = re.compile(r"Op[A-Z]")
 _UNKNOWN = re.compile(r"OpUnknown\(\s*(\w+)\s*,\s*(\w+)\s*\)")
 _HEADER = re.compile(r"(?:\s*;[^\n]*)*+")
-_LARGEST_BOUND = 0x3FFFFF  # the specification's universal limit
 _HALF_WORD = Integer(16, signed=False)
 _ANY_WORD = (WORD, Integer(32, signed=True), SINGLE)
 
@@ -53,7 +53,7 @@ def assemble(text: str, name: str = "shader", version: tuple[int, int] | None = 
         raise CompileError(assembler.explain(name, error)) from None
     # Ids can hide in raw words, where only the header's comment accounts for them.
     stated = re.search(r";\s*Bound: ([0-9]{1,7})\b", header)
-    bound = min(int(stated[1]), _LARGEST_BOUND) if stated else 0
+    bound = min(int(stated[1]), LARGEST_BOUND) if stated else 0
     return module_bytes(version, max(bound, max(assembler.ids.values(), default=0) + 1), words)
 
 
@@ -65,7 +65,7 @@ class _Assembler:
         self.position = 0
         self.opcode_name = ""
         numbered = filter(_NUMBERED_ID.fullmatch, set(self.tokens))
-        self.ids = {token: int(token[1:]) for token in numbered if int(token[1:]) < _LARGEST_BOUND}
+        self.ids = {token: int(token[1:]) for token in numbered if int(token[1:]) < LARGEST_BOUND}
         taken = set(self.ids.values())
         self.free_ids = (id for id in range(1, 1 << 32) if id not in taken)
         self.defined: set[int] = set()
@@ -118,7 +118,7 @@ class _Assembler:
         if syntax.has_result != bool(result):
             cure = "has no result to name" if result else "needs a result, as in `%name = ...`"
             raise MalformedError(f"it {cure}")
-        words = []
+        words: list[int] = []
         immediate = syntax.has_type and self.peek().startswith("!")
         if syntax.has_type:
             if not self.more_operands():

@@ -11,6 +11,8 @@ from kazanpy.spirv.grammar import ENUMERANTS, Op, instruction_syntax
 from kazanpy.spirv.literals import SINGLE, WORD, Number, Real, number_format
 from kazanpy.spirv.operands import OPCODES, MalformedError, read_string
 from kazanpy.spirv.spelling import (
+    GLSL_SET,
+    LARGEST_BOUND,
     TYPED_NUMBER,
     Expected,
     enumerant_rules,
@@ -21,6 +23,7 @@ from kazanpy.spirv.words import HEADER_WORDS, read_header
 
 _OPCODE_COLUMN = 15
 _LONGEST_NAME = 48
+_SPELLED_SETS = (GLSL_SET, "NonSemantic.Shader.DebugInfo.100")  # spirv-as knows these by name
 # How to name an id that has no OpName. The fields are its type, if any, and its operands.
 _NAMES = {
     Op.TypeVoid: "void",
@@ -98,7 +101,7 @@ class _Decoder:
         op = _op(opcode)
         syntax = instruction_syntax(op)
         position = syntax.has_type + syntax.has_result
-        if len(words) < position or 0 in words[:position]:
+        if len(words) < position or not all(0 < id < LARGEST_BOUND for id in words[:position]):
             raise MalformedError("it lacks a type or a result")
         result = words[position - 1] if syntax.has_result else 0
         if result in self.defined:
@@ -126,8 +129,8 @@ class _Decoder:
         """The operand that starts at a position, and its length in words."""
         kind, word = expected.next(), words[position]
         if kind.startswith("Id"):
-            if not word:
-                raise MalformedError("0 is not an id")
+            if not 0 < word < LARGEST_BOUND:
+                raise MalformedError("its id is out of range")
             return word, 1
         if kind in ENUMERANTS:
             expected.after_enumerant(kind, word)
@@ -138,7 +141,8 @@ class _Decoder:
         if kind == "LiteralExtInstInteger" and words[position - 1] in self.imports:
             set_name = self.imports[words[position - 1]]
             expected.after_extended(set_name, word)
-            return extended_names(set_name).get(word, str(word)), 1
+            names = extended_names(set_name) if set_name in _SPELLED_SETS else {}
+            return names.get(word, str(word)), 1
         if kind == "LiteralString":
             data = struct.pack(f"<{len(words) - position}I", *words[position:])
             text = data.partition(b"\0")[0].decode(errors="replace")

@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from fractions import Fraction
 from typing import NamedTuple
 
@@ -122,7 +123,10 @@ class Real(NamedTuple):
         if not bits or 1 << self.fraction_bits <= bits < self._overflow:
             value = float(self._magnitude(bits))
             spellings = (repr(float(f"{value:.{count}g}")) for count in range(1, 18))
-            shortest = next(each for each in spellings if self._decimal(each) == bits)
+            # Right for a reader that rounds to nearest, and for one that truncates.
+            nearest = (each for each in spellings if self._bits(Fraction(each)) == bits)
+            exact = f"{Decimal(value):f}"
+            shortest = next((each for each in nearest if self._decimal(each) == bits), exact)
             return sign + shortest.removesuffix(".0")
         magnitude = self._magnitude(bits)
         exponent = magnitude.numerator.bit_length() - magnitude.denominator.bit_length()

@@ -24,6 +24,7 @@ from kazanpy.spirv.tables import INSTRUCTIONS
 GLSL_SET = "GLSL.std.450"
 TYPED_NUMBER = "LiteralContextDependentNumber"
 VERSIONS = tuple((1, minor) for minor in range(7))
+LARGEST_BOUND = 0x3FFFFF  # the specification's universal limit
 _MOST_WORDS = 0xFFFF
 
 
@@ -90,7 +91,7 @@ def extended_named(set_name: str, name: str) -> int:
 
 def extension_of(kind: str, rule: Syntax) -> str | None:
     """The extension that brings an enumerant or, if the kind is "Op", an instruction."""
-    return EXTENSIONS.get(f"{kind} {rule.name}")
+    return EXTENSIONS.get(kind, {}).get(rule.name)
 
 
 class Expected:
