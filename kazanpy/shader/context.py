@@ -18,6 +18,7 @@ from kazanpy.shader.tables import constant_variables
 from kazanpy.shader.values import Data, scalar_constant
 from kazanpy.spirv.grammar import BuiltIn, Op, StorageClass
 from kazanpy.spirv.layout import COMPOSITES
+from kazanpy.spirv.limits import MAX_VALUE_SCALARS
 from kazanpy.spirv.module import Constant
 from kazanpy.spirv.types import (
     BoolType,
@@ -29,9 +30,6 @@ from kazanpy.spirv.types import (
     child_count,
     child_type,
 )
-
-MAX_VALUE_SCALARS = 1 << 16
-"""In one value. Larger arrays can be indexed and copied, but not loaded whole."""
 
 DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
 

@@ -22,10 +22,11 @@ from kazanpy.shader.loops import Carried, LoopNotes
 from kazanpy.shader.values import Data
 from kazanpy.spirv.functions import switch_cases
 from kazanpy.spirv.grammar import Op
+from kazanpy.spirv.limits import MAX_NESTING
 from kazanpy.spirv.module import Block, Function
 
-MAX_NESTING = 1023
-"""Of branches, loops and calls together: SPIR-V's own limit for one function."""
+MAX_DEPTH = 4 * MAX_NESTING
+"""Of runs within runs. A construct takes up to three, and a branch with no merge takes one."""
 
 _WORTH_SKIPPING = 24
 """A test and a branch that may mispredict cost about as much as this many SPIR-V instructions."""
@@ -103,7 +104,7 @@ class _Call:
         no test for being empty."""
         flow, shader = self._flow, self._shader
         flow.nesting += 1
-        if flow.nesting > MAX_NESTING:
+        if flow.nesting > MAX_DEPTH:
             raise LimitError(f"{shader.module.name} nests more than {MAX_NESTING} levels deep.")
         checked = shader.mask if checked is None else checked
         with block() as rest:

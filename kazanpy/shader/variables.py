@@ -23,12 +23,10 @@ from kazanpy.shader.spaces import FixedSpace, LaneSpace, Packed, SharedSpace
 from kazanpy.shader.tables import table_bytes
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Op, StorageClass
+from kazanpy.spirv.limits import MAX_LOCAL_BYTES
 from kazanpy.spirv.module import Instruction, Variable
 from kazanpy.spirv.resources import DescriptorKind
 from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type
-
-MAX_LOCAL_BYTES = 1 << 20
-"""Of one invocation's large variables, counting each inlined call's."""
 
 _REGISTER_SCALARS = 32
 """An array with more scalars than this lives in memory."""
