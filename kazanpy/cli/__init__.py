@@ -1,6 +1,7 @@
 """The `kazanpy` command. Each subcommand is imported only when it runs."""
 
 import argparse
+import contextlib
 import os
 import re
 import sys
@@ -19,7 +20,7 @@ BROKEN_PIPE = 141
 def main(argv: Sequence[str] | None = None) -> int:
     options = _parser().parse_args(argv)
     try:
-        succeeded = import_module(f"kazanpy.cli.{options.command}").run(options)
+        result = import_module(f"kazanpy.cli.{options.command}").run(options)
     except BrokenPipeError:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # for the flush at exit
         return BROKEN_PIPE
@@ -31,7 +32,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
     except KeyboardInterrupt:
         return INTERRUPTED
-    return 0 if succeeded else BAD_INPUT
+    # A subcommand gives its exit code, or just whether all its input was good.
+    return (0 if result else BAD_INPUT) if isinstance(result, bool) else int(result)
 
 
 class _Parser(argparse.ArgumentParser):
@@ -44,6 +46,19 @@ def _size(text: str) -> tuple[int, int]:
     if not (match := re.fullmatch(r"([1-9]\d*)[xX]([1-9]\d*)", text)):
         raise argparse.ArgumentTypeError(f"expected a size such as 1280x720, not {text!r}")
     return int(match[1]), int(match[2])
+
+
+def _count(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d{0,3}", text):
+        raise argparse.ArgumentTypeError(f"expected a number from 1 to 9999, not {text!r}")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if 0 < float(text) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number of seconds above zero, not {text!r}")
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -78,4 +93,19 @@ def _parser() -> argparse.ArgumentParser:
         choices=("spirv", "spvasm", "llvm", "asm"),
         help="spirv stores each module beside its source; the others print the code",
     )
+
+    test = command("test", "run AmberScript and VkScript files, or folders of them")
+    test.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    test.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
+    test.add_argument(
+        "-j", "--jobs", type=_count, metavar="N", help="scripts at once (default: one a core)"
+    )
+    test.add_argument(
+        "--timeout",
+        type=_seconds,
+        default=60.0,
+        metavar="S",
+        help="fail a script after this many seconds (default: 60)",
+    )
+    test.add_argument("--images", type=Path, metavar="DIR", help="save each script's images as PNG")
     return parser

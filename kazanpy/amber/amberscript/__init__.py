@@ -1,0 +1,5 @@
+"""The AmberScript parser."""
+
+from kazanpy.amber.amberscript.declarations import parse
+
+__all__ = ["parse"]
