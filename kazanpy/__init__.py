@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from kazanpy.errors import (
     CompileError,
     InterfaceError,
+    InternalError,
     KazanError,
     LimitError,
     LinkError,
@@ -24,6 +25,7 @@ __all__ = [
     "Draw",
     "Image",
     "InterfaceError",
+    "InternalError",
     "KazanError",
     "LimitError",
     "LinkError",
@@ -31,11 +33,15 @@ __all__ = [
     "Scene",
     "SceneError",
     "Shader",
+    "SpirvBuilder",
     "SpirvError",
     "Texture",
     "TimeLimitError",
     "UnsupportedError",
     "UsageError",
+    "assemble",
+    "disassemble",
+    "dispatch",
     "load_scene",
     "render",
     "transform",
@@ -48,13 +54,18 @@ _HOMES = {
     "Pipeline": "api.pipeline",
     "Scene": "scene",
     "Shader": "api.shader",
+    "SpirvBuilder": "spirv.builder",
     "Texture": "api.texture",
+    "assemble": "spirv.assembler",
+    "disassemble": "spirv.disassembler",
+    "dispatch": "api.compute",
     "load_scene": "scene",
     "render": "api.passes",
     "transform": "api.space",
 }
 
 if TYPE_CHECKING:
+    from kazanpy.api.compute import dispatch
     from kazanpy.api.draw import Draw
     from kazanpy.api.image import Image
     from kazanpy.api.passes import render
@@ -63,6 +74,9 @@ if TYPE_CHECKING:
     from kazanpy.api.space import Camera, transform
     from kazanpy.api.texture import Texture
     from kazanpy.scene import Scene, load_scene
+    from kazanpy.spirv.assembler import assemble
+    from kazanpy.spirv.builder import SpirvBuilder
+    from kazanpy.spirv.disassembler import disassemble
 else:
 
     def __getattr__(name: str) -> object:

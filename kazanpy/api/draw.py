@@ -6,8 +6,9 @@ from typing import Any
 from numpy.typing import ArrayLike
 
 from kazanpy.api.arguments import brief, integer, integers, mapping, vector
+from kazanpy.api.binding import bind_uniforms
 from kazanpy.api.pipeline import Pipeline
-from kazanpy.api.uniforms import Uniforms, bind_uniforms, check_names
+from kazanpy.api.uniforms import Uniforms, check_names
 from kazanpy.api.vertices import bind_indices, bind_vertices
 from kazanpy.device import commands
 from kazanpy.errors import UsageError
@@ -62,9 +63,7 @@ class Draw:
         if not isinstance(uniforms, Uniforms):
             check_names(mapping("uniforms", uniforms), pipeline._stages)
             uniforms = Uniforms(uniforms or {})
-        self._bindings, self._push_constants, self._images = bind_uniforms(
-            pipeline._stages, uniforms
-        )
+        self._bound = bind_uniforms(pipeline._stages, uniforms)
         red, green, blue, alpha = vector("blend_constants", blend_constants, 4)
         self._dynamic = DynamicState(
             viewports=() if viewport is None else (_viewport(viewport),),
@@ -88,8 +87,8 @@ class Draw:
             first_instance=self._instances.start,
             index_buffer=self._indices,
             vertex_buffers=self._vertices.buffers,
-            bindings=self._bindings,
-            push_constants=self._push_constants,
+            bindings=self._bound.bindings,
+            push_constants=self._bound.push_constants,
             dynamic=self._dynamic,
         )
 

@@ -100,7 +100,7 @@ def plan_pass(
         with about(f"draws[{index}]"):
             if not isinstance(draw, Draw):
                 raise UsageError(f"expected a kazanpy.Draw, not {brief(draw)}")
-            if any(image is depth or image in colors for image in draw._images):
+            if any(image is depth or image in colors for image in draw._bound.images):
                 raise UsageError("it samples an image that the pass draws to; use two images")
             commands.append(draw._command(len(colors)))
     if clear_depth is not None and not 0 <= number("clear_depth", clear_depth) <= 1:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
 from kazanpy.api.arguments import boolean, brief, choose, enum, suggest
-from kazanpy.api.shader import Shader
+from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.errors import UsageError
 from kazanpy.raster.state import (
@@ -71,7 +71,11 @@ class Pipeline:
         self._blend = list(map(_blend, blend)) if isinstance(blend, list | tuple) else _blend(blend)
         many = isinstance(write_mask, list | tuple)
         self._write_mask = list(map(_write_mask, write_mask)) if many else _write_mask(write_mask)
-        self.shaders = tuple(each if isinstance(each, Shader) else Shader(each) for each in shaders)
+        self.shaders = tuple(
+            shader
+            for each in shaders
+            for shader in ([each] if isinstance(each, Shader) else graphics_shaders(each))
+        )
         self._stages = link([shader._stage for shader in self.shaders]).stages
         self._variants: dict[object, GraphicsPipeline] = {}
 

@@ -28,7 +28,7 @@ Constants = Mapping[Any, bool | int | float]
 
 
 class Shader:
-    """From the path of a SPIR-V or GLSL file, or from the bytes of a SPIR-V module.
+    """From the path of a SPIR-V, GLSL, Slang, HLSL or Zig file, or from the bytes of a module.
 
     `stage` or `entry_point` chooses among several entry points. `constants` gives specialization
     constants, by name or id.
@@ -43,14 +43,7 @@ class Shader:
         constants: Constants | None = None,
     ) -> None:
         suffix = None if stage is None else _suffix(stage)
-        if isinstance(source, bytes | bytearray | memoryview):
-            data, name = bytes(source), "shader"
-        elif isinstance(source, str) and ("\n" in source or "#version" in source):
-            raise UsageError("Shader() takes a path. For source text, use Shader.from_glsl().")
-        elif isinstance(source, str | os.PathLike):
-            data, name = load_spirv(Path(source), suffix), Path(source).name
-        else:
-            raise UsageError(f"a shader is a path or SPIR-V bytes, not {brief(source)}")
+        data, name = _read(source, suffix, entry_point)
         self.__setstate__((data, name, entry_point, suffix, constants))
 
     @classmethod
@@ -98,6 +91,31 @@ class Shader:
             values[key] = value
         self._stage = Stage(module, entry_point, _MODELS.get(suffix), values)
         self._recipe = data, name, entry_point, suffix, values
+
+
+def graphics_shaders(source: Any, constants: Constants | None = None) -> list[Shader]:
+    """A shader for each stage of a graphics pipeline that a file has an entry point for."""
+    data, name = _read(source, None, None)
+    models = {entry.model for entry in read_module(data, name).entry_points}
+    suffixes: list[str | None] = [
+        key for key in _MODELS if _MODELS[key] in models and key != "comp"
+    ]
+    shaders = []
+    for suffix in suffixes or [None]:
+        shaders.append(Shader.__new__(Shader))
+        shaders[-1].__setstate__((data, name, None, suffix, constants))
+    return shaders
+
+
+def _read(source: object, suffix: str | None, entry_point: str | None) -> tuple[bytes, str]:
+    """The module, and its name for messages."""
+    if isinstance(source, bytes | bytearray | memoryview):
+        return bytes(source), "shader"
+    if isinstance(source, str) and ("\n" in source or "#version" in source):
+        raise UsageError("Shader() takes a path. For source text, use Shader.from_glsl().")
+    if not isinstance(source, str | os.PathLike):
+        raise UsageError(f"a shader is a path or SPIR-V bytes, not {brief(source)}")
+    return load_spirv(Path(source), suffix, entry_point), Path(source).name
 
 
 def _suffix(stage: str) -> str:

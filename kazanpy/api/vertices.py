@@ -2,19 +2,29 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.api.arguments import array, suggest
+from kazanpy.api.spelling import aliases, has_rows_first, is_wrapper
 from kazanpy.device.commands import IndexBuffer, VertexBuffer
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
 from kazanpy.raster.state import VertexAttribute
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage import Stage
-from kazanpy.spirv.types import ArrayType, FloatType, MatrixType, StructType, Type, innermost
+from kazanpy.spirv.types import (
+    ArrayType,
+    FloatType,
+    MatrixType,
+    StructType,
+    Type,
+    VectorType,
+    innermost,
+)
 from kazanpy.texel.formats import FORMATS
 
 
@@ -27,8 +37,8 @@ class Input(NamedTuple):
     used: bool
 
     @property
-    def keys(self) -> tuple[str, str]:
-        return self.name, str(self.slots[0].location)
+    def keys(self) -> tuple[str, ...]:
+        return self.name, str(self.slots[0].location), *aliases(self.name)[1:]
 
     def __str__(self) -> str:
         return f"`{self.name}` ({self.slots[0].place}, {self.type})"
@@ -46,11 +56,27 @@ def inputs_of(stage: Stage) -> list[Input]:
     for slot in stage.inputs.slots:
         key: object = slot.variable
         name, type = stage.module.name_of(slot.variable), _variable_type(stage, slot)
+        if isinstance(type, StructType) and is_wrapper(type):
+            slot, type = replace(slot, path=slot.path[1:]), _unwrapped(type)
+        elif isinstance(type, MatrixType) and has_rows_first(stage.module):
+            type = ArrayType(type.element, type.count)
         if isinstance(innermost(type), StructType):
             key, name, type = (slot.variable, slot.path), slot.name, slot.type
         used = slot.variable in stage.used_variables
         inputs.setdefault(key, Input(name, type, [], used)).slots.append(slot)
     return list(inputs.values())
+
+
+def _unwrapped(wrapper: StructType) -> Type:
+    """Slang's matrices take a row at each location, just as an array of vectors does."""
+    type = wrapper.members[0].type
+    if "ColMajor" in wrapper.name and isinstance(type, ArrayType):
+        return (
+            MatrixType(type.element, type.count or 0)
+            if isinstance(type.element, VectorType)
+            else type
+        )
+    return type
 
 
 def _variable_type(stage: Stage, slot: Slot) -> Type:

@@ -9,10 +9,10 @@ from pathlib import Path
 
 from kazanpy.compilers import slang_wheel
 from kazanpy.compilers.includes import expand
+from kazanpy.compilers.programs import TIMEOUT_SECONDS
 from kazanpy.errors import CompileError
 
 GLSL_STAGES = ("vert", "tesc", "tese", "geom", "frag", "comp")
-TIMEOUT_SECONDS = 120
 
 _VULKAN_FOR_SPIRV = {0: "1.0", 1: "1.1", 2: "1.1", 3: "1.1", 4: "1.2", 5: "1.2", 6: "1.3"}
 _GLSLANG = "-V --quiet --target-env vulkan{vulkan} --target-env spirv1.{minor}"

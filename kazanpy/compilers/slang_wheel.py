@@ -2,10 +2,9 @@
 
 import ctypes
 import functools
-import importlib.util
 import threading
-from pathlib import Path
 
+from kazanpy.compilers.programs import package_folder
 from kazanpy.errors import CompileError
 
 _STAGES = {"vert": 1, "tesc": 2, "tese": 3, "geom": 4, "frag": 5, "comp": 6}
@@ -37,11 +36,9 @@ class _Request(ctypes.Structure):
 
 @functools.cache
 def glslang_library() -> ctypes.CDLL | None:
-    """Found without importing slangpy, which is slow and looks for a GPU."""
-    spec = importlib.util.find_spec("slangpy")
-    if spec is None or spec.origin is None:
-        return None
-    path = min(Path(spec.origin).parent.glob("*slang-glslang*"), default=None)
+    """None without the `compilers` extra."""
+    home = package_folder("slangpy")
+    path = home and min(home.glob("*slang-glslang*"), default=None)
     try:
         return ctypes.CDLL(str(path)) if path else None
     except OSError as error:

@@ -4,8 +4,7 @@ import contextlib
 import hashlib
 from pathlib import Path
 
-from kazanpy.compilers.glsl import GLSL_STAGES, compile_expanded
-from kazanpy.compilers.includes import expand, read_source
+from kazanpy.compilers.sources import Source, open_source
 from kazanpy.errors import CompileError, LimitError
 from kazanpy.files import write_atomically
 
@@ -24,43 +23,41 @@ def is_spirv(path: Path) -> bool:
         raise CompileError(f"cannot read {path}: {error.strerror}") from None
 
 
-def load_spirv(path: Path, stage: str | None = None) -> bytes:
+def load_spirv(path: Path, stage: str | None = None, entry_point: str | None = None) -> bytes:
     """The module in a file, or that of a source: the stored one if it is current."""
     if is_spirv(path):
         return path.read_bytes()
-    stage, text = _source(path, stage)
+    source = open_source(path, stage, entry_point)
     with contextlib.suppress(OSError):
         module = _beside(path, "spv").read_bytes()
-        if _beside(path, "sha256").read_bytes().split() == _hashes(stage, text, module).split():
+        if _beside(path, "sha256").read_bytes().split() == _hashes(source, module).split():
             return module
-    return _compile(path, stage, text)
+    return source.compile()
 
 
 def store_spirv(path: Path) -> Path:
     """Compile a source, store the module and the hashes beside it, and say where the module is."""
-    stage, text = _source(path, None)
-    module = _compile(path, stage, text)
+    source = open_source(path, None)
+    module = source.compile()
     write_atomically(_beside(path, "spv"), module)
-    write_atomically(_beside(path, "sha256"), _hashes(stage, text, module))
+    write_atomically(_beside(path, "sha256"), _hashes(source, module))
     return _beside(path, "spv")
 
 
-def _source(path: Path, stage: str | None) -> tuple[str, str]:
-    stage = stage or path.name.lower().removesuffix(".glsl").rpartition(".")[2]
-    if stage not in GLSL_STAGES:
-        suffixes = ", ".join(f".{known}" for known in GLSL_STAGES)
-        raise CompileError(f"{path} is not SPIR-V, and its name ends in none of {suffixes}")
-    return stage, expand(read_source(path), path.name, [path.parent])
-
-
-def _compile(path: Path, stage: str, text: str) -> bytes:
-    return compile_expanded(text, stage, str(path), debug=True)
+def fingerprint(path: Path, stage: str | None) -> str:
+    """A hash that changes whenever the file's module may."""
+    if is_spirv(path):
+        return hashlib.sha256(path.read_bytes()).hexdigest()
+    return _digest(open_source(path, stage))
 
 
 def _beside(path: Path, suffix: str) -> Path:
     return path.with_name(f"{path.name}.{suffix}")
 
 
-def _hashes(stage: str, text: str, module: bytes) -> bytes:
-    source = hashlib.sha256(f"{stage}\n{text}".encode(errors="replace")).hexdigest()
-    return f"source {source}\nmodule {hashlib.sha256(module).hexdigest()}\n".encode()
+def _digest(source: Source) -> str:
+    return hashlib.sha256(source.identity.encode(errors="replace")).hexdigest()
+
+
+def _hashes(source: Source, module: bytes) -> bytes:
+    return f"source {_digest(source)}\nmodule {hashlib.sha256(module).hexdigest()}\n".encode()

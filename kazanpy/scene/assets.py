@@ -12,7 +12,7 @@ from kazanpy.api import arguments
 from kazanpy.api.arguments import about
 from kazanpy.api.image import DEFAULT_FORMAT, Image
 from kazanpy.api.pipeline import Pipeline
-from kazanpy.api.shader import Shader
+from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.api.space import Camera
 from kazanpy.api.texture import Texture
 from kazanpy.errors import LimitError, SceneError, UnsupportedError
@@ -66,7 +66,7 @@ class Assets:
 
     def __init__(self, scene: Table, folder: Path) -> None:
         self._folder = folder
-        self._shaders: dict[str, Shader] = {}
+        self._shaders: dict[str, list[Shader]] = {}
         self._pipelines: dict[str, Pipeline] = {}
         self._meshes: dict[str, Mesh] = {}
         self.cameras = _each(scene, "cameras", _read_lens)
@@ -100,7 +100,8 @@ class Assets:
             table(base, PIPELINE_KEYS)
         options = table(base | pick(draw, PIPELINE_KEYS), None, "shaders")
         if (key := repr(options)) not in self._pipelines:
-            shaders = map(self._shader, listed("shaders", options.pop("shaders")))
+            files = listed("shaders", options.pop("shaders"))
+            shaders = [shader for file in files for shader in self._load(file, {})]
             self._pipelines[key] = Pipeline(*shaders, **options)
         return self._pipelines[key]
 
@@ -110,11 +111,19 @@ class Assets:
             self.pipeline(options)
         return options
 
-    def _shader(self, value: object) -> Shader:
-        if (key := repr(value)) not in self._shaders:
+    def compute_shader(self, value: object) -> Shader:
+        with about("shader"):
+            return self._load(value, {"stage": "compute"})[0]
+
+    def _load(self, value: object, defaults: Table) -> list[Shader]:
+        if (key := repr((value, defaults))) not in self._shaders:
             given = value if isinstance(value, dict) else {"file": value}
-            options = dict(table(given, ("file", *keywords(Shader)), "file"))
-            self._shaders[key] = Shader(path_in(self._folder, options.pop("file")), **options)
+            options = defaults | table(given, ("file", *keywords(Shader)), "file")
+            path = path_in(self._folder, options.pop("file"))
+            is_one = "stage" in options or "entry_point" in options
+            self._shaders[key] = (
+                [Shader(path, **options)] if is_one else graphics_shaders(path, **options)
+            )
         return self._shaders[key]
 
     def _read_mesh(self, value: object) -> Mesh:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from kazanpy.api.arguments import about
+from kazanpy.api.compute import plan_dispatch
 from kazanpy.api.image import Image
 from kazanpy.api.passes import BLACK, clear_colors, pass_size, plan_pass
 from kazanpy.api.texture import Texture
@@ -41,7 +42,7 @@ class Frame:
         lenses = {name: self._settle(lens, passes) for name, lens in self._assets.cameras.items()}
         for each in passes:
             with about(each.place):
-                yield self._plan(each, lenses)
+                yield (self._compute if "shader" in each.options else self._plan)(each, lenses)
         if self.images[OUTPUT] not in self._drawn:
             raise SceneError(f'no pass draws to "{OUTPUT}"; leave `color` out of the last one')
 
@@ -64,11 +65,21 @@ class Frame:
             raise SceneError(f"texture `{name}` has contents; a pass draws to an empty texture")
         return image
 
-    def _texture(self, name: str, sampler: Table) -> Texture:
+    def _texture(self, name: str, sampler: Table, written: bool) -> Texture:
         source, image = self._assets.textures[name], self.images[name]
+        if written:
+            self._drawn.add(self._target(name))
         if not source.image and image not in self._drawn:
             raise SceneError(f"texture `{name}` is empty, and no earlier pass draws to it")
         return Texture(image, **pick(source.options, SAMPLER_KEYS) | sampler)
+
+    def _compute(self, each: Pass, lenses: dict[str, Lens]) -> Command:
+        size, shader = self.images[OUTPUT].size, self._assets.compute_shader(each.options["shader"])
+        viewpoint = Viewpoint(size, self._time, each.lens, lenses, read_transform({}))
+        uniforms = SceneUniforms(each.uniforms, viewpoint, self._textures)
+        workgroup = shader._stage.workgroup_size or ()
+        covering = [-(-length // step) for length, step in zip(size, workgroup, strict=False)]
+        return plan_dispatch(shader, each.options.get("groups", covering), uniforms)[0]
 
     def _plan(self, each: Pass, lenses: dict[str, Lens]) -> Command:
         colors, depth = self._attachments(each.options)

@@ -23,6 +23,7 @@ VERSION = 1
 
 _ONE_PASS_KEYS = ("draws", "clear_color", "clear_depth")
 _PASS_KEYS = ("color", "depth", "camera", "uniforms", *_ONE_PASS_KEYS)
+_COMPUTE_KEYS = ("shader", "groups", "camera", "uniforms")
 _SCENE_KEYS = (
     *("version", "size", "format", "time", "camera", "uniforms"),
     *("cameras", "meshes", "textures", "pipelines", "passes"),
@@ -110,8 +111,11 @@ def _read_passes(scene: Table, assets: Assets) -> list[Pass]:
     passes, all_stages = [], []
     for place, value in tables.items():
         with about(place):
-            options: Table = {"draws": []} | table(value, _PASS_KEYS)
             stages: list[Stage] = []
+            if "shader" in table(value) or "groups" in value:
+                table(value, _COMPUTE_KEYS, "shader")
+                stages.append(assets.compute_shader(value["shader"])._stage)
+            options: Table = {"draws": []} | table(value, None if stages else _PASS_KEYS)
             for index, draw in enumerate(listed("draws", options["draws"])):
                 with about(f"draws[{index}]"):
                     stages += _read_draw(table(draw, DRAW_KEYS), assets)

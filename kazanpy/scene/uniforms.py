@@ -87,7 +87,7 @@ class SceneUniforms(Uniforms):
         self,
         layers: list[Table],
         viewpoint: Viewpoint,
-        textures: Mapping[str, Callable[[Table], Texture]],
+        textures: Mapping[str, Callable[[Table, bool], Texture]],
     ) -> None:
         super().__init__(*layers)
         self._viewpoint = viewpoint
@@ -99,7 +99,9 @@ class SceneUniforms(Uniforms):
                 return None
             given = value if isinstance(value, dict) else {"texture": value or name}
             options = table(given, ("texture", *SAMPLER_KEYS), "texture")
-            return named("texture", options["texture"], self._samplers)(pick(options, SAMPLER_KEYS))
+            texture = named("texture", options["texture"], self._samplers)
+            is_storage = isinstance(type, ImageType) and type.sampled == 2
+            return texture(pick(options, SAMPLER_KEYS), is_storage)
         if isinstance(value, str) or (value is None and name in BUILT_INS):
             return fit(self._built_in(value or name), type)
         if isinstance(type, MatrixType) and isinstance(value, dict):

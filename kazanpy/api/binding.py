@@ -1,0 +1,174 @@
+"""From values, by a shader's names or bindings, to descriptors and push constants."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from kazanpy.api import memory, texels
+from kazanpy.api.arguments import about, brief
+from kazanpy.api.blocks import Block, Filler, merge
+from kazanpy.api.image import Image
+from kazanpy.api.texture import Texture
+from kazanpy.api.uniforms import Uniforms, keys_of, spell_key
+from kazanpy.api.writes import writes_of
+from kazanpy.device.commands import CombinedImageSampler, Descriptor
+from kazanpy.device.resources import Buffer
+from kazanpy.errors import UnsupportedError, UsageError
+from kazanpy.spirv.grammar import Dim
+from kazanpy.spirv.resources import DescriptorKind, Resource
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import ImageType, SampledImageType
+
+_BUFFERS = (DescriptorKind.UNIFORM_BUFFER, DescriptorKind.STORAGE_BUFFER)
+
+
+@dataclass
+class Bound:
+    bindings: dict[tuple[int, int], list[Descriptor | None]] = field(default_factory=dict)
+    push_constants: bytes = b""
+    images: list[Image] = field(default_factory=list)
+    results: list[memory.Result] = field(default_factory=list)
+    addressed: list[Buffer] = field(default_factory=list)
+    """A device address is valid only while its buffer lives."""
+
+
+def bind_uniforms(stages: Sequence[Stage], uniforms: Uniforms, in_place: bool = False) -> Bound:
+    """With `in_place`, the caller must deliver the `results` once the shaders have run."""
+    binder = _Binder(uniforms, in_place)
+    for stage in stages:
+        with about(stage.name):
+            binder.add(stage)
+    return binder.finish()
+
+
+class _Binder:
+    def __init__(self, uniforms: Uniforms, in_place: bool) -> None:
+        self._uniforms, self._in_place, self._bound = uniforms, in_place, Bound()
+        self._blocks: dict[tuple[int, int], dict[int, list[Block]]] = {}
+        self._pushed: list[Block] = []
+        self._views: dict[object, Descriptor] = {}
+        self._stand_ins: dict[object, list[memory.Result]] = {}
+
+    def add(self, stage: Stage) -> None:
+        filler = Filler(stage, self._uniforms, self._in_place)
+        for resource in stage.resources:
+            keys = keys_of(stage, resource.variable)
+            written = resource.variable in writes_of(stage).variables
+            if resource.kind in _BUFFERS:
+                is_array = stage.module.variables[resource.variable].type.pointee != resource.type
+                self._add_blocks(filler, keys, resource, is_array, written)
+            else:
+                self._add_opaque(keys, resource, written)
+        if variable := stage.push_constants:
+            keys, type = keys_of(stage, variable.id), variable.type.pointee
+            self._pushed.append(filler.fill(keys, type, self._uniforms.layers, False, False))
+        self._bound.results += filler.results
+        self._bound.addressed += filler.addressed
+
+    def finish(self) -> Bound:
+        bound = self._bound
+        for place, elements in self._blocks.items():
+            if place in bound.bindings:
+                raise UsageError(
+                    f"binding {spell_key(place)} is both a block and a texture; renumber one"
+                )
+            bound.bindings[place] = list(map(merge, elements.values()))
+        bound.push_constants = merge(self._pushed).data.tobytes() if self._pushed else b""
+        return bound
+
+    def _given(self, keys: list[str]) -> Any:
+        layers = self._uniforms.layers
+        return next((layer[key] for layer in layers for key in keys if key in layer), None)
+
+    def _add_blocks(
+        self, filler: Filler, keys: list[str], resource: Resource, is_array: bool, written: bool
+    ) -> None:
+        storage = resource.kind == DescriptorKind.STORAGE_BUFFER
+        elements, given = [(keys, self._uniforms.layers)], self._given(keys)
+        if is_array and (resource.count != 1 or isinstance(given, list | tuple)):
+            if not isinstance(given, list | tuple) or resource.count not in (None, len(given)):
+                count = f"{resource.count} " if resource.count else ""
+                raise UsageError(f"`{keys[0]}` takes a list of {count}blocks, not {brief(given)}")
+            names = [f"{keys[0]}[{index}]" for index in range(len(given))]
+            elements = [([name], [{name: item}]) for name, item in zip(names, given, strict=True)]
+        sharing = self._blocks.setdefault((resource.set, resource.binding), {})
+        for index, (names, layers) in enumerate(elements):
+            block = filler.fill(names, resource.type, layers, storage, written and storage)
+            sharing.setdefault(index, []).append(block)
+
+    def _add_opaque(self, keys: list[str], resource: Resource, written: bool) -> None:
+        if resource.kind not in _MAKERS:
+            kind = resource.kind.name.lower().replace("_", " ")
+            raise UnsupportedError(f"`{keys[0]}` is a {kind}, which cannot be bound")
+        given, uniforms = self._given(keys), self._uniforms
+        descriptors: list[Descriptor | None] = []
+        with about(f"uniform `{keys[0]}` ({resource.type})"):
+            values = given if isinstance(given, list | tuple) else [given]
+            if resource.count not in (None, len(values)):
+                raise UsageError(f"it takes {resource.count} textures, not {len(values)}")
+            for item in values:
+                item = uniforms.resolve(keys[0], resource.type, item)
+                if item is None:
+                    raise UsageError(f"it has no texture. {uniforms.cure(keys[0], resource.type)}")
+                descriptors.append(_MAKERS[resource.kind](self, resource, item, written))
+        place = resource.set, resource.binding
+        if self._bound.bindings.setdefault(place, descriptors) != descriptors:
+            raise UsageError(
+                f"`{resource.name}` shares binding {spell_key(place)} with another texture; "
+                "renumber one"
+            )
+
+    def texture(self, resource: Resource, value: Any, _written: bool) -> Descriptor:
+        if not isinstance(value, Texture | Image) and not hasattr(value, "__array_interface__"):
+            raise UsageError(f"it takes a Texture, an Image or an array, not {brief(value)}")
+        texture = self._uniforms.texture(value)
+        view, sampler = texture.image._sampled, texture._sampler
+        shadow = isinstance(resource.type, SampledImageType) and resource.type.image.depth == 1
+        if shadow and sampler.compare is None:
+            raise UsageError('its texture needs a `compare`, such as "less_or_equal"')
+        if resource.kind == DescriptorKind.SAMPLER:
+            return sampler
+        self._bound.images.append(texture.image)
+        alone = resource.kind == DescriptorKind.SAMPLED_IMAGE
+        return view if alone else CombinedImageSampler(view, sampler)
+
+    def storage_image(self, resource: Resource, value: Any, written: bool) -> Descriptor:
+        image = value.image if isinstance(value, Texture) else value
+        if not isinstance(image, Image):
+            if not self._in_place:
+                raise UsageError(f"it takes an Image, not {brief(value)}")
+            return self.array(resource, value, written)
+        assert isinstance(resource.type, ImageType)
+        declared = texels.declared_format(resource.type)
+        if declared and declared.name != image.format:
+            raise UsageError(f"the shader declares {declared}, but the image is {image.format}")
+        self._bound.images.append(image)
+        return image._attached
+
+    def array(self, resource: Resource, value: Any, written: bool) -> Descriptor:
+        """One descriptor for each array, since several variables may share it."""
+        type = resource.type.image if isinstance(resource.type, SampledImageType) else resource.type
+        assert isinstance(type, ImageType)
+        if not isinstance(value, np.ndarray):
+            raise UsageError(f"it takes a numpy array, not {brief(value)}")
+        if written:
+            memory.check_writable(value)
+        if (key := (id(value), type.spell(""), type.format)) not in self._views:
+            if type.dim == Dim.Buffer:
+                self._views[key] = texels.texel_buffer(type, value)
+            else:
+                self._views[key], self._stand_ins[key] = texels.storage_image(type, value)
+        self._bound.results += self._stand_ins.pop(key, []) if written else []
+        return self._views[key]
+
+
+_MAKERS = {
+    DescriptorKind.COMBINED_IMAGE_SAMPLER: _Binder.texture,
+    DescriptorKind.SAMPLED_IMAGE: _Binder.texture,
+    DescriptorKind.SAMPLER: _Binder.texture,
+    DescriptorKind.STORAGE_IMAGE: _Binder.storage_image,
+    DescriptorKind.UNIFORM_TEXEL_BUFFER: _Binder.array,
+    DescriptorKind.STORAGE_TEXEL_BUFFER: _Binder.array,
+}

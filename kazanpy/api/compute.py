@@ -1,0 +1,85 @@
+"""Compute dispatches."""
+
+import numbers
+import os
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.api.arguments import array, brief, integer, mapping
+from kazanpy.api.binding import Bound, bind_uniforms
+from kazanpy.api.passes import submit
+from kazanpy.api.shader import Shader
+from kazanpy.api.uniforms import Uniforms, check_names
+from kazanpy.compilers.stored import fingerprint
+from kazanpy.device.commands import Dispatch
+from kazanpy.device.pipeline import ComputePipeline
+from kazanpy.errors import UsageError
+
+
+def dispatch(
+    shader: Shader | str | os.PathLike[str] | bytes,
+    groups: int | Sequence[int] | NDArray[np.integer] = 1,
+    *,
+    uniforms: Mapping[Any, Any] | None = None,
+    timeout: float | None = None,
+) -> None:
+    """Run a compute shader in place on the arrays and images in `uniforms`.
+
+    `groups` is the number of workgroups along x, or along x, y and z.
+    """
+    shader = _compute_shader(shader)
+    check_names(mapping("uniforms", uniforms), [shader._stage])
+    command, bound = plan_dispatch(shader, groups, Uniforms(uniforms or {}), in_place=True)
+    try:
+        submit([command], timeout)
+    finally:
+        for result in bound.results:
+            result.array[...] = result.stand_in
+
+
+def plan_dispatch(
+    shader: Shader, groups: object, uniforms: Uniforms, in_place: bool = False
+) -> tuple[Dispatch, Bound]:
+    pipeline = _pipeline(shader)
+    bound = bind_uniforms([shader._stage], uniforms, in_place)
+    command = Dispatch(
+        pipeline=pipeline,
+        groups=_groups(groups),
+        bindings=bound.bindings,
+        push_constants=bound.push_constants,
+    )
+    return command, bound
+
+
+def _groups(value: object) -> tuple[int, int, int]:
+    counts = array("groups", value)
+    if counts.ndim > 1 or not 1 <= counts.size <= 3:
+        raise UsageError(f"`groups` must be one to three whole numbers, not {brief(value)}")
+    given = [value] if isinstance(value, numbers.Number) else counts.ravel().tolist()
+    x, y, z = (integer("groups", count) for count in [*given, 1, 1][:3])
+    return x, y, z
+
+
+def _compute_shader(source: Any) -> Shader:
+    if isinstance(source, Shader):
+        return source
+    if isinstance(source, bytes):
+        return _load(source, "")
+    if isinstance(source, str | os.PathLike) and os.path.isfile(source):
+        return _load(Path(source), fingerprint(Path(source), "comp"))
+    return Shader(source, stage="compute")
+
+
+@lru_cache(maxsize=64)
+def _load(source: Path | bytes, _fingerprint: str) -> Shader:
+    return Shader(source, stage="compute")
+
+
+@lru_cache(maxsize=64)
+def _pipeline(shader: Shader) -> ComputePipeline:
+    return ComputePipeline(shader._stage)
