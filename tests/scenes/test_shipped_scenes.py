@@ -8,13 +8,14 @@ import pytest
 
 from benchmarks.contestants import KAZANPY, difference, render
 from benchmarks.scenes import SCENES, scene_frame
-from kazanpy.compilers import GLSL_STAGES, stored
+from kazanpy.compilers import GLSL_STAGES, glsl, slang, stored, zig
 from tests.benchmarks.peers import peer_or_skip
 from tests.cpus import CPUS
 from tests.scenes.goldens import GOLDEN, read, render_small
 
 ROOT = Path(__file__).parents[2]
-SOURCES = sorted(path for path in ROOT.glob("shaders/**/*") if path.suffix[1:] in GLSL_STAGES)
+SUFFIXES = (*GLSL_STAGES, "slang", "zig")
+SOURCES = sorted(path for path in ROOT.glob("shaders/**/*") if path.suffix[1:] in SUFFIXES)
 
 
 def test_scenes_and_golden_images_pair_up():
@@ -27,7 +28,12 @@ def test_the_stored_module_is_current(source, monkeypatch):
     def refuse(*_, **__):
         pytest.fail(f"run: kazanpy compile --emit spirv {source}")
 
-    monkeypatch.setattr(stored, "compile_expanded", refuse)
+    for module, name in (
+        (glsl, "compile_expanded"),
+        (slang, "compile_file"),
+        (zig, "compile_file"),
+    ):
+        monkeypatch.setattr(module, name, refuse)
     assert stored.load_spirv(source) == Path(f"{source}.spv").read_bytes()
 
 
