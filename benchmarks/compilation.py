@@ -12,7 +12,7 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from benchmarks.contestants import KAZANPY, in_turn
-from benchmarks.programs import PROGRAMS
+from benchmarks.programs import PROGRAMS, TENFOLD
 from benchmarks.report import milliseconds, print_table
 from benchmarks.workloads import spirv
 from kazanpy.errors import KazanError
@@ -78,6 +78,20 @@ def _instruction_count(module: bytes) -> int:
     return sum(len(block.phis) + len(block.body) + 1 for block in blocks)
 
 
+def growth(sizes: dict[str, int], seconds: dict[str, dict[str, Phases]]) -> dict[str, float]:
+    """How many times longer a tenfold shader takes, and how many times larger it truly is."""
+    if not set(TENFOLD) <= set(seconds):
+        return {}
+    short, long = TENFOLD
+    ratios = {"instructions": sizes[long] / sizes[short]} | {
+        label: phases["total"] / seconds[short][label]["total"]
+        for label, phases in seconds[long].items()
+    }
+    row = [f"{long} / {short}", *(f"{ratio:.1f}" for ratio in ratios.values())]
+    print_table("Growth for a shader ten times larger", ["shaders", *ratios], [row])
+    return ratios
+
+
 def run(names: list[str], programs: list[str], rounds: int) -> dict[str, Any]:
     modules = {program: PROGRAMS[program]() for program in programs}
     sizes = {program: _instruction_count(module) for program, module in modules.items()}
@@ -106,4 +120,9 @@ def run(names: list[str], programs: list[str], rounds: int) -> dict[str, Any]:
             )
         _print_phases(COLD, seconds)
         _print_phases(CACHED, seconds)
-    return {"instructions": sizes, "median_seconds": seconds, "cold_time_ratio": ratios}
+    return {
+        "instructions": sizes,
+        "median_seconds": seconds,
+        "cold_time_ratio": ratios,
+        "tenfold_growth": growth(sizes, seconds),
+    }

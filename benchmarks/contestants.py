@@ -14,8 +14,11 @@ from kazanpy import device
 KAZANPY = "kazanpy"
 TOLERANCE = 2
 """Of 255: the most by which a channel differs in a pixel that agrees."""
+FLOAT_TOLERANCE = 1e-4
+"""The same for a buffer of floats, as a share of its largest value."""
 
-Pixels = NDArray[np.uint8]
+Pixels = NDArray[Any]
+"""A picture's bytes, or a buffer's rows of floats."""
 
 
 class Recorded(NamedTuple):
@@ -29,7 +32,13 @@ class Recorded(NamedTuple):
 class Difference(TypedDict):
     agreement: float
     """The share of pixels whose channels are all within the tolerance."""
-    largest: int
+    largest: float
+
+
+def _values(output: device.Image | device.Buffer) -> Pixels:
+    if isinstance(output, device.Image):
+        return output.texels()
+    return output.data.view(np.float32).reshape(-1, 4)
 
 
 @contextmanager
@@ -41,7 +50,7 @@ def contestant(name: str) -> Iterator[Callable[[Frame], Recorded]]:
             recording = device.record(frame.commands)
             return Recorded(
                 recording.submit,
-                lambda: frame.output.texels().copy(),
+                lambda: _values(frame.output).copy(),
                 lambda: dict(recording.compile_seconds),
             )
 
@@ -55,7 +64,7 @@ def contestant(name: str) -> Iterator[Callable[[Frame], Recorded]]:
             replay = peer.record(frame.commands)
             return Recorded(
                 replay.submit,
-                lambda: replay.read(frame.output).texels(),
+                lambda: _values(replay.read(frame.output)),
                 lambda: {"driver": peer.driver_seconds - before},
             )
 
@@ -70,6 +79,10 @@ def render(name: str, frame: Frame) -> Pixels:
 
 
 def difference(one: Pixels, other: Pixels) -> Difference:
+    if one.dtype.kind == "f":
+        gaps = np.abs(one - other).max(axis=-1) / np.abs(other).max()
+        agreement = float((gaps <= FLOAT_TOLERANCE).mean())
+        return Difference(agreement=agreement, largest=float(gaps.max()))
     gaps = np.abs(one.astype(np.int16) - other).max(axis=-1)
     return Difference(agreement=float((gaps <= TOLERANCE).mean()), largest=int(gaps.max()))
 

@@ -56,10 +56,14 @@ PROGRAMS: dict[str, Callable[[], bytes]] = {
     "small": partial(_generated, 0),
     "lit": partial(spirv, "lit.frag"),
     "medium": partial(_generated, 40),
+    "long": partial(_generated, 100),
     "large": partial(_generated, 200),
     "huge": partial(_generated, 1000),
 }
 """Fragment shaders. Each follows lit.vert."""
+
+TENFOLD = ("long", "huge")
+"""The second has ten times the statements of the first."""
 
 
 def link(modules: Sequence[bytes]) -> GraphicsPipeline:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import PIL.Image
 
-from benchmarks.contestants import TOLERANCE, Difference, Pixels, difference
+from benchmarks.contestants import FLOAT_TOLERANCE, TOLERANCE, Difference, Pixels, difference
 
 Differences = dict[str, dict[str, Difference]]
 """By picture, then by contestant."""
@@ -26,7 +26,7 @@ def milliseconds(seconds: float) -> str:
 
 def compare(label: str, pictures: dict[str, Pixels], folder: Path | None) -> dict[str, Difference]:
     """How each picture differs from the first. They are all saved if there is a folder."""
-    if folder:
+    if folder and all(each.ndim == 3 for each in pictures.values()):
         folder.mkdir(parents=True, exist_ok=True)
         for name, pixels in pictures.items():
             path = folder / f"{label}-{name.replace(' ', '-')}.png"
@@ -38,8 +38,11 @@ def compare(label: str, pictures: dict[str, Pixels], folder: Path | None) -> dic
 def print_differences(names: list[str], differences: Differences) -> None:
     if len(names) > 1:
         rows = [
-            [label, *(f"{each['agreement']:.3%} ({each['largest']})" for each in row.values())]
+            [label, *(f"{each['agreement']:.3%} ({each['largest']:.3g})" for each in row.values())]
             for label, row in differences.items()
         ]
-        title = f"Pixels within {TOLERANCE}/255 of {names[0]}'s (and the largest difference)"
+        title = (
+            f"Pixels within {TOLERANCE}/255 of {names[0]}'s, or forces within {FLOAT_TOLERANCE} "
+            "of the strongest (and the largest difference)"
+        )
         print_table(title, ["picture", *names[1:]], rows)

@@ -1,4 +1,4 @@
-"""The frames that are timed. Each is one pass to RGBA8 and D32.
+"""The frames that are timed. Each is one pass to RGBA8 and D32, or one dispatch.
 
 To profile one:
 
@@ -21,12 +21,13 @@ from kazanpy.device.commands import (
     Attachment,
     CombinedImageSampler,
     Command,
+    Dispatch,
     Draw,
     IndexBuffer,
     RenderPass,
     VertexBuffer,
 )
-from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, Image, full_level_count
 from kazanpy.raster.state import (
     Blend,
@@ -46,6 +47,9 @@ from kazanpy.texel.state import Sampler
 SHADERS = Path(__file__).with_name("shaders")
 Size = tuple[int, int]
 FULL_HD = (1920, 1080)
+BODIES = 8192
+BODIES_A_GROUP = 128
+"""As in bodies.comp."""
 
 STRIP = PipelineState(topology=Topology.TRIANGLE_STRIP)
 LIT = PipelineState(
@@ -63,7 +67,8 @@ LIGHT_COLORS = [(0.8, 0.75, 0.7, 0), (0.2, 0.3, 0.5, 0), (0.3, 0.2, 0.15, 0)]
 
 class Frame(NamedTuple):
     commands: Sequence[Command]
-    output: Image
+    output: Image | Buffer
+    """A buffer holds rows of four floats."""
 
 
 @cache
@@ -187,6 +192,20 @@ def overdraw(size: Size = FULL_HD) -> Frame:
     return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(48, 24, 0.5), objects)
 
 
+def compute(size: Size = FULL_HD) -> Frame:
+    """The forces among 8,192 bodies, with shared memory and barriers; fewer at a smaller size."""
+    groups = -(-BODIES * size[0] // (FULL_HD[0] * BODIES_A_GROUP))
+    count = groups * BODIES_A_GROUP
+    bodies = np.random.default_rng(4).uniform((-1, -1, -1, 0.5), (1, 1, 1, 2), (count, 4))
+    forces = Buffer(16 * count)
+    dispatch = Dispatch(
+        pipeline=ComputePipeline(Stage(read_module(spirv("bodies.comp"), "bodies.comp"))),
+        groups=(groups, 1, 1),
+        bindings={(0, 0): [Buffer(bodies.astype(np.float32))], (0, 1): [forces]},
+    )
+    return Frame([dispatch], forces)
+
+
 WORKLOADS: dict[str, Callable[..., Frame]] = {
-    each.__name__: each for each in (blend, mesh, texture, march, overdraw)
+    each.__name__: each for each in (blend, mesh, texture, march, overdraw, compute)
 }

@@ -7,8 +7,10 @@ from benchmarks.vulkan.binding import VK, PeerError
 from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.resources import Resources
 from kazanpy.device.commands import Bindings, CombinedImageSampler, Descriptor
-from kazanpy.device.resources import Buffer, ImageView
+from kazanpy.device.resources import Buffer, BufferView, ImageView
 from kazanpy.spirv.stage import Stage
+
+WRITE_MEMBERS = {Buffer: "pBufferInfo", BufferView: "pTexelBufferView"}
 
 
 class Layout:
@@ -66,7 +68,7 @@ class Layout:
                     f"set {slot.set}, binding {slot.binding} needs {slot.count} descriptors and "
                     f"has {len(given)}. Vulkan does not allow gaps."
                 )
-            member = "pBufferInfo" if isinstance(given[0], Buffer) else "pImageInfo"
+            member = WRITE_MEMBERS.get(type(given[0]), "pImageInfo")
             write = {"dstSet": sets[slot.set], "dstBinding": slot.binding}
             writes.append(
                 {**write, "descriptorType": slot.kind, member: list(map(self._info, given))}
@@ -74,11 +76,13 @@ class Layout:
         device.vk.UpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
         return sets
 
-    def _info(self, descriptor: Descriptor) -> dict[str, int]:
+    def _info(self, descriptor: Descriptor) -> Any:
         resources = self._resources
         match descriptor:
             case Buffer():
                 return {"buffer": resources.buffer(descriptor), "range": VK.WHOLE_SIZE}
+            case BufferView():
+                return resources.buffer_view(descriptor)
             case ImageView():
                 layout = VK.IMAGE_LAYOUT_GENERAL
                 return {"imageView": resources.view(descriptor), "imageLayout": layout}

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from benchmarks.vulkan.binding import VK
 from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.layouts import Layout, stage_flag
-from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.raster.state import ColorState, PipelineState
 from kazanpy.spirv.stage import Stage
 
@@ -61,6 +61,16 @@ def create_pipeline(
         "renderPass": target.render_pass,
     }
     handle = device.vk.output("CreateGraphicsPipelines", device.handle, 0, 1, [info], None)
+    return device.own("Pipeline", handle)
+
+
+def create_compute_pipeline(device: Device, pipeline: ComputePipeline, layout: Layout) -> int:
+    info = {
+        "flags": VK.PIPELINE_CREATE_DISPATCH_BASE_BIT,
+        "stage": _stage(device, pipeline.stage),
+        "layout": layout.handle,
+    }
+    handle = device.vk.output("CreateComputePipelines", device.handle, 0, 1, [info], None)
     return device.own("Pipeline", handle)
 
 

@@ -7,9 +7,14 @@ from typing import Any, overload
 from benchmarks.vulkan.binding import VK
 from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.layouts import Layout
-from benchmarks.vulkan.pipelines import Target, create_pipeline, vertex_streams
+from benchmarks.vulkan.pipelines import (
+    Target,
+    create_compute_pipeline,
+    create_pipeline,
+    vertex_streams,
+)
 from benchmarks.vulkan.resources import Resources
-from kazanpy.device.commands import Attachment, Command, Draw, RenderPass
+from kazanpy.device.commands import Attachment, Command, Dispatch, Draw, RenderPass
 from kazanpy.device.resources import Buffer, Image
 from kazanpy.raster.state import Rect, Viewport
 
@@ -24,6 +29,7 @@ class Replay:
         self._resources = Resources(device)
         self._layout = cache(partial(Layout, device, self._resources))
         self._pipeline = cache(partial(create_pipeline, device))
+        self._compute_pipeline = cache(partial(create_compute_pipeline, device))
         self._render_pass = cache(self._create_render_pass)
         self._sets: dict[tuple[Layout, int], list[int]] = {}
         self._bound: dict[str, tuple[Any, ...]] = {}
@@ -32,7 +38,10 @@ class Replay:
             for index, command in enumerate(list(commands)):
                 if index:
                     device.barrier(self._commands)
-                self._record_pass(command)
+                if isinstance(command, Dispatch):
+                    self._record_dispatch(command)
+                else:
+                    self._record_pass(command)
 
     def submit(self) -> None:
         """Run the commands, and wait until they have finished."""
@@ -60,6 +69,15 @@ class Replay:
         return self._device.create(
             "RenderPass", pAttachments=list(descriptions), pSubpasses=[subpass]
         )
+
+    def _record_dispatch(self, command: Dispatch) -> None:
+        layout, point = self._layout((command.pipeline.stage,)), VK.PIPELINE_BIND_POINT_COMPUTE
+        self._set("CmdBindPipeline", point, self._compute_pipeline(command.pipeline, layout))
+        self._bind_resources(command, layout, point)
+        if isinstance(command.groups, Buffer):
+            self._vk.CmdDispatchIndirect(self._commands, self._resources.buffer(command.groups), 0)
+        else:
+            self._vk.CmdDispatchBase(self._commands, *command.base, *command.groups)
 
     def _record_pass(self, command: RenderPass) -> None:
         attachments = [each for each in (*command.colors, command.depth) if each]
@@ -110,7 +128,7 @@ class Replay:
         self._set("CmdSetViewport", 0, len(viewports), viewports)
         self._set("CmdSetScissor", 0, len(scissors), scissors)
         self._set("CmdSetBlendConstants", list(dynamic.blend_constants))
-        self._bind_resources(draw, layout)
+        self._bind_resources(draw, layout, VK.PIPELINE_BIND_POINT_GRAPHICS)
         if buffers := [self._resources.buffer(stream.buffer) for stream in streams]:
             self._set("CmdBindVertexBuffers", 0, len(buffers), buffers, [0] * len(buffers))
         counts = draw.count, draw.instance_count, draw.first
@@ -123,12 +141,11 @@ class Replay:
         else:
             self._vk.CmdDraw(self._commands, *counts, draw.first_instance)
 
-    def _bind_resources(self, draw: Draw, layout: Layout) -> None:
+    def _bind_resources(self, draw: Draw | Dispatch, layout: Layout, point: int) -> None:
         key = layout, id(draw.bindings)
         if key not in self._sets:
             self._sets[key] = layout.descriptor_sets(draw.bindings)
         if sets := self._sets[key]:
-            point = VK.PIPELINE_BIND_POINT_GRAPHICS
             self._set("CmdBindDescriptorSets", point, layout.handle, 0, len(sets), sets, 0, None)
         if layout.push_size:
             data = draw.push_constants + bytes(-len(draw.push_constants) % 4)

@@ -9,13 +9,16 @@ from numpy.typing import NDArray
 
 from benchmarks.vulkan.binding import VK, PeerError
 from benchmarks.vulkan.device import Device
-from kazanpy.device.resources import Buffer, Image, ImageView
+from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
 from kazanpy.texel.formats import Format
 from kazanpy.texel.state import Sampler
 
 BUFFER_USAGE = (
     VK.BUFFER_USAGE_UNIFORM_BUFFER_BIT
     | VK.BUFFER_USAGE_STORAGE_BUFFER_BIT
+    | VK.BUFFER_USAGE_UNIFORM_TEXEL_BUFFER_BIT
+    | VK.BUFFER_USAGE_STORAGE_TEXEL_BUFFER_BIT
+    | VK.BUFFER_USAGE_INDIRECT_BUFFER_BIT
     | VK.BUFFER_USAGE_INDEX_BUFFER_BIT
     | VK.BUFFER_USAGE_VERTEX_BUFFER_BIT
     | VK.BUFFER_USAGE_TRANSFER_SRC_BIT
@@ -24,6 +27,7 @@ BUFFER_USAGE = (
 TRANSFER_USAGE = VK.IMAGE_USAGE_TRANSFER_SRC_BIT | VK.IMAGE_USAGE_TRANSFER_DST_BIT
 IMAGE_USAGE = {
     VK.FORMAT_FEATURE_SAMPLED_IMAGE_BIT: VK.IMAGE_USAGE_SAMPLED_BIT,
+    VK.FORMAT_FEATURE_STORAGE_IMAGE_BIT: VK.IMAGE_USAGE_STORAGE_BIT,
     VK.FORMAT_FEATURE_COLOR_ATTACHMENT_BIT: VK.IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
     VK.FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT: VK.IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
 }
@@ -69,6 +73,10 @@ class Resources:
             mapped[:] = buffer.data
             self._buffers[key] = handle, mapped, buffer  # kept, so that its address is not reused
         return self._buffers[key][0]
+
+    def buffer_view(self, view: BufferView) -> int:
+        info = {"buffer": self.buffer(view.buffer), "format": view.format.number}
+        return self._device.create("BufferView", **info, range=VK.WHOLE_SIZE)
 
     def read_buffer(self, buffer: Buffer) -> Buffer:
         if (buffer.address, buffer.size) not in self._buffers:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from benchmarks.__main__ import main
+from benchmarks.compilation import growth
 from benchmarks.contestants import KAZANPY, difference, in_turn, render
 from benchmarks.frames import summarize
 from benchmarks.workloads import WORKLOADS
@@ -37,12 +38,23 @@ def test_mesh_workloads_have_their_stated_size(name, draws, triangles):
     assert sum(draw.count for draw in render_pass.draws) == 3 * triangles
 
 
-@pytest.mark.parametrize("name", WORKLOADS)
+@pytest.mark.parametrize("name", [name for name in WORKLOADS if name != "compute"])
 def test_a_workload_draws_what_lavapipe_draws(name):
     peer, frame = peer_or_skip("lavapipe"), WORKLOADS[name]((480, 270))
     ours, theirs = render(KAZANPY, frame), render(peer, frame)
     assert (theirs[..., :3] != 51).any(axis=-1).mean() > 0.3  # 51 is the clear colour
     assert difference(ours, theirs)["agreement"] >= 0.99
+
+
+@pytest.mark.parametrize("name", [KAZANPY, "lavapipe"])
+def test_the_compute_workload_gives_newtons_forces(name):
+    assert WORKLOADS["compute"]().output.size == 8192 * 16
+    frame = WORKLOADS["compute"]((120, 68))
+    bodies = frame.commands[0].bindings[0, 0][0].data.view(np.float32).reshape(-1, 4).astype(float)
+    towards, mass = bodies[None, :, :3] - bodies[:, None, :3], bodies[:, 3:]
+    pull = towards * mass / (np.square(towards).sum(axis=-1, keepdims=True) + 0.01) ** 1.5
+    forces = render(name if name == KAZANPY else peer_or_skip(name), frame)
+    assert difference(forces[:, :3], mass * pull.sum(axis=1))["agreement"] == 1
 
 
 def test_a_run_without_peers_reports_both_parts(tmp_path, capsys):
@@ -63,6 +75,12 @@ def test_a_run_with_a_peer_names_its_version_and_prints_ratios(capsys):
     printed = capsys.readouterr().out
     for expected in (peer, "geometric mean", "Time of kazanpy cold over", "Pixels within 2/255"):
         assert expected in printed
+
+
+def test_growth_compares_the_tenfold_pair(capsys):
+    seconds = {"long": {"us": {"total": 2.0}}, "huge": {"us": {"total": 23.0}}}
+    assert growth({"long": 100, "huge": 990}, seconds) == {"instructions": 9.9, "us": 11.5}
+    assert "11.5" in capsys.readouterr().out
 
 
 def test_an_unknown_peer_is_a_short_error(capsys):

@@ -176,3 +176,22 @@ def test_the_validation_layer_has_no_complaint():
         command, cwd=root, env=os.environ | settings, capture_output=True, text=True
     )
     assert process.returncode == 0, process.stderr
+
+
+def test_indirect_dispatch_with_a_texel_buffer_and_a_storage_image(peer):
+    text = """#version 450
+    layout(binding = 0) uniform samplerBuffer source;
+    layout(binding = 1, r32f) uniform image2D target;
+    void main() {
+        imageStore(target, ivec2(gl_WorkGroupID), texelFetch(source, int(gl_WorkGroupID.x)));
+    }"""
+    source = device.BufferView(device.Buffer(np.float32([5, 6, 7])), "R32_SFLOAT")
+    target = device.Image("R32_SFLOAT", 3, 1)
+    dispatch = device.Dispatch(
+        pipeline=device.ComputePipeline(Stage(read_module(compile_glsl(text, "comp"), "comp"))),
+        groups=device.Buffer(np.uint32([2, 1, 1])),
+        bindings={(0, 0): [source], (0, 1): [target.view()]},
+    )
+    replay = peer.record([dispatch])
+    replay.submit()
+    assert replay.read(target).texels().tolist() == [[5, 6, 0]]
