@@ -19,7 +19,7 @@ from kazanpy.jit.ops import below, bitcast, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.conversions import join_bits, split_bits
-from kazanpy.shader.floats import is_half, rounded_to_half
+from kazanpy.shader.floats import Vector, is_half, rounded_to_half
 from kazanpy.shader.pointers import as_index
 from kazanpy.shader.values import Data, each, kind_of, leaves
 from kazanpy.spirv.grammar import BuiltIn, GroupOperation, Op, Scope
@@ -111,7 +111,7 @@ def _all_equal(active: Value, data: Data) -> Value:
     return _all(active, reduce(operator.and_, leaves(equal)))
 
 
-def _has_bit(ballot: Data, index: Value) -> Value:
+def _has_bit(ballot: Vector, index: Value) -> Value:
     return below(index, LANES) & (ballot[0] >> index & 1 != 0)
 
 

@@ -43,6 +43,15 @@ LOOKUPS = {
     "textureProjGradOffset(it, vec3(uv, 1), vec2(0), vec2(0), ivec2(0, 1)).x": texel(X, Y + 1),
     "texelFetch(it, ivec2(X, Y), 1).x": np.where(X < 4, texel(X, Y, 1), 0),
     "texelFetchOffset(it, ivec2(X, Y), 0, ivec2(0, 2)).x": texel(X, Y + 2),
+    "textureGather(it, uv + 0.0625)[Y]": texel(X + (Y % 3 > 0), Y + (Y < 2)),
+    "textureGather(it, uv, 3).x + textureGather(it, uv, 1).y": 1,
+    "textureGatherOffset(it, uv + 0.0625, ivec2(Y, -9)).w": texel(X + Y, Y - 9),
+    "textureGatherOffsets(it, uv + 0.0625, ivec2[](ivec2(0), ivec2(1), ivec2(2), ivec2(3)))[Y]": (
+        texel(X + Y, 2 * Y)
+    ),
+    "textureQueryLod(it, uv * 4).x": 2,
+    "textureQueryLod(it, uv * 32)[X & 1]": np.where(X & 1, 5, 3),
+    "textureQueryLod(it, uv / 2)[X & 1]": -(X & 1),
     "textureSize(it, Y).x": 8 >> Y,
     "textureQueryLevels(it)": 4,
 }
@@ -65,6 +74,16 @@ def test_shadow_lookups():
     bound = [CombinedImageSampler(numbered("D32_SFLOAT", 1 / 512), sampler)]
     image = run(UV + body, "layout(binding = 0) uniform sampler2DShadow it;", bound=bound)
     assert (image == (texel(X, Y) > 14.5)[..., None]).all()
+
+
+def test_shadow_gathers_and_projections():
+    sampler = Sampler(**NEAREST, compare=CompareOp.LESS)
+    body = """vec4 four = textureGather(it, uv + 0.0625, 14.5 / 512);
+        result = vec4(four.xyz, textureProjLod(it, vec4(uv, 14.5 / 512, 1) * 2, 0));"""
+    bound = [CombinedImageSampler(numbered("D32_SFLOAT", 1 / 512), sampler)]
+    image = run(UV + body, "layout(binding = 0) uniform sampler2DShadow it;", bound=bound)
+    corners = [texel(X + x, Y + y) for x, y in ((0, 1), (1, 1), (1, 0), (0, 0))]
+    assert (image == (np.stack(corners, -1) > 14.5)).all()
 
 
 def test_separate_samplers_through_a_call():

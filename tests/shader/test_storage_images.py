@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 
-from kazanpy.device import Buffer, BufferView, Image
+from kazanpy.device import Buffer, BufferView, Image, compile_stage
 from kazanpy.errors import UsageError
 from kazanpy.shader.image_formats import DECLARED_FORMATS
 from kazanpy.spirv.grammar import ImageFormat
 from kazanpy.texel.formats import FORMATS
-from tests.shader.running import run
+from tests.shader.running import fragment, run, stage_of
 
 Y, X = np.mgrid[:4, :8]
 FORMATLESS = "#extension GL_EXT_shader_image_load_formatted : enable\n"
@@ -136,6 +136,16 @@ def test_samples_are_fetched_and_counted():
 def test_every_declared_format_is_known():
     assert set(DECLARED_FORMATS) == set(ImageFormat) - {ImageFormat.Unknown}
     assert set(DECLARED_FORMATS.values()) <= set(FORMATS)
+
+
+def test_a_stage_compiles_with_nothing_bound():
+    declarations = """layout(binding = 0, r32ui) uniform uimageCubeArray counts;
+        layout(binding = 1, rgba16f) uniform image2DMS picture;
+        layout(binding = 2) uniform samplerBuffer row;"""
+    body = """imageAtomicAdd(counts, ivec3(X), 1);
+        imageStore(picture, ivec2(X), 1, texelFetch(row, Y));"""
+    text = compile_stage(stage_of(fragment(body, declarations)), "llvm").text
+    assert "atomicrmw add" in text
 
 
 def test_the_wrong_descriptor_is_explained():
