@@ -56,6 +56,8 @@ class _Binder:
         for resource in stage.resources:
             keys = keys_of(stage, resource.variable)
             written = resource.variable in writes_of(stage).variables
+            if resource.kind in _BUFFERS and self._add_aliased(stage, resource, written):
+                continue
             if resource.kind in _BUFFERS:
                 is_array = stage.module.variables[resource.variable].type.pointee != resource.type
                 self._add_blocks(filler, keys, resource, is_array, written)
@@ -81,6 +83,22 @@ class _Binder:
     def _given(self, keys: list[str]) -> Any:
         layers = self._uniforms.layers
         return next((layer[key] for layer in layers for key in keys if key in layer), None)
+
+    def _add_aliased(self, stage: Stage, resource: Resource, written: bool) -> bool:
+        """Blocks of several types at one binding, like a ByteAddressBuffer, take any memory."""
+        place = resource.set, resource.binding
+        others = [each for each in stage.resources if (each.set, each.binding) == place]
+        if not self._in_place or len(others) == 1 or resource.count != 1:
+            return False
+        given = self._given([key for each in others for key in keys_of(stage, each.variable)])
+        with about(f"binding {spell_key(place)}"):
+            if not isinstance(given, np.ndarray | bytes | bytearray | memoryview):
+                raise UsageError("several blocks share it; give one array for the whole binding")
+            array = given if isinstance(given, np.ndarray) else np.asarray(memoryview(given))
+            if written:
+                memory.check_writable(array)
+            self._bound.bindings[place] = [Buffer(np.ascontiguousarray(array))]
+        return True
 
     def _add_blocks(
         self, filler: Filler, keys: list[str], resource: Resource, is_array: bool, written: bool

@@ -113,6 +113,6 @@ def _tidy(log: str, label: Callable[[str], str]) -> Iterator[str]:
         detail = re.search(r"\| +\^+ (.+)", body)
         if "no exported symbols" in title:
             yield _NO_ENTRY_POINT
-        elif not _NOISE.search(title):
+        elif not _NOISE.search(title) and (place or title != "undefined identifier"):
             prefix = f"{label(place[1])}{place[2]}: " if place else ""
             yield prefix + (detail[1] if detail else title)

@@ -127,6 +127,17 @@ def test_arrays_of_blocks():
         run(text, blocks=blocks[0], factors=[0, 3])
 
 
+def test_blocks_that_share_a_binding_share_an_array():
+    text = """layout(binding = 0) buffer A { float reals[]; };
+    layout(binding = 0) buffer B { uint words[]; };
+    void main() { reals[i] = words[i + 4]; }"""
+    values = np.arange(8, dtype=np.uint32)
+    run(text, B=values)
+    assert values.view(np.float32)[:4].tolist() == [4, 5, 6, 7]
+    with pytest.raises(kz.UsageError, match="several blocks share it"):
+        run(text, reals=floats(8), words=values)
+
+
 def test_an_array_gives_its_device_address():
     text = """layout(buffer_reference) buffer Floats { float at[]; };
     layout(push_constant) uniform P { Floats target; uint64_t source; };
