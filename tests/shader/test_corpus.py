@@ -189,6 +189,7 @@ def test_a_broadcast_from_a_lane_that_is_chosen_at_run_time():
 def test_what_only_describes_a_module_changes_nothing():
     head = """OpExtension "SPV_KHR_non_semantic_info"
         OpExtension "SPV_KHR_relaxed_extended_instruction"
+        %debug = OpExtInstImport "NonSemantic.Shader.DebugInfo.100"
         %chat = OpExtInstImport "NonSemantic.Chat"
         %print = OpExtInstImport "NonSemantic.DebugPrintf" """
     notes = """%file = OpString "a.comp" OpSourceExtension "none"
@@ -201,7 +202,8 @@ def test_what_only_describes_a_module_changes_nothing():
         OpDecorate %later Offset 8 %later = OpDecorationGroup OpGroupMemberDecorate %later %pair 0
         OpDecorate %pair Block"""
     declarations = """OpLine %file 1 1 %pair = OpTypeStruct %uint OpNoLine
-        %one = OpExtInstWithForwardRefsKHR %void %chat 1 %_1 %two = OpExtInst %void %chat 2 %one
+        %one = OpExtInstWithForwardRefsKHR %void %debug DebugTypeFunction %_0 %two
+        %two = OpExtInst %void %debug DebugTypeBasic %file %_8 %_3 %_0
         %pair_in = OpTypePointer StorageBuffer %pair %b = OpVariable %pair_in StorageBuffer
         %unknown = OpUndef %uint"""
     body = """OpNop OpLine %file 2 1 %three = OpExtInst %void %chat 3 %i %main
