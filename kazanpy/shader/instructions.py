@@ -3,15 +3,17 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from kazanpy.errors import KazanError, SpirvError, UnsupportedError
+from kazanpy.errors import InternalError, KazanError, UnsupportedError
 from kazanpy.shader.addresses import ADDRESSES, convert, involves_pointer
 from kazanpy.shader.atomics import ATOMICS
+from kazanpy.shader.capabilities import unsupported_instruction
 from kazanpy.shader.context import DISCARDS, Shader
 from kazanpy.shader.images import IMAGES
 from kazanpy.shader.operations import GLSL_PURE, PURE
+from kazanpy.shader.subgroups import SUBGROUPS
 from kazanpy.shader.values import Data, Operation
 from kazanpy.shader.variables import VARIABLES, pointer_of
-from kazanpy.spirv.grammar import GLSL, Decoration, Op, instruction_syntax
+from kazanpy.spirv.grammar import GLSL, Decoration, FPRoundingMode, Op, instruction_syntax
 from kazanpy.spirv.module import Instruction
 
 Handler = Callable[[Shader, Instruction], Data]
@@ -28,12 +30,14 @@ CONTROL_FLOW = frozenset(
 def _operation(shader: Shader, instruction: Instruction, start: int, stop: int | None) -> Operation:
     """Operands from `start` to `stop` are ids, and the rest literals."""
     module, ids = shader.module, instruction.operands[start:stop]
+    decorations = module.decorations(instruction.result)
     return Operation(
         module.types[instruction.type_id],
         [shader.value(id) for id in ids],
         [module.type_of(id) for id in ids],
         instruction.operands[start + len(ids) :],
-        Decoration.NoContraction in module.decorations(instruction.result),
+        Decoration.NoContraction in decorations,
+        FPRoundingMode(decorations.get(Decoration.FPRoundingMode, (FPRoundingMode.RTE,))[0]),
     )
 
 
@@ -90,29 +94,19 @@ HANDLERS: Mapping[Op, Handler] = {
     **ATOMICS,
     Op.Bitcast: _bitcast,
     **IMAGES,
+    **SUBGROUPS,
     **dict.fromkeys(DISCARDS, lambda shader, _: shader.discard()),
     Op.IsHelperInvocationEXT: lambda shader, _: shader.helpers,
     Op.ExtInst: _extended,
 }
 
 
-MISFITS = (TypeError, ValueError, LookupError, AttributeError, AssertionError, StopIteration)
-"""The reader does not check operands' types, so this is how wrong ones come to light."""
-
-
-def misfit(where: str) -> SpirvError:
-    return SpirvError(
-        f"{where}: operands are missing or of the wrong types. Check the module with spirv-val; "
-        "if it passes, this is a fault in kazanpy."
-    )
-
-
 def execute(shader: Shader, instruction: Instruction) -> None:
     try:
         if instruction.op not in HANDLERS:
-            raise UnsupportedError("kazanpy does not support this instruction.")
+            raise unsupported_instruction(instruction.op)
         shader.values[instruction.result] = HANDLERS[instruction.op](shader, instruction)
     except KazanError as error:
         raise type(error)(f"{shader.module.where(instruction)}: {error}") from None
-    except MISFITS as error:
-        raise misfit(shader.module.where(instruction)) from error
+    except Exception as error:
+        raise InternalError.at(shader.module.where(instruction), error) from error

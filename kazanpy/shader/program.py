@@ -4,22 +4,23 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import reduce
 
-from kazanpy.errors import UnsupportedError
+from kazanpy.errors import InternalError, KazanError, UnsupportedError
 from kazanpy.jit.kinds import F32, I32, I64
 from kazanpy.jit.ops import bitcast, resize, to_bits
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
-from kazanpy.shader.flow import MAX_NESTING, Flow
-from kazanpy.shader.instructions import MISFITS, misfit
+from kazanpy.shader.flow import MAX_DEPTH, Flow
 from kazanpy.shader.pointers import ShaderPointer
+from kazanpy.shader.subgroups import BUILTINS
 from kazanpy.shader.support import check_types
 from kazanpy.shader.values import Data, kind_of
 from kazanpy.shader.variables import declare_globals
+from kazanpy.spirv.checks import check_stage_code
 from kazanpy.spirv.grammar import BuiltIn
 from kazanpy.spirv.interface import Slot, stage_name
 from kazanpy.spirv.types import FloatType, IntType, VectorType
 
-_PYTHON_FRAMES = 10 * MAX_NESTING + 1000
+_PYTHON_FRAMES = 4 * MAX_DEPTH + 1000
 """Emitting and printing recurse a few frames for each level of nesting."""
 
 
@@ -29,9 +30,24 @@ def run(
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
     """`inputs` gives the 32-bit words of a slot, each an I32 or an F32."""
-    stage = shader.stage
+    stage, builtins = shader.stage, {**BUILTINS, **builtins}
     sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
     check_types(stage)
+    check_stage_code(stage)
+    try:
+        _run(shader, inputs, builtins)
+    except KazanError:
+        raise
+    except Exception as error:
+        raise InternalError.at(stage.name, error) from error
+
+
+def _run(
+    shader: Shader,
+    inputs: Callable[[Slot], Sequence[Value]],
+    builtins: Mapping[BuiltIn, Callable[[], Data]],
+) -> None:
+    stage = shader.stage
     declare_globals(shader)
     for slot in stage.inputs.slots:
         if slot.variable in stage.used_variables:
@@ -47,10 +63,7 @@ def run(
                 f"in a {stage_name(stage.model)} shader."
             )
         pointer_to(shader, variable, path).store(shader, builtins[builtin]())
-    try:
-        Flow(shader).call(shader.module.functions[stage.entry.function], [])
-    except MISFITS as error:
-        raise misfit(f"a branch, a phi or a call in {stage.name}") from error
+    Flow(shader).call(shader.module.functions[stage.entry.function], [])
 
 
 def pointer_to(shader: Shader, variable: int, path: Sequence[int]) -> ShaderPointer:
