@@ -29,6 +29,8 @@ def replaced(composite: Data, path: Sequence[int], part: Data) -> Data:
 def _pick(condition: Value, if_true: Data, if_false: Data) -> Data:
     if isinstance(condition.constant, int):  # the chosen leaf stays as uniform as it is
         return if_true if condition.constant else if_false
+    if if_true is None or if_false is None:  # an undefined pointer or image may be the other one
+        return if_false if if_true is None else if_true
     if isinstance(if_true, Value):
         return select(condition, if_true, if_false)
     return if_true.select(condition, if_false)

@@ -222,6 +222,10 @@ def encode(type: Type, data: Data) -> Value:
     """A scalar or a pointer, as the integer that stands for it in memory."""
     if isinstance(data, MemoryPointer):
         return data.bits
+    if isinstance(type, PointerType):
+        raise UnsupportedError(
+            f"a pointer to {type.storage.name} storage cannot be kept in memory."
+        )
     return resize(data, I32) if isinstance(type, BoolType) else to_storage(type, data)
 
 

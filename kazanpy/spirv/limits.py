@@ -19,3 +19,6 @@ MAX_VALUE_SCALARS = 1 << 16
 
 MAX_LOCAL_BYTES = 1 << 20
 """Of one invocation's large variables, counting each inlined call's."""
+
+MAX_DESCRIPTORS = 1 << 20
+"""That one entry point uses. Binding makes an entry for each, found by a 32-bit offset."""

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from kazanpy.errors import SpirvError, UsageError
+from kazanpy.errors import LimitError, SpirvError, UsageError
 from kazanpy.spirv.grammar import (
     BuiltIn,
     Decoration,
@@ -14,6 +14,7 @@ from kazanpy.spirv.grammar import (
     StorageClass,
 )
 from kazanpy.spirv.interface import Interface, read_interface, stage_name
+from kazanpy.spirv.limits import MAX_DESCRIPTORS
 from kazanpy.spirv.module import EntryPoint, Function, Module, SpecializationValue, Variable
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.resources import (
@@ -61,6 +62,7 @@ class Stage:
         self.inputs: Interface = read_interface(module, self.model, StorageClass.Input, declared)
         self.outputs: Interface = read_interface(module, self.model, StorageClass.Output, declared)
         resources = [read_resource(module, v) for v in used if v.storage in DESCRIPTOR_STORAGE]
+        _check_descriptor_count(module, resources)
         self.resources: tuple[Resource, ...] = tuple(
             sorted(resources, key=lambda resource: (resource.set, resource.binding))
         )
@@ -164,6 +166,18 @@ def _used_variables(module: Module, functions: Iterable[Function]) -> frozenset[
         if variable.id in used and variable.initializer in module.variables:
             used.add(variable.initializer)
     return frozenset(used)
+
+
+def _check_descriptor_count(module: Module, resources: Iterable[Resource]) -> None:
+    total = 0
+    for resource in resources:
+        total += resource.count or 0
+        if total > MAX_DESCRIPTORS:
+            raise LimitError(
+                f"{module.where(module.definitions[resource.variable])}: "
+                f"{module.label(resource.variable)} takes the shader to {total:,} descriptors, "
+                f"and the limit is {MAX_DESCRIPTORS:,}. Declare the array with no length."
+            )
 
 
 def _push_constants(module: Module, used: Iterable[Variable]) -> Variable | None:

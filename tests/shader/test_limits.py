@@ -98,11 +98,11 @@ def test_unsupported_types_that_go_unused_do_no_harm():
 @pytest.mark.parametrize(
     ("body", "message"),
     [
-        ("%x = IAdd %int %two %f", "OpIAdd.*spirv-val"),
+        ("%x = IAdd %int %two %f", "OpIAdd.*has the type float"),
         ("%x = CompositeExtract %float %f 3", "OpCompositeExtract"),
         (
             "SelectionMerge %b 0; BranchConditional %f %a %b; %a = Label; Branch %b; %b = Label",
-            "branch",
+            "OpBranchConditional.*bool",
         ),
         ("Branch %a; %a = Label; Branch %a; %b = Label", "does not head its loop"),
     ],
