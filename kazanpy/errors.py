@@ -25,6 +25,10 @@ class CompileError(KazanError):
     """Shader source does not compile, or its compiler is missing."""
 
 
+class MissingCompilerError(CompileError):
+    """The optional compiler for a language is not installed."""
+
+
 class UsageError(KazanError):
     """An argument, a binding or a setting is wrong."""
 

@@ -17,7 +17,6 @@ from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.script import BoundBuffer, Buffer, Pipeline, Script
 from kazanpy.amber.settings import device_state
 from kazanpy.amber.shaders import Shaders
-from kazanpy.device import resources
 from kazanpy.errors import TimeLimitError, UnsupportedError
 from kazanpy.texel.descriptor import ViewType
 
@@ -76,7 +75,7 @@ class Executor:
         if "image" not in bound.kind:
             memory = device.Buffer(buffer.data)
             if bound.kind.endswith("texel_buffer"):
-                return resources.BufferView(memory, buffer.type.need_format())
+                return device.BufferView(memory, buffer.type.need_format())
             return memory.slice(bound.offset, bound.range)
         if buffer not in self._descriptor_images:
             self._descriptor_images[buffer] = self._image(buffer)
@@ -84,7 +83,7 @@ class Executor:
         if bound.kind == "storage_image":
             self._written.append((buffer, image, bound.level))
         options: dict[str, Any] = {"base_level": bound.level}
-        if buffer.dimensions in _VIEW_TYPES:
+        if buffer.dimensions in _VIEW_TYPES and image.depth == 1:  # its shape would suggest 2D
             options["type"] = _VIEW_TYPES[buffer.dimensions]
         view = image.view(**options)
         return device.CombinedImageSampler(view, bound.sampler) if bound.sampler else view

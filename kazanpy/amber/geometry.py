@@ -20,5 +20,4 @@ def rect_vertices(draw: DrawRect) -> NDArray[np.float32]:
     if draw.cells:
         size = size / np.array(draw.cells, np.float32)
         corners = np.indices(draw.cells).T.reshape(-1, 1, 2) + _CELL
-    vertices: NDArray[np.float32] = origin + size * corners.reshape(-1, 2).astype(np.float32)
-    return vertices
+    return np.asarray(origin + size * corners.reshape(-1, 2).astype(np.float32), np.float32)

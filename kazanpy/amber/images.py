@@ -19,7 +19,7 @@ from kazanpy.device.limits import SAMPLE_COUNTS
 from kazanpy.errors import UnsupportedError
 from kazanpy.files import write_atomically
 from kazanpy.texel import host
-from kazanpy.texel.formats import Numeric
+from kazanpy.texel.formats import FORMATS, Numeric
 
 
 def _planes(buffer: Buffer) -> list[NDArray[np.uint8]]:
@@ -65,7 +65,6 @@ def pixels(buffer: Buffer, region: tuple[slice, slice] = np.s_[:, :]) -> NDArray
 def save(buffer: Buffer, stem: Path) -> None:
     """Writes STEM.NAME.png. Floats are clamped to 0..1 and integers to 0..255; depth is grey."""
     from kazanpy.api.image_files import encode_file
-    from kazanpy.texel.formats import FORMATS
 
     format, rgba = buffer.type.need_format(), pixels(buffer)
     if format.has_depth or format.has_stencil:

@@ -3,8 +3,6 @@
 from kazanpy.amber.tokens import unknown
 from kazanpy.device import features
 
-SUBGROUP_SIZE = 16
-
 
 def _words(text: str, prefix: str = "") -> frozenset[str]:
     return frozenset(prefix + word for word in text.split())

@@ -9,7 +9,7 @@ from kazanpy.amber.executor import Executor
 from kazanpy.amber.outcome import Outcome, Place, Status
 from kazanpy.amber.script import Script
 from kazanpy.amber.sources import read_text
-from kazanpy.errors import CompileError, KazanError, TimeLimitError, UnsupportedError
+from kazanpy.errors import KazanError, MissingCompilerError, TimeLimitError, UnsupportedError
 
 
 def parse(path: Path, place: Place) -> Script:
@@ -49,6 +49,6 @@ def _outcome(error: Exception, line: int, timeout: float) -> Outcome:
     else:
         trace = "".join(traceback.format_exception(error, limit=-6)).rstrip()
         reason = f"a fault in kazanpy: {error!r}\n{trace}"
-    no_compiler = isinstance(error, CompileError) and "pip install" in reason
-    status = Status.SKIP if no_compiler or isinstance(error, UnsupportedError) else Status.FAIL
+    lacking = isinstance(error, UnsupportedError | MissingCompilerError)
+    status = Status.SKIP if lacking else Status.FAIL
     return Outcome(status, f"line {line}: {reason}" if line else reason, type(error).__name__)

@@ -72,6 +72,7 @@ class AttachedShader(NamedTuple):
     shader: Shader
     entry_point: str = "main"
     specialization: tuple[tuple[int, bytes], ...] = ()
+    clamp_indices: bool = False
 
 
 class BoundBuffer(NamedTuple):

@@ -7,8 +7,10 @@ from pathlib import Path
 
 from kazanpy import compilers
 from kazanpy.amber.outcome import Place, ScriptError
+from kazanpy.amber.robust import clamp_indices
 from kazanpy.amber.script import AttachedShader, Shader
 from kazanpy.errors import CompileError, SpirvError
+from kazanpy.spirv.assembler import assemble
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
@@ -70,6 +72,8 @@ class Shaders:
     def stage(self, name: str, attached: AttachedShader) -> Stage:
         if (name, attached) not in self._stages:
             module, model = self.module(attached), STAGES[name][1]
+            if attached.clamp_indices:
+                module = read_module(clamp_indices(module), module.name)
             constants = dict(attached.specialization)
             self._stages[name, attached] = Stage(module, attached.entry_point, model, constants)
         return self._stages[name, attached]
@@ -112,8 +116,6 @@ class Shaders:
         if shader.language == "SPIRV-HEX":
             return _from_hex(source)
         if shader.language == "SPIRV-ASM":
-            from kazanpy.spirv.assembler import assemble
-
             return assemble(source, name=name, version=version)
         stage = STAGES[shader.stage][0]
         if shader.language == "HLSL":

@@ -10,7 +10,7 @@ from pathlib import Path
 from kazanpy.compilers import slang_wheel
 from kazanpy.compilers.includes import expand
 from kazanpy.compilers.programs import TIMEOUT_SECONDS
-from kazanpy.errors import CompileError
+from kazanpy.errors import CompileError, MissingCompilerError
 
 GLSL_STAGES = ("vert", "tesc", "tese", "geom", "frag", "comp")
 
@@ -53,7 +53,7 @@ def compile_expanded(
     elif library := slang_wheel.glslang_library():
         module, log = slang_wheel.run_glslang(library, text, stage, name, spirv_version, debug)
     else:
-        raise CompileError(
+        raise MissingCompilerError(
             f"{name} needs compiling, and there is no GLSL compiler.\n"
             "  Install one with `pip install 'kazanpy[compilers]'`, or put glslang on PATH."
         )

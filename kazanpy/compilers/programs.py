@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from kazanpy.errors import CompileError
+from kazanpy.errors import CompileError, MissingCompilerError
 
 TIMEOUT_SECONDS = 120
 
@@ -18,7 +18,7 @@ def package_folder(package: str) -> Path | None:
 
 
 def missing(name: str, language: str, extra: str) -> CompileError:
-    return CompileError(
+    return MissingCompilerError(
         f"{name} needs compiling, and there is no {language} compiler.\n"
         f"  Install one with `pip install 'kazanpy[{extra}]'`."
     )

@@ -7,7 +7,6 @@ from kazanpy.amber import datatypes, settings
 from kazanpy.amber.amberscript.buffers import data_type
 from kazanpy.amber.amberscript.context import Context, ray_tracing
 from kazanpy.amber.outcome import ScriptError
-from kazanpy.amber.requirements import SUBGROUP_SIZE
 from kazanpy.amber.script import (
     AttachedShader,
     BoundBuffer,
@@ -21,6 +20,7 @@ from kazanpy.amber.shaders import STAGES
 from kazanpy.amber.tokens import Tokens
 from kazanpy.device import Viewport
 from kazanpy.device.limits import MAX_IMAGE_SIZE
+from kazanpy.jit.kinds import LANES
 
 MAX_COLOR_LOCATION = 31
 _DESCRIPTORS = (
@@ -118,7 +118,7 @@ def _attach(context: Context, pipeline: Pipeline) -> None:
     if (stage == "compute") == pipeline.graphics:
         raise ScriptError(f"a {stage} shader cannot go in this kind of pipeline.")
     # A shader that replaces an inherited one keeps its entry point and constants.
-    _, entry_point, constants = pipeline.stages.get(stage, AttachedShader(shader))
+    _, entry_point, constants, clamp = pipeline.stages.get(stage, AttachedShader(shader))
     if tokens.accept("ENTRY_POINT"):
         entry_point = tokens.word("entry point")
     while tokens.accept("SPECIALIZE"):
@@ -128,14 +128,18 @@ def _attach(context: Context, pipeline: Pipeline) -> None:
         if len(type.scalars) != 1:
             raise ScriptError(f"a specialization constant is a scalar, not {type.name}.")
         constants += ((id, type.pack([tokens.number()]).tobytes()),)
-    pipeline.stages[stage] = AttachedShader(shader, entry_point, constants)
+    pipeline.stages[stage] = AttachedShader(shader, entry_point, constants, clamp)
 
 
-def _ignored_options(context: Context, _: Pipeline) -> None:
-    """Optimisation passes may not change what a shader computes, so none is run."""
-    context.shader()
-    for _word in context.tokens.block("the list of options"):
-        context.tokens.word("option")
+def _optimization(context: Context, pipeline: Pipeline) -> None:
+    """Only one pass may change what a shader computes, so the others are not run."""
+    tokens, shader = context.tokens, context.shader()
+    stages = {name: each for name, each in pipeline.stages.items() if each.shader is shader}
+    if not stages:
+        raise ScriptError(f"`{shader.name}` is not in this pipeline. ATTACH it first.")
+    passes = [tokens.word("pass") for _ in tokens.block("SHADER_OPTIMIZATION")]
+    for name, each in stages.items():
+        pipeline.stages[name] = each._replace(clamp_indices="--graphics-robust-access" in passes)
 
 
 def _subgroup(context: Context, _: Pipeline) -> None:
@@ -144,7 +148,7 @@ def _subgroup(context: Context, _: Pipeline) -> None:
     for _option in tokens.block("SUBGROUP"):
         if tokens.expect("FULLY_POPULATED", "VARYING_SIZE", "REQUIRED_SIZE") != "REQUIRED_SIZE":
             tokens.switch()
-        elif not tokens.accept("MIN", "MAX") and (size := tokens.integer(1, 128)) != SUBGROUP_SIZE:
+        elif not tokens.accept("MIN", "MAX") and (size := tokens.integer(1, 128)) != LANES:
             if size.bit_count() != 1:
                 raise ScriptError(f"a subgroup size is a power of two, not {size}.")
             context.lack(f"subgroup size {size}")
@@ -297,7 +301,7 @@ def _bind_descriptors(
 
 _COMMANDS: dict[str, Callable[[Context, Pipeline], None]] = {
     "ATTACH": _attach,
-    "SHADER_OPTIMIZATION": _ignored_options,
+    "SHADER_OPTIMIZATION": _optimization,
     "SUBGROUP": _subgroup,
     "FRAMEBUFFER_SIZE": _framebuffer_size,
     "VIEWPORT": _viewport,
