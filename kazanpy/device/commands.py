@@ -10,7 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, BufferView, ImageView
-from kazanpy.raster.state import DynamicState, LoadOp, Rect, StoreOp
+from kazanpy.raster.state import DynamicState, LoadOp, Rect, ResolveMode, StoreOp
 from kazanpy.texel.state import Sampler
 
 
@@ -36,12 +36,23 @@ class IndexBuffer(NamedTuple):
     """In bytes: 1, 2 or 4."""
 
 
+class Indirect(NamedTuple):
+    """VkDrawIndirectCommand or VkDrawIndexedIndirectCommand records, read when the pass runs."""
+
+    buffer: Buffer
+    draws: int = 1
+    stride: int = 0
+    """0 means no gaps."""
+    count_buffer: Buffer | None = None
+    """Holds a uint32 that may lower `draws`."""
+
+
 @dataclass(kw_only=True, slots=True)
 class Draw:
     """One draw call. Draws that share a `bindings` or `vertex_buffers` object record faster."""
 
     pipeline: GraphicsPipeline
-    count: int
+    count: int = 0
     """Of vertices, or of indices when there is an index buffer."""
     first: int = 0
     instance_count: int = 1
@@ -52,6 +63,11 @@ class Draw:
     bindings: Bindings = field(default_factory=dict)
     push_constants: bytes = b""
     dynamic: DynamicState = field(default=DynamicState())
+    indirect: Indirect | None = None
+    """In place of the counts, the firsts and `vertex_offset`."""
+    draw_index: int = 0
+    query: Buffer | None = None
+    """A uint64, to which the number of samples that pass every test is added."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,16 +76,26 @@ class Attachment:
     load: LoadOp = LoadOp.LOAD
     store: StoreOp = StoreOp.STORE
     clear: tuple[float, ...] = (0.0, 0.0, 0.0, 0.0)
-    """Linear RGBA for colour; a depth attachment takes the first value."""
+    """Linear RGBA for colour; depth and stencil take the first value."""
+    resolve: ImageView | None = None
+    """Gets one value for each pixel when the pass ends."""
+    resolve_mode: ResolveMode | None = None
+    """None averages colours, and takes sample zero of integers, depth and stencil."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class RenderPass:
     colors: Sequence[Attachment | None] = ()
     depth: Attachment | None = None
+    stencil: Attachment | None = None
     draws: Sequence[Draw] = ()
     area: Rect | None = None
     """None means all that the attachments have in common."""
+    layers: int = 1
+    view_mask: int = 0
+    """With multiview, a bit for each layer that all the draws go to."""
+    samples: int = 1
+    """For a pass with no attachments."""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -24,6 +24,12 @@ FEATURES = frozenset(
     workgroupMemoryExplicitLayoutScalarBlockLayout workgroupMemoryExplicitLayout8BitAccess
     workgroupMemoryExplicitLayout16BitAccess shaderMaximalReconvergence
     shaderSubgroupUniformControlFlow shaderStorageImageMultisample shaderImageGatherExtended
+    multiDrawIndirect drawIndirectFirstInstance drawIndirectCount shaderDrawParameters depthClamp
+    depthBiasClamp depthBounds fillModeNonSolid wideLines largePoints alphaToOne multiViewport
+    sampleRateShading dualSrcBlend logicOp occlusionQueryPrecise shaderClipDistance
+    shaderCullDistance shaderOutputLayer shaderOutputViewportIndex multiview indexTypeUint8
+    primitiveTopologyListRestart primitiveTopologyPatchListRestart depthClampZeroOne
+    vertexAttributeInstanceRateDivisor vertexAttributeInstanceRateZeroDivisor
     """.split()  # noqa: SIM905
 )
 """The members of VkPhysicalDevice*Features that are true."""
@@ -39,6 +45,10 @@ PROPERTIES = frozenset(
 
 EXTENSIONS = frozenset(
     {
+        "VK_EXT_depth_clamp_zero_one",
+        "VK_EXT_index_type_uint8",
+        "VK_EXT_primitive_topology_list_restart",
+        "VK_KHR_vertex_attribute_divisor",
         "VK_KHR_shader_maximal_reconvergence",
         "VK_KHR_shader_subgroup_uniform_control_flow",
         "VK_KHR_workgroup_memory_explicit_layout",

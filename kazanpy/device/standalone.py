@@ -11,9 +11,10 @@ from kazanpy.jit.target import current_target
 from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.records import MAX_ATTACHMENTS
-from kazanpy.raster.rows import Varyings
+from kazanpy.raster.sample_tests import SampleTests
 from kazanpy.raster.state import PipelineState, VertexAttribute
 from kazanpy.raster.targets import Targets
+from kazanpy.raster.varyings import Varyings
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage, ResourceState, Variant
 from kazanpy.shader.compute import COMPUTE, compute
@@ -68,11 +69,13 @@ def _kernel_for(stage: Stage) -> tuple[Body, Sequence[Kind], tuple[object, ...]]
             for slot in stage.inputs.slots
         )
         words = tuple((s.location, c) for s in stage.outputs.slots for c in s.components)
-        return shade_vertices, SHADE_VERTICES, (bound, attributes, Varyings((words, (), ())))
+        return shade_vertices, SHADE_VERTICES, (bound, attributes, Varyings((words, (), ())), True)
     formats = {s.location: _format_for(s.scalar, "R8G8B8A8_UNORM") for s in stage.outputs.slots}
     targets = Targets(tuple(map(formats.get, range(MAX_ATTACHMENTS))), FORMATS["D32_SFLOAT"])
-    output = OutputState.of(PipelineState(depth_test=True, depth_write=True), targets, stage)
-    return shade_fragments, SHADE_FRAGMENTS, (bound, Varyings.read_by(stage), output)
+    state = PipelineState(depth_test=True, depth_write=True)
+    tests = SampleTests.of(state, targets, counts=False, filled=True)
+    output = OutputState.of(state, targets, stage, tests)
+    return shade_fragments, SHADE_FRAGMENTS, (bound, Varyings.rasterized(None, stage), output)
 
 
 def compile_stage(stage: Stage, emit: Literal["llvm", "asm"] | None = None) -> CompileReport:

@@ -13,7 +13,7 @@ from kazanpy.raster.state import DynamicState, Rect, Viewport
 VIEWPORT_BOUNDS = (-32768, 32767)
 
 
-def dynamic_record(state: DynamicState, area: Rect) -> NDArray[Any]:
+def dynamic_record(state: DynamicState, depth_clamp: bool, area: Rect) -> NDArray[Any]:
     viewports = state.viewports or (Viewport(*area),)
     scissors = state.scissors or (area,) * len(viewports)
     if len(scissors) != len(viewports) or len(viewports) > MAX_VIEWPORTS:
@@ -24,14 +24,20 @@ def dynamic_record(state: DynamicState, area: Rect) -> NDArray[Any]:
     if len(state.blend_constants) != 4:
         raise UsageError(f"a draw's blend constants are {state.blend_constants}. Give four: RGBA.")
     record = np.zeros((), DYNAMIC)
-    record["blend_constants"] = state.blend_constants
-    record["viewports"] = _viewport(viewports[0], scissors[0], area)
+    if not state.line_width > 0:
+        raise UsageError(f"a draw's line width is {state.line_width}. It must be above zero.")
+    for name in ("blend_constants", "line_width", "depth_bias", "depth_bounds"):
+        record[name] = getattr(state, name)
+    record["stencil"] = [
+        [n & 255 for n in face] for face in (state.stencil_front, state.stencil_back)
+    ]
+    record["viewports"] = _viewport(viewports[0], scissors[0], area, depth_clamp)
     for index in range(1, len(viewports)):
-        record["viewports"][index] = _viewport(viewports[index], scissors[index], area)
+        record["viewports"][index] = _viewport(viewports[index], scissors[index], area, depth_clamp)
     return record
 
 
-def _viewport(viewport: Viewport, scissor: Rect, area: Rect) -> tuple[Any, ...]:
+def _viewport(viewport: Viewport, scissor: Rect, area: Rect, depth_clamp: bool) -> tuple[Any, ...]:
     x, y, width, height, near, far = viewport
     least, most = VIEWPORT_BOUNDS
     if not all(least <= edge <= most for edge in (x, y, x + width, y + height)):
@@ -47,4 +53,5 @@ def _viewport(viewport: Viewport, scissor: Rect, area: Rect) -> tuple[Any, ...]:
         low.append(min(first, most))
         high.append(max(end - 1, -1))
     scale, offset = (width / 2, height / 2, far - near), (x + width / 2, y + height / 2, near)
-    return scale, offset, sorted((near + 0.0, far + 0.0)), low, high
+    depth_range = sorted((near + 0.0, far + 0.0)) if depth_clamp else (0.0, 1.0)
+    return scale, offset, depth_range, not depth_clamp, low, high

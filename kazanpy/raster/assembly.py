@@ -1,36 +1,58 @@
-"""Input assembly: from a batch's indices to its distinct vertices and its triangles."""
+"""Input assembly: from a batch's indices to its distinct vertices and its primitives."""
 
-from collections.abc import Callable
+from dataclasses import dataclass
 
-from kazanpy.jit.control import Var, call, counting
+from kazanpy.jit.control import Var, call, counting, loop, return_if
 from kazanpy.jit.kinds import I32, I64, INTEGERS, LANES, PTR
 from kazanpy.jit.lanes import LANE
-from kazanpy.jit.memory import Pointer, Record, table
-from kazanpy.jit.ops import below, minimum_unsigned, resize, select
-from kazanpy.jit.value import Value, as_value, broadcast
+from kazanpy.jit.memory import Array, Pointer, Record, table
+from kazanpy.jit.ops import below, minimum_unsigned, resize, select, shift_right_unsigned
+from kazanpy.jit.value import Value, as_value, broadcast, constant
 from kazanpy.raster.frame import Worker, draw_at, program_of
-from kazanpy.raster.records import CORNERS, VERTEX_CACHE
+from kazanpy.raster.records import RUN, VERTEX_CACHE
 from kazanpy.raster.rows import ROW_PITCH, reference
 from kazanpy.raster.state import Topology
-
-_POSITIONS: dict[Topology, Callable[[Value], list[Value]]] = {
-    Topology.TRIANGLE_LIST: lambda i: [3 * i, 3 * i + 1, 3 * i + 2],
-    Topology.TRIANGLE_STRIP: lambda i: [i, i + 1 + (i & 1), i + 2 - (i & 1)],
-    Topology.TRIANGLE_FAN: lambda i: [i + 1, i + 2, i & 0],
-}
-"""Where primitive i's corners are in the stream of vertices. The provoking vertex comes first."""
-
-_SHARING = {
-    Topology.TRIANGLE_LIST: (3, 0),
-    Topology.TRIANGLE_STRIP: (1, 2),
-    Topology.TRIANGLE_FAN: (1, 2),
-}
-"""Vertices for each primitive, and the further ones that the first needs."""
+from kazanpy.raster.topology import shape_of
 
 
-def primitive_count(topology: Topology, vertices: int) -> int:
-    each, extra = _SHARING[topology]
-    return max(vertices - extra, 0) // each
+@dataclass(frozen=True)
+class Assembly:
+    topology: Topology
+    patch_size: int
+    index_size: int
+    restarts: bool
+    keeps_adjacent: bool
+
+
+class _Runs:
+    """Follows a batch through the runs of indices between restarts. With none, it is one run."""
+
+    def __init__(self, draw: Record, restarts: bool, first: Value) -> None:
+        self._draw, self._table = draw, Array(Pointer(draw.runs.address), RUN) if restarts else None
+        if self._table:
+            low, high = Var(0), Var(draw.run_count)
+            with loop() as search:
+                search.leave(high.value - low.value <= 1)
+                middle = shift_right_unsigned(low.value + high.value, 1)
+                reached = self._table[middle].first_primitive <= first
+                low.value, high.value = (
+                    select(reached, middle, low.value),
+                    select(reached, high.value, middle),
+                )
+            self._current = low
+
+    def place(self, primitive: Value) -> tuple[Value, Value, Value]:
+        """Of the next primitive: its run's start, its number in the run, and whether it is last."""
+        if not self._table:
+            return constant(I32, 0), primitive, primitive + 1 == resize(self._draw.primitives, I32)
+        table, current = self._table, self._current
+        current.value += resize(table[current.value + 1].first_primitive <= primitive, I32)
+        run, following = table[current.value], table[current.value + 1]
+        return (
+            run.start,
+            primitive - run.first_primitive,
+            primitive + 1 == following.first_primitive,
+        )
 
 
 def _index(draw: Record, index_size: int, position: Value) -> Value:
@@ -47,8 +69,7 @@ ASSEMBLE = (PTR, PTR, I32, I32, I32, I32)
 
 
 def assemble(
-    topology: Topology,
-    index_size: int,
+    state: Assembly,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
     first: Value,
@@ -59,13 +80,17 @@ def assemble(
     """A kernel: takes `count` primitives of some instances through the whole geometry phase."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     own, program = worker.own, program_of(draw)
+    shape = shape_of(state.topology, state.patch_size)
+    kept = range(shape.corners) if state.keeps_adjacent else shape.drawn
 
     # The cache maps an index to its slot in the list of distinct ones. It is never cleared: a
     # stale slot is past the list's end or holds another index. A collision repeats a vertex.
-    distinct = Var(0)
+    distinct, runs = Var(0), _Runs(draw, state.restarts, first)
     with counting(0, count) as i:
-        for corner, position in enumerate(_POSITIONS[topology](first + i)):
-            index, end = _index(draw, index_size, position), distinct.value
+        run_start, *within = runs.place(first + i)
+        positions = shape.positions(*within)
+        for corner, position in enumerate(positions[each] for each in kept):
+            index, end = _index(draw, state.index_size, run_start + position), distinct.value
             entry = own.cache.at(index & (VERTEX_CACHE - 1))
             own.vertex_indices[end] = index
             guess = minimum_unsigned(entry.load(I32), end)
@@ -75,11 +100,13 @@ def assemble(
             distinct.value = end + resize(slot == end, I32)
 
     vertices = distinct.value
-    start = worker.allocate((vertices * instances + (LANES - 1) >> 4) * program.rows * ROW_PITCH)
+    start = worker.allocate(
+        (vertices * instances + (LANES - 1) >> 4) * program.vertex_rows * ROW_PITCH
+    )
     # Vectors run past the end of each instance, so the next must overwrite them, and the indices
     # that all instances copy must be read from elsewhere.
     with counting(0, vertices, LANES) as i:
-        own.distinct[i] = own.vertex_indices.vector(i) + draw.vertex_offset
+        own.distinct[i] = own.vertex_indices.vector(i) + draw.base_vertex
     with counting(0, instances) as instance:
         with counting(0, vertices, LANES) as i:
             at = instance * vertices + i
@@ -88,12 +115,18 @@ def assemble(
             own.instance_indices[at] = broadcast(number, LANES)
         with counting(0, count, LANES) as i:
             at = instance * count + i
-            for corner in range(CORNERS):
+            for corner in range(len(kept)):
                 slot = instance * vertices + own.slots[corner].vector(i)
-                own.assembled.corners[corner][at] = reference(start, program.rows, slot)
+                own.assembled.corners[corner][at] = reference(start, program.vertex_rows, slot)
             own.assembled.tags[at] = first + i + LANE
     call(program.vertex, worker_pointer, draw_pointer, start, vertices * instances)
-    triangles = own.assembled.pointer
+    primitives = own.assembled.pointer
+    return_if(program.after_vertex.is_null)
     return call(
-        program.setup, worker_pointer, draw_pointer, triangles, count * instances, returns=I32
+        program.after_vertex,
+        worker_pointer,
+        draw_pointer,
+        primitives,
+        count * instances,
+        returns=I32,
     )

@@ -29,10 +29,11 @@ def run_batches(pointer: Pointer) -> None:
         draw = worker.draw(draw_index.value)
         worker.own.batch, worker.own.draw = batch, draw_index.value
 
+        size = resize(program_of(draw).batch_size, I64)
         within = number - draw.first_batch
         group = divide(within, draw.batches_per_instance, signed=False)
-        first = (within - group * draw.batches_per_instance) * resize(frame.batch_size, I64)
-        count = minimum(draw.primitives - first, resize(frame.batch_size, I64))
+        first = (within - group * draw.batches_per_instance) * size
+        count = minimum(draw.primitives - first, size)
         instance = group * draw.instances_per_batch
         instances = minimum(draw.instances - instance, draw.instances_per_batch)
         spans = [resize(each, I32) for each in (first, count, instance, instances)]

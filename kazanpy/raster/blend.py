@@ -1,18 +1,22 @@
-"""Blending, and the write mask."""
+"""Blending, logic operations and the write mask."""
 
+import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import reduce
 from typing import NamedTuple
 
 from kazanpy.jit.kinds import F32, I32
 from kazanpy.jit.ops import clamp, fma, maximum, minimum
 from kazanpy.jit.value import Value, constant
-from kazanpy.raster.state import Blend, BlendFactor, BlendOp, ColorState
+from kazanpy.raster.state import Blend, BlendFactor, BlendOp, ColorState, LogicOp
 from kazanpy.texel.codec import pack, unpack
 from kazanpy.texel.formats import Format, Numeric
 
 
 class _Colors(NamedTuple):
     source: Sequence[Value]
+    second: Sequence[Value]
     destination: Sequence[Value]
     constant: Sequence[Value]
 
@@ -28,6 +32,8 @@ _FACTORS: dict[BlendFactor, Callable[[_Colors, int], Value]] = {
     BlendFactor.DST_ALPHA: lambda colors, i: colors.destination[3],
     BlendFactor.CONSTANT_COLOR: lambda colors, i: colors.constant[i],
     BlendFactor.CONSTANT_ALPHA: lambda colors, i: colors.constant[3],
+    BlendFactor.SRC1_COLOR: lambda colors, i: colors.second[i],
+    BlendFactor.SRC1_ALPHA: lambda colors, i: colors.second[3],
     BlendFactor.SRC_ALPHA_SATURATE: lambda colors, i: (
         _ONE if i == 3 else minimum(colors.source[3], 1.0 - colors.destination[3])
     ),
@@ -68,24 +74,57 @@ def written_bits(format: Format, channels: int) -> int:
     return sum(((1 << field.bits) - 1) << field.offset for field in fields)
 
 
-def blends(format: Format, state: ColorState) -> bool:
-    return state.blend is not None and not format.is_integer
+def _logic(op: LogicOp, source: Value, destination: Value) -> Value:
+    """An operation's number is its truth table."""
+    cases = (
+        source & destination,
+        source & ~destination,
+        ~source & destination,
+        ~(source | destination),
+    )
+    return reduce(
+        operator.or_, [c for bit, c in enumerate(cases) if op >> bit & 1], constant(I32, 0)
+    )
 
 
-def merge(
-    format: Format,
-    state: ColorState,
-    source: Sequence[Value],
-    constants: Sequence[Value],
-    stored: Sequence[Value],
-) -> list[Value]:
-    """The words that a texel holds once a fragment's colour has reached it."""
-    if state.blend and blends(format, state):
-        if limits := _RANGES.get(format.numeric):
-            source, constants = ([clamp(v, *limits) for v in each] for each in (source, constants))
-        colors = _Colors(source, unpack(format, stored), constants)
-        source = [_blend(state.blend, colors, channel, format.numeric) for channel in range(4)]
-    words = pack(format, source)
-    kept = written_bits(format, ~state.write_mask.value)
-    masks = [constant(I32, kept >> 32 * i) for i in range(len(words))]
-    return [new & ~mask | old & mask for new, old, mask in zip(words, stored, masks, strict=True)]
+@dataclass(frozen=True)
+class Merge:
+    """How a fragment's colour reaches one attachment."""
+
+    format: Format
+    write_mask: int
+    blend: Blend | None
+    logic_op: LogicOp | None
+
+    @staticmethod
+    def of(format: Format, state: ColorState, logic_op: LogicOp | None) -> "Merge":
+        """A logic operation turns blending off, even for the formats that it passes by."""
+        blends = logic_op is None and not format.is_integer
+        has_logic = format.numeric not in (Numeric.SFLOAT, Numeric.UFLOAT, Numeric.SRGB)
+        blend, logic = state.blend if blends else None, logic_op if has_logic else None
+        return Merge(format, int(state.write_mask) & 15, blend, logic)
+
+    @property
+    def mixes(self) -> bool:
+        return self.blend is not None or self.logic_op is not None
+
+    def words(
+        self,
+        sources: Sequence[Sequence[Value]],
+        constants: Sequence[Value],
+        stored: Sequence[Value],
+    ) -> list[Value]:
+        """What a texel holds afterwards. There are two sources, for dual-source blending."""
+        format, color = self.format, sources[0]
+        if self.blend:
+            inputs = [*sources, constants]
+            if limits := _RANGES.get(format.numeric):
+                inputs = [[clamp(value, *limits) for value in each] for each in inputs]
+            colors = _Colors(inputs[0], inputs[1], unpack(format, stored), inputs[2])
+            color = [_blend(self.blend, colors, channel, format.numeric) for channel in range(4)]
+        words = pack(format, color)
+        if self.logic_op is not None:
+            words = [_logic(self.logic_op, *pair) for pair in zip(words, stored, strict=True)]
+        kept = written_bits(format, ~self.write_mask)
+        masks = [constant(I32, kept >> 32 * i) for i in range(len(words))]
+        return [new & ~m | old & m for new, old, m in zip(words, stored, masks, strict=True)]

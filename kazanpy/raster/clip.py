@@ -23,14 +23,14 @@ from kazanpy.jit.ops import (
     trailing_zeros,
 )
 from kazanpy.jit.value import Value, constant
-from kazanpy.raster.frame import Worker, draw_at, dynamic_of, program_of
-from kazanpy.raster.records import CORNERS
-from kazanpy.raster.rows import ROW, ROW_PITCH
+from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of, viewport_at
+from kazanpy.raster.records import CORNERS, MAX_CLIP_DISTANCES
+from kazanpy.raster.rows import ROW_PITCH, reference
 from kazanpy.raster.screen import LEAST_W, plane_distances, project
 
 _WEIGHTS = ("f8", 4)
-_MOST_CORNERS = LANES
-"""One group of vertices. Each plane adds at most one corner to a convex polygon."""
+_MOST_CORNERS = 2 * LANES
+"""Each plane adds at most one corner to a convex polygon."""
 
 CLIP = (PTR, PTR, I32, I32, I32, I32)
 
@@ -88,8 +88,9 @@ def _cut(polygon: Array, count: Value, distances: Value, out: Array) -> Value:
 def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Value:
     """A kernel: clips a triangle, given as a TRIANGLE's words, and sets up what is left."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
-    program, viewport = program_of(draw), dynamic_of(draw).viewports[0]
-    vertices = [worker.arena + reference for reference in triangle[:CORNERS]]
+    program, vertices = program_of(draw), [worker.arena + each for each in triangle[:CORNERS]]
+    chosen = (vertices[0] + program.viewport_offset).load(I32)
+    viewport = viewport_at(draw, select(program.viewport_offset != 0, chosen, 0))
     positions = [vertex + (program.rows - 1) * ROW_PITCH for vertex in vertices]
     # Lane i of each coordinate is corner i's.
     coordinates = [constant(F32, 0.0, 4)] * 4
@@ -99,23 +100,31 @@ def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Va
     coordinates = [to_float(each, F64) for each in coordinates]
     return_if(_edge_on(coordinates[0], coordinates[1], coordinates[3]))
     distances = plane_distances(coordinates, viewport)
-    planes = Array(stack(32 * len(distances)), _WEIGHTS)
+    planes = Array(stack(32 * (len(distances) + MAX_CLIP_DISTANCES)), _WEIGHTS)
     for number, distance in enumerate(distances):
         planes.at(number).store(distance)
+    with counting(0, program.clip_distances) as i:  # they are a vertex's first varyings
+        for corner, vertex in enumerate(vertices):
+            word = vertex + (1 + (i >> 2)) * ROW_PITCH + (i & 3) * 4
+            planes[len(distances) + i][corner] = to_float(word.load(F32), F64)
 
     polygon, other = (Array(stack(32 * (_MOST_CORNERS + 1)), _WEIGHTS) for _ in range(2))
     polygon.pointer.store(constant(F64, [1, 0, 0, 0, 0, 1, 0, 0, 0, 0, 1, 0]))
     count = Var(CORNERS)
-    with counting(0, len(distances)) as plane:
+    with counting(0, len(distances) + program.clip_distances) as plane:
         count.value = _cut(polygon, count.value, planes.at(plane).load(F64, 4), other)
         polygon.pointer.copy_from(other.pointer, count.value * 32)
     return_if(count.value < CORNERS)
 
-    start = worker.allocate(program.rows * ROW_PITCH)
+    start = worker.allocate((count.value + (LANES - 1) >> 4) * program.rows * ROW_PITCH)
+    fan = primitive_list(CORNERS)
     hub = _furthest(polygon, count.value, coordinates[3])
     with counting(0, count.value) as i:
         turned = hub + i - select(hub + i < count.value, 0, count.value)
-        vertex, weights = worker.arena + (start + i * ROW), polygon.at(turned).load(F64, 4)
+        vertex, weights = (
+            worker.arena + reference(start, program.rows, i),
+            polygon.at(turned).load(F64, 4),
+        )
         position = _mix(weights, positions)
         # If rounding left w negative, setup would take the corner for one still to be clipped.
         w = maximum(extract(position, 3), LEAST_W)
@@ -137,9 +146,9 @@ def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Va
             words = select(row < program.linear_end, bitcast(to_float(mixed), I32), flat)
             (vertex + row * ROW_PITCH).store(words)
         # The polygon becomes a fan round its first corner.
-        clipped = worker.own.clipped
         for corner, index in enumerate([i & 0, i + 1, i + 2]):
-            clipped.corners[corner][i] = start + index * ROW
-        clipped.tags[i] = triangle[CORNERS]
-    fan = worker.own.clipped.pointer
-    return call(program.setup, worker_pointer, draw_pointer, fan, count.value - 2, returns=I32)
+            fan.corners[corner][i] = reference(start, program.rows, index)
+        fan.tags[i] = triangle[CORNERS]
+    return call(
+        program.setup, worker_pointer, draw_pointer, fan.pointer, count.value - 2, returns=I32
+    )

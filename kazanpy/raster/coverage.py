@@ -16,6 +16,7 @@ from kazanpy.jit.lanes import LANE, any_lane, each_bit, mask_bits
 from kazanpy.jit.memory import Pointer, Record, spill
 from kazanpy.jit.ops import (
     clamp,
+    count_ones,
     floor,
     maximum,
     minimum,
@@ -25,15 +26,16 @@ from kazanpy.jit.ops import (
     to_int_unchecked,
 )
 from kazanpy.jit.value import FALSE, Value, constant
-from kazanpy.raster.depth import DepthTest
-from kazanpy.raster.frame import Worker, draw_at, dynamic_of
+from kazanpy.raster.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.pending import begin_segment
-from kazanpy.raster.records import CHUNK, TILE
+from kazanpy.raster.records import CHUNK, PLANE, TILE
 from kazanpy.raster.rows import load_columns
+from kazanpy.raster.sample_tests import InPlace, Limits, SampleTests
 from kazanpy.raster.samples import LANE_X, LANE_Y, POSITIONS, reach
 from kazanpy.raster.screen import PIXEL, Plane, Triangle
 from kazanpy.raster.setup import load_triangles
 from kazanpy.raster.targets import Targets
+from kazanpy.raster.varyings import Routing
 
 
 class Shading(Enum):
@@ -49,8 +51,10 @@ class Shading(Enum):
 @dataclass(frozen=True)
 class Coverage:
     targets: Targets
-    depth: DepthTest | None
+    tests: SampleTests
     shading: Shading
+    routing: Routing
+    sample_mask: int
 
 
 class _Edge:
@@ -92,31 +96,14 @@ def cover(
 class _Rasterizer:
     def __init__(self, state: Coverage, worker: Worker, draw: Record) -> None:
         self.state, self.worker, self.draw = state, worker, draw
-        self.viewport = dynamic_of(draw).viewports[0]
         self.tile: Pointer = worker.own.tile
         self.origin = [worker.own.origin[0], worker.own.origin[1]]
 
     def run(self, chunk: Record) -> None:
-        own, samples = self.worker.own, self.state.targets.samples
-        self.entries, live = chunk.at("triangles"), chunk.count > LANE
-        triangle = load_triangles(self.worker, load_columns(self.entries)[:3], live)
-        low, high = triangle.bounds(self.viewport, reach(samples))
-        self.low = [spill(maximum(v - o, 0) & -4) for v, o in zip(low, self.origin, strict=True)]
-        self.high = [
-            spill(minimum(v - o, TILE - 1)) for v, o in zip(high, self.origin, strict=True)
-        ]
-        self.edges = [_Edge(triangle, index, self.origin, samples) for index in range(3)]
-        if self.state.depth:
-            self.offsets = [
-                spill(to_float(o) - v) for v, o in zip(triangle.origin, self.origin, strict=True)
-            ]
-            self.depth = [spill(each) for each in (*triangle.depth(), triangle.corners[0].z)]
-        limits = [
-            (self.viewport.low[i] - o, self.viewport.high[i] - o) for i, o in enumerate(self.origin)
-        ]
-        self.limits = limits
-        self.scissored = reduce(operator.or_, [(a > 0) | (b < TILE - 1) for a, b in limits])
-
+        own = self.worker.own
+        self.entries = chunk.at("triangles")
+        self._set_up(LANE < chunk.count)
+        self.passed = Var(0)
         shaded = self.state.shading is not Shading.NONE
         self.first_serial = Var(own.serial)
         self.touched = Var(constant(I16, 0), LANES)
@@ -127,6 +114,27 @@ class _Rasterizer:
         if shaded:
             self._note_blocks()
             own.serial = self.first_serial.value + chunk.count
+        self.state.tests.report(self.draw, self.passed.value)
+
+    def _set_up(self, live: Value) -> None:
+        """Works out on lanes what each triangle will need."""
+        state, origin = self.state, self.origin
+        *references, tags = load_columns(self.entries)
+        triangle = load_triangles(self.worker, references, live)
+        provoking = self.worker.arena + select(live, references[0], 0)
+        self.viewports = spill(index := state.routing.viewport(provoking))
+        low, high = triangle.bounds(viewport_at(self.draw, index), reach(state.targets.samples))
+        self.low = [spill(maximum(v - o, 0) & -4) for v, o in zip(low, origin, strict=True)]
+        self.high = [spill(minimum(v - o, TILE - 1)) for v, o in zip(high, origin, strict=True)]
+        self.edges = [_Edge(triangle, i, origin, state.targets.samples) for i in range(3)]
+        self.tags = spill(tags)
+        if state.tests.depth:
+            plane, depths = triangle.depth(), [corner.z for corner in triangle.corners]
+            first = depths[0] + state.tests.bias(dynamic_of(self.draw), plane, depths)
+            self.depth = [spill(each) for each in (*plane, first)]
+            self.offsets = [
+                spill(to_float(o) - v) for v, o in zip(triangle.origin, origin, strict=True)
+            ]
 
     def _note_triangles(self) -> None:
         """Copies the chunk to the list of pending triangles. Any excess is overwritten later."""
@@ -143,7 +151,7 @@ class _Rasterizer:
         """Tests the 16 blocks of a 16x16 window at once, then the pixels of each that is left."""
         (left, top), (right, bottom) = ([v[index] for v in each] for each in (self.low, self.high))
         columns = resize((2 << (right >> 2)) - (1 << (left >> 2)), I16)
-        rows = (top >> 2 <= LANE) & (bottom >> 2 >= LANE)
+        rows = (LANE >= top >> 2) & (LANE <= bottom >> 2)
         self.box = select(rows, columns, 0)
         self.touched.value |= self.box
         slopes = [(edge.a[index], edge.b[index]) for edge in self.edges]
@@ -166,30 +174,28 @@ class _Rasterizer:
     def _block(self, index: Value, x: Value, y: Value, values: list[Value]) -> None:
         state, targets = self.state, self.state.targets
         allowed = Var(0, LANES)
-        with when(self.scissored):
-            places = zip((x + LANE_X, y + LANE_Y), self.limits, strict=True)
-            allowed.value = reduce(
-                operator.or_, [(v - low) | (high - v) for v, (low, high) in places]
-            )
-        masks = []
+        chosen = self.viewports[index] if state.routing.viewport_offset else constant(I32, 0)
+        viewport = viewport_at(self.draw, chosen)
+        limits = [(viewport.low[i] - o, viewport.high[i] - o) for i, o in enumerate(self.origin)]
+        with when(reduce(operator.or_, [(low > 0) | (high < TILE - 1) for low, high in limits])):
+            places = zip((x + LANE_X, y + LANE_Y), limits, strict=True)
+            allowed.value = reduce(operator.or_, [(v - a) | (b - v) for v, (a, b) in places])
+        masks = {}
         for sample in range(targets.samples):
-            moved = [
-                v + e.others[sample - 1][index] if sample else v
-                for v, e in zip(values, self.edges, strict=True)
-            ]
-            masks.append(reduce(operator.or_, [*moved, allowed.value]) >= 0)
+            if state.sample_mask >> sample & 1:
+                pairs = zip(values, self.edges, strict=True)
+                moved = [v + e.others[sample - 1][index] if sample else v for v, e in pairs]
+                masks[sample] = reduce(operator.or_, [*moved, allowed.value]) >= 0
         block = self.tile + (y * TILE + x * 4) * 4
         if state.shading is Shading.EVERY:
             self._make_room(block, masks)
-        for sample, mask in enumerate(masks):
-            if state.depth:
-                at = targets.depth_plane(block, sample)
-                z = self._depth(index, x, y, sample)
-                mask, words = state.depth.apply(z, self.viewport, at.load(I32, LANES), mask)
-                if state.depth.write:
-                    at.store(words)
+        bounds = Limits(dynamic_of(self.draw), viewport, self.tags[index] < 0)
+        for sample, mask in masks.items():
+            z = self._depth(index, x, y, sample) if state.tests.depth else None
+            mask = state.tests.run(targets, block + sample * PLANE, InPlace(), bounds, z, mask)
+            self.passed.value += count_ones(mask_bits(mask))
             if state.shading is not Shading.NONE:
-                at = targets.serial_plane(block, sample)
+                at = block + sample * PLANE
                 at.store(select(mask, self.first_serial.value + index, at.load(I32, LANES)))
 
     def _depth(self, index: Value, x: Value, y: Value, sample: int) -> Value:
@@ -203,11 +209,11 @@ class _Rasterizer:
         along_x, along_y, origin = (each[index] for each in self.depth)
         return Plane(along_x, along_y).at(dx, dy, origin)
 
-    def _make_room(self, block: Pointer, masks: list[Value]) -> None:
+    def _make_room(self, block: Pointer, masks: dict[int, Value]) -> None:
         """Shades all that is pending if any of it lies under these samples."""
         worker, own, clash = self.worker, self.worker.own, FALSE
-        for sample, mask in enumerate(masks):
-            serials = self.state.targets.serial_plane(block, sample).load(I32, LANES)
+        for sample, mask in masks.items():
+            serials = (block + sample * PLANE).load(I32, LANES)
             clash |= mask & (serials >= own.first_pending)
         with when(any_lane(clash)):
             self._note_blocks()

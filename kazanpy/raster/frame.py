@@ -1,12 +1,16 @@
 """A kernel's view of its worker, the pass and the draw."""
 
+from collections.abc import Callable
+
 from kazanpy.jit.control import return_if
 from kazanpy.jit.kinds import I32, I64
-from kazanpy.jit.memory import Array, Pointer, Record
+from kazanpy.jit.memory import Array, Pointer, Record, stack
 from kazanpy.jit.ops import resize
-from kazanpy.jit.value import Value
-from kazanpy.raster.records import DRAW, DYNAMIC, FRAME, PROGRAM, WORKER
+from kazanpy.jit.value import Value, constant
+from kazanpy.raster.records import DRAW, DYNAMIC, FRAME, MAX_VIEWPORTS, PRIMITIVES, PROGRAM, WORKER
 from kazanpy.shader.context import Host
+from kazanpy.shader.values import Data
+from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 
 FULL = 1
 """What a kernel of the geometry phase returns if the arena has no room for its batch."""
@@ -34,8 +38,21 @@ class Worker:
         return_if(start + wide > self.frame.arena_size, FULL)
         return resize(start, I32)
 
-    def host(self, draw: Record, descriptors: Pointer) -> Host:
+    def host(self, draw: Record, model: ExecutionModel) -> Host:
+        descriptors = draw.descriptors[int(model)]
         return Host(descriptors, draw.push_constants, self.frame.addresses, self.frame.cancel)
+
+    def builtins(self) -> dict[BuiltIn, Callable[[], Data]]:
+        """Those that every graphics stage has."""
+        return {
+            BuiltIn.ViewIndex: lambda: self.frame.view_index,
+            BuiltIn.DeviceIndex: lambda: constant(I32, 0),
+        }
+
+
+def primitive_list(corners: int) -> Record:
+    """A PRIMITIVES record on the stack, with room for this many corners."""
+    return Record(stack((1 + corners) * PRIMITIVES["tags"].itemsize), PRIMITIVES)
 
 
 def draw_at(pointer: Pointer) -> Record:
@@ -48,3 +65,9 @@ def program_of(draw: Record) -> Record:
 
 def dynamic_of(draw: Record) -> Record:
     return Record(draw.dynamic, DYNAMIC)
+
+
+def viewport_at(draw: Record, index: Value) -> Record:
+    """The index wraps, and may differ between lanes."""
+    viewport: Record = dynamic_of(draw).viewports[index & MAX_VIEWPORTS - 1]
+    return viewport

@@ -1,14 +1,16 @@
 """What a draw does to its attachments, and so how much of that can be put off or skipped."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 from kazanpy.errors import UsageError
-from kazanpy.raster.blend import blends, written_bits
+from kazanpy.raster.blend import Merge, written_bits
 from kazanpy.raster.coverage import Coverage, Shading
-from kazanpy.raster.depth import DepthTest
-from kazanpy.raster.state import ColorComponent, ColorState, PipelineState
+from kazanpy.raster.pending import Packing
+from kazanpy.raster.sample_tests import SampleTests
+from kazanpy.raster.state import ColorState, PipelineState
 from kazanpy.raster.targets import Targets
+from kazanpy.raster.varyings import Routing
 from kazanpy.shader.effects import Effects, effects_of
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
@@ -17,44 +19,57 @@ from kazanpy.spirv.types import IntType
 @dataclass(frozen=True)
 class OutputState:
     targets: Targets
-    colors: tuple[ColorState | None, ...]
+    colors: tuple[Merge | None, ...]
     """None where nothing is written."""
-    depth: DepthTest | None
+    tests: SampleTests
     effects: Effects
+    alpha_to_coverage: bool
+    alpha_to_one: bool
 
     @staticmethod
-    def of(state: PipelineState, targets: Targets, fragment: Stage | None) -> "OutputState":
-        colors = tuple(_color(state, targets, fragment, i) for i in range(len(targets.colors)))
+    def of(
+        state: PipelineState, targets: Targets, fragment: Stage | None, tests: SampleTests
+    ) -> "OutputState":
+        colors = tuple(_merge(state, targets, fragment, i) for i in range(len(targets.colors)))
         effects = effects_of(fragment) if fragment else Effects()
-        return OutputState(targets, colors, DepthTest.of(state, targets), effects)
+        to_coverage = state.alpha_to_coverage and fragment is not None
+        effects = effects._replace(
+            discards=effects.discards or to_coverage,
+            per_sample=effects.per_sample or state.sample_shading * targets.samples > 1,
+        )
+        return OutputState(targets, colors, tests, effects, to_coverage, state.alpha_to_one)
+
+    @cached_property
+    def _must_run(self) -> bool:
+        """Whether the shader runs even for samples that fail the tests as they stand."""
+        return self.effects.writes_memory or bool(self.effects.writes_depth and self.tests.depth)
 
     @cached_property
     def late(self) -> bool:
-        """Whether the depth test has to wait for the shader."""
-        effects, depth = self.effects, self.depth
-        if depth is None or effects.early_tests:
+        """Whether the tests have to wait for the shader."""
+        if not self.tests.exist or self.effects.early_tests:
             return False
-        return effects.writes_depth or effects.writes_memory or (effects.discards and depth.write)
+        return self._must_run or (self.effects.discards and self.tests.have_effects)
 
     @cached_property
     def shading(self) -> Shading:
-        effects = self.effects
-        if self.late or effects.writes_memory:
+        if self.late or self.effects.writes_memory:
             return Shading.EVERY
-        written = [(f, c) for f, c in zip(self.targets.colors, self.colors, strict=True) if f and c]
-        if not written:
+        if not any(self.colors):
             return Shading.NONE
-        mixes = effects.discards or any(blends(*each) for each in written)
+        mixes = self.effects.discards or any(color and color.mixes for color in self.colors)
         return Shading.EVERY if mixes else Shading.LAST
 
     @property
-    def coverage(self) -> Coverage:
-        depth = self.depth
-        if depth and self.late:
-            # What fails now would fail later too, unless the shader changes its depth or must run.
-            must_run = self.effects.writes_depth or self.effects.writes_memory
-            depth = None if must_run else replace(depth, write=False)
-        return Coverage(self.targets.without_colors(), depth, self.shading)
+    def packing(self) -> Packing:
+        samples = self.targets.samples
+        return Packing(samples, self.effects.per_sample and samples > 1, self.effects.needs_quads)
+
+    def coverage(self, routing: Routing, sample_mask: int) -> Coverage:
+        tests, targets = self.tests, self.targets.without_colors()
+        if self.late:
+            tests = SampleTests() if self._must_run else tests.as_filter()
+        return Coverage(targets, tests, self.shading, routing, sample_mask % (1 << targets.samples))
 
     @property
     def order(self) -> int:
@@ -62,12 +77,12 @@ class OutputState:
         that overwrite exactly the same channels."""
         if self.shading is Shading.EVERY:
             return -1
-        return sum(int(color.write_mask) << 4 * i for i, color in enumerate(self.colors) if color)
+        return sum(color.write_mask << 4 * i for i, color in enumerate(self.colors) if color)
 
 
-def _color(
+def _merge(
     state: PipelineState, targets: Targets, fragment: Stage | None, index: int
-) -> ColorState | None:
+) -> Merge | None:
     format = targets.colors[index]
     slots = [slot for slot in fragment.outputs.slots if slot.location == index] if fragment else []
     if format is None or fragment is None or not slots:
@@ -79,5 +94,5 @@ def _color(
                 "Integers need an integer format, floats any other, and neither may have 64 bits."
             )
     color = state.colors[index] if index < len(state.colors) else ColorState()
-    mask = ColorComponent(color.write_mask)
-    return replace(color, write_mask=mask) if written_bits(format, mask) else None
+    merge = Merge.of(format, color, state.logic_op)
+    return merge if written_bits(format, merge.write_mask) else None

@@ -3,6 +3,8 @@
 No two pending fragments share a sample, so they may be shaded in any order and any company.
 """
 
+import operator
+from dataclasses import dataclass
 from functools import reduce
 
 from kazanpy.jit.control import Var, call, counting, loop, when
@@ -13,8 +15,7 @@ from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.ops import below, count_ones, maximum, select
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.raster.frame import Worker, draw_at, program_of
-from kazanpy.raster.records import SEGMENT
-from kazanpy.raster.targets import Targets
+from kazanpy.raster.records import PLANE, SEGMENT
 
 
 def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
@@ -42,52 +43,81 @@ def flush(pointer: Pointer) -> None:
     own.segment_count, own.first_pending = 0, own.serial
 
 
+@dataclass(frozen=True)
+class Packing:
+    samples: int
+    per_sample: bool
+    """Each sample is a fragment of its own."""
+    quads: bool
+    """Fragments keep their 2x2 quads, with helpers, because the shader takes derivatives."""
+
+    @property
+    def merged(self) -> int:
+        """How many samples a fragment may have."""
+        return 1 if self.per_sample else self.samples
+
+    @property
+    def simple(self) -> bool:
+        """A pixel has one fragment at most, so a whole block's triangles can be read in place."""
+        return self.merged == 1 and not self.quads
+
+
 COLLECT = (PTR, PTR)
 
 
-def collect(samples: int, quads: bool, worker_pointer: Pointer, segment_pointer: Pointer) -> None:
+def collect(packing: Packing, worker_pointer: Pointer, segment_pointer: Pointer) -> None:
     """A kernel: shades one segment.
 
-    A block that is one fragment in each lane is shaded where it lies. Other fragments are *loose*:
-    they are packed together, singly, or as whole `quads` with helpers if there are derivatives.
+    A block with a fragment in each lane is shaded *whole*, where it lies. Other fragments are
+    *loose*, and are packed together.
     """
     worker, segment = Worker(worker_pointer), Record(segment_pointer, SEGMENT)
-    own, targets, tile = worker.own, Targets(samples=samples), worker.own.tile
-    draw = segment.draw
+    own, draw = worker.own, segment.draw
+    with counting(0, packing.samples // packing.merged, once=True) as sample:
+        whole, loose = _list_fragments(packing, own, segment, own.tile + sample * PLANE)
+        with when(whole + loose != 0):
+            # The last vector is filled up with copies of a real fragment.
+            for field in (own.loose_pixels, own.loose_serials):
+                field[loose] = broadcast(field[maximum(loose - 1, 0)], LANES)
+            call(program_of(draw_at(draw)).fragment, worker_pointer, draw, whole, loose, sample)
+
+
+def _list_fragments(
+    packing: Packing, own: Record, segment: Record, tile: Pointer
+) -> tuple[Value, Value]:
+    """Gives the numbers of whole blocks and of loose fragments."""
     first, count = segment.first, segment.end - segment.first
     whole, loose = Var(0), Var(0)
-
     with counting(0, 4, once=True) as part:
-        with each_bit((segment.at("blocks") + part * 8).load(I64)) as bit, loop() as rounds:
+        with each_bit((segment.at("blocks") + part * 8).load(I64)) as bit:
             block = part * 64 + bit
-            # A round takes the latest triangle of each pixel or quad, and wipes its samples.
-            planes = [targets.serial_plane(tile + block * 64, s) for s in range(samples)]
-            stored = [plane.load(I32, LANES) for plane in planes]
-            serials = [select(below(each - first, count), each, 0) for each in stored]
-            latest = reduce(maximum, serials)
-            for pattern in ((1, 0, 3, 2), (2, 3, 0, 1)) if quads else ():
-                latest = maximum(latest, quad_lane(latest, pattern))
-            live = latest != 0
-            rounds.leave(~any_lane(live))
-            taken = [live & (each == latest) for each in serials]
-            coverage = reduce(Value.__or__, [select(t, 1 << s, 0) for s, t in enumerate(taken)])
-            with when(all_lanes(coverage == (1 << samples) - 1)):
-                own.whole_blocks[whole.value] = block
-                whole.value += 1
-                rounds.leave()
-            at = loose.value
-            own.loose_pixels[at] = compress(block * LANES + LANE, live)
-            own.loose_serials[at] = compress(latest, live)
-            own.loose_coverage[at] = compress(coverage, live)
-            loose.value = at + count_ones(mask_bits(live))
-            if samples == 1 and not quads:
-                rounds.leave()
-            for plane, each, gone in zip(planes, stored, taken, strict=True):
-                plane.store(select(gone, 0, each))
-
-    with when(whole.value + loose.value != 0):
-        # The last vector is filled up with copies of a real fragment.
-        end = loose.value
-        for field in (own.loose_pixels, own.loose_serials):
-            field[end] = broadcast(field[maximum(end - 1, 0)], LANES)
-        call(program_of(draw_at(draw)).fragment, worker_pointer, draw, whole.value, end)
+            stored = [
+                (tile + block * 64 + s * PLANE).load(I32, LANES) for s in range(packing.merged)
+            ]
+            left = [Var(select(below(each - first, count), each, 0)) for each in stored]
+            with loop() as rounds:  # each takes the latest triangle of every pixel or quad
+                serials = [each.value for each in left]
+                latest = reduce(maximum, serials)
+                for pattern in ((1, 0, 3, 2), (2, 3, 0, 1)) if packing.quads else ():
+                    latest = maximum(latest, quad_lane(latest, pattern))
+                live = latest != 0
+                rounds.leave(~any_lane(live))
+                taken = [each == latest for each in serials]
+                coverage = reduce(operator.or_, [select(t, 1 << s, 0) for s, t in enumerate(taken)])
+                for rest, each, gone in zip(left, serials, taken, strict=True):
+                    rest.value = select(gone, 0, each)
+                with when(all_lanes(live)):
+                    at = whole.value
+                    own.whole_blocks[at], whole.value = block, at + 1
+                    if packing.simple:
+                        rounds.leave()
+                    own.whole_serials[at * LANES], own.whole_coverage[at * LANES] = latest, coverage
+                    rounds.repeat()
+                at = loose.value
+                own.loose_pixels[at] = compress(block * LANES + LANE, live)
+                own.loose_serials[at] = compress(latest, live)
+                loose.value = at + count_ones(mask_bits(live))
+                if packing.simple:
+                    rounds.leave()
+                own.loose_coverage[at] = compress(coverage, live)
+    return whole.value, loose.value

@@ -18,13 +18,16 @@ MAX_ATTACHMENTS = 8
 MAX_SAMPLES = 8
 MAX_VIEWPORTS = 16
 MAX_VERTEX_BUFFERS = 32
+MAX_CLIP_DISTANCES = 8
+"""Clip and cull distances together."""
 MAX_LOCATIONS = 32
-MAX_ROWS = MAX_LOCATIONS + 12
+MAX_ROWS = MAX_LOCATIONS + 10
 """Of a vertex record. Beyond the locations it has positions, built-ins and padding."""
 
 BATCH = 2048
 """The most primitives that a thread takes at once. Larger batches share more vertices."""
 CORNERS = 3
+MAX_PATCH_SIZE = 32
 VERTEX_CACHE = 8192
 
 PENDING_TRIANGLES = 8192
@@ -50,22 +53,36 @@ _INTS, _FLOATS = (_INT, LANES), (_FLOAT, LANES)
 VIEWPORT = _record(
     scale=(_FLOAT, 3),  # clip space to pixels and depth
     offset=(_FLOAT, 3),
-    depth_range=(_FLOAT, 2),  # lowest, highest
+    depth_range=(_FLOAT, 2),  # what depth is clamped to
+    clips_depth=_INT,
     low=(_INT, 2),  # the pixels that may be drawn: viewport, scissor and render area together
     high=(_INT, 2),  # inclusive
 )
 
-DYNAMIC = _record(blend_constants=(_FLOAT, 4), viewports=(VIEWPORT, MAX_VIEWPORTS))
+DYNAMIC = _record(
+    blend_constants=(_FLOAT, 4),
+    line_width=_FLOAT,
+    depth_bias=(_FLOAT, 3),  # constant, clamp, slope
+    depth_bounds=(_FLOAT, 2),
+    stencil=(_INT, (2, 3)),  # front and back: compare mask, write mask, reference
+    viewports=(VIEWPORT, MAX_VIEWPORTS),
+)
 
 VERTEX_BUFFER = _record(address=ADDRESS, size=_INT, stride=_INT)
 
 PROGRAM = _record(
     assemble=ADDRESS,
     vertex=ADDRESS,
+    after_vertex=ADDRESS,  # it takes PRIMITIVES, as `setup` does
+    expand=ADDRESS,
     setup=ADDRESS,
     coverage=ADDRESS,
     collect=ADDRESS,
     fragment=ADDRESS,
+    batch_size=_INT,
+    vertex_rows=_INT,  # of what the vertex shader writes
+    clip_distances=_INT,
+    viewport_offset=_INT,  # where a vertex has its viewport index; 0 if it has none
     # A vertex's varyings, as the rows at which each kind of interpolation ends.
     perspective_end=_INT,
     linear_end=_INT,
@@ -78,15 +95,18 @@ PROGRAM = _record(
 DRAW = _record(
     program=ADDRESS,
     dynamic=ADDRESS,
-    vertex_descriptors=ADDRESS,
-    fragment_descriptors=ADDRESS,
+    descriptors=(ADDRESS, 5),  # by ExecutionModel
     push_constants=ADDRESS,
     vertex_buffers=ADDRESS,
+    query=ADDRESS,
     indices=ADDRESS,
+    runs=ADDRESS,  # with primitive restart, a RUN for each, and one more that ends the last
+    run_count=_INT,
     index_limit=_INT,  # how many indices the buffer holds
-    first=_INT,
-    vertex_offset=_INT,
+    first=_INT,  # index; 0 if there are none
+    base_vertex=_INT,  # added to each index
     first_instance=_INT,
+    draw_index=_INT,
     primitives=_LONG,  # of one instance
     instances=_LONG,
     # A batch is part of one instance, or several whole ones.
@@ -95,14 +115,20 @@ DRAW = _record(
     first_batch=_LONG,
 )
 
+RUN = _record(first_primitive=_INT, start=_INT)
+"""The indices between two restarts."""
+
 SURFACE = _record(
     load=ADDRESS,  # a `transfer` kernel; null to clear
+    resolve=ADDRESS,  # null, or leaves the resolved value in sample 0 before the store
     store=ADDRESS,  # null to drop
     address=ADDRESS,
     row_pitch=_LONG,
+    layer_pitch=_LONG,
     sample_pitch=_LONG,
+    samples=_INT,
     first_plane=_INT,
-    words=_INT,
+    cleared_words=_INT,
     clear=(_INT, 4),
 )
 
@@ -120,17 +146,19 @@ FRAME = _record(
     draws=ADDRESS,  # one more than there are, whose `first_batch` ends the last
     bins=ADDRESS,  # for each worker, a BIN for each tile
     workers=_INT,
-    batch_size=_INT,
+    view_index=_INT,
     first_batch=_LONG,  # of this round. Chunks and counters count from it
     batch_count=_INT,
     samples=_INT,
     low=(_INT, 2),  # the render area
     high=(_INT, 2),
     tiles_across=_INT,
+    tiles_in_layer=_INT,
+    layers=_INT,
     tile_count=_INT,
     clears=_INT,  # tiles with no triangles have work too
     surface_count=_INT,
-    surfaces=(SURFACE, MAX_ATTACHMENTS + 2),
+    surfaces=(SURFACE, 2 * (MAX_ATTACHMENTS + 2)),
     # What threads change, each on a cache line of its own.
     next_batch=_INTS,
     failed_batch=_INTS,  # the first that did not fit in the arena
@@ -146,7 +174,7 @@ TRIANGLE = _record(corners=(_INT, CORNERS), tag=_INT)
 sign bit set if it faces backwards."""
 
 CHUNK = _record(next=_INT, batch=_INT, draw=_INT, count=_INT, triangles=(_INT, LANES * 4 + 12))
-"""Up to 16 TRIANGLE records of one batch."""
+"""Up to 16 TRIANGLE records of one batch, padded to whole cache lines."""
 
 SEGMENT = _record(draw=ADDRESS, first=_INT, end=_INT, blocks=(np.int16, 16))
 """The pending triangles of one draw, by their serial numbers, and a bit for each block that they
@@ -157,8 +185,8 @@ _VERTICES = BATCH * CORNERS + LANES
 _FRAGMENTS = 4 * TILE * TILE * MAX_SAMPLES + LANES
 """At worst each sample has a triangle of its own, and takes a whole quad."""
 
-TRIANGLE_LIST = _record(corners=(_INT, (CORNERS, _LIST)), tags=(_INT, _LIST))
-"""Triangles on their way to `setup`, a field at a time."""
+PRIMITIVES = _record(tags=(_INT, _LIST), corners=(_INT, (MAX_PATCH_SIZE, _LIST)))
+"""Primitives on their way between stages, a field at a time. Tags are as in a TRIANGLE."""
 
 WORKER = _record(
     frame=ADDRESS,
@@ -172,18 +200,20 @@ WORKER = _record(
     distinct=(_INT, _VERTICES),
     vertex_indices=(_INT, _VERTICES),
     instance_indices=(_INT, _VERTICES),
-    slots=(_INT, (CORNERS, _LIST)),
-    assembled=TRIANGLE_LIST,
-    clipped=TRIANGLE_LIST,
+    slots=(_INT, (MAX_PATCH_SIZE, _LIST)),
+    assembled=PRIMITIVES,
     # The tile phase. Serial numbers of triangles only grow, so what is stale is never pending.
     tile=ADDRESS,
     origin=(_INT, 2),
+    layer=_INT,
     serial=_INT,
     first_pending=_INT,
     segment_count=_INT,
     segments=(SEGMENT, PENDING_DRAWS + 1),
     pending=(TRIANGLE, PENDING_TRIANGLES),
-    whole_blocks=(_INT, BLOCKS + LANES),
+    whole_blocks=(_INT, _FRAGMENTS // LANES),
+    whole_serials=(_INT, _FRAGMENTS),
+    whole_coverage=(_INT, _FRAGMENTS),
     loose_pixels=(_INT, _FRAGMENTS),
     loose_serials=(_INT, _FRAGMENTS),
     loose_coverage=(_INT, _FRAGMENTS),

@@ -23,9 +23,10 @@ from kazanpy.raster.records import SUBPIXEL_BITS
 
 PIXEL = 1 << SUBPIXEL_BITS
 
-GUARD_BAND = (-8190.0, 24574.0)
+GUARD_BAND = (-7680.0, 24064.0)
 """Triangles are clipped to this range of pixels, not to the viewport. It holds the largest target,
-and the difference of two coordinates in it fits in 23 bits, so a float holds that exactly."""
+and the difference of two coordinates in it fits in 23 bits, so a float holds that exactly, even
+after the widest line or point has been spread round them."""
 
 NOT_FINITE = 1 << 30
 """An outcode. Triangles with such a vertex are dropped."""
@@ -36,7 +37,8 @@ LEAST_W = 2.0**-100
 def plane_distances(position: Sequence[Value], viewport: Record) -> list[Value]:
     """How far a clip position is inside each clipping plane, in its own precision."""
     *across, z, w = position
-    distances = [w - LEAST_W, z, w - z]
+    clips = viewport.clips_depth != 0
+    distances = [w - LEAST_W, select(clips, z, 0.0), select(clips, w - z, 0.0)]
     for axis, value in enumerate(across):
         scaled = value * to_float(viewport.scale[axis], w.kind)
         low, high = (to_float(viewport.offset[axis] - edge, w.kind) for edge in GUARD_BAND)
@@ -57,12 +59,18 @@ def project(position: Sequence[Value], viewport: Record) -> list[Value]:
     return [*snapped, z, to_float(reciprocal)]
 
 
-def screen_row(position: Sequence[Value], viewport: Record) -> list[Value]:
-    """Row 0 of a vertex. Outside any plane, 1/w is -1 and x is the outcode: a bit for each."""
-    distances = plane_distances(position, viewport)
+def is_finite(position: Sequence[Value]) -> Value:
+    return reduce(maximum, [to_bits(each) & 0x7FFFFFFF for each in position]) < 0x7F800000
+
+
+def screen_row(
+    position: Sequence[Value], viewport: Record, own_planes: Sequence[Value]
+) -> list[Value]:
+    """Row 0 of a vertex. Outside any plane, 1/w is -1 and x is the outcode: a bit for each.
+    `own_planes` are the shader's clip and cull distances."""
+    distances = [*plane_distances(position, viewport), *own_planes]
     bits = [select(distance >= 0.0, 0, 1 << plane) for plane, distance in enumerate(distances)]
-    largest = reduce(maximum, [to_bits(each) & 0x7FFFFFFF for each in position])
-    outcode = reduce(operator.or_, bits) | select(largest >= 0x7F800000, NOT_FINITE, 0)
+    outcode = reduce(operator.or_, bits) | select(is_finite(position), 0, NOT_FINITE)
     x, y, z, reciprocal = project(position, viewport)
     inside = outcode == 0
     return [select(inside, x, outcode), y, z, select(inside, reciprocal, -1.0)]

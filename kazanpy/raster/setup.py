@@ -2,20 +2,22 @@
 
 import operator
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import reduce
 
 from kazanpy.jit.control import block, call, counting, return_if, when
 from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.lanes import LANE, each_bit, mask_bits
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
-from kazanpy.jit.ops import select
+from kazanpy.jit.ops import below, select
 from kazanpy.jit.value import FALSE, Value, constant
-from kazanpy.raster.frame import FULL, Worker, draw_at, dynamic_of
-from kazanpy.raster.records import BIN, CHUNK, CORNERS, TRIANGLE, TRIANGLE_LIST
+from kazanpy.raster.frame import FULL, Worker, draw_at, viewport_at
+from kazanpy.raster.records import BIN, CHUNK, CORNERS, PRIMITIVES, TRIANGLE
 from kazanpy.raster.rows import ROW_PITCH
 from kazanpy.raster.samples import reach
 from kazanpy.raster.screen import NOT_FINITE, Corner, Triangle
 from kazanpy.raster.state import CullMode, FrontFace
+from kazanpy.raster.varyings import Routing
 
 _SLAB = 128 * CHUNK.itemsize
 _TILE_BITS = 6
@@ -33,21 +35,35 @@ def load_triangles(worker: Worker, references: Sequence[Value], live: Value) -> 
     return Triangle(corners)
 
 
+@dataclass(frozen=True)
+class Facing:
+    cull_mode: CullMode
+    front_face: FrontFace
+
+    def judge(self, clockwise: Value) -> tuple[Value, Value]:
+        """Whether a polygon faces backwards, and whether it is culled."""
+        back = clockwise if self.front_face == FrontFace.COUNTER_CLOCKWISE else ~clockwise
+        culled = back if self.cull_mode & CullMode.BACK else FALSE
+        return back, culled | (~back if self.cull_mode & CullMode.FRONT else FALSE)
+
+
 SET_UP = (PTR, PTR, PTR, I32)
+"""The signature of every kernel that takes PRIMITIVES."""
 
 
 def set_up(
-    cull_mode: CullMode,
-    front_face: FrontFace,
+    facing: Facing | None,
+    routing: Routing,
     samples: int,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
     list_pointer: Pointer,
     count: Value,
 ) -> None:
-    """A kernel: puts a list of triangles in the bins, in order."""
+    """A kernel: puts a list of triangles in the bins, in order. Those that stand for lines
+    and points have no `facing`."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
-    triangles = Record(list_pointer, TRIANGLE_LIST)
+    triangles = Record(list_pointer, PRIMITIVES)
     with counting(0, count, LANES) as first:
         live = count - first > LANE
         references = [triangles.corners[corner].vector(first) for corner in range(CORNERS)]
@@ -57,11 +73,13 @@ def set_up(
         some, every = reduce(operator.or_, outcodes), reduce(operator.and_, outcodes)
         crossing = live & (some != 0) & (every == 0) & (some < NOT_FINITE)
 
-        clockwise = triangle.area > 0.0
-        back = clockwise if front_face == FrontFace.COUNTER_CLOCKWISE else ~clockwise
-        culled = back if cull_mode & CullMode.BACK else FALSE
-        culled |= ~back if cull_mode & CullMode.FRONT else FALSE
-        low, high = triangle.bounds(dynamic_of(draw).viewports[0], reach(samples))
+        back, culled = facing.judge(triangle.area > 0.0) if facing else (FALSE, FALSE)
+        provoking = worker.arena + select(live, references[0], 0)
+        low, high = triangle.bounds(viewport_at(draw, routing.viewport(provoking)), reach(samples))
+        layer = routing.layer(provoking)
+        if layer.constant is None:
+            culled |= ~below(layer, worker.frame.layers)
+            first_tiles = spill(layer * worker.frame.tiles_in_layer)
         shows = (triangle.area != 0.0) & (low[0] <= high[0]) & (low[1] <= high[1])
         kept = live & (some == 0) & shows & ~culled
 
@@ -76,9 +94,11 @@ def set_up(
                 return_if(call(worker.frame.clip, *arguments, returns=I32) != 0, FULL)
                 done.leave()
             left, top, right, bottom = (each[lane] for each in span)
+            start = first_tiles[lane] if layer.constant is None else 0
             with counting(top, bottom + 1, once=True) as y:
                 with counting(left, right + 1, once=True) as x:
-                    _append(worker, y * worker.frame.tiles_across + x, [*corners, tags[lane]])
+                    tile = start + y * worker.frame.tiles_across + x
+                    _append(worker, tile, [*corners, tags[lane]])
 
 
 def _append(worker: Worker, tile: Value, words: Sequence[Value]) -> None:

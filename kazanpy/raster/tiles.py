@@ -29,6 +29,8 @@ def run_tiles(pointer: Pointer) -> None:
             busy.value |= heads[index]
         tiles.repeat(busy.value == 0)
 
+        own.layer = divide(tile, frame.tiles_in_layer)
+        tile -= own.layer * frame.tiles_in_layer
         row = divide(tile, frame.tiles_across)
         own.origin[0], own.origin[1] = (tile - row * frame.tiles_across) * TILE, row * TILE
         # Tiles count from the image's corner, so some may lie before the render area.
@@ -44,8 +46,9 @@ def run_tiles(pointer: Pointer) -> None:
         tiles.leave(worker.cancelled())
         with counting(0, frame.surface_count) as index:
             surface = frame.surfaces[index]
-            with when(~surface.store.is_null):
-                call(surface.store, pointer, surface.pointer)
+            for step in (surface.resolve, surface.store):
+                with when(~step.is_null):
+                    call(step, pointer, surface.pointer)
 
 
 _LAST_SERIAL = 1 << 29
@@ -57,9 +60,9 @@ def _load(worker: Worker, surface: Record) -> None:
         with when(~surface.load.is_null):
             call(surface.load, worker.pointer, surface.pointer)
             done.leave()
-        with counting(0, worker.frame.samples * surface.words) as plane:
+        with counting(0, worker.frame.samples * surface.cleared_words) as plane:
             start = worker.own.tile + (surface.first_plane + plane) * PLANE
-            word = broadcast(surface.clear[plane & surface.words - 1], LANES)
+            word = broadcast(surface.clear[divide(plane, worker.frame.samples)], LANES)
             with counting(0, TILE * TILE * 4, 256) as offset:
                 for step in range(0, 256, 64):
                     (start + offset + step).store(word)

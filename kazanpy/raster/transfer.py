@@ -29,9 +29,10 @@ def transfer(
     words, kind = -(-texel_size // 4), INTEGERS[8 * min(texel_size, 4)]
     pitch = TILE * texel_size
     strip = stack(4 * pitch)
+    layer = surface.address + resize(worker.own.layer, I64) * surface.layer_pitch
 
     def copy_rows(sample: Value, y: Value) -> None:
-        start = surface.address + resize(sample, I64) * surface.sample_pitch + first * texel_size
+        start = layer + resize(sample, I64) * surface.sample_pitch + first * texel_size
         with counting(maximum(y, frame.low[1]), minimum(y + 4, frame.high[1] + 1)) as row:
             outer = start + resize(row, I64) * surface.row_pitch
             inner = strip + (row - y) * pitch + (first - left) * texel_size
@@ -41,12 +42,12 @@ def transfer(
             with when(size != pitch):
                 target.copy_from(source, size)
 
-    with counting(0, frame.samples) as sample, counting(0, TILE, 4) as y:
+    with counting(0, surface.samples) as sample, counting(0, TILE, 4) as y:
         if not storing:
             copy_rows(sample, top + y)
         with counting(0, TILE, 4) as x:
-            block = tile + (surface.first_plane + sample * words) * PLANE + (y * TILE + x * 4) * 4
-            planes = [block + word * PLANE for word in range(words)]
+            block = tile + (surface.first_plane + sample) * PLANE + (y * TILE + x * 4) * 4
+            planes = [block + word * frame.samples * PLANE for word in range(words)]
             rows = [strip + row * pitch + x * texel_size for row in range(4)]
             if storing:
                 texels = join([resize(plane.load(I32, LANES), kind) for plane in planes])

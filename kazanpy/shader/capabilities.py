@@ -19,12 +19,13 @@ _CORE = """
     Matrix Shader Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery DerivativeControl
     StorageImageExtendedFormats ShaderNonUniform GroupNonUniform GroupNonUniformVote
     GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
-    GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad
+    GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad DeviceGroup
     """
 """These need no feature."""
 
 _NAMED_ALIKE = """
-    Float16 Float64 Int8 Int16 Int64 ImageGatherExtended StorageImageMultisample
+    Float16 Float64 Int8 Int16 Int64 ClipDistance CullDistance DrawParameters
+    ImageGatherExtended StorageImageMultisample
     StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
     UniformBufferArrayDynamicIndexing UniformBufferArrayNonUniformIndexing
     StorageBufferArrayDynamicIndexing StorageBufferArrayNonUniformIndexing
@@ -37,6 +38,11 @@ _NAMED_ALIKE = """
 
 _BY_FEATURE = {
     "shaderBufferInt64Atomics": "Int64Atomics",
+    "sampleRateShading": "SampleRateShading InterpolationFunction",
+    "multiview": "MultiView",
+    "multiViewport": "MultiViewport",
+    "shaderOutputLayer": "ShaderLayer ShaderViewportIndexLayerEXT",
+    "shaderOutputViewportIndex": "ShaderViewportIndex",
     "shaderResourceMinLod": "MinLod",
     "shaderStorageImageMultisample": "ImageMSArray",
     "runtimeDescriptorArray": "RuntimeDescriptorArray",

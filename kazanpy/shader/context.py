@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from itertools import accumulate
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import Var
@@ -16,7 +17,8 @@ from kazanpy.shader.pointers import pointer_at
 from kazanpy.shader.spaces import BufferSpace, Space
 from kazanpy.shader.tables import constant_variables
 from kazanpy.shader.values import Data, scalar_constant
-from kazanpy.spirv.grammar import BuiltIn, Op, StorageClass
+from kazanpy.spirv.grammar import GLSL, BuiltIn, Op, StorageClass
+from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.layout import COMPOSITES
 from kazanpy.spirv.limits import MAX_VALUE_SCALARS
 from kazanpy.spirv.module import Constant
@@ -34,6 +36,17 @@ from kazanpy.spirv.types import (
 DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
 
 
+class Fragment(Protocol):
+    """What a fragment shader can ask of the rasterizer while it runs."""
+
+    @property
+    def texel(self) -> tuple[Value, Value, Value]:
+        """x, y and layer, where input attachments are read."""
+
+    def inputs_at(self, where: GLSL, operand: Data) -> Callable[[Slot], Sequence[Value]]:
+        """Gives the words of any input, as one of the InterpolateAt functions sees them."""
+
+
 class Host(NamedTuple):
     """What the kernel round a shader gives it."""
 
@@ -44,6 +57,7 @@ class Host(NamedTuple):
     shared: Pointer | None = None
     takes_turns: bool = False
     """The kernel is resumable, and suspends at barriers."""
+    fragment: Fragment | None = None
 
 
 class Shader:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 from kazanpy.shader.context import DISCARDS
 from kazanpy.shader.derivatives import DERIVATIVES
 from kazanpy.spirv.grammar import BuiltIn, ExecutionMode, Op, StorageClass
+from kazanpy.spirv.interface import BuiltInSlot, Interface
 from kazanpy.spirv.module import Instruction, Module
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import PointerType
@@ -26,22 +27,32 @@ class Effects(NamedTuple):
     writes_memory: bool = False
     early_tests: bool = False
     needs_quads: bool = False
+    per_sample: bool = False
     needs_triangle: bool = False
     """It reads built-ins that come from its primitive."""
 
 
 def effects_of(stage: Stage) -> Effects:
-    depth = stage.outputs.builtins.get(BuiltIn.FragDepth)
+    read, written = used_builtins(stage, stage.inputs), used_builtins(stage, stage.outputs)
     return Effects(
-        discards=bool(stage.opcodes & DISCARDS),
-        writes_depth=depth is not None and depth.variable in stage.used_variables,
+        discards=bool(stage.opcodes & DISCARDS) or BuiltIn.SampleMask in written,
+        writes_depth=BuiltIn.FragDepth in written,
         writes_memory=bool(stage.opcodes & _ALWAYS_WRITE) or _stores_to_buffers(stage),
         early_tests=ExecutionMode.EarlyFragmentTests in stage.entry.modes,
         needs_quads=bool(stage.opcodes & _ACROSS_QUADS),
-        needs_triangle=any(
-            s.variable in stage.used_variables for s in stage.inputs.builtins.values()
+        per_sample=bool(read.keys() & {BuiltIn.SampleId, BuiltIn.SamplePosition})
+        or any(
+            slot.sample and slot.variable in stage.used_variables for slot in stage.inputs.slots
         ),
+        needs_triangle=bool(read),
     )
+
+
+def used_builtins(stage: Stage, interface: Interface) -> dict[BuiltIn, BuiltInSlot]:
+    """Those whose variables the stage uses."""
+    return {
+        b: slot for b, slot in interface.builtins.items() if slot.variable in stage.used_variables
+    }
 
 
 def _stores_to_buffers(stage: Stage) -> bool:

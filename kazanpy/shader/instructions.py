@@ -9,6 +9,7 @@ from kazanpy.shader.atomics import ATOMICS
 from kazanpy.shader.capabilities import unsupported_instruction
 from kazanpy.shader.context import DISCARDS, Shader
 from kazanpy.shader.images import IMAGES
+from kazanpy.shader.interface import interpolate_at
 from kazanpy.shader.operations import GLSL_PURE, PURE
 from kazanpy.shader.subgroups import SUBGROUPS
 from kazanpy.shader.values import Data, Operation
@@ -68,6 +69,9 @@ def _through_pointer(paired: GLSL) -> Handler:
 
 
 GLSL_HANDLERS: dict[GLSL, Handler] = {
+    GLSL.InterpolateAtCentroid: interpolate_at,
+    GLSL.InterpolateAtSample: interpolate_at,
+    GLSL.InterpolateAtOffset: interpolate_at,
     GLSL.Modf: _through_pointer(GLSL.ModfStruct),
     GLSL.Frexp: _through_pointer(GLSL.FrexpStruct),
 }

@@ -1,0 +1,73 @@
+"""Vertex fetch."""
+
+from collections.abc import Sequence
+
+from kazanpy.errors import UsageError
+from kazanpy.jit.kinds import I8, I32, LANES
+from kazanpy.jit.memory import Array, Record
+from kazanpy.jit.ops import below, divide, resize, select, to_bits
+from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.raster.records import VERTEX_BUFFER
+from kazanpy.raster.state import VertexAttribute
+from kazanpy.spirv.interface import Slot
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import IntType
+from kazanpy.texel.codec import unpack
+
+
+def _fetch(draw: Record, attribute: VertexAttribute, index: Value) -> list[Value]:
+    """An attribute's 32-bit words. Past the end of its buffer they are zero."""
+    buffer = Array(draw.vertex_buffers, VERTEX_BUFFER)[attribute.binding]
+    size = attribute.format.size
+    slack = buffer.size - (attribute.offset + size)
+    limit = select(buffer.stride == 0, -1, divide(slack, buffer.stride) + 1)
+    inside = below(index, select(slack < 0, 0, limit))
+    at = buffer.address + attribute.offset + index * buffer.stride
+    words = [(at + offset).load(I32, mask=inside) for offset in range(0, size - 3, 4)]
+    if size % 4:  # a whole word might reach past the buffer
+        last = constant(I32, 0)
+        for byte in range(size % 4):
+            last |= resize((at + (size // 4 * 4 + byte)).load(I8, mask=inside), I32) << 8 * byte
+        words.append(last)
+    return words
+
+
+def _attribute_for(
+    stage: Stage, attributes: Sequence[VertexAttribute], slot: Slot
+) -> VertexAttribute:
+    subject, location = f"vertex input {slot} of {stage.name}", slot.location - bool(slot.first)
+    attribute = next((each for each in attributes if each.location == location), None)
+    if attribute is None:
+        raise UsageError(f"{subject} has no attribute. Give it one at location {location}.")
+    format, wide = attribute.format, slot.scalar.width == 64
+    if format.is_integer != isinstance(slot.scalar, IntType) or wide != (
+        format.channels[0].bits == 64
+    ):
+        raise UsageError(
+            f"{subject} cannot be read from {format}. Integers need an integer format and floats "
+            "any other, with 64 bits if and only if the input has."
+        )
+    return attribute
+
+
+def input_words(
+    stage: Stage,
+    attributes: Sequence[VertexAttribute],
+    draw: Record,
+    vertex: Value,
+    instance: Value,
+    slot: Slot,
+) -> Sequence[Value]:
+    attribute, index = _attribute_for(stage, attributes, slot), vertex
+    if attribute.per_instance:
+        step = divide(instance - draw.first_instance, attribute.divisor, signed=False)
+        index = (
+            instance
+            if attribute.divisor == 1
+            else draw.first_instance + step * bool(attribute.divisor)
+        )
+    values = unpack(attribute.format, _fetch(draw, attribute, broadcast(index, LANES)))
+    if slot.scalar.width < 64:
+        return values[slot.component :][: slot.count]
+    values = values[slot.first + slot.component // 2 :][: slot.count]
+    return [resize(to_bits(value) >> shift, I32) for value in values for shift in (0, 32)]

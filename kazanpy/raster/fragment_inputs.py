@@ -1,0 +1,125 @@
+"""What a fragment shader reads of its primitive and its place."""
+
+from collections.abc import Callable, Sequence
+
+from kazanpy.jit.kinds import F32, I32
+from kazanpy.jit.memory import Record
+from kazanpy.jit.ops import select, to_bits, to_float, trailing_zeros
+from kazanpy.jit.value import Value, constant
+from kazanpy.raster.frame import Worker, dynamic_of
+from kazanpy.raster.interpolation import Interpolator
+from kazanpy.raster.output import OutputState
+from kazanpy.raster.packet import Packet
+from kazanpy.raster.samples import position
+from kazanpy.raster.varyings import Varyings, builtin_words
+from kazanpy.shader.pointers import as_index
+from kazanpy.shader.values import Data
+from kazanpy.spirv.grammar import GLSL, BuiltIn
+from kazanpy.spirv.interface import Slot
+from kazanpy.spirv.stage import Stage
+
+_CENTRE = constant(F32, 0.5), constant(F32, 0.5)
+
+
+class FragmentInputs:
+    def __init__(
+        self,
+        worker: Worker,
+        draw: Record,
+        varyings: Varyings,
+        state: OutputState,
+        packet: Packet,
+        sample: Value,
+    ) -> None:
+        """`sample` is the one being shaded, if samples are shaded apart."""
+        self._worker, self._draw, self._varyings, self._state = worker, draw, varyings, state
+        self._packet, self._sample, self._packing = packet, sample, state.packing
+        self._point = (
+            position(self._packing.samples, sample) if self._packing.per_sample else _CENTRE
+        )
+        self._usual = self.at(*self._point)
+        self.tags: Value = worker.own.triangles[3].vector()
+
+    def at(self, x: Value, y: Value) -> Interpolator:
+        """At a point of each lane's pixel."""
+        packet = self._packet
+        return Interpolator(
+            self._worker, self._varyings, to_float(packet.x) + x, to_float(packet.y) + y
+        )
+
+    def _at_centroid(self) -> Interpolator:
+        """The first covered sample, or the centre if all or none are covered."""
+        samples, coverage = self._packing.merged, self._packet.coverage
+        if samples == 1:
+            return self._usual
+        central = (coverage == 0) | (coverage == (1 << samples) - 1)
+        return self.at(
+            *(select(central, 0.5, v) for v in position(samples, trailing_zeros(coverage)))
+        )
+
+    def words(self, slot: Slot) -> Sequence[Value]:
+        return _words(self._at_centroid() if slot.centroid else self._usual, slot)
+
+    def inputs_at(self, where: GLSL, operand: Data) -> Callable[[Slot], Sequence[Value]]:
+        if where == GLSL.InterpolateAtCentroid:
+            chosen = self._at_centroid()
+        elif where == GLSL.InterpolateAtSample:
+            chosen = self.at(*position(self._packing.samples, as_index(operand)))
+        else:
+            chosen = self.at(*(to_float(each) + 0.5 for each in operand))
+        return lambda slot: _words(chosen, slot)
+
+    @property
+    def texel(self) -> tuple[Value, Value, Value]:
+        return (
+            self._packet.x,
+            self._packet.y,
+            self._worker.own.layer + self._worker.frame.view_index,
+        )
+
+    def integer(self, builtin: BuiltIn) -> Value:
+        return to_bits(self._usual.word(builtin_words(builtin)[0]))
+
+    def builtins(self, stage: Stage) -> dict[BuiltIn, Callable[[], Data]]:
+        packet, usual = self._packet, self._usual
+
+        def interpolated(builtin: BuiltIn) -> Callable[[], Data]:
+            count = (
+                stage.inputs.builtins[builtin].type.scalars
+                if builtin in stage.inputs.builtins
+                else 0
+            )
+            return lambda: tuple(usual.word(word) for word in builtin_words(builtin, count))
+
+        def primitive() -> Value:
+            written = builtin_words(BuiltIn.PrimitiveId)[0] in self._varyings.places
+            return self.integer(BuiltIn.PrimitiveId) if written else self.tags & 0x7FFFFFFF
+
+        def sample_mask() -> Data:
+            rest = stage.inputs.builtins[BuiltIn.SampleMask].type.scalars - 1
+            return packet.coverage << self._sample, *[constant(I32, 0)] * rest
+
+        return self._worker.builtins() | {
+            BuiltIn.FragCoord: lambda: (
+                to_float(packet.x) + self._point[0],
+                to_float(packet.y) + self._point[1],
+                usual.depth(self._state.tests, dynamic_of(self._draw)),
+                usual.reciprocal_w,
+            ),
+            BuiltIn.FrontFacing: lambda: self.tags >= 0,
+            BuiltIn.HelperInvocation: lambda: packet.coverage == 0,
+            BuiltIn.PrimitiveId: primitive,
+            BuiltIn.Layer: lambda: self.integer(BuiltIn.Layer),
+            BuiltIn.ViewportIndex: lambda: self.integer(BuiltIn.ViewportIndex),
+            BuiltIn.SampleId: lambda: self._sample,
+            BuiltIn.SamplePosition: lambda: self._point,
+            BuiltIn.SampleMask: sample_mask,
+            **{
+                b: interpolated(b)
+                for b in (BuiltIn.PointCoord, BuiltIn.ClipDistance, BuiltIn.CullDistance)
+            },
+        }
+
+
+def _words(interpolator: Interpolator, slot: Slot) -> list[Value]:
+    return [interpolator.word((slot.location, component)) for component in slot.components]

@@ -1,0 +1,61 @@
+"""Resolves a tile's samples while they are still in the cache."""
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+
+from kazanpy.jit.control import counting
+from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.memory import Pointer, Record
+from kazanpy.jit.ops import maximum, minimum, shift_right_unsigned
+from kazanpy.jit.value import Value, broadcast
+from kazanpy.raster.frame import Worker
+from kazanpy.raster.records import PLANE, SURFACE, TILE
+from kazanpy.raster.state import ResolveMode
+from kazanpy.raster.targets import word_count
+from kazanpy.texel.codec import pack, unpack
+from kazanpy.texel.formats import Format, Numeric
+
+_COMBINE = {ResolveMode.AVERAGE: operator.add, ResolveMode.MIN: minimum, ResolveMode.MAX: maximum}
+_EVEN_BYTES = 0x00FF00FF
+
+
+def _average_bytes(words: Sequence[Value]) -> Value:
+    """Two channels at a time, each with a byte of room for its sum."""
+    halves = []
+    for shift in (0, 8):
+        total = reduce(operator.add, [word >> shift & _EVEN_BYTES for word in words])
+        rounded = total + len(words) // 2 * 0x00010001
+        halves.append(
+            (shift_right_unsigned(rounded, len(words).bit_length() - 1) & _EVEN_BYTES) << shift
+        )
+    return halves[0] | halves[1]
+
+
+def _combine(format: Format, mode: ResolveMode, texels: Sequence[Sequence[Value]]) -> list[Value]:
+    is_bytes = format.numeric is Numeric.UNORM and all(each.bits == 8 for each in format.channels)
+    if is_bytes and mode == ResolveMode.AVERAGE:
+        return [_average_bytes([texel[0] for texel in texels])]
+    colors = [unpack(format, texel) for texel in texels]
+    if mode == ResolveMode.AVERAGE:
+        colors = [[channel / float(len(texels)) for channel in color] for color in colors]
+    while len(colors) > 1:  # in pairs, so that equal samples sum exactly
+        pairs = zip(colors[::2], colors[1::2], strict=True)
+        colors = [list(map(_COMBINE[mode], left, right)) for left, right in pairs]
+    return pack(format, colors[0])
+
+
+def resolve(
+    format: Format,
+    mode: ResolveMode,
+    samples: int,
+    worker_pointer: Pointer,
+    surface_pointer: Pointer,
+) -> None:
+    """A kernel: leaves the result in sample 0."""
+    start = Worker(worker_pointer).own.tile + Record(surface_pointer, SURFACE).first_plane * PLANE
+    with counting(0, TILE * TILE * 4, 4 * LANES) as offset:
+        planes = [start + offset + word * samples * PLANE for word in range(word_count(format))]
+        texels = [[(p + s * PLANE).load(I32, LANES) for p in planes] for s in range(samples)]
+        for plane, word in zip(planes, _combine(format, mode, texels), strict=True):
+            plane.store(broadcast(word, LANES))
