@@ -11,6 +11,9 @@ MAX_TYPE_NESTING = 255
 MAX_NESTING = 1023
 """Of branches, loops and calls together: SPIR-V's own limit for one function."""
 
+MAX_LOOP_NESTING = 64
+"""Through calls too. Each try at emitting a loop emits those inside it, so 64 take seconds."""
+
 MAX_INLINED_INSTRUCTIONS = 1_000_000
 """Of SPIR-V, in an entry point with a copy of each function for every call."""
 

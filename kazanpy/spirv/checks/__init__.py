@@ -11,7 +11,7 @@ from kazanpy.errors import LimitError
 from kazanpy.spirv.checks.code import Extent, check_function
 from kazanpy.spirv.checks.globals import check_globals
 from kazanpy.spirv.checks.shapes import Typing
-from kazanpy.spirv.limits import MAX_INLINED_INSTRUCTIONS, MAX_NESTING
+from kazanpy.spirv.limits import MAX_INLINED_INSTRUCTIONS, MAX_LOOP_NESTING, MAX_NESTING
 from kazanpy.spirv.stage import Stage
 
 _passed: WeakSet[Stage] = WeakSet()
@@ -37,4 +37,6 @@ def check_stage_code(stage: Stage) -> None:
                 f"{place} nests branches, loops and calls more than {MAX_NESTING} levels deep. "
                 "Flatten it."
             )
+        if extent.loops > MAX_LOOP_NESTING:
+            raise LimitError(f"{place} nests loops more than {MAX_LOOP_NESTING} deep. Merge some.")
     _passed.add(stage)

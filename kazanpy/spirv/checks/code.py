@@ -34,6 +34,7 @@ class Extent(NamedTuple):
 
     instructions: int
     nesting: int
+    loops: int  # how deep they nest
 
 
 def placed(module: Module, instruction: Instruction, error: Exception) -> KazanError:
@@ -51,14 +52,15 @@ def check_function(
         checker.check()
     except (MalformedError, KazanError) as error:
         raise placed(typing.module, checker.current, error) from None
-    instructions = nesting = 0
+    instructions = nesting = loops = 0
     for label in checker.structure.dominators.order:
-        block, depth = function.blocks[label], checker.structure.places[label].depth
+        block, place = function.blocks[label], checker.structure.places[label]
         calls = [callees[each.operands[0]] for each in block.body if each.op is Op.FunctionCall]
         instructions += len(block.phis) + len(block.body) + 1
         instructions += sum(callee.instructions for callee in calls)
-        nesting = max(nesting, depth + max((callee.nesting + 1 for callee in calls), default=0))
-    return Extent(instructions, nesting)
+        nesting = max(nesting, place.depth, *(place.depth + each.nesting + 1 for each in calls))
+        loops = max(loops, place.loops, *(place.loops + each.loops for each in calls))
+    return Extent(instructions, nesting, loops)
 
 
 class _Checker:

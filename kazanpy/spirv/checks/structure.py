@@ -76,6 +76,7 @@ class _Place(NamedTuple):
     loop: int = 0
     switch_end: int = 0  # only of a switch inside that loop
     depth: int = 0
+    loops: int = 0
 
 
 def _declared(block: Block) -> tuple[int, ...]:
@@ -130,9 +131,9 @@ class Structure:
         if block.merge is None:
             return place
         if block.merge.op is Op.LoopMerge:
-            return _Place(label, label, 0, place.depth + 1)
+            return _Place(label, label, 0, place.depth + 1, place.loops + 1)
         end = block.merge.operands[0] if block.terminator.op is Op.Switch else place.switch_end
-        return _Place(label, place.loop, end, place.depth + 1)
+        return _Place(label, place.loop, end, place.depth + 1, place.loops)
 
     def _check_header(self, block: Block) -> None:
         if block.merge is None:

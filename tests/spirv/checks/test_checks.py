@@ -215,6 +215,17 @@ def test_nesting_works_up_to_its_limit(nested):
         check_stage_code(nested(limits.MAX_NESTING + 1))
 
 
+def test_loops_nest_through_calls_up_to_their_limit():
+    def nested(depth):
+        head = "for (int i = 0; i < 2; i++) "
+        source = f"void f() {{ {head * (depth - 9)}; }} void main() {{ {head * 9} f(); }}"
+        return Stage(read_module(glsl(source)))
+
+    check_stage_code(nested(limits.MAX_LOOP_NESTING))
+    with pytest.raises(LimitError, match="nests loops"):
+        check_stage_code(nested(limits.MAX_LOOP_NESTING + 1))
+
+
 @pytest.mark.parametrize("leaf", ["%float", ""])
 @pytest.mark.parametrize(
     "use", ["%x = Variable %p StorageClass.Function", "%x = CopyObject %t40 %z"]
