@@ -18,10 +18,8 @@ from kazanpy.amber.script import BoundBuffer, Buffer, Pipeline, Script
 from kazanpy.amber.settings import device_state
 from kazanpy.amber.shaders import Shaders
 from kazanpy.errors import TimeLimitError, UnsupportedError
-from kazanpy.texel.descriptor import ViewType
 
 _CLEAR_VALUES = {"color": (0.0, 0.0, 0.0, 0.0), "depth": (1.0,), "stencil": (0,)}
-_VIEW_TYPES = {1: ViewType.D1, 3: ViewType.D3}
 
 
 class Executor:
@@ -82,10 +80,7 @@ class Executor:
         image = self._descriptor_images[buffer]
         if bound.kind == "storage_image":
             self._written.append((buffer, image, bound.level))
-        options: dict[str, Any] = {"base_level": bound.level}
-        if buffer.dimensions in _VIEW_TYPES and image.depth == 1:  # its shape would suggest 2D
-            options["type"] = _VIEW_TYPES[buffer.dimensions]
-        view = image.view(**options)
+        view = image.view(base_level=bound.level)
         return device.CombinedImageSampler(view, bound.sampler) if bound.sampler else view
 
     def _resources(self, pipeline: Pipeline) -> dict[str, Any]:

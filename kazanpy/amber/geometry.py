@@ -18,6 +18,6 @@ def rect_vertices(draw: DrawRect) -> NDArray[np.float32]:
         origin, size = origin / frame * 2 - 1, size / frame * 2
     corners = np.array(_STRIP)
     if draw.cells:
-        size = size / np.array(draw.cells, np.float32)
+        size /= np.array(draw.cells, np.float32)
         corners = np.indices(draw.cells).T.reshape(-1, 1, 2) + _CELL
     return np.asarray(origin + size * corners.reshape(-1, 2).astype(np.float32), np.float32)

@@ -25,7 +25,6 @@ class Buffer:
     type: DataType
     data: NDArray[np.uint8] = field(default_factory=lambda: np.zeros(0, np.uint8))
     extent: tuple[int, int, int] = (1, 1, 1)
-    dimensions: int = 2
     levels: int = 1
     samples: int = 1
     is_image: bool = False

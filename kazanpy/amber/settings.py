@@ -6,13 +6,11 @@ device lacks.
 
 from collections.abc import Mapping
 from enum import Enum
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from kazanpy.errors import UnsupportedError
 from kazanpy.raster import state
 from kazanpy.texel.state import CompareOp
-
-E = TypeVar("E", bound=Enum)
 
 
 class Choices(NamedTuple):
@@ -30,6 +28,10 @@ class Choices(NamedTuple):
         names = self.words.split()
         aliases = {word: name for word, name in _AMBER_SPELLINGS.items() if name in names}
         return {name.lower(): name for name in names} | aliases
+
+
+def _names(enum: type[Enum]) -> str:
+    return " ".join(enum.__members__)
 
 
 _AMBER_SPELLINGS = {
@@ -51,13 +53,7 @@ _AMBER_SPELLINGS = {
         "hard_mix",
     )
 }
-TOPOLOGY = Choices(
-    "topology",
-    "VK_PRIMITIVE_TOPOLOGY_",
-    """POINT_LIST LINE_LIST LINE_STRIP TRIANGLE_LIST TRIANGLE_STRIP TRIANGLE_FAN PATCH_LIST
-    LINE_LIST_WITH_ADJACENCY LINE_STRIP_WITH_ADJACENCY TRIANGLE_LIST_WITH_ADJACENCY
-    TRIANGLE_STRIP_WITH_ADJACENCY""",
-)
+TOPOLOGY = Choices("topology", "VK_PRIMITIVE_TOPOLOGY_", _names(state.Topology))
 TOPOLOGIES = {name: name for name in TOPOLOGY.words.split()} | {
     "GL_POINTS": "POINT_LIST",
     "GL_LINES": "LINE_LIST",
@@ -71,32 +67,12 @@ TOPOLOGIES = {name: name for name in TOPOLOGY.words.split()} | {
     "GL_TRIANGLES_ADJACENCY": "TRIANGLE_LIST_WITH_ADJACENCY",
     "GL_TRIANGLE_STRIP_ADJACENCY": "TRIANGLE_STRIP_WITH_ADJACENCY",
 }
-POLYGON_MODE = Choices("polygon mode", "VK_POLYGON_MODE_", "FILL LINE POINT")
-FRONT_FACE = Choices("front face", "VK_FRONT_FACE_", "COUNTER_CLOCKWISE CLOCKWISE")
-COMPARE_OP = Choices("comparison", "VK_COMPARE_OP_", " ".join(CompareOp.__members__))
-STENCIL_OP = Choices(
-    "stencil operation",
-    "VK_STENCIL_OP_",
-    """KEEP ZERO REPLACE INCREMENT_AND_CLAMP DECREMENT_AND_CLAMP INVERT INCREMENT_AND_WRAP
-    DECREMENT_AND_WRAP""",
-)
-LOGIC_OP = Choices(
-    "logic operation",
-    "VK_LOGIC_OP_",
-    """CLEAR AND AND_REVERSE COPY AND_INVERTED NO_OP XOR OR NOR EQUIVALENT INVERT OR_REVERSE
-    COPY_INVERTED OR_INVERTED NAND SET""",
-)
-BLEND_FACTOR = Choices(
-    "blend factor",
-    "VK_BLEND_FACTOR_",
-    "ZERO ONE SRC_ALPHA_SATURATE "
-    + " ".join(
-        f"{inverse}{source}_{part}"
-        for inverse in ("", "ONE_MINUS_")
-        for source in ("SRC", "DST", "CONSTANT", "SRC1")
-        for part in ("COLOR", "ALPHA")
-    ),
-)
+POLYGON_MODE = Choices("polygon mode", "VK_POLYGON_MODE_", _names(state.PolygonMode))
+FRONT_FACE = Choices("front face", "VK_FRONT_FACE_", _names(state.FrontFace))
+COMPARE_OP = Choices("comparison", "VK_COMPARE_OP_", _names(CompareOp))
+STENCIL_OP = Choices("stencil operation", "VK_STENCIL_OP_", _names(state.StencilOp))
+LOGIC_OP = Choices("logic operation", "VK_LOGIC_OP_", _names(state.LogicOp))
+BLEND_FACTOR = Choices("blend factor", "VK_BLEND_FACTOR_", _names(state.BlendFactor))
 BLEND_OP = Choices(
     "blend operation",
     "VK_BLEND_OP_",
@@ -145,21 +121,30 @@ DEFAULTS: dict[str, Any] = {
 """Besides these, a pipeline may have a `viewport` and `patchControlPoints`."""
 
 
-def _member(enum: type[E], name: str) -> E:
-    if name not in enum.__members__:
-        raise UnsupportedError(f"the device lacks the {enum.__name__} {name}.")
-    return enum[name]
+def _blend_op(name: str) -> state.BlendOp:
+    if name not in state.BlendOp.__members__:
+        raise UnsupportedError(f"the device lacks VK_EXT_blend_operation_advanced, for {name}.")
+    return state.BlendOp[name]
 
 
 def _blend(values: Mapping[str, Any]) -> state.Blend:
     return state.Blend(
-        src_color=_member(state.BlendFactor, values["srcColorBlendFactor"]),
-        dst_color=_member(state.BlendFactor, values["dstColorBlendFactor"]),
-        color_op=_member(state.BlendOp, values["colorBlendOp"]),
-        src_alpha=_member(state.BlendFactor, values["srcAlphaBlendFactor"]),
-        dst_alpha=_member(state.BlendFactor, values["dstAlphaBlendFactor"]),
-        alpha_op=_member(state.BlendOp, values["alphaBlendOp"]),
+        src_color=state.BlendFactor[values["srcColorBlendFactor"]],
+        dst_color=state.BlendFactor[values["dstColorBlendFactor"]],
+        color_op=_blend_op(values["colorBlendOp"]),
+        src_alpha=state.BlendFactor[values["srcAlphaBlendFactor"]],
+        dst_alpha=state.BlendFactor[values["dstAlphaBlendFactor"]],
+        alpha_op=_blend_op(values["alphaBlendOp"]),
     )
+
+
+def _stencil_ops(values: Mapping[str, Any], face: str) -> state.StencilOps:
+    fail, pass_, depth_fail = (state.StencilOp[values[f"{face}.{name}"]] for name in _FACE_OPS)
+    return state.StencilOps(fail, pass_, depth_fail, CompareOp[values[f"{face}.compareOp"]])
+
+
+def _stencil_values(values: Mapping[str, Any], face: str) -> state.StencilValues:
+    return state.StencilValues(*(values[f"{face}.{name}"] & 255 for name in _FACE_VALUES))
 
 
 def device_state(
@@ -170,54 +155,33 @@ def device_state(
         blend=_blend(values) if values["blendEnable"] else None,
         write_mask=state.ColorComponent(values["colorWriteMask"]),
     )
-    fixed: dict[str, Any] = {
-        "attributes": attributes,
-        "topology": _member(state.Topology, values["topology"]),
-        "cull_mode": state.CullMode(values["cullMode"]),
-        "front_face": state.FrontFace[values["frontFace"]],
-        "depth_test": values["depthTestEnable"],
-        "depth_write": values["depthWriteEnable"],
-        "depth_compare": CompareOp[values["depthCompareOp"]],
-        "colors": (color,) * color_count,
-    }
-    dynamic: dict[str, Any] = {}
-    for switch, name in _PLAIN_SWITCHES.items():
-        if values[switch]:
-            fixed[name] = True
-    if "viewport" in values:
-        dynamic["viewports"] = (values["viewport"],)
-    if values["topology"] == "PATCH_LIST":
-        fixed["patch_control_points"] = values.get("patchControlPoints", 3)
-    if values["polygonMode"] != "FILL":
-        fixed["polygon_mode"] = state.PolygonMode[values["polygonMode"]]
-    if values["logicOpEnable"]:
-        fixed["logic_op"] = state.LogicOp[values["logicOp"]]
-    if "lineWidth" in settings:
-        dynamic["line_width"] = values["lineWidth"]
-    if values["depthBiasEnable"]:
-        dynamic["depth_bias"] = state.DepthBias(*(values[name] for name in _DEPTH_BIAS))
-    if values["depthBoundsTestEnable"]:
-        dynamic["depth_bounds"] = (values["minDepthBounds"], values["maxDepthBounds"])
-    for face in _FACES if values["stencilTestEnable"] else ():
-        fixed[f"stencil_{face}"] = state.StencilOps(
-            fail_op=state.StencilOp[values[f"{face}.failOp"]],
-            pass_op=state.StencilOp[values[f"{face}.passOp"]],
-            depth_fail_op=state.StencilOp[values[f"{face}.depthFailOp"]],
-            compare_op=CompareOp[values[f"{face}.compareOp"]],
-        )
-        dynamic[f"stencil_{face}"] = state.StencilValues(
-            compare_mask=values[f"{face}.compareMask"] & 255,
-            write_mask=values[f"{face}.writeMask"] & 255,
-            reference=values[f"{face}.reference"] & 255,
-        )
-    return state.PipelineState(**fixed), state.DynamicState(**dynamic)
-
-
-_PLAIN_SWITCHES = {
-    "primitiveRestartEnable": "primitive_restart",
-    "depthClampEnable": "depth_clamp",
-    "rasterizerDiscardEnable": "rasterizer_discard",
-    "depthBiasEnable": "depth_bias",
-    "depthBoundsTestEnable": "depth_bounds",
-    "stencilTestEnable": "stencil_test",
-}
+    fixed = state.PipelineState(
+        attributes=attributes,
+        topology=state.Topology[values["topology"]],
+        primitive_restart=values["primitiveRestartEnable"],
+        patch_control_points=values.get("patchControlPoints", 3),
+        rasterizer_discard=values["rasterizerDiscardEnable"],
+        polygon_mode=state.PolygonMode[values["polygonMode"]],
+        depth_clamp=values["depthClampEnable"],
+        depth_bias=values["depthBiasEnable"],
+        cull_mode=state.CullMode(values["cullMode"]),
+        front_face=state.FrontFace[values["frontFace"]],
+        depth_test=values["depthTestEnable"],
+        depth_write=values["depthWriteEnable"],
+        depth_compare=CompareOp[values["depthCompareOp"]],
+        depth_bounds=values["depthBoundsTestEnable"],
+        stencil_test=values["stencilTestEnable"],
+        stencil_front=_stencil_ops(values, "front"),
+        stencil_back=_stencil_ops(values, "back"),
+        logic_op=state.LogicOp[values["logicOp"]] if values["logicOpEnable"] else None,
+        colors=(color,) * color_count,
+    )
+    dynamic = state.DynamicState(
+        viewports=(values["viewport"],) if "viewport" in values else (),
+        line_width=values["lineWidth"],
+        depth_bias=state.DepthBias(*(values[name] for name in _DEPTH_BIAS)),
+        depth_bounds=(values["minDepthBounds"], values["maxDepthBounds"]),
+        stencil_front=_stencil_values(values, "front"),
+        stencil_back=_stencil_values(values, "back"),
+    )
+    return fixed, dynamic

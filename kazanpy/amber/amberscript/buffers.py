@@ -92,7 +92,7 @@ def image(context: Context) -> None:
         raise ScriptError(f"image `{name}` needs a FORMAT or a DATA_TYPE.")
     if missing := [axis for axis in _AXES[: dimensions or 1] if axis not in options]:
         raise ScriptError(f"image `{name}` needs a {' and a '.join(missing)}.")
-    context.script.buffers[name] = buffer = Buffer(name, type, dimensions=dimensions or 2)
+    context.script.buffers[name] = buffer = Buffer(name, type)
     buffer.levels, buffer.samples = options.get("MIP_LEVELS", 1), options.get("SAMPLES", 1)
     buffer.reshape(*(options.get(axis, 1) for axis in _AXES))
     _initialize_image(context, buffer)
