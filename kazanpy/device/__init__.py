@@ -45,7 +45,16 @@ from kazanpy.raster.state import (
     VertexAttribute,
     Viewport,
 )
-from kazanpy.texel.state import AddressMode, BorderColor, CompareOp, Filter, Sampler
+from kazanpy.texel.descriptor import ViewType
+from kazanpy.texel.state import (
+    AddressMode,
+    BorderColor,
+    CompareOp,
+    Filter,
+    ReductionMode,
+    Sampler,
+    Swizzle,
+)
 
 __all__ = [
     "AddressMode",
@@ -84,6 +93,7 @@ __all__ = [
     "PolygonMode",
     "Recording",
     "Rect",
+    "ReductionMode",
     "RenderPass",
     "ResolveMode",
     "Sampler",
@@ -91,9 +101,11 @@ __all__ = [
     "StencilOps",
     "StencilValues",
     "StoreOp",
+    "Swizzle",
     "Topology",
     "VertexAttribute",
     "VertexBuffer",
+    "ViewType",
     "Viewport",
     "compile_stage",
     "record",

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kazanpy.device.commands import Attachment, RenderPass
+from kazanpy.device.format_features import is_renderable
 from kazanpy.device.limits import MAX_IMAGE_LAYERS, MAX_IMAGE_SIZE
 from kazanpy.device.resources import ImageView, Surface
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
@@ -16,11 +17,6 @@ from kazanpy.raster.state import LoadOp, Rect, ResolveMode, StoreOp
 from kazanpy.raster.targets import Targets, word_count
 from kazanpy.raster.transfer import TRANSFER, transfer
 from kazanpy.texel.formats import FORMATS, Format, encode_texel
-
-
-def is_renderable(format: Format) -> bool:
-    """Whether a tile can hold it."""
-    return format.planes[0].size in (1, 2, 4, 8, 16) and 0 < format.channels[0].bits < 64
 
 
 class _Aspect(NamedTuple):

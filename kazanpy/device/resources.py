@@ -1,6 +1,7 @@
 """Buffers and images: views on bytes that someone else may own."""
 
 import operator
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
 
@@ -15,9 +16,12 @@ from kazanpy.shader.bindings import LARGEST_RANGE
 from kazanpy.texel import host
 from kazanpy.texel.descriptor import IMAGE, OVERREAD, ViewState, ViewType
 from kazanpy.texel.formats import Format, find_format
+from kazanpy.texel.state import NO_SWIZZLE, Swizzle
 
 ALIGNMENT = 64
 """Of memory that kazanpy allocates, and of each plane within an image's memory."""
+
+_LAYER_COUNTS: dict[ViewType | None, int] = {ViewType.D1: 1, ViewType.D2: 1, ViewType.CUBE: 6}
 
 
 def _checked(
@@ -107,8 +111,10 @@ class BufferView:
         if not isinstance(buffer, Buffer):
             raise UsageError(f"a BufferView takes a Buffer, not {type(buffer).__name__}.")
         self.buffer, self.format = buffer, find_format(format)
-        if self.format.has_depth or self.format.has_stencil:
-            raise UsageError(f"a texel buffer cannot hold {self.format}. Use a colour format.")
+        if self.format.has_depth or self.format.has_stencil or self.format.is_compressed:
+            raise UsageError(
+                f"a texel buffer cannot hold {self.format}. Use an uncompressed colour format."
+            )
         self.count = min(buffer.size, LARGEST_RANGE) // self.format.size
         """Of whole texels."""
         self.state = ViewState(self.format, ViewType.D1, padded=False)
@@ -183,6 +189,8 @@ class ImageLayout:
             raise UsageError("a 3D image has one layer and one sample. Use depth=1 for an array.")
         if samples > 1 and levels > 1:
             raise UsageError("a multisampled image has no mipmaps. Use levels=1.")
+        if samples > 1 and self.format.is_compressed:
+            raise UsageError(f"{self.format} cannot be multisampled. Use a plain format.")
 
         self.aspects: list[list[Level]] = []
         """The levels of each of `format.planes`."""
@@ -191,7 +199,8 @@ class ImageLayout:
             self.aspects.append([])
             for level in range(self.levels):
                 x, y, z = (max(size >> level, 1) for size in (self.width, self.height, self.depth))
-                pitch = -(-x * y * plane.size // ALIGNMENT) * ALIGNMENT
+                columns, rows = plane.blocks(x, y)
+                pitch = -(-columns * rows * plane.size // ALIGNMENT) * ALIGNMENT
                 self.aspects[-1].append(Level(end, x, y, z, pitch))
                 end += pitch * z * self.layers * self.samples
         if end > limits.MAX_IMAGE_BYTES:
@@ -233,16 +242,17 @@ class Image(ImageLayout):
         return f"<Image {self.width}x{self.height}{depth} {self.format}>"
 
     def _planes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
-        """(slices or samples, height, width, texel size) bytes."""
+        """(slices or samples, height, width, texel size) bytes; or rows of compressed blocks."""
         place = self.aspects[aspect][_checked("the mip level", level, 0, self.levels - 1)]
         layer = _checked("the layer", layer, 0, self.layers - 1)
         size, count = self.format.planes[aspect].size, place.depth * self.samples
+        columns, rows = self.format.blocks(place.width, place.height)
         return np.ndarray(
-            (count, place.height, place.width, size),
+            (count, rows, columns, size),
             np.uint8,
             self.memory.data,
             place.offset + layer * count * place.plane_pitch,
-            (place.plane_pitch, place.width * size, size, 1),
+            (place.plane_pitch, columns * size, size, 1),
         )
 
     def _bytes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
@@ -253,6 +263,7 @@ class Image(ImageLayout):
         """A writable view of the stored values, (height, width, channels) in memory order.
 
         Packed and one-channel formats have no last axis. Slices or samples add a first axis.
+        A compressed format gives (rows, columns, bytes) of its blocks.
         """
         if stencil and not self.format.has_stencil:
             raise UsageError(f"{self!r} has no stencil. Use a format such as D24_UNORM_S8_UINT.")
@@ -263,7 +274,9 @@ class Image(ImageLayout):
 
     def read(self, level: int = 0, layer: int = 0) -> NDArray[Any]:
         """A copy as linear RGBA, (height, width, 4): floats, or integers for integer formats."""
-        return host.decode(self.format, self._bytes(level, layer))
+        rgba = host.decode(self.format, self._bytes(level, layer))
+        place = self.aspects[0][level]
+        return rgba[..., : place.height, : place.width, :]  # blocks may overhang
 
     def write(self, values: ArrayLike, level: int = 0, layer: int = 0) -> None:
         """Store linear RGBA: one colour, (height, width, 1 to 4 channels), or (height, width)."""
@@ -292,12 +305,17 @@ class Image(ImageLayout):
         levels: int | None = None,
         base_layer: int = 0,
         layers: int | None = None,
+        *,
+        type: ViewType | None = None,
+        swizzle: Sequence[Swizzle] = NO_SWIZZLE,
     ) -> "ImageView":
         """Some levels and layers, perhaps read as another format of the same size.
 
-        Depth with stencil samples as depth; ask for S8_UINT to sample the stencil.
+        Depth with stencil samples as depth; ask for S8_UINT to sample the stencil. A plain view of
+        a compressed image has a texel for each block of one level. The layers of a 2D or 2D-array
+        view of a 3D image are the slices of one level. Shaders see the shape that they declare.
         """
-        return ImageView(self, format, base_level, levels, base_layer, layers)
+        return ImageView(self, format, base_level, levels, base_layer, layers, type, swizzle)
 
 
 class ImageView:
@@ -311,19 +329,39 @@ class ImageView:
         levels: int | None,
         base_layer: int,
         layers: int | None,
+        type: ViewType | None,
+        swizzle: Sequence[Swizzle],
     ) -> None:
         self.image = image
         self.format = image.format if format is None else find_format(format)
         self.base_level = _checked("a view's `base_level`", base_level, 0, image.levels - 1)
-        self.base_layer = _checked("a view's `base_layer`", base_layer, 0, image.layers - 1)
-        self.levels, self.layers = image.levels - self.base_level, image.layers - self.base_layer
-        if levels is not None:
-            self.levels = _checked("a view's `levels`", levels, 1, self.levels)
-        if layers is not None:
-            self.layers = _checked("a view's `layers`", layers, 1, self.layers)
-        self.samples = image.samples
         self._aspect = self._find_aspect()
         _, self.width, self.height, self.depth, _ = image.aspects[0][self.base_level]
+        self.levels, available = image.levels - self.base_level, image.layers
+        if self.format.block != image.format.block:
+            self.levels = 1
+            self.width, self.height = image.format.blocks(self.width, self.height)
+        if image.depth > 1 and type in (ViewType.D2, ViewType.D2_ARRAY):
+            self.levels, available, self.depth = 1, self.depth, 1
+        self.base_layer = _checked("a view's `base_layer`", base_layer, 0, available - 1)
+        self.layers = _LAYER_COUNTS.get(type) or available - self.base_layer
+        if levels is not None:
+            self.levels = _checked("a view's `levels`", levels, 1, self.levels)
+        wanted = self.layers if layers is None else layers
+        self.layers = _checked("a view's `layers`", wanted, 1, available - self.base_layer)
+        self.samples = image.samples
+        flat = ViewType.D2_ARRAY if self.layers > 1 else ViewType.D2
+        self.type = (ViewType.D3 if image.depth > 1 else flat) if type is None else ViewType(type)
+        if self.type in (ViewType.CUBE, ViewType.CUBE_ARRAY) and not self.is_cube:
+            raise UsageError(f"{self!r} is not a cube map, which has six square layers a cube.")
+        if len(swizzle) != 4 or not all(each in tuple(Swizzle) for each in swizzle):
+            raise UsageError(f"a view's `swizzle` is four Swizzle values, not {swizzle!r}.")
+        self.swizzle = tuple(Swizzle(x or y) for x, y in zip(swizzle, NO_SWIZZLE, strict=True))
+
+    @property
+    def is_cube(self) -> bool:
+        """Whether it has the shape of one or more cube maps."""
+        return self.width == self.height and self.layers % 6 == 0 and self.samples == 1
 
     def __repr__(self) -> str:
         return f"<ImageView {self.width}x{self.height} {self.format}>"
@@ -332,9 +370,8 @@ class ImageView:
         stored = self.image.format
         if self.format in stored.planes:
             return stored.planes.index(self.format)
-        if self.format == stored or (
-            len(stored.planes) == len(self.format.planes) == 1 and stored.size == self.format.size
-        ):
+        alike = stored.size == self.format.size and self.format.block in (stored.block, (1, 1))
+        if self.format == stored or (alike and len(stored.planes) == len(self.format.planes) == 1):
             return 0
         raise UsageError(
             f"{self.image!r} cannot be viewed as {self.format}. "
@@ -348,7 +385,8 @@ class ImageView:
         level = self.image.aspects[aspect][self.base_level]
         size, pitch = self.image.format.planes[aspect].size, level.plane_pitch
         address = self.image.memory.address + self._offset(level)
-        return Surface(address, level.width * size, pitch * self.samples, pitch, size)
+        columns, _ = self.image.format.blocks(level.width, level.height)
+        return Surface(address, columns * size, pitch * self.samples, pitch, size)
 
     @cached_property
     def surface(self) -> Surface:
@@ -361,9 +399,9 @@ class ImageView:
 
     @cached_property
     def state(self) -> ViewState:
-        flat = ViewType.D2_ARRAY if self.layers > 1 else ViewType.D2
-        type = ViewType.D3 if self.image.depth > 1 else flat
-        return ViewState(self.format.planes[0], type, self.levels > 1, self.samples > 1)
+        return ViewState(
+            self.format.planes[0], self.type, self.levels > 1, self.samples > 1, True, self.swizzle
+        )
 
     @cached_property
     def descriptor(self) -> bytes:

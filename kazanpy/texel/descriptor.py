@@ -6,6 +6,7 @@ from enum import IntEnum
 import numpy as np
 
 from kazanpy.texel.formats import Format
+from kazanpy.texel.state import NO_SWIZZLE, Swizzle
 
 LEVEL_SLOTS = 16
 """Room for every level of the largest image, and a power of two, so that a mask bounds an index."""
@@ -31,7 +32,8 @@ IMAGE = np.dtype(
 """Level 0 is the view's base level. A level's rows have no gaps, so texel (x, y) of plane p is at
 address + level_offset[level] + p * plane_pitch[level] + (y * level's width + x) * texel size,
 where p = (layer or slice) * samples + sample. That sum, less the address, is under 2^31, and the
-texel ends within `size` bytes. A texel buffer is one row, with no OVERREAD after it."""
+texel ends within `size` bytes. A texel buffer is one row, with no OVERREAD after it.
+A compressed level is rows of blocks, though its sizes still count texels."""
 
 
 class ViewType(IntEnum):
@@ -57,3 +59,5 @@ class ViewState:
     multisampled: bool = False
     padded: bool = True
     """OVERREAD bytes follow the texels."""
+    swizzle: tuple[Swizzle, ...] = NO_SWIZZLE
+    """Four, none of them IDENTITY."""

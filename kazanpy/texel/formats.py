@@ -45,10 +45,12 @@ class Format:
     number: int
     """The VkFormat."""
     size: int
-    """Of a texel, in bytes. Depth with stencil is stored apart: see `planes`."""
+    """Of a texel or a block, in bytes. Depth with stencil is stored apart: see `planes`."""
     numeric: Numeric
     channels: tuple[Channel, ...]
-    """From the lowest bit up."""
+    """From the lowest bit up. Those of a compressed format describe a texel once it is decoded."""
+    block: tuple[int, int] = (1, 1)
+    """The texels across and down that `size` bytes hold."""
 
     def __repr__(self) -> str:
         return self.name
@@ -64,6 +66,22 @@ class Format:
         if channel.name == "A" and self.numeric is Numeric.SRGB:
             return Numeric.UNORM
         return Numeric.UINT if channel.name == "S" else self.numeric
+
+    def blocks(self, width: int, height: int) -> tuple[int, int]:
+        """How many blocks across and down cover these texels."""
+        return -(-width // self.block[0]), -(-height // self.block[1])
+
+    @cached_property
+    def is_compressed(self) -> bool:
+        return self.block != (1, 1)
+
+    @cached_property
+    def decoded(self) -> "Format":
+        """The plain format that a compressed one's texels are decoded to; any other is itself."""
+        if not self.is_compressed:
+            return self
+        layout = "".join(f"{channel.name}{channel.bits}" for channel in self.channels)
+        return FORMATS[f"{layout}_{self.numeric.name.replace('UFLOAT', 'SFLOAT')}"]
 
     @cached_property
     def is_integer(self) -> bool:
@@ -92,10 +110,11 @@ class Format:
 
 
 def _parse(row: str) -> Format:
-    name, number, size, numeric, *fields = row.split()
+    name, number, size, block, numeric, *fields = row.split()
     parts = (field.split(":") for field in fields)
     channels = tuple(Channel(letter, int(offset), int(bits)) for letter, offset, bits in parts)
-    return Format(name, int(number), int(size), Numeric[numeric], channels)
+    across, down = map(int, block.split("x"))
+    return Format(name, int(number), int(size), Numeric[numeric], channels, (across, down))
 
 
 FORMATS: Mapping[str, Format] = MappingProxyType(

@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kazanpy.errors import UsageError
+from kazanpy.errors import UnsupportedError, UsageError
 from kazanpy.texel.formats import Channel, Format, Numeric
 
 Array: TypeAlias = NDArray[Any]
@@ -35,6 +35,8 @@ def _srgb_thresholds() -> NDArray[np.float32]:
 def storage(format: Format) -> tuple[np.dtype[Any], int]:
     """The natural dtype of a texel, and how many of it make one. Packed texels are one word."""
     format = format.planes[0]
+    if format.is_compressed:
+        return np.dtype(np.uint8), format.size
     if "_PACK" in format.name and any(channel.bits != 8 for channel in format.channels):
         return np.dtype(f"<u{format.size}"), 1
     kind = "f" if format.numeric is Numeric.SFLOAT else "i" if format.numeric.is_signed else "u"
@@ -171,6 +173,11 @@ def _as_rgba(format: Format, values: ArrayLike) -> Array:
 def encode(format: Format, values: ArrayLike) -> NDArray[np.uint8]:
     """(..., 1 to 4) RGBA -> (..., texel size) bytes, clamped and rounded to nearest."""
     format = format.planes[0]
+    if format.is_compressed:
+        raise UnsupportedError(
+            f"kazanpy decodes {format} but does not compress to it. "
+            "Store blocks that an encoder made, or use a plain format."
+        )
     rgba = _as_rgba(format, values)
     if format.channel("E"):
         return _encode_shared_exponent(rgba[..., :3]).view(np.uint8)

@@ -37,6 +37,28 @@ class BorderColor(IntEnum):
     INT_OPAQUE_WHITE = 5
 
 
+class ReductionMode(IntEnum):
+    WEIGHTED_AVERAGE = 0
+    MIN = 1
+    MAX = 2
+
+
+class Swizzle(IntEnum):
+    """VkComponentSwizzle."""
+
+    IDENTITY = 0
+    ZERO = 1
+    ONE = 2
+    R = 3
+    G = 4
+    B = 5
+    A = 6
+
+
+NO_SWIZZLE = (Swizzle.R, Swizzle.G, Swizzle.B, Swizzle.A)
+MAX_ANISOTROPY = 16
+
+
 @dataclass(frozen=True, kw_only=True)
 class Sampler:
     mag_filter: Filter = Filter.LINEAR
@@ -50,3 +72,8 @@ class Sampler:
     min_lod: float = 0.0
     max_lod: float = 1000.0
     compare: CompareOp | None = None
+    unnormalized: bool = False
+    """Coordinates count texels of the base level."""
+    max_anisotropy: float = 1.0
+    """1 turns anisotropic filtering off, and more than MAX_ANISOTROPY counts as that."""
+    reduction: ReductionMode = ReductionMode.WEIGHTED_AVERAGE

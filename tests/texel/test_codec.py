@@ -15,7 +15,7 @@ from kazanpy.texel.codec import pack, unpack, value_kind
 from kazanpy.texel.formats import FORMATS, Numeric, encode_texel, find_format
 
 COUNT = 4096
-STORED = [format for format in FORMATS.values() if len(format.planes) == 1]
+STORED = [each for each in FORMATS.values() if len(each.planes) == 1 and not each.is_compressed]
 
 
 def native(format, texels, rgba):
