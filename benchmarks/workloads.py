@@ -8,7 +8,7 @@ To profile one:
 """
 
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -36,6 +36,7 @@ from kazanpy.raster.state import (
     CullMode,
     LoadOp,
     PipelineState,
+    StoreOp,
     Topology,
     VertexAttribute,
 )
@@ -85,14 +86,19 @@ def _floats(*parts: ArrayLike) -> bytes:
     return b"".join(np.asarray(part, np.float32).tobytes() for part in parts)
 
 
-def frame(size: Size, draws: Sequence[Draw]) -> Frame:
-    color, depth = Image("R8G8B8A8_UNORM", *size), Image("D32_SFLOAT", *size)
+def frame(size: Size, draws: Sequence[Draw], samples: int = 1) -> Frame:
+    """With more than one sample, only the resolved colour is kept."""
+    output = Image("R8G8B8A8_UNORM", *size)
+    color = Image(output.format, *size, samples=samples) if samples > 1 else output
+    depth = Image("D32_SFLOAT", *size, samples=samples)
+    store, resolve = (StoreOp.DONT_CARE, output.view()) if samples > 1 else (StoreOp.STORE, None)
+    cleared = partial(Attachment, load=LoadOp.CLEAR, store=store)
     render_pass = RenderPass(
-        colors=[Attachment(view=color.view(), load=LoadOp.CLEAR, clear=(0.2, 0.2, 0.2, 1.0))],
-        depth=Attachment(view=depth.view(), load=LoadOp.CLEAR, clear=(1.0,)),
+        colors=[cleared(view=color.view(), clear=(0.2, 0.2, 0.2, 1.0), resolve=resolve)],
+        depth=cleared(view=depth.view(), clear=(1.0,)),
         draws=draws,
     )
-    return Frame([render_pass], color)
+    return Frame([render_pass], output)
 
 
 def torus(around: int, across: int, thickness: float) -> dict[str, Any]:
@@ -115,6 +121,7 @@ def lit_frame(
     pipeline: GraphicsPipeline,
     geometry: dict[str, Any],
     objects: Sequence[tuple[ArrayLike, ArrayLike]],
+    samples: int = 1,
 ) -> Frame:
     """One draw for each (model matrix, colour)."""
     camera = Camera(position=(0, 0, 6), near=1, far=20)
@@ -122,7 +129,7 @@ def lit_frame(
     uniforms = Buffer(_floats(matrix.T, [*camera.position, 1], LIGHTS, LIGHT_COLORS))
     shared = {"pipeline": pipeline, "bindings": {(0, 0): [uniforms]}, **geometry}
     pushes = [_floats(np.transpose(model), color) for model, color in objects]
-    return frame(size, [Draw(push_constants=push, **shared) for push in pushes])
+    return frame(size, [Draw(push_constants=push, **shared) for push in pushes], samples)
 
 
 def blend(size: Size = FULL_HD) -> Frame:
@@ -192,6 +199,41 @@ def overdraw(size: Size = FULL_HD) -> Frame:
     return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(48, 24, 0.5), objects)
 
 
+def draws(size: Size = FULL_HD) -> Frame:
+    """5,000 draws of 32 triangles, each with its own push constants."""
+    random = np.random.default_rng(5)
+    objects = [
+        (
+            transform(
+                scale=0.065,
+                rotate=random.uniform(-90, 90, 3).tolist(),
+                translate=random.uniform((-5, -2.8, -2), (5, 2.8, 0.5)).tolist(),
+            ),
+            random.uniform(0.2, 1, 4),
+        )
+        for _ in range(5000)
+    ]
+    return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(4, 4, 0.5), objects)
+
+
+def msaa(size: Size = FULL_HD) -> Frame:
+    """8 lit meshes of 33,000 triangles, with 4 samples, resolved."""
+    random = np.random.default_rng(6)
+    objects = [
+        (
+            transform(
+                scale=0.9,
+                rotate=random.uniform(-50, 50, 3).tolist(),
+                translate=(2.2 * column - 3.3, 2.4 * row - 1.2, random.uniform(-1, 0)),
+            ),
+            random.uniform(0.2, 1, 4),
+        )
+        for row, column in np.ndindex(2, 4)
+    ]
+    pipeline = _pipeline("lit.vert", "lit.frag", LIT)
+    return lit_frame(size, pipeline, torus(128, 128, 0.45), objects, samples=4)
+
+
 def compute(size: Size = FULL_HD) -> Frame:
     """The forces among 8,192 bodies, with shared memory and barriers; fewer at a smaller size."""
     groups = -(-BODIES * size[0] // (FULL_HD[0] * BODIES_A_GROUP))
@@ -207,5 +249,5 @@ def compute(size: Size = FULL_HD) -> Frame:
 
 
 WORKLOADS: dict[str, Callable[..., Frame]] = {
-    each.__name__: each for each in (blend, mesh, texture, march, overdraw, compute)
+    each.__name__: each for each in (blend, mesh, texture, march, overdraw, draws, msaa, compute)
 }

@@ -12,7 +12,12 @@ from xml.etree.ElementTree import Element, parse
 
 OUTPUT = Path(__file__).parent.parent / "benchmarks" / "vulkan" / "registry.json"
 NEWEST_VERSION = "1.3"
-EXTENSIONS = ("VK_EXT_debug_utils", "VK_EXT_index_type_uint8")
+EXTENSIONS = (
+    "VK_EXT_debug_utils",
+    "VK_EXT_index_type_uint8",
+    "VK_EXT_primitive_topology_list_restart",
+    "VK_EXT_vertex_attribute_divisor",
+)
 SCALARS = {"VkFlags": "uint32_t", "VkFlags64": "uint64_t"}
 
 

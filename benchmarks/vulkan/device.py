@@ -14,12 +14,18 @@ from benchmarks.vulkan.instance import Instance
 FEATURES = tuple(f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3))
 UNWANTED_FEATURES = ("robustBufferAccess", "robustImageAccess")
 """Bounds checks would slow a peer down, and valid work does not need them."""
-EXTENSIONS = {"VK_EXT_index_type_uint8": "VkPhysicalDeviceIndexTypeUint8Features"}
+EXTENSIONS = {
+    "VK_EXT_index_type_uint8": "VkPhysicalDeviceIndexTypeUint8Features",
+    "VK_EXT_primitive_topology_list_restart": (
+        "VkPhysicalDevicePrimitiveTopologyListRestartFeaturesEXT"
+    ),
+    "VK_EXT_vertex_attribute_divisor": "VkPhysicalDeviceVertexAttributeDivisorFeatures",
+}
 """Enabled where present, with their feature structs."""
 
 
 class Device:
-    """Every object lives until `close`."""
+    """Every object lives until `close`, or to the end of the `scope` that it was made in."""
 
     def __init__(self, instance: Instance) -> None:
         self.vk = vk = instance.vk
@@ -42,6 +48,7 @@ class Device:
         self._objects.callback(vk.DestroyDevice, self.handle, None)
         self._queue = vk.output("GetDeviceQueue", self.handle, family, 0)
         self._memory = vk.output("GetPhysicalDeviceMemoryProperties", physical)
+        self._family = family
         self._pool = self.create("CommandPool", queueFamilyIndex=family)
 
     def _features(self, extensions: list[str]) -> Any:
@@ -60,6 +67,16 @@ class Device:
 
     def close(self) -> None:
         self._objects.close()
+
+    @contextmanager
+    def scope(self) -> Iterator[None]:
+        outer = self._objects, self._pool
+        try:
+            with ExitStack() as self._objects:
+                self._pool = self.create("CommandPool", queueFamilyIndex=self._family)
+                yield
+        finally:
+            self._objects, self._pool = outer
 
     def own(self, kind: str, handle: int) -> int:
         self._objects.callback(getattr(self.vk, f"Destroy{kind}"), self.handle, handle, None)

@@ -1,6 +1,7 @@
 """An open Vulkan driver."""
 
 from collections.abc import Iterable
+from contextlib import AbstractContextManager
 from typing import Self
 
 from benchmarks.vulkan.device import Device
@@ -35,6 +36,10 @@ class Peer:
 
     def record(self, commands: Iterable[Command]) -> Replay:
         return Replay(self._device, commands)
+
+    def scope(self) -> AbstractContextManager[None]:
+        """Replays that are recorded inside this block are freed at its end."""
+        return self._device.scope()
 
     def close(self) -> None:
         self._device.close()

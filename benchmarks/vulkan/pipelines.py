@@ -2,31 +2,32 @@
 
 from typing import Any, NamedTuple
 
-from benchmarks.vulkan.binding import VK
+from benchmarks.vulkan.binding import VK, struct
 from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.layouts import Layout, stage_flag
+from benchmarks.vulkan.passes import Target
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
-from kazanpy.raster.state import ColorState, PipelineState
+from kazanpy.raster.state import ColorState, PipelineState, StencilOps, VertexAttribute
 from kazanpy.spirv.stage import Stage
 
-DYNAMIC_STATES = [
-    VK.DYNAMIC_STATE_VIEWPORT,
-    VK.DYNAMIC_STATE_SCISSOR,
-    VK.DYNAMIC_STATE_BLEND_CONSTANTS,
-]
+DYNAMIC_STATES = list(range(VK.DYNAMIC_STATE_STENCIL_REFERENCE + 1))
+"""All of Vulkan 1.0's, which are the members of `DynamicState`."""
 
 
-class Target(NamedTuple):
-    """What a Vulkan pipeline must know of its render pass."""
+class Stream(NamedTuple):
+    """A Vulkan binding: there, the rate belongs to a whole binding, not to an attribute."""
 
-    render_pass: int
-    color_count: int
-    samples: int
+    binding: int
+    per_instance: bool
+    divisor: int
 
 
-def vertex_streams(state: PipelineState) -> list[tuple[int, bool]]:
-    """(binding, per instance) of each Vulkan binding: there, a rate belongs to a whole binding."""
-    return sorted({(each.binding, each.per_instance) for each in state.attributes})
+def _stream(each: VertexAttribute) -> Stream:
+    return Stream(each.binding, each.per_instance, each.divisor if each.per_instance else 1)
+
+
+def vertex_streams(state: PipelineState) -> list[Stream]:
+    return sorted(set(map(_stream, state.attributes)))
 
 
 def create_pipeline(
@@ -38,27 +39,61 @@ def create_pipeline(
     viewport_count: int,
 ) -> int:
     state = pipeline.state
-    colors = [*state.colors, *[ColorState()] * target.color_count][: target.color_count]
+    colors = [*state.colors, *[ColorState()] * len(target.colors)][: len(target.colors)]
     info = {
+        "pNext": struct(
+            "VkPipelineRenderingCreateInfo",
+            viewMask=target.view_mask,
+            pColorAttachmentFormats=list(target.colors),
+            depthAttachmentFormat=target.depth,
+            stencilAttachmentFormat=target.stencil,
+        ),
         "pStages": [_stage(device, stage) for stage in pipeline.stages],
         "pVertexInputState": _vertex_input(state, strides),
-        "pInputAssemblyState": {"topology": state.topology},
+        "pInputAssemblyState": {
+            "topology": state.topology,
+            "primitiveRestartEnable": state.primitive_restart,
+        },
+        "pTessellationState": {
+            "pNext": struct(
+                "VkPipelineTessellationDomainOriginStateCreateInfo",
+                domainOrigin=state.domain_origin,
+            ),
+            "patchControlPoints": state.patch_control_points,
+        },
         "pViewportState": {"viewportCount": viewport_count, "scissorCount": viewport_count},
         "pRasterizationState": {
+            "depthClampEnable": state.depth_clamp,
+            "rasterizerDiscardEnable": state.rasterizer_discard,
+            "polygonMode": state.polygon_mode,
             "cullMode": state.cull_mode,
             "frontFace": state.front_face,
-            "lineWidth": 1.0,
+            "depthBiasEnable": state.depth_bias,
         },
-        "pMultisampleState": {"rasterizationSamples": target.samples},
+        "pMultisampleState": {
+            "rasterizationSamples": target.samples,
+            "sampleShadingEnable": state.sample_shading > 0,
+            "minSampleShading": state.sample_shading,
+            "pSampleMask": [state.sample_mask],
+            "alphaToCoverageEnable": state.alpha_to_coverage,
+            "alphaToOneEnable": state.alpha_to_one,
+        },
         "pDepthStencilState": {
             "depthTestEnable": state.depth_test,
             "depthWriteEnable": state.depth_write,
             "depthCompareOp": state.depth_compare,
+            "depthBoundsTestEnable": state.depth_bounds,
+            "stencilTestEnable": state.stencil_test,
+            "front": _stencil(state.stencil_front),
+            "back": _stencil(state.stencil_back),
         },
-        "pColorBlendState": {"pAttachments": list(map(_color, colors))},
+        "pColorBlendState": {
+            "logicOpEnable": state.logic_op is not None,
+            "logicOp": state.logic_op or 0,
+            "pAttachments": list(map(_color, colors)),
+        },
         "pDynamicState": {"pDynamicStates": DYNAMIC_STATES},
         "layout": layout.handle,
-        "renderPass": target.render_pass,
     }
     handle = device.vk.output("CreateGraphicsPipelines", device.handle, 0, 1, [info], None)
     return device.own("Pipeline", handle)
@@ -98,21 +133,28 @@ def _specialization(stage: Stage) -> dict[str, Any] | None:
 
 def _vertex_input(state: PipelineState, strides: tuple[int, ...]) -> dict[str, Any]:
     streams = vertex_streams(state)
+    divisors = [(index, each.divisor) for index, each in enumerate(streams) if each.divisor != 1]
+    chained = struct("VkPipelineVertexInputDivisorStateCreateInfo", pVertexBindingDivisors=divisors)
     return {
+        "pNext": chained if divisors else None,
         "pVertexBindingDescriptions": [
-            {"binding": index, "stride": strides[index], "inputRate": per_instance}
-            for index, (_, per_instance) in enumerate(streams)
+            {"binding": index, "stride": strides[index], "inputRate": each.per_instance}
+            for index, each in enumerate(streams)
         ],
         "pVertexAttributeDescriptions": [
             {
                 "location": each.location,
-                "binding": streams.index((each.binding, each.per_instance)),
+                "binding": streams.index(_stream(each)),
                 "format": each.format.number,
                 "offset": each.offset,
             }
             for each in state.attributes
         ],
     }
+
+
+def _stencil(ops: StencilOps) -> dict[str, Any]:
+    return dict(zip(("failOp", "passOp", "depthFailOp", "compareOp"), ops, strict=True))
 
 
 def _color(color: ColorState) -> dict[str, Any]:

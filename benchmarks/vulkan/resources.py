@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.vulkan.binding import VK, PeerError
+from benchmarks.vulkan.binding import VK, PeerError, struct
 from benchmarks.vulkan.device import Device
 from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
+from kazanpy.texel.descriptor import ViewType
 from kazanpy.texel.formats import Format
-from kazanpy.texel.state import Sampler
+from kazanpy.texel.state import MAX_ANISOTROPY, Sampler
 
 BUFFER_USAGE = (
     VK.BUFFER_USAGE_UNIFORM_BUFFER_BIT
@@ -32,11 +33,21 @@ IMAGE_USAGE = {
     VK.FORMAT_FEATURE_DEPTH_STENCIL_ATTACHMENT_BIT: VK.IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT,
 }
 """An image gets each usage that its format allows."""
+IMAGE_TYPES = {
+    ViewType.D1: VK.IMAGE_TYPE_1D,
+    ViewType.D1_ARRAY: VK.IMAGE_TYPE_1D,
+    ViewType.D3: VK.IMAGE_TYPE_3D,
+}
 
 
 def aspect_mask(format: Format) -> int:
     depth = VK.IMAGE_ASPECT_DEPTH_BIT * format.has_depth
     return depth | VK.IMAGE_ASPECT_STENCIL_BIT * format.has_stencil or VK.IMAGE_ASPECT_COLOR_BIT
+
+
+def _view_format(view: ImageView) -> int:
+    stored = view.image.format
+    return (stored if stored.has_depth or stored.has_stencil else view.format).number
 
 
 def _regions(image: Image) -> Iterator[dict[str, Any]]:
@@ -64,6 +75,7 @@ class Resources:
         self._buffers: dict[tuple[int, int], tuple[int, NDArray[np.uint8], Buffer]] = {}
         self._images: dict[Image, tuple[int, int, NDArray[np.uint8]]] = {}
         self.view = cache(self._create_view)
+        self._attachments: dict[tuple[object, ...], int] = {}
         self.sampler = cache(self._create_sampler)
 
     def buffer(self, buffer: Buffer) -> int:
@@ -74,6 +86,11 @@ class Resources:
             self._buffers[key] = handle, mapped, buffer  # kept, so that its address is not reused
         return self._buffers[key][0]
 
+    def mapped(self, buffer: Buffer) -> NDArray[np.uint8]:
+        """The bytes of the driver's copy."""
+        self.buffer(buffer)
+        return self._buffers[buffer.address, buffer.size][1]
+
     def buffer_view(self, view: BufferView) -> int:
         info = {"buffer": self.buffer(view.buffer), "format": view.format.number}
         return self._device.create("BufferView", **info, range=VK.WHOLE_SIZE)
@@ -83,9 +100,10 @@ class Resources:
             raise PeerError(f"no recorded command names {buffer!r}, so it cannot be read back.")
         return Buffer(self._buffers[buffer.address, buffer.size][1].copy())
 
-    def image(self, image: Image) -> int:
+    def image(self, image: Image, type: int) -> int:
+        """The first view of an image settles its VkImageType."""
         if image not in self._images:
-            handle = self._create_image(image)
+            handle = self._create_image(image, type)
             staging, mapped = self._device.mapped_buffer(image.memory_size, BUFFER_USAGE)
             mapped[:] = image.memory.data[: image.memory_size]
             self._upload(image, handle, staging)
@@ -107,17 +125,25 @@ class Resources:
         size, memory = (image.width, image.height, image.depth), Buffer(mapped.copy())
         return Image(image.format, *size, levels=image.levels, layers=image.layers, memory=memory)
 
-    def _create_image(self, image: Image) -> int:
+    def _create_image(self, image: Image, type: int) -> int:
         device = self._device
         features = device.vk.output(
             "GetPhysicalDeviceFormatProperties", device.physical, image.format.number
         ).optimalTilingFeatures
         if not features:
             raise PeerError(f"the driver has no {image.format} images. Use another format.")
+        flags = VK.IMAGE_CREATE_MUTABLE_FORMAT_BIT
+        if type == VK.IMAGE_TYPE_3D:
+            flags |= VK.IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT
+        square = type == VK.IMAGE_TYPE_2D and image.width == image.height
+        if square and image.layers >= 6 and image.samples == 1:
+            flags |= VK.IMAGE_CREATE_CUBE_COMPATIBLE_BIT
+        if image.samples > 1:
+            features &= ~VK.FORMAT_FEATURE_STORAGE_IMAGE_BIT  # which not every driver has
         handle = device.create(
             "Image",
-            flags=VK.IMAGE_CREATE_MUTABLE_FORMAT_BIT,
-            imageType=VK.IMAGE_TYPE_3D if image.depth > 1 else VK.IMAGE_TYPE_2D,
+            flags=flags,
+            imageType=type,
             format=image.format.number,
             extent=(image.width, image.height, image.depth),
             mipLevels=image.levels,
@@ -143,19 +169,32 @@ class Resources:
                 )
         device.run(commands)
 
-    def _create_view(self, view: ImageView, attachment: bool = False) -> int:
-        stored = view.image.format
-        is_color = not (stored.has_depth or stored.has_stencil)
-        flat = VK.IMAGE_VIEW_TYPE_2D_ARRAY if view.layers > 1 else VK.IMAGE_VIEW_TYPE_2D
+    def attachment(self, view: ImageView) -> int:
+        """Depth and stencil of one image get one view, as Vulkan demands."""
+        image, layers = view.image, max(view.layers, view.depth)
+        key = image, _view_format(view), view.base_level, view.base_layer, layers
+        if key not in self._attachments:
+            whole = aspect_mask(image.format)
+            self._attachments[key] = self._device.create(
+                "ImageView",
+                image=self.image(image, VK.IMAGE_TYPE_3D if image.depth > 1 else VK.IMAGE_TYPE_2D),
+                viewType=ViewType.D2_ARRAY if layers > 1 else ViewType.D2,
+                format=_view_format(view),
+                subresourceRange=(whole, view.base_level, 1, view.base_layer, layers),
+            )
+        return self._attachments[key]
+
+    def _create_view(self, view: ImageView) -> int:
         return self._device.create(
             "ImageView",
-            image=self.image(view.image),
-            viewType=VK.IMAGE_VIEW_TYPE_3D if view.image.depth > 1 else flat,
-            format=(view.format if is_color else stored).number,
+            image=self.image(view.image, IMAGE_TYPES.get(view.state.type, VK.IMAGE_TYPE_2D)),
+            viewType=view.state.type,
+            format=_view_format(view),
+            components=tuple(view.swizzle),
             subresourceRange={
-                "aspectMask": aspect_mask(stored if attachment else view.format.planes[0]),
+                "aspectMask": aspect_mask(view.format.planes[0]),
                 "baseMipLevel": view.base_level,
-                "levelCount": 1 if attachment else view.levels,
+                "levelCount": view.levels,
                 "baseArrayLayer": view.base_layer,
                 "layerCount": view.layers,
             },
@@ -164,6 +203,10 @@ class Resources:
     def _create_sampler(self, sampler: Sampler) -> int:
         return self._device.create(
             "Sampler",
+            pNext=struct("VkSamplerReductionModeCreateInfo", reductionMode=sampler.reduction),
+            anisotropyEnable=sampler.max_anisotropy > 1,
+            maxAnisotropy=min(sampler.max_anisotropy, MAX_ANISOTROPY),
+            unnormalizedCoordinates=sampler.unnormalized,
             magFilter=sampler.mag_filter,
             minFilter=sampler.min_filter,
             mipmapMode=sampler.mipmap_mode,

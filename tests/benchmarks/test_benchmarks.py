@@ -29,7 +29,13 @@ def test_each_contestant_goes_first_in_turn():
 
 
 @pytest.mark.parametrize(
-    ("name", "draws", "triangles"), [("mesh", 1, 1_000_000), ("overdraw", 100, 230_400)]
+    ("name", "draws", "triangles"),
+    [
+        ("mesh", 1, 1_000_000),
+        ("overdraw", 100, 230_400),
+        ("draws", 5000, 160_000),
+        ("msaa", 8, 262_144),
+    ],
 )
 def test_mesh_workloads_have_their_stated_size(name, draws, triangles):
     (render_pass,), output = WORKLOADS[name]()
