@@ -25,6 +25,8 @@ def indirect_spans(draw: Draw) -> list[Span]:
     buffer, count, stride, counter = draw.indirect
     words = 5 if draw.index_buffer else 4
     if counter is not None:
+        if counter.size < 4:
+            raise UsageError(f"a draw's count buffer must hold a uint32, which {counter} cannot.")
         count = min(count, int.from_bytes(counter.data[:4].tobytes(), "little"))
     stride = stride or 4 * words
     if count < 0 or stride < 0 or (count and (count - 1) * stride + 4 * words > buffer.size):

@@ -23,6 +23,8 @@ def dynamic_record(state: DynamicState, depth_clamp: bool, area: Rect) -> NDArra
         )
     if len(state.blend_constants) != 4:
         raise UsageError(f"a draw's blend constants are {state.blend_constants}. Give four: RGBA.")
+    if len(state.depth_bounds) != 2:
+        raise UsageError(f"a draw's depth bounds are {state.depth_bounds}. Give two: low and high.")
     record = np.zeros((), DYNAMIC)
     if not state.line_width > 0:
         raise UsageError(f"a draw's line width is {state.line_width}. It must be above zero.")

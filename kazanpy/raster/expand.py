@@ -108,7 +108,7 @@ def expand(
         viewport = viewport_at(draw, state.varyings.routing.viewport(worker.arena + references(0)))
         if state.polygons:
             corners = [provoking, *(_Vertex(worker, state.varyings, references(i)) for i in (1, 2))]
-            back, culled = state.polygons.judge(_clockwise(corners, viewport))
+            back, culled = state.polygons.judge(_winding(corners, viewport))
             live, tags = live & ~culled & ~_culled(corners), tags | select(back, BACK_FACING, 0)
             if state.bias:
                 triangle = Triangle([Corner.of(project(c.position, viewport)) for c in corners])
@@ -150,13 +150,18 @@ def _culled(vertices: Sequence[_Vertex]) -> Value:
     return reduce(operator.or_, [reduce(maximum, column) < 0.0 for column in columns], FALSE)
 
 
-def _clockwise(corners: Sequence[_Vertex], viewport: Record) -> Value:
-    """In clip space, so that it holds for a triangle that passes behind the eye."""
+def _winding(corners: Sequence[_Vertex], viewport: Record) -> Value:
+    """Positive if clockwise. It is found in clip space, so it holds even behind the eye."""
     (a, b, c), (d, e, f), (g, h, i) = (
         [to_float(v.position[k], F64) for k in (0, 1, 3)] for v in corners
     )
     volume = a * (e * i - f * h) - b * (d * i - f * g) + c * (d * h - e * g)
-    return volume * to_float(viewport.scale[0] * viewport.scale[1], F64) > 0.0
+    return volume * to_float(viewport.scale[0] * viewport.scale[1], F64)
+
+
+def _precedes(one: Sequence[Value], other: Sequence[Value]) -> Value:
+    """Of two points on a line, each given as weights for its start and its end."""
+    return one[1] * other[0] < other[1] * one[0]
 
 
 def _between(start: Value, end: Value, share: Value) -> Value:
@@ -218,15 +223,20 @@ class _Rectangle:
             for position, vertex in zip(wide, (start, end), strict=True)
         ]
         shows = is_finite([*start.position, *end.position])
-        shares = [constant(F64, 0.0), constant(F64, 1.0)]
+        # An end has a weight for each vertex, as 1 - t would lose what is left of a long line.
+        zero, one = constant(F64, 0.0), constant(F64, 1.0)
+        first, last = [one, zero], [zero, one]
         for near, far in zip(*distances, strict=True):
             shows &= (near >= 0.0) | (far >= 0.0)
-            crossing = near / (near - far)
-            shares[0] = select(near < 0.0, maximum(crossing, shares[0]), shares[0])
-            shares[1] = select(far < 0.0, minimum(crossing, shares[1]), shares[1])
+            crossing = [absolute(far), absolute(near)]
+            enters = (near < 0.0) & _precedes(first, crossing)
+            leaves = (far < 0.0) & _precedes(crossing, last)
+            first = [select(enters, *pair) for pair in zip(crossing, first, strict=True)]
+            last = [select(leaves, *pair) for pair in zip(crossing, last, strict=True)]
         centres = []
-        for side, share in enumerate(shares):
-            *position, w = (a * (1.0 - share) + b * share for a, b in zip(*wide, strict=True))
+        for side, weights in enumerate([first, last]):
+            rest, share = (each / (weights[0] + weights[1]) for each in weights)
+            *position, w = (a * rest + b * share for a, b in zip(*wide, strict=True))
             w = maximum(w, LEAST_W)
             centres.append(project([*position, w], self._viewport))
             in_space, on_screen = to_float(share), to_float(share * wide[1][3] / w)
@@ -242,4 +252,4 @@ class _Rectangle:
         across = [round_to_int_unchecked(each * scale) for each in (-dy, dx)]
         for corner, (side, edge) in enumerate(_SQUARE):
             self._place(corner, centres[side], *(each * (2 * edge - 1) for each in across))
-        return shows & (shares[0] < shares[1])
+        return shows & _precedes(first, last)

@@ -106,6 +106,6 @@ def _write_colors(
         if merge:
             integer, planes = merge.format.is_integer, state.targets.color_planes(tile, index)
             sources = [_color(shader, index, integer, source) for source in range(2)]
-            if state.alpha_to_one and not integer:
-                sources = [[*source[:3], constant(F32, 1.0)] for source in sources]
+            if state.alpha_to_one and index == 0 and not integer:  # the first output only
+                sources[0][3] = constant(F32, 1.0)
             packet.update(planes, merge.words(sources, constants, packet.load(planes)), mask, full)

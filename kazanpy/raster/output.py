@@ -42,7 +42,9 @@ class OutputState:
     @cached_property
     def _must_run(self) -> bool:
         """Whether the shader runs even for samples that fail the tests as they stand."""
-        return self.effects.writes_memory or bool(self.effects.writes_depth and self.tests.depth)
+        effects = self.effects
+        sees_them = effects.reads_mask and self.packing.merged > 1
+        return effects.writes_memory or sees_them or bool(effects.writes_depth and self.tests.depth)
 
     @cached_property
     def late(self) -> bool:
@@ -58,7 +60,9 @@ class OutputState:
         if not any(self.colors):
             return Shading.NONE
         mixes = self.effects.discards or any(color and color.mixes for color in self.colors)
-        return Shading.EVERY if mixes else Shading.LAST
+        # What is drawn later must not take samples from a fragment that can tell.
+        tells = self.packing.merged > 1 and (self.effects.reads_mask or self.effects.reads_centroid)
+        return Shading.EVERY if mixes or tells else Shading.LAST
 
     @property
     def packing(self) -> Packing:

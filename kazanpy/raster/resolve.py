@@ -7,7 +7,13 @@ from functools import reduce
 from kazanpy.jit.control import counting
 from kazanpy.jit.kinds import I32, LANES
 from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import maximum, minimum, shift_right_unsigned
+from kazanpy.jit.ops import (
+    maximum,
+    maximum_unsigned,
+    minimum,
+    minimum_unsigned,
+    shift_right_unsigned,
+)
 from kazanpy.jit.value import Value, broadcast
 from kazanpy.raster.frame import Worker
 from kazanpy.raster.records import PLANE, SURFACE, TILE
@@ -17,6 +23,7 @@ from kazanpy.texel.codec import pack, unpack
 from kazanpy.texel.formats import Format, Numeric
 
 _COMBINE = {ResolveMode.AVERAGE: operator.add, ResolveMode.MIN: minimum, ResolveMode.MAX: maximum}
+_COMBINE_UNSIGNED = {ResolveMode.MIN: minimum_unsigned, ResolveMode.MAX: maximum_unsigned}
 _EVEN_BYTES = 0x00FF00FF
 
 
@@ -32,16 +39,17 @@ def _average_bytes(words: Sequence[Value]) -> Value:
     return halves[0] | halves[1]
 
 
-def _combine(format: Format, mode: ResolveMode, texels: Sequence[Sequence[Value]]) -> list[Value]:
+def combine(format: Format, mode: ResolveMode, texels: Sequence[Sequence[Value]]) -> list[Value]:
     is_bytes = format.numeric is Numeric.UNORM and all(each.bits == 8 for each in format.channels)
     if is_bytes and mode == ResolveMode.AVERAGE:
         return [_average_bytes([texel[0] for texel in texels])]
     colors = [unpack(format, texel) for texel in texels]
     if mode == ResolveMode.AVERAGE:
         colors = [[channel / float(len(texels)) for channel in color] for color in colors]
+    combine = _COMBINE_UNSIGNED[mode] if format.numeric is Numeric.UINT else _COMBINE[mode]
     while len(colors) > 1:  # in pairs, so that equal samples sum exactly
         pairs = zip(colors[::2], colors[1::2], strict=True)
-        colors = [list(map(_COMBINE[mode], left, right)) for left, right in pairs]
+        colors = [list(map(combine, left, right)) for left, right in pairs]
     return pack(format, colors[0])
 
 
@@ -57,5 +65,5 @@ def resolve(
     with counting(0, TILE * TILE * 4, 4 * LANES) as offset:
         planes = [start + offset + word * samples * PLANE for word in range(word_count(format))]
         texels = [[(p + s * PLANE).load(I32, LANES) for p in planes] for s in range(samples)]
-        for plane, word in zip(planes, _combine(format, mode, texels), strict=True):
+        for plane, word in zip(planes, combine(format, mode, texels), strict=True):
             plane.store(broadcast(word, LANES))

@@ -40,9 +40,10 @@ class Facing:
     cull_mode: CullMode
     front_face: FrontFace
 
-    def judge(self, clockwise: Value) -> tuple[Value, Value]:
-        """Whether a polygon faces backwards, and whether it is culled."""
-        back = clockwise if self.front_face == FrontFace.COUNTER_CLOCKWISE else ~clockwise
+    def judge(self, area: Value) -> tuple[Value, Value]:
+        """Whether a polygon faces backwards, and whether it is culled. Its area is positive if it
+        runs clockwise, and with none it faces backwards."""
+        back = area >= 0.0 if self.front_face == FrontFace.COUNTER_CLOCKWISE else area <= 0.0
         culled = back if self.cull_mode & CullMode.BACK else FALSE
         return back, culled | (~back if self.cull_mode & CullMode.FRONT else FALSE)
 
@@ -73,7 +74,7 @@ def set_up(
         some, every = reduce(operator.or_, outcodes), reduce(operator.and_, outcodes)
         crossing = live & (some != 0) & (every == 0) & (some < NOT_FINITE)
 
-        back, culled = facing.judge(triangle.area > 0.0) if facing else (FALSE, FALSE)
+        back, culled = facing.judge(triangle.area) if facing else (FALSE, FALSE)
         provoking = worker.arena + select(live, references[0], 0)
         low, high = triangle.bounds(viewport_at(draw, routing.viewport(provoking)), reach(samples))
         layer = routing.layer(provoking)

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from kazanpy.shader.context import DISCARDS
 from kazanpy.shader.derivatives import DERIVATIVES
-from kazanpy.spirv.grammar import BuiltIn, ExecutionMode, Op, StorageClass
+from kazanpy.spirv.grammar import BuiltIn, Capability, ExecutionMode, Op, StorageClass
 from kazanpy.spirv.interface import BuiltInSlot, Interface
 from kazanpy.spirv.module import Instruction, Module
 from kazanpy.spirv.stage import Stage
@@ -30,10 +30,13 @@ class Effects(NamedTuple):
     per_sample: bool = False
     needs_triangle: bool = False
     """It reads built-ins that come from its primitive."""
+    reads_mask: bool = False
+    reads_centroid: bool = False
 
 
 def effects_of(stage: Stage) -> Effects:
     read, written = used_builtins(stage, stage.inputs), used_builtins(stage, stage.outputs)
+    inputs = [slot for slot in stage.inputs.slots if slot.variable in stage.used_variables]
     return Effects(
         discards=bool(stage.opcodes & DISCARDS) or BuiltIn.SampleMask in written,
         writes_depth=BuiltIn.FragDepth in written,
@@ -41,10 +44,11 @@ def effects_of(stage: Stage) -> Effects:
         early_tests=ExecutionMode.EarlyFragmentTests in stage.entry.modes,
         needs_quads=bool(stage.opcodes & _ACROSS_QUADS),
         per_sample=bool(read.keys() & {BuiltIn.SampleId, BuiltIn.SamplePosition})
-        or any(
-            slot.sample and slot.variable in stage.used_variables for slot in stage.inputs.slots
-        ),
+        or any(slot.sample for slot in inputs),
         needs_triangle=bool(read),
+        reads_mask=BuiltIn.SampleMask in read,
+        reads_centroid=any(slot.centroid for slot in inputs)
+        or Capability.InterpolationFunction in stage.module.capabilities,
     )
 
 
