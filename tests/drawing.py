@@ -6,6 +6,8 @@ import numpy as np
 
 from kazanpy import device as d
 from kazanpy.compilers import compile_glsl
+from kazanpy.device import render as passes
+from kazanpy.device import workspace
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.texel.formats import FORMATS
@@ -23,6 +25,11 @@ layout(location = 1) out vec4 perspective;
 layout(location = 2) noperspective out vec4 linear;
 void main() { gl_Position = position; constant = perspective = linear = value; }
 """
+
+
+def vertex(body, declarations=""):
+    """VERTEX, with more to do."""
+    return declarations + VERTEX.replace("value; }", f"value; {body} }}")
 
 
 def fragment(body, declarations=""):
@@ -49,6 +56,17 @@ def blending(source, destination, op=d.BlendOp.ADD):
 
 
 ADD = blending(d.BlendFactor.ONE, d.BlendFactor.ONE)
+
+SAMPLE_POSITIONS = {
+    1: [(0.5, 0.5)],
+    2: [(0.75, 0.75), (0.25, 0.25)],
+    4: [(0.375, 0.125), (0.875, 0.375), (0.125, 0.625), (0.625, 0.875)],
+    8: [
+        *[(0.5625, 0.3125), (0.4375, 0.6875), (0.8125, 0.5625), (0.3125, 0.1875)],
+        *[(0.1875, 0.8125), (0.0625, 0.4375), (0.6875, 0.9375), (0.9375, 0.0625)],
+    ],
+}
+"""The specification's standard sample locations."""
 
 _SCALE = 16384
 PIXELS = d.Viewport(-_SCALE, -_SCALE, 2 * _SCALE, 2 * _SCALE)
@@ -78,13 +96,14 @@ def draw(pipeline, positions, values=1.0, **options):
     return d.Draw(pipeline=pipeline, vertex_buffers=buffers, **{"count": len(data)} | options)
 
 
-def draw_pixels(pipeline, points, values=1.0, z=0.0, scissor=None, **options):
-    """As `draw`, from (x, y) in pixels."""
+def draw_pixels(pipeline, points, values=1.0, z=0.0, scissor=None, w=1.0, dynamic=(), **options):
+    """As `draw`, from (x, y) in pixels. `dynamic` has further fields of the DynamicState."""
     points = np.reshape(points, (-1, 2))
     positions = np.ones((len(points), 4))
     positions[:, :2], positions[:, 2] = points / _SCALE, z
-    dynamic = d.DynamicState(viewports=(PIXELS,), scissors=(scissor,) if scissor else ())
-    return draw(pipeline, positions, values, dynamic=dynamic, **options)
+    scissors = (scissor,) if scissor else ()
+    state = d.DynamicState(viewports=(PIXELS,), scissors=scissors, **dict(dynamic))
+    return draw(pipeline, positions * np.reshape(w, (-1, 1)), values, dynamic=state, **options)
 
 
 def per_triangle(values):
@@ -98,9 +117,9 @@ def attach(image, clear=None, **options):
     return d.Attachment(view=image.view(), load=d.LoadOp.CLEAR, clear=clear, **options)
 
 
-def render(draws, width=64, height=64, format=RGBA32, clear=(0, 0, 0, 0), **options):
+def render(draws, width=64, height=64, format=RGBA32, clear=(0, 0, 0, 0), samples=1, **options):
     """The stored texels of one colour attachment."""
-    image = d.Image(format, width, height)
+    image = d.Image(format, width, height, samples=samples)
     d.submit([d.RenderPass(colors=[attach(image, clear)], draws=draws, **options)], timeout=60)
     return image.texels()
 
@@ -111,19 +130,57 @@ def signed_area(triangle):
     return -sum(p[i - 1][0] * p[i][1] - p[i][0] * p[i - 1][1] for i in range(3))
 
 
-def covered(triangle, width, height):
+def covered(triangle, width, height, at=(0.5, 0.5)):
     """The pixels of a triangle, by 8 subpixel bits and the top-left rule. All is in integers, and
     within the guard band no product needs over 48 bits."""
     corners = [[round(256 * float(v)) for v in corner] for corner in triangle]
     area = signed_area(triangle)
     corners = corners[::-1] if area > 0 else corners  # clockwise
-    y, x = (256 * each.astype(np.int64) + 128 for each in np.ogrid[:height, :width])
+    y, x = (256 * each.astype(np.int64) for each in np.ogrid[:height, :width])
+    x, y = x + round(256 * at[0]), y + round(256 * at[1])
     inside = np.full((height, width), area != 0)
     for (x0, y0), (x1, y1) in zip(corners, [*corners[1:], corners[0]], strict=True):
         side = (x1 - x0) * (y - y0) - (y1 - y0) * (x - x0)
         top, left = y0 == y1 and x1 > x0, y1 < y0
         inside &= side >= 0 if top or left else side > 0
     return inside
+
+
+def covered_samples(triangle, width, height, samples):
+    """(samples, height, width)"""
+    return np.array([covered(triangle, width, height, at) for at in SAMPLE_POSITIONS[samples]])
+
+
+def square(centre, size, width, height):
+    """The pixels of a point."""
+    y, x = np.mgrid[:height, :width] + 0.5
+    dx, dy = x - centre[0], y - centre[1]
+    return (-size / 2 <= dx) & (dx < size / 2) & (-size / 2 <= dy) & (dy < size / 2)
+
+
+def along_line(start, end, line_width, width, height):
+    """For each pixel, the specification's t, and how far it is inside the line's rectangle."""
+    y, x = np.mgrid[:height, :width] + 0.5
+    dx, dy = np.subtract(end, start)
+    x, y, length = x - start[0], y - start[1], np.hypot(dx, dy)
+    t, across = (x * dx + y * dy) / length**2, (x * dy - y * dx) / length
+    return t, np.minimum(np.minimum(t, 1 - t) * length, line_width / 2 - abs(across))
+
+
+def index_buffer(indices, size=4):
+    return d.IndexBuffer(d.Buffer(np.array(indices, f"u{size}")), size)
+
+
+def shrink_arena(monkeypatch, size, enough):
+    """Counts the rounds that follow."""
+    monkeypatch.setattr(workspace, "_spare", [])
+    monkeypatch.setattr(workspace, "ARENA_SIZE", workspace.ARENA_START + size)
+    monkeypatch.setattr(passes, "ARENA_ENOUGH", workspace.ARENA_START + enough)
+    rounds, original = [], passes.RecordedPass._round
+    monkeypatch.setattr(
+        passes.RecordedPass, "_round", lambda *given: rounds.append(1) or original(*given)
+    )
+    return rounds
 
 
 def within(rect, width, height):

@@ -14,36 +14,62 @@ from tests.drawing import (
     covered,
     draw,
     draw_pixels,
+    fragment,
+    index_buffer,
     pipeline,
     render,
     signed_area,
+    square,
 )
 
+T = d.Topology
 CORNERS = {
-    d.Topology.TRIANGLE_LIST: lambda n: [(i, i + 1, i + 2) for i in range(0, n - 2, 3)],
-    d.Topology.TRIANGLE_STRIP: lambda n: [(i, i + 1 + i % 2, i + 2 - i % 2) for i in range(n - 2)],
-    d.Topology.TRIANGLE_FAN: lambda n: [(i + 1, i + 2, 0) for i in range(n - 2)],
+    T.POINT_LIST: lambda n: [(i,) for i in range(n)],
+    T.LINE_LIST: lambda n: [(i, i + 1) for i in range(0, n - 1, 2)],
+    T.LINE_STRIP: lambda n: [(i, i + 1) for i in range(n - 1)],
+    T.TRIANGLE_LIST: lambda n: [(i, i + 1, i + 2) for i in range(0, n - 2, 3)],
+    T.TRIANGLE_STRIP: lambda n: [(i, i + 1 + i % 2, i + 2 - i % 2) for i in range(n - 2)],
+    T.TRIANGLE_FAN: lambda n: [(i + 1, i + 2, 0) for i in range(n - 2)],
+    T.LINE_LIST_WITH_ADJACENCY: lambda n: [(i + 1, i + 2) for i in range(0, n - 3, 4)],
+    T.LINE_STRIP_WITH_ADJACENCY: lambda n: [(i + 1, i + 2) for i in range(n - 3)],
+    T.TRIANGLE_LIST_WITH_ADJACENCY: lambda n: [(i, i + 2, i + 4) for i in range(0, n - 5, 6)],
+    T.TRIANGLE_STRIP_WITH_ADJACENCY: lambda n: [
+        (i, i + 2 + i % 4, i + 4 - i % 4) for i in range(0, n - 5, 2)
+    ],
 }
 SIZE = 12, 12
+NUMBERS = fragment("color = vec4(constant.x, gl_PrimitiveID % 251, 0, 0);")
 
 
-def index_buffer(indices, size=4):
-    return d.IndexBuffer(d.Buffer(np.array(indices, f"u{size}")), size)
-
-
-def numbered(topology, points, **options):
-    """Each front face adds a number that tells its provoking vertex."""
-    state = pipeline(colors=ADD, topology=topology, cull_mode=d.CullMode.BACK)
+def numbered(topology, points, restart=False, **options):
+    """Each front face adds numbers that tell its provoking vertex and its id."""
+    state = pipeline(
+        NUMBERS, colors=ADD, topology=topology, cull_mode=d.CullMode.BACK, primitive_restart=restart
+    )
     values = np.arange(len(points))[:, None] % 251 + 1
-    return render([draw_pixels(state, points, values, **options)], *SIZE)[..., 0]
+    command = draw_pixels(state, placed(topology, points), values, **options)
+    return render([command], *SIZE)[..., :2]
 
 
-def expected(topology, points, stream):
-    total = np.zeros(SIZE)
-    for corners in CORNERS[topology](len(stream)):
-        triangle = points[stream[list(corners)]]
-        if signed_area(triangle) > 0:
-            total += covered(triangle, *SIZE) * (stream[corners[0]] % 251 + 1)
+def placed(topology, points):
+    """Lines lie level, so that their pixels are exact."""
+    return points * (1, 0) + (0, 5.25) if "LINE" in topology.name else points
+
+
+def pixels_of(corners):
+    if len(corners) == 3:
+        return covered(corners, *SIZE) & (signed_area(corners) > 0)
+    if len(corners) == 1:
+        return square(corners[0], 1, *SIZE)
+    (left, right), (y, x) = sorted(corners[:, 0]), np.ogrid[: SIZE[1], : SIZE[0]]
+    return (left <= x + 0.5) & (x + 0.5 < right) & (y == 5)
+
+
+def expected(topology, points, *runs):
+    total, points = np.zeros((*SIZE, 2)), placed(topology, points)
+    primitives = [run[list(corners)] for run in runs for corners in CORNERS[topology](len(run))]
+    for number, corners in enumerate(primitives):
+        total[pixels_of(points[corners])] += corners[0] % 251 + 1, number % 251
     return total
 
 
@@ -51,8 +77,8 @@ def random_points(count):
     return np.random.default_rng(count).integers(0, 12 * 256, (count, 2)) / 256
 
 
-@pytest.mark.parametrize("count", [0, 2, 3, 5, 50, 3 * BATCH + 10])
-@pytest.mark.parametrize("topology", d.Topology)
+@pytest.mark.parametrize("count", [0, 2, 3, 5, 6, 51, 3 * BATCH + 10])
+@pytest.mark.parametrize("topology", CORNERS)
 def test_topologies(topology, count):
     points = random_points(count + 7)
     found = numbered(topology, points, count=count, first=7, vertex_offset=3)
@@ -60,13 +86,35 @@ def test_topologies(topology, count):
 
 
 @pytest.mark.parametrize(("size", "offset"), [(1, 5), (2, 0), (4, -70000)])
-@pytest.mark.parametrize("topology", d.Topology)
+@pytest.mark.parametrize("topology", [T.LINE_STRIP, T.TRIANGLE_LIST, T.TRIANGLE_FAN])
 def test_indices(topology, size, offset):
     points, rng = random_points(70000), np.random.default_rng(size)
     indices = rng.choice(rng.integers(0, min(256**size, 70000), 200), 700) - min(offset, 0)
     options = {"index_buffer": index_buffer(indices, size), "vertex_offset": offset}
     found = numbered(topology, points, count=690, first=4, **options)
     assert_array_equal(found, expected(topology, points, indices[4:694] + offset))
+
+
+@pytest.mark.parametrize("topology", CORNERS)
+def test_primitive_restart(topology):
+    """Runs are empty, too short, and longer than a batch. The offset is added after the test."""
+    size = (1, 2, 4)[topology % 3]
+    rng, points, restart = np.random.default_rng(size), random_points(300), 256**size - 1
+    lengths = [0, 0, *rng.integers(0, 14, 150), 3 * BATCH // 2, *rng.integers(0, 14, 50), 9]
+    runs = [rng.integers(0, 255, length) for length in lengths]
+    indices = np.concatenate([[1, 2], *(np.append(run, restart) for run in runs)])
+    indices[-1] = 7  # past the count
+    options = {"index_buffer": index_buffer(indices, size), "first": 2, "vertex_offset": 3}
+    found = numbered(topology, points, True, count=len(indices) - 3, instance_count=2, **options)
+    assert_array_equal(found, 2 * expected(topology, points, *(run + 3 for run in runs)))
+
+
+def test_the_restart_index_is_a_vertex_unless_restart_is_on():
+    points, indices = random_points(256), np.array([1, 255, 2, 255, 9, 7, 255, 3])
+    found = numbered(T.TRIANGLE_STRIP, points, count=8, index_buffer=index_buffer(indices, 1))
+    assert_array_equal(found, expected(T.TRIANGLE_STRIP, points, indices))
+    only = index_buffer([255] * 8, 1)
+    assert not numbered(T.TRIANGLE_STRIP, points, True, count=8, index_buffer=only).any()
 
 
 def test_indices_that_collide_in_the_vertex_cache():
@@ -104,6 +152,46 @@ def test_instances(triangles, instances):
     assert_array_equal(render([command]).reshape(-1, 4), wanted)
 
 
+@pytest.mark.parametrize("divisor", [0, 3, 2**32 - 1])
+def test_instance_divisors(divisor):
+    each = d.VertexAttribute(
+        location=1, binding=1, format=FORMATS["R32_SFLOAT"], per_instance=True, divisor=divisor
+    )
+    state = pipeline(PLAIN, INSTANCED, (ATTRIBUTES[0], each))
+    corners = [(0, 0), (1.5, 0), (0, 1.5)]
+    command = draw_pixels(state, corners, instance_count=64 * 40, first_instance=3)
+    command.vertex_buffers[1] = d.VertexBuffer(d.Buffer(np.arange(999, dtype=np.float32)), 4)
+    steps = np.arange(64 * 40) // divisor if divisor else 0
+    assert_array_equal(render([command], 64, 40)[..., 0].ravel(), 3 + steps)
+
+
+@pytest.mark.parametrize(
+    ("format", "type", "stored", "shown"),
+    [
+        ("R64_SFLOAT", "double", [1], "wide, 2, 3, 4"),
+        ("R64G64B64_SFLOAT", "dvec3", [1, 2, 3], "wide, 4"),
+        ("R64G64B64A64_SFLOAT", "dvec4", [1, 2, 3, 4], "wide"),
+        ("R64G64B64A64_SFLOAT", "dvec2", [1, 2, 3, 4], "wide, 3, 4"),
+        ("R64G64B64_SINT", "i64vec3", [1, 2, 3], "wide, 4"),
+    ],
+)
+def test_64_bit_attributes(format, type, stored, shown):
+    source = f"""#extension GL_EXT_shader_explicit_arithmetic_types : require
+    layout(location = 0) in vec4 position;
+    layout(location = 1) in {type} given;
+    layout(location = 0) flat out vec4 constant;
+    void main() {{
+        {type} wide = given - {type}(1L << 40);
+        gl_Position = position;
+        constant = vec4({shown});
+    }}"""
+    attribute = d.VertexAttribute(location=1, binding=1, format=FORMATS[format], offset=8)
+    command = draw(pipeline(PLAIN, source, (ATTRIBUTES[0], attribute)), SCREEN)
+    data = np.array([0, *stored], "i8" if "INT" in format else "f8") + (1 << 40)
+    command.vertex_buffers[1] = d.VertexBuffer(d.Buffer(data), 0)
+    assert_array_equal(render([command], 1, 1)[0, 0], (1, 2, 3, 4))
+
+
 def fetched(format, data, stride, offset=0, **options):
     """The attribute of the first vertex."""
     attribute = d.VertexAttribute(location=1, binding=1, format=FORMATS[format], offset=offset)
@@ -118,6 +206,11 @@ def fetched(format, data, stride, offset=0, **options):
         ("R8G8B8_UNORM", np.uint8([255, 51, 102]), (1, 0.2, 0.4, 1)),
         ("B8G8R8A8_UNORM", np.uint8([255, 51, 102, 0]), (0.4, 0.2, 1, 0)),
         ("R16G16B16_SNORM", np.int16([-32768, 32767, 0]), (-1, 1, 0, 1)),
+        ("R8_SNORM", np.int8([-127]), (-1, 0, 0, 1)),
+        ("B8G8R8_UNORM", np.uint8([255, 51, 102]), (0.4, 0.2, 1, 1)),
+        ("R16G16B16_SFLOAT", np.float16([1.5, -2, 7]), (1.5, -2, 7, 1)),
+        ("R32G32B32_SFLOAT", np.float32([1.5, -2, 7]), (1.5, -2, 7, 1)),
+        ("A2B10G10R10_UNORM_PACK32", np.uint32([1 << 30 | 1023 << 10]), (0, 1, 0, 1 / 3)),
         ("R16_SFLOAT", np.float16([-2.5]), (-2.5, 0, 0, 1)),
     ],
 )

@@ -5,6 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kazanpy import device as d
+from kazanpy.raster.screen import GUARD_BAND
 from tests.drawing import (
     ADD,
     INTERPOLATIONS,
@@ -35,8 +36,8 @@ def slivers(rng, count, width, height):
 def guard_band(rng, count, width, height):
     """One edge crosses the target, from far away on both sides."""
     through = rng.uniform(0, (width, height), (count, 2))
-    along = rng.uniform(-8000, 8000, (count, 2))
-    third = rng.uniform(-8100, 24500, (count, 2))
+    along = rng.uniform(GUARD_BAND[0], -GUARD_BAND[0], (count, 2)) * 0.98
+    third = rng.uniform(*GUARD_BAND, (count, 2))
     return np.round(np.stack([through - along, through + along, third], 1) * 256) / 256
 
 
@@ -72,7 +73,7 @@ def test_coverage_is_exact(kind, size):
 @pytest.mark.parametrize("size", [(16384, 3), (3, 16384)], ids=str)
 def test_coverage_is_exact_across_the_whole_guard_band(size):
     rng = np.random.default_rng(3)
-    triangles = rng.integers(-8190 * 256, 24574 * 256, (60, 3, 2)) / 256
+    triangles = rng.integers(GUARD_BAND[0] * 256, GUARD_BAND[1] * 256, (60, 3, 2)) / 256
     found = render([draw_pixels(pipeline(colors=ADD), triangles)], *size)
     assert_array_equal(found[..., 0], summed(triangles, [1] * 60, *size))
 

@@ -133,18 +133,36 @@ def test_srgb_is_blended_and_cleared_in_linear_light():
     assert (cleared == (188, 188, 188, 51)).all()
 
 
+def test_the_unit_of_depth_bias_is_an_ulp_of_the_depth():
+    def biased(z):
+        depth = d.Image("D32_SFLOAT", 8, 8)
+        state = pipeline(None, depth_test=True, depth_write=True, depth_bias=True)
+        dynamic = d.DynamicState(depth_bias=d.DepthBias(constant=1))
+        command = draw(state, np.add(SCREEN, (0, 0, z, 0)), dynamic=dynamic)
+        d.submit([d.RenderPass(depth=attach(depth, (1.0,)), draws=[command])])
+        return depth.texels()
+
+    assert_array_equal(biased(0.5), 0.5 + 2.0**-24)
+    assert not np.signbit(biased(0)).any()
+    assert biased(0).max() <= 2.0**-126
+
+
 def test_a_discarded_fragment_has_no_effects():
     shader = fragment(
-        "if (gl_FragCoord.x < 4) discard; color = constant;"
+        "if (gl_FragCoord.x < 4) discard; color = constant; atomicAdd(count, 1);"
         "marks[int(gl_FragCoord.y) * 8 + int(gl_FragCoord.x)] = 1;",
-        "layout(binding = 0) buffer Marks { int marks[]; };",
+        "layout(binding = 0) buffer Marks { int count; int marks[]; };",
     )
-    marks, depth = np.zeros((8, 8), np.int32), d.Image("D32_SFLOAT", 8, 8)
-    state = pipeline(shader, depth_test=True, depth_write=True)
-    half = draw(state, SCREEN, bindings={(0, 0): [d.Buffer(marks)]})
-    found = render([half], 8, 8, depth=attach(depth, (1.0,)))
-    kept = np.tile(np.arange(8) >= 4, (8, 1))
-    for each in (marks, found[..., 0], 1 - depth.texels()):
+    words, image = np.zeros(1 + 64, np.int32), d.Image("D32_SFLOAT_S8_UINT", 8, 8)
+    replace, one = d.StencilOps(*[d.StencilOp.REPLACE] * 3), d.StencilValues(reference=1)
+    stencil = {"stencil_test": True, "stencil_front": replace, "stencil_back": replace}
+    state = pipeline(shader, depth_test=True, depth_write=True, **stencil)
+    dynamic = d.DynamicState(stencil_front=one, stencil_back=one)
+    half = draw(state, SCREEN, bindings={(0, 0): [d.Buffer(words)]}, dynamic=dynamic)
+    found = render([half], 8, 8, depth=attach(image, (1.0,)), stencil=attach(image, (0,)))
+    kept, marks = np.tile(np.arange(8) >= 4, (8, 1)), words[1:].reshape(8, 8)
+    assert words[0] == 32
+    for each in (marks, found[..., 0], 1 - image.texels(), image.texels(stencil=True)):
         assert_array_equal(each, kept)
 
 

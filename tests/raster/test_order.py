@@ -20,6 +20,7 @@ from tests.drawing import (
     per_triangle,
     pipeline,
     random_triangles,
+    shrink_arena,
 )
 
 DISCARD = "if ((int(gl_FragCoord.x + constant.x) + int(gl_FragCoord.y)) % 3 == 0) discard;"
@@ -135,18 +136,6 @@ def test_more_triangles_in_a_tile_than_may_be_pending(kind):
 @pytest.mark.parametrize("kinds", [("opaque", "quads"), ("depth only",), ("blended", "cut out")])
 def test_more_draws_in_a_tile_than_may_be_pending(kinds):
     Scene(3, kinds, 2 * PENDING_DRAWS + 100, 1, [2], 40, 40).check()
-
-
-def shrink_arena(monkeypatch, size, enough):
-    """Counts the rounds that follow."""
-    monkeypatch.setattr(workspace, "_spare", [])
-    monkeypatch.setattr(workspace, "ARENA_SIZE", workspace.ARENA_START + size)
-    monkeypatch.setattr(passes, "ARENA_ENOUGH", workspace.ARENA_START + enough)
-    rounds, original = [], passes.RecordedPass._round
-    monkeypatch.setattr(
-        passes.RecordedPass, "_round", lambda *given: rounds.append(1) or original(*given)
-    )
-    return rounds
 
 
 @pytest.mark.parametrize("threads", [1, 5])

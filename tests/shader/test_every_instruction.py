@@ -17,6 +17,7 @@ from kazanpy.shader.capabilities import CAPABILITIES, is_claimed
 from kazanpy.shader.instructions import CONTROL_FLOW, GLSL_HANDLERS, HANDLERS
 from kazanpy.shader.operations import GLSL_PURE
 from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction_syntax
+from tests.raster import test_samples
 from tests.shader import (
     test_corpus,
     test_fragment_instructions,
@@ -42,6 +43,7 @@ WITNESSES = {  # each with the arguments to run it with
     test_corpus.test_every_operation_on_specialization_constants: None,
     test_fragment_instructions.test_derivatives: None,
     test_fragment_instructions.test_discards: test_fragment_instructions.DISCARDS,
+    test_samples.test_interpolation_functions: [4],
     test_images.test_texture_functions: test_images.LOOKUPS,
     test_images.test_shadow_lookups: None,
     test_images.test_shadow_gathers_and_projections: None,
