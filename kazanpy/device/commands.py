@@ -10,6 +10,7 @@ from typing import NamedTuple, TypeAlias
 
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, BufferView, ImageView
+from kazanpy.device.transfers import Transfer
 from kazanpy.raster.state import DynamicState, LoadOp, Rect, ResolveMode, StoreOp
 from kazanpy.texel.state import Sampler
 
@@ -109,4 +110,4 @@ class Dispatch:
     push_constants: bytes = b""
 
 
-Command: TypeAlias = RenderPass | Dispatch
+Command: TypeAlias = RenderPass | Dispatch | Transfer

@@ -6,6 +6,7 @@ from typing import Any, Protocol
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.dispatch import RecordedDispatch
 from kazanpy.device.render import RecordedPass
+from kazanpy.device.transfers_recording import PLANNERS, RecordedTransfer
 from kazanpy.errors import UsageError
 from kazanpy.jit.kernel import compile_times
 from kazanpy.jit.workers import Watch
@@ -18,7 +19,11 @@ class Step(Protocol):
     def run(self, watch: Watch) -> None: ...
 
 
-_STEPS: dict[type, Callable[[Any], Step]] = {RenderPass: RecordedPass, Dispatch: RecordedDispatch}
+_STEPS: dict[type, Callable[[Any], Step]] = {
+    RenderPass: RecordedPass,
+    Dispatch: RecordedDispatch,
+    **dict.fromkeys(PLANNERS, RecordedTransfer),
+}
 
 
 class Recording:
