@@ -3,15 +3,16 @@
 from collections.abc import Iterable
 
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
+from kazanpy.raster.modes import check_primitives
 from kazanpy.raster.records import MAX_VERTEX_BUFFERS
 from kazanpy.raster.state import PipelineState
 from kazanpy.shader.capabilities import check_capabilities
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.interface import stage_name
-from kazanpy.spirv.link import link
+from kazanpy.spirv.link import PIPELINE_ORDER, link
 from kazanpy.spirv.stage import Stage
 
-_MODELS = (ExecutionModel.Vertex, ExecutionModel.Fragment, ExecutionModel.GLCompute)
+_MODELS = (*PIPELINE_ORDER, ExecutionModel.GLCompute)
 MAX_ATTRIBUTE_OFFSET = (1 << 30) - 1
 
 
@@ -42,10 +43,13 @@ class GraphicsPipeline:
         self.state = state or PipelineState()
         for stage in self.stages:
             check_stage(stage)
+        check_primitives(self.stages, self.state)
         vertex = self.stages[0]
         used = {s.location for s in vertex.inputs.slots if s.variable in vertex.used_variables}
         self.used_attributes = [each for each in self.state.attributes if each.location in used]
         for each in self.used_attributes:
+            if not 0 <= each.divisor < 1 << 32:
+                raise UsageError(f"{each} needs a divisor that fits in a uint32.")
             if not (
                 0 <= each.binding < MAX_VERTEX_BUFFERS and 0 <= each.offset <= MAX_ATTRIBUTE_OFFSET
             ):

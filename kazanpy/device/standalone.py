@@ -1,6 +1,6 @@
 """Compiles one entry point with no pipeline round it, against state made up to suit it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from kazanpy.device.pipeline import check_stage
@@ -8,19 +8,24 @@ from kazanpy.jit import backend
 from kazanpy.jit.kernel import Body, Kernel, compile_times, emit_text
 from kazanpy.jit.kinds import Kind
 from kazanpy.jit.target import current_target
+from kazanpy.raster.evaluation import shade_patches
 from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
+from kazanpy.raster.geometry import shade_geometry
+from kazanpy.raster.modes import domain_of, output_patch_size
 from kazanpy.raster.output import OutputState
-from kazanpy.raster.records import MAX_ATTACHMENTS
+from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
+from kazanpy.raster.records import MAX_ATTACHMENTS, MAX_PATCH_SIZE
 from kazanpy.raster.sample_tests import SampleTests
-from kazanpy.raster.state import PipelineState, VertexAttribute
+from kazanpy.raster.setup import SET_UP
+from kazanpy.raster.state import DomainOrigin, PipelineState, VertexAttribute
 from kazanpy.raster.targets import Targets
-from kazanpy.raster.varyings import Varyings
+from kazanpy.raster.varyings import Varyings, distance_words
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage, ResourceState, Variant
 from kazanpy.shader.compute import COMPUTE, compute
 from kazanpy.shader.image_formats import DECLARED_FORMATS
 from kazanpy.shader.images import image_type
-from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.grammar import BuiltIn, ExecutionMode, ExecutionModel
 from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ImageType, IntType, SampledImageType, SamplerType, Type
@@ -55,21 +60,41 @@ def _state_for(resource: Resource) -> ResourceState:
     return ResourceState(resource.count or 1, variants)
 
 
-def _kernel_for(stage: Stage) -> tuple[Body, Sequence[Kind], tuple[object, ...]]:
-    bound = BoundStage(stage, tuple(_state_for(resource) for resource in stage.resources))
-    if stage.model == ExecutionModel.GLCompute:
-        return compute, COMPUTE, (bound,)
-    if stage.model == ExecutionModel.Vertex:
-        attributes = tuple(
-            VertexAttribute(
-                location=slot.location,
-                binding=0,
-                format=_format_for(slot.scalar, "R32G32B32A32_SFLOAT"),
-            )
-            for slot in stage.inputs.slots
+_Recipe = tuple[Body, Sequence[Kind], tuple[object, ...]]
+
+
+def _all_outputs(stage: Stage) -> Varyings:
+    words = tuple((s.location, c) for s in stage.outputs.slots for c in s.components)
+    return Varyings((words + tuple(distance_words(stage, BuiltIn.ClipDistance)), (), ()))
+
+
+def _vertex(bound: BoundStage) -> _Recipe:
+    attributes = tuple(
+        VertexAttribute(
+            location=slot.location,
+            binding=0,
+            format=_format_for(slot.scalar, "R32G32B32A32_SFLOAT"),
         )
-        words = tuple((s.location, c) for s in stage.outputs.slots for c in s.components)
-        return shade_vertices, SHADE_VERTICES, (bound, attributes, Varyings((words, (), ())), True)
+        for slot in bound.stage.inputs.slots
+    )
+    return shade_vertices, SHADE_VERTICES, (bound, attributes, _all_outputs(bound.stage), True)
+
+
+def _control(bound: BoundStage) -> _Recipe:
+    stage = bound.stage
+    patch = Patch.of(stage, stage.outputs, output_patch_size([stage], MAX_PATCH_SIZE))
+    return shade_control, SHADE_CONTROL, (bound, patch, MAX_PATCH_SIZE)
+
+
+def _evaluation(bound: BoundStage) -> _Recipe:
+    stage = bound.stage
+    patch = Patch.of(stage, stage.inputs, output_patch_size([stage], MAX_PATCH_SIZE))
+    domain = domain_of([stage], DomainOrigin.UPPER_LEFT, ExecutionMode.Triangles)
+    return shade_patches, SET_UP, (bound, patch, domain.corners, _all_outputs(stage), True)
+
+
+def _fragment(bound: BoundStage) -> _Recipe:
+    stage = bound.stage
     formats = {s.location: _format_for(s.scalar, "R8G8B8A8_UNORM") for s in stage.outputs.slots}
     targets = Targets(tuple(map(formats.get, range(MAX_ATTACHMENTS))), FORMATS["D32_SFLOAT"])
     state = PipelineState(depth_test=True, depth_write=True)
@@ -78,10 +103,21 @@ def _kernel_for(stage: Stage) -> tuple[Body, Sequence[Kind], tuple[object, ...]]
     return shade_fragments, SHADE_FRAGMENTS, (bound, Varyings.rasterized(None, stage), output)
 
 
+_RECIPES: dict[ExecutionModel, Callable[[BoundStage], _Recipe]] = {
+    ExecutionModel.Vertex: _vertex,
+    ExecutionModel.TessellationControl: _control,
+    ExecutionModel.TessellationEvaluation: _evaluation,
+    ExecutionModel.Geometry: lambda b: (shade_geometry, SET_UP, (b, _all_outputs(b.stage))),
+    ExecutionModel.Fragment: _fragment,
+    ExecutionModel.GLCompute: lambda bound: (compute, COMPUTE, (bound,)),
+}
+
+
 def compile_stage(stage: Stage, emit: Literal["llvm", "asm"] | None = None) -> CompileReport:
     """Always compiles afresh, so that the times mean something."""
     check_stage(stage)
-    body, signature, settings = _kernel_for(stage)
+    bound = BoundStage(stage, tuple(_state_for(resource) for resource in stage.resources))
+    body, signature, settings = _RECIPES[stage.model](bound)
     with compile_times() as seconds:
         _ = Kernel(body, signature, settings, "").address
     del seconds["cache"]

@@ -6,23 +6,29 @@ from typing import NamedTuple
 import numpy as np
 
 from kazanpy.jit.kernel import Body, Kernel, cached_kernel
-from kazanpy.jit.kinds import Kind
+from kazanpy.jit.kinds import LANES, Kind
 from kazanpy.raster.assembly import ASSEMBLE, Assembly, assemble
 from kazanpy.raster.coverage import COVER, Shading, cover
+from kazanpy.raster.evaluation import shade_patches
 from kazanpy.raster.expand import Expansion, expand
 from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
+from kazanpy.raster.geometry import shade_geometry
+from kazanpy.raster.handover import read_by
+from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
 from kazanpy.raster.output import OutputState
+from kazanpy.raster.patches import PATCHES, SHADE_CONTROL, Patch, shade_control
 from kazanpy.raster.pending import COLLECT, collect
 from kazanpy.raster.records import BATCH, CORNERS, PROGRAM
 from kazanpy.raster.sample_tests import SampleTests
 from kazanpy.raster.setup import SET_UP, Facing, set_up
 from kazanpy.raster.state import PipelineState, PolygonMode, Topology
 from kazanpy.raster.targets import Targets
+from kazanpy.raster.tessellator import TESSELLATE, tessellate
 from kazanpy.raster.topology import shape_of
 from kazanpy.raster.varyings import Varyings
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage
-from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.link import PIPELINE_ORDER
 
 _CORNERS_DRAWN = {PolygonMode.FILL: 3, PolygonMode.LINE: 2, PolygonMode.POINT: 1}
 
@@ -32,6 +38,13 @@ class Use(NamedTuple):
 
     index_size: int
     counts_samples: bool
+
+
+def _geometry_batch(size: int, modes: GeometryModes, *, tessellated: bool) -> int:
+    """Shrinks a batch by what a geometry shader may make of each primitive."""
+    growth = max(modes.invocations * (modes.vertices - modes.corners_out + 1), 1)
+    least = 1 if tessellated else -(-LANES // modes.invocations)  # enough to fill a vector
+    return min(size, max(size // growth, least))
 
 
 class Program:
@@ -49,25 +62,54 @@ class Program:
         self._record = np.zeros((), PROGRAM)
         self.address: int = self._record.ctypes.data
         self.shape = shape_of(state.topology, state.patch_control_points)
+        by_model = {bound.stage.model: bound for bound in stages}
+        vertex, control, evaluation, geometry, fragment = map(by_model.get, PIPELINE_ORDER)
+        last, corners = geometry or evaluation or stages[0], len(self.shape.drawn)
         self.batch_size = min(largest_batch, BATCH * CORNERS // self.shape.corners)
         """The most primitives that a thread takes at once."""
-        fragment = stages[-1] if stages[-1].stage.model == ExecutionModel.Fragment else None
-        vertex = stages[0]
-        varyings = Varyings()
+        if control and evaluation:
+            pair = control.stage, evaluation.stage
+            domain = domain_of(pair, state.domain_origin)
+            corners, self.batch_size = domain.corners, min(self.batch_size, PATCHES)
+        if geometry:
+            modes = GeometryModes.of(geometry.stage)
+            corners = modes.corners_out
+            self.batch_size = _geometry_batch(self.batch_size, modes, tessellated=bool(control))
+
+        # From the last stage to the first, since each writes only what the next one reads.
+        varyings, following = Varyings(), None
         if not state.rasterizer_discard:
-            varyings = self._rasterize(vertex, fragment, state, targets, use, len(self.shape.drawn))
-            self._kernels["after_vertex"] = self._kernels.get("expand") or self._kernels["setup"]
+            varyings = self._rasterize(last, fragment, state, targets, use, corners)
+            following = self._kernels.get("expand") or self._kernels["setup"]
+        if geometry:
+            self._follow("after_geometry", following)
+            following = cached_kernel(shade_geometry, SET_UP, geometry, varyings)
+            varyings = read_by(geometry.stage)
+        if control and evaluation:
+            self._follow("after_evaluation", following)
+            patch = Patch.of(control.stage, control.stage.outputs, output_patch_size(pair))
+            settings = evaluation, patch, domain.corners, varyings, last is evaluation
+            following = cached_kernel(shade_patches, SET_UP, *settings)
+            self._add("control", shade_control, SHADE_CONTROL, control, patch, self.shape.corners)
+            self._add("tessellator", tessellate, TESSELLATE, domain)
+            varyings = read_by(control.stage)
+        self._follow("after_vertex", following)
+        is_last = last is vertex
         self._add(
-            "vertex", shade_vertices, SHADE_VERTICES, vertex, state.attributes, varyings, True
+            "vertex", shade_vertices, SHADE_VERTICES, vertex, state.attributes, varyings, is_last
         )
         patch_size = state.patch_control_points if state.topology == Topology.PATCH_LIST else 0
         restarts = state.primitive_restart and use.index_size > 0
-        assembly = Assembly(state.topology, patch_size, use.index_size, restarts, False)
+        assembly = Assembly(state.topology, patch_size, use.index_size, restarts, not is_last)
         self._add("assemble", assemble, ASSEMBLE, assembly)
         self._record["vertex_rows"], self._record["batch_size"] = varyings.rows, self.batch_size
 
     def _add(self, field: str, body: Body, signature: Sequence[Kind], *settings: object) -> None:
         self._kernels[field] = cached_kernel(body, signature, *settings)
+
+    def _follow(self, field: str, kernel: Kernel | None) -> None:
+        if kernel:
+            self._kernels[field] = kernel
 
     def _rasterize(
         self,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
+from types import MappingProxyType
 from typing import NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
@@ -13,7 +14,7 @@ from kazanpy.jit.memory import Array, Pointer
 from kazanpy.jit.value import FALSE, TRUE, Value
 from kazanpy.shader.bindings import ADDRESSED_BUFFERS, DESCRIPTOR, BoundStage
 from kazanpy.shader.cells import Cells
-from kazanpy.shader.pointers import pointer_at
+from kazanpy.shader.pointers import ShaderPointer, pointer_at
 from kazanpy.shader.spaces import BufferSpace, Space
 from kazanpy.shader.tables import constant_variables
 from kazanpy.shader.values import Data, scalar_constant
@@ -47,6 +48,14 @@ class Fragment(Protocol):
         """Gives the words of any input, as one of the InterpolateAt functions sees them."""
 
 
+class Geometry(Protocol):
+    """Takes what a geometry shader emits."""
+
+    def emit_vertex(self, shader: Shader) -> None: ...
+
+    def end_primitive(self, shader: Shader) -> None: ...
+
+
 class Host(NamedTuple):
     """What the kernel round a shader gives it."""
 
@@ -58,6 +67,9 @@ class Host(NamedTuple):
     takes_turns: bool = False
     """The kernel is resumable, and suspends at barriers."""
     fragment: Fragment | None = None
+    geometry: Geometry | None = None
+    variables: Mapping[int, ShaderPointer] = MappingProxyType({})
+    """The inputs and outputs that the kernel keeps in memory."""
 
 
 class Shader:

@@ -3,11 +3,11 @@
 from collections.abc import Callable, Mapping
 from functools import cache
 
-from kazanpy.errors import InternalError, KazanError, UnsupportedError
+from kazanpy.errors import InternalError, KazanError, SpirvError, UnsupportedError
 from kazanpy.shader.addresses import ADDRESSES, convert, involves_pointer
 from kazanpy.shader.atomics import ATOMICS
 from kazanpy.shader.capabilities import unsupported_instruction
-from kazanpy.shader.context import DISCARDS, Shader
+from kazanpy.shader.context import DISCARDS, Geometry, Shader
 from kazanpy.shader.images import IMAGES
 from kazanpy.shader.interface import interpolate_at
 from kazanpy.shader.operations import GLSL_PURE, PURE
@@ -91,6 +91,12 @@ def _extended(shader: Shader, instruction: Instruction) -> Data:
     return GLSL_HANDLERS[function](shader, instruction)
 
 
+def _geometry(shader: Shader) -> Geometry:
+    if shader.host.geometry is None:
+        raise SpirvError("only a geometry shader can emit vertices and primitives.")
+    return shader.host.geometry
+
+
 HANDLERS: Mapping[Op, Handler] = {
     **dict.fromkeys(PURE, _pure),
     **VARIABLES,
@@ -101,6 +107,8 @@ HANDLERS: Mapping[Op, Handler] = {
     **SUBGROUPS,
     **dict.fromkeys(DISCARDS, lambda shader, _: shader.discard()),
     Op.IsHelperInvocationEXT: lambda shader, _: shader.helpers,
+    Op.EmitVertex: lambda shader, _: _geometry(shader).emit_vertex(shader),
+    Op.EndPrimitive: lambda shader, _: _geometry(shader).end_primitive(shader),
     Op.ExtInst: _extended,
 }
 

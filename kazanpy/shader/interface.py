@@ -30,11 +30,14 @@ def _elements(shader: Shader, slot: Slot) -> list[ShaderPointer]:
 
 def output_words(shader: Shader, slot: Slot) -> list[Value]:
     """What the shader left in an output, as an I32 or an F32 for each component."""
-    values = [pointer.load(shader) for pointer in _elements(shader, slot)]
-    if slot.scalar.width == 64:
+    return to_words(slot.scalar, [pointer.load(shader) for pointer in _elements(shader, slot)])
+
+
+def to_words(scalar: IntType | FloatType, values: list[Value]) -> list[Value]:
+    if scalar.width == 64:
         return [resize(to_bits(value) >> shift, I32) for value in values for shift in (0, 32)]
-    if isinstance(slot.scalar, IntType):
-        return [resize(value, I32, signed=slot.scalar.signed) for value in values]
+    if isinstance(scalar, IntType):
+        return [resize(value, I32, signed=scalar.signed) for value in values]
     return values
 
 
@@ -45,7 +48,7 @@ def output_builtin(shader: Shader, builtin: BuiltIn) -> Data:
 
 
 def from_words(scalar: IntType | FloatType, words: Sequence[Value]) -> list[Value]:
-    """The inverse of `output_words`."""
+    """The inverse of `to_words`."""
     kind = kind_of(scalar)
     if scalar.width == 64:
         halves = [resize(to_bits(word), I64) for word in words]

@@ -82,7 +82,7 @@ class CellPointer(ShaderPointer):
         return CellPointer(self.key, child_type(self.type, position), (*self.path, index))
 
     def load(self, shader: Shader) -> Data:
-        return _extract(shader.cells[self.key], self.path, lambda: shader.zero(self.type))
+        return part_at(shader.cells[self.key], self.path, lambda: shader.zero(self.type))
 
     def store(self, shader: Shader, data: Data) -> None:
         shader.cells[self.key] = _insert(shader.cells[self.key], self.path, data, TRUE)
@@ -97,16 +97,17 @@ def choose_data(condition: Value, if_true: Data, if_false: Data) -> Data:
     return if_true if condition.constant == 1 else each(pick, if_true, if_false)
 
 
-def _extract(data: Data, path: Sequence[Value], zero: Data) -> Data:
+def part_at(data: Data, path: Sequence[Value], zero: Data) -> Data:
+    """`zero` makes the result for an index that is out of range."""
     if not path:
         return data
     index = path[0]
     if isinstance(index.constant, int):
         inside = 0 <= index.constant < len(data)
-        return _extract(data[index.constant], path[1:], zero) if inside else zero()
+        return part_at(data[index.constant], path[1:], zero) if inside else zero()
     result = zero()
     for position, part in enumerate(data):
-        result = choose_data(index == position, _extract(part, path[1:], zero), result)
+        result = choose_data(index == position, part_at(part, path[1:], zero), result)
     return result
 
 

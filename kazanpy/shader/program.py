@@ -4,7 +4,8 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 
 from kazanpy.errors import InternalError, KazanError, UnsupportedError
-from kazanpy.jit.value import Value
+from kazanpy.jit.kinds import I32
+from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.flow import MAX_DEPTH, Flow
 from kazanpy.shader.interface import pointer_to, set_inputs
@@ -18,6 +19,11 @@ from kazanpy.spirv.interface import Slot, stage_name
 
 _PYTHON_FRAMES = 4 * MAX_DEPTH + 1000
 """Emitting and printing recurse a few frames for each level of nesting."""
+
+
+def no_inputs(slot: Slot) -> list[Value]:
+    """For a stage that has none, or whose kernel keeps them all in memory."""
+    return [constant(I32, 0)] * len(slot.components)
 
 
 def run(
@@ -45,11 +51,10 @@ def _run(
 ) -> None:
     stage = shader.stage
     declare_globals(shader)
-    set_inputs(
-        shader, [s for s in stage.inputs.slots if s.variable in stage.used_variables], inputs
-    )
+    wanted = stage.used_variables.difference(shader.host.variables)
+    set_inputs(shader, [s for s in stage.inputs.slots if s.variable in wanted], inputs)
     for builtin, (variable, path, _) in stage.inputs.builtins.items():
-        if variable not in stage.used_variables:
+        if variable not in wanted:
             continue
         if builtin not in builtins:
             raise UnsupportedError(

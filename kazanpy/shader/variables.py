@@ -54,6 +54,7 @@ def declare_globals(shader: Shader) -> None:
         else:
             values[resource.variable] = Descriptor(position, resource.type, slot)
     _declare_shared(shader)
+    values.update(shader.host.variables)
     interface = [slot.variable for slot in stage.outputs.slots]
     interface += [slot.variable for slot in stage.outputs.builtins.values()]
     for id in sorted({*stage.used_variables, *interface} - values.keys()):

@@ -1,0 +1,144 @@
+"""The tessellation evaluation shader. Each lane is one point of a patch's domain."""
+
+import numpy as np
+
+from kazanpy.jit.control import Var, call, counting, return_if, when
+from kazanpy.jit.kinds import F32, I32, LANES
+from kazanpy.jit.lanes import LANE, any_lane
+from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
+from kazanpy.jit.ops import minimum, select
+from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
+from kazanpy.raster.handover import pass_on
+from kazanpy.raster.patches import LEVELS, Patch, make_patches
+from kazanpy.raster.records import BATCH, CORNERS, PRIMITIVES
+from kazanpy.raster.rows import ROW, ROW_PITCH, reference, store_row
+from kazanpy.raster.tessellator import MAX_POINTS, MAX_PRIMITIVES, MESH
+from kazanpy.raster.varyings import Varyings, written_words
+from kazanpy.raster.vertex import final_rows
+from kazanpy.shader import program
+from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.context import Shader
+from kazanpy.shader.records import Records
+from kazanpy.spirv.grammar import BuiltIn
+
+_ENOUGH = 256
+"""Meshes are joined until they have this many points, so that small ones share vectors. A mesh has
+under two primitives for each point."""
+
+_POINTS = _ENOUGH + MAX_POINTS + LANES
+_PRIMITIVES = 2 * _ENOUGH + MAX_PRIMITIVES + LANES
+_JOINED = np.dtype(
+    [
+        ("coordinates", np.float32, (3, _POINTS)),
+        ("patches", np.int32, _POINTS),  # a reference to each point's
+        ("tags", np.int32, _PRIMITIVES),
+        ("corners", np.int32, (CORNERS, _PRIMITIVES)),
+    ]
+)
+
+
+class _Meshes:
+    """The meshes of some patches, end to end."""
+
+    def __init__(self, corners: int) -> None:
+        self._corners = corners
+        self.lists, self.points, self.primitives = _on_stack(_JOINED), Var(0), Var(0)
+        self._mesh = _on_stack(MESH)
+        self._mesh.made_from[0] = 0
+
+    def add(self, draw: Record, layout: Patch, patches: Pointer, patch: Value) -> None:
+        mesh, lists, levels = self._mesh, self.lists, Array(stack(4 * LANES), np.float32)
+        for index, word in enumerate(LEVELS):
+            levels[index] = (patches + patch + layout.whole.offset(word)).load(F32)
+        call(program_of(draw).tessellator, levels.pointer, mesh.pointer)
+        points, primitives = self.points.value, self.primitives.value
+        with counting(0, mesh.point_count, LANES) as i:
+            for axis, source in enumerate((mesh.u, mesh.v, mesh.w)):
+                lists.coordinates[axis][points + i] = source.vector(i)
+            lists.patches[points + i] = broadcast(patch, LANES)
+        with counting(0, mesh.primitive_count, LANES) as i:
+            for corner in range(self._corners):
+                lists.corners[corner][primitives + i] = mesh.corners[corner].vector(i) + points
+            lists.tags[primitives + i] = broadcast((patches + patch).load(I32), LANES)
+        self.points.value = points + mesh.point_count
+        self.primitives.value = primitives + mesh.primitive_count
+
+    def pass_on(self, worker: Worker, draw: Record, start: Value, rows: int) -> None:
+        """Empties the lists, whose points have become the vertices at `start`."""
+        made, total = primitive_list(self._corners), self.primitives.value
+        with counting(0, total, BATCH) as first:
+            count = minimum(total - first, BATCH)
+            with counting(0, count, LANES, once=True) as i:
+                made.tags[i] = self.lists.tags.vector(first + i)
+                for corner in range(self._corners):
+                    point = self.lists.corners[corner].vector(first + i)
+                    made.corners[corner][i] = reference(start, constant(I32, rows), point)
+            pass_on(worker, draw, program_of(draw).after_evaluation, made, count)
+        self.points.value = self.primitives.value = 0
+
+
+def _on_stack(dtype: np.dtype[np.void]) -> Record:
+    return Record(stack(dtype.itemsize), dtype)
+
+
+def shade_patches(
+    bound: BoundStage,
+    layout: Patch,
+    corners: int,
+    varyings: Varyings,
+    is_last: bool,
+    worker_pointer: Pointer,
+    draw_pointer: Pointer,
+    list_pointer: Pointer,
+    count: Value,
+) -> None:
+    """A kernel: takes a list of patches through the control shader, the tessellator and the
+    evaluation shader, and passes on primitives of this many corners."""
+    worker, draw, stage = Worker(worker_pointer), draw_at(draw_pointer), bound.stage
+    patches = make_patches(worker, draw, layout, Record(list_pointer, PRIMITIVES), count)
+    meshes = _Meshes(corners)
+    # Each lane has a copy of its patch, which serves until the lanes move on to other patches.
+    copies, copied = stack(layout.rows * ROW_PITCH), Var(-1, LANES)
+    with counting(0, count) as number:
+        return_if(worker.cancelled())
+        meshes.add(draw, layout, patches, number * ROW)
+        points, lists = meshes.points.value, meshes.lists
+        with when((points >= _ENOUGH) | (number == count - 1)):
+            start = worker.allocate((points + (LANES - 1) >> 4) * (varyings.rows * ROW_PITCH))
+            with counting(0, points, LANES) as i:
+                live = points - i > LANE
+                patch = select(live, lists.patches.vector(i), lists.patches[i])
+                with when(any_lane(patch != copied.value)):
+                    references, copied.value = spill(patch).pointer, patch
+                    call(worker.frame.gather_rows, patches, references, layout.rows, copies)
+                coordinates = tuple(lists.coordinates[axis].vector(i) for axis in range(3))
+                shader = _evaluate(worker, draw, bound, layout, copies, coordinates, live)
+                words = written_words(shader)
+                rows = (
+                    final_rows(stage, words, varyings, draw) if is_last else varyings.arrange(words)
+                )
+                for row, values in rows.items():
+                    store_row(worker.arena + (start + i * (varyings.rows * ROW)), row, values)
+            meshes.pass_on(worker, draw, start, varyings.rows)
+
+
+def _evaluate(
+    worker: Worker,
+    draw: Record,
+    bound: BoundStage,
+    layout: Patch,
+    copies: Pointer,
+    coordinates: tuple[Value, ...],
+    live: Value,
+) -> Shader:
+    stage, records = bound.stage, Records(copies, lambda _: constant(I32, 0), interleaved=True)
+    variables = layout.pointers(stage, stage.inputs, records)
+    shader = Shader(bound, worker.host(draw, stage.model)._replace(variables=variables), live)
+    builtins = {
+        BuiltIn.TessCoord: lambda: coordinates,
+        BuiltIn.PrimitiveId: lambda: copies.load(I32, LANES),
+        BuiltIn.PatchVertices: lambda: constant(I32, layout.vertices),
+    }
+    program.run(shader, program.no_inputs, worker.builtins() | builtins)
+    return shader

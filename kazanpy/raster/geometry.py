@@ -1,0 +1,161 @@
+"""The geometry shader. Each lane is one invocation for one primitive.
+
+Emitted vertices wait on the stack until the shader ends, so the arena gives room only to as many as
+the busiest lane made. The lanes' first vertices then form one group, their second ones the next.
+"""
+
+from kazanpy.errors import LimitError
+from kazanpy.jit.control import Var, call, counting, return_if, when
+from kazanpy.jit.kinds import F32, I32, LANES
+from kazanpy.jit.lanes import LANE, reduce
+from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
+from kazanpy.jit.ops import divide, maximum, minimum, resize, select, to_bits
+from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
+from kazanpy.raster.handover import WORD_PITCH, pass_on, pointers, read_by, vertex_inputs
+from kazanpy.raster.modes import GeometryModes
+from kazanpy.raster.records import BATCH, PRIMITIVES
+from kazanpy.raster.rows import ROW, ROW_PITCH, store_row
+from kazanpy.raster.varyings import Varyings, Word, builtin_words, distance_words, written_words
+from kazanpy.raster.vertex import final_rows
+from kazanpy.shader import program
+from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.context import Shader
+from kazanpy.shader.pointers import ShaderPointer
+from kazanpy.shader.records import Records
+from kazanpy.spirv.grammar import BuiltIn
+from kazanpy.spirv.stage import Stage
+
+MAX_EMITTED_WORDS = 32768
+"""By one invocation. A vector of those takes 2 MB of stack."""
+
+_COUNT, _IN_STRIP = 1 << 32, (1 << 32) + 1
+"""Cells, beyond every id: the vertices emitted, and those since the strip began. As cells they stay
+uniform for as long as the lanes agree."""
+
+_INTEGERS = [builtin_words(each)[0] for each in (BuiltIn.Layer, BuiltIn.ViewportIndex)]
+
+
+class _Strips:
+    """For each vertex that the lanes emit, a vector of places in the strip and one of each word."""
+
+    def __init__(self, stage: Stage, varyings: Varyings, modes: GeometryModes, live: Value) -> None:
+        self._modes, self._live = modes, live
+        needed = [*varyings.places, *builtin_words(BuiltIn.Position, 4)]
+        self._words = list(dict.fromkeys(needed + distance_words(stage, BuiltIn.CullDistance)))
+        if len(self._words) * modes.vertices > MAX_EMITTED_WORDS:
+            raise LimitError(
+                f"{stage.name} may emit {modes.vertices} vertices of {len(self._words)} "
+                f"components, and the limit is {MAX_EMITTED_WORDS:,} in all. Lower max_vertices."
+            )
+        self._pitch = (1 + len(self._words)) * WORD_PITCH
+        self._memory = stack((modes.vertices + 1) * self._pitch)  # the last takes any excess
+
+    def emit_vertex(self, shader: Shader) -> None:
+        cells, written = shader.cells, written_words(shader)
+        count = cells[_COUNT]
+        words = [cells[_IN_STRIP], *(written.get(each, constant(I32, 0)) for each in self._words)]
+        for index, word in enumerate(words):
+            at = self._memory + index * WORD_PITCH
+            bits = broadcast(to_bits(word), LANES)
+            if not count.uniform:
+                (at + (count * self._pitch + LANE * 4)).store(bits, shader.mask)
+                continue
+            at += count * self._pitch
+            whole = shader.mask is self._live
+            at.store(bits if whole else select(shader.mask, bits, at.load(I32, LANES)))
+        cells[_COUNT] = minimum(count + 1, self._modes.vertices)
+        cells[_IN_STRIP] += 1
+
+    def end_primitive(self, shader: Shader) -> None:
+        shader.cells[_IN_STRIP] = constant(I32, 0)
+
+    def words(self, vertex: Value) -> dict[Word, Value]:
+        start = self._memory + vertex * self._pitch
+        return {
+            word: (start + index * WORD_PITCH).load(I32 if word in _INTEGERS else F32, LANES)
+            for index, word in enumerate(self._words, 1)
+        }
+
+    def place_in_strip(self, vertex: Value, lane: Value) -> Value:
+        return (self._memory + (vertex * self._pitch + lane * 4)).load(I32)
+
+
+def _inputs(
+    worker: Worker, stage: Stage, primitives: Record, primitive: Value, live: Value
+) -> dict[int, ShaderPointer]:
+    varyings, corners = read_by(stage), GeometryModes.of(stage).corners_in
+    rows = varyings.rows - 2  # the first and the last hold nothing yet
+    memory = stack((1 + corners * rows) * ROW_PITCH)
+    if rows:
+        with counting(0, corners, once=True) as corner:
+            references = spill(_each_lane(primitives.corners[corner], primitive, live)).pointer
+            out = memory + (1 + corner * rows) * ROW_PITCH
+            call(worker.frame.gather_rows, worker.arena + ROW_PITCH, references, rows, out)
+    records = Records(memory, lambda index: index * (rows * ROW_PITCH), corners, interleaved=True)
+    return pointers(stage, stage.inputs, vertex_inputs(stage), records, varyings)
+
+
+def _each_lane(column: Array, index: Value, live: Value) -> Value:
+    if index.ramp and index.ramp[1] == 1:
+        return select(live, column.vector(index.ramp[0]), 0)
+    return column.at(index).load(I32, mask=live)
+
+
+def shade_geometry(
+    bound: BoundStage,
+    varyings: Varyings,
+    worker_pointer: Pointer,
+    draw_pointer: Pointer,
+    list_pointer: Pointer,
+    count: Value,
+) -> None:
+    """A kernel: shades a list of primitives, and passes on what they emit, in order."""
+    worker, draw, stage = Worker(worker_pointer), draw_at(draw_pointer), bound.stage
+    modes, given = GeometryModes.of(stage), Record(list_pointer, PRIMITIVES)
+    made, total = primitive_list(modes.corners_out), Var(0)
+    group_size, items = varyings.rows * ROW_PITCH, count * modes.invocations
+    with counting(0, items, LANES) as first:
+        return_if(worker.cancelled())
+        live, primitive, invocation = items - first > LANE, first + LANE, constant(I32, 0)
+        if modes.invocations > 1:
+            primitive = divide(primitive, modes.invocations, signed=False)
+            invocation = first + LANE - primitive * modes.invocations
+        tags, strips = (
+            _each_lane(given.tags, primitive, live),
+            _Strips(stage, varyings, modes, live),
+        )
+        host = worker.host(draw, stage.model)._replace(
+            variables=_inputs(worker, stage, given, primitive, live), geometry=strips
+        )
+        shader = Shader(bound, host, live)
+        shader.cells[_COUNT] = shader.cells[_IN_STRIP] = constant(I32, 0)
+        builtins = {BuiltIn.PrimitiveId: lambda: tags, BuiltIn.InvocationId: lambda: invocation}
+        program.run(shader, program.no_inputs, worker.builtins() | builtins)
+
+        emitted = select(live, shader.cells[_COUNT], 0)
+        most = reduce(broadcast(emitted, LANES), maximum)
+        with when(most >= modes.corners_out):
+            start = worker.allocate(most * group_size)
+            with counting(0, most, once=True) as vertex:
+                for row, values in final_rows(stage, strips.words(vertex), varyings, draw).items():
+                    store_row(worker.arena + (start + vertex * group_size), row, values)
+            counts, lane_tags = spill(emitted), spill(tags)
+            with counting(0, LANES, once=True) as lane:
+                with counting(modes.corners_out - 1, counts[lane]) as vertex:
+                    place, at = strips.place_in_strip(vertex, lane), total.value
+                    last = start + vertex * group_size + lane * ROW
+                    for corner, back in enumerate(_steps_back(modes.corners_out, place)):
+                        made.corners[corner][at] = last - back * group_size
+                    made.tags[at] = lane_tags[lane]
+                    total.value = at + resize(place >= modes.corners_out - 1, I32)
+                with when(total.value > BATCH - modes.vertices):
+                    pass_on(worker, draw, program_of(draw).after_geometry, made, total.value)
+                    total.value = 0
+    pass_on(worker, draw, program_of(draw).after_geometry, made, total.value)
+
+
+def _steps_back(corners: int, place: Value) -> list[Value | int]:
+    """From the vertex that completes a primitive to each corner. Every second triangle swaps its
+    last two, which keeps both the winding and the provoking vertex."""
+    return [2, 1 - (place & 1), place & 1] if corners == 3 else [*reversed(range(corners))]
