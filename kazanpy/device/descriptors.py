@@ -18,6 +18,7 @@ from kazanpy.shader.bindings import (
     Variant,
 )
 from kazanpy.shader.images import image_type
+from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
@@ -31,6 +32,7 @@ _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
     DescriptorKind.SAMPLED_IMAGE: ("an image", (ImageView, CombinedImageSampler)),
     DescriptorKind.COMBINED_IMAGE_SAMPLER: ("an image with a sampler", (CombinedImageSampler,)),
     DescriptorKind.STORAGE_IMAGE: ("an image", (ImageView,)),
+    DescriptorKind.INPUT_ATTACHMENT: ("an image", (ImageView,)),
     DescriptorKind.UNIFORM_TEXEL_BUFFER: ("a buffer view", (BufferView,)),
     DescriptorKind.STORAGE_TEXEL_BUFFER: ("a buffer view", (BufferView,)),
 }
@@ -106,9 +108,15 @@ def _split(
     view, sampler = descriptor if isinstance(descriptor, tuple) else (descriptor, None)
     if resource.kind == DescriptorKind.SAMPLER:
         return None, sampler
-    if view.state.format.is_integer != isinstance(image_type(resource.type).sampled_type, IntType):
+    type = image_type(resource.type)
+    if view.state.format.is_integer != isinstance(type.sampled_type, IntType):
         raise UsageError(
             f"{_subject(stage, resource)} is a {resource.type}, which cannot read {view.format}. "
             "Integer images need integer formats, and other images any other."
+        )
+    if type.dim == Dim.Cube and not (isinstance(view, ImageView) and view.is_cube):
+        raise UsageError(
+            f"{_subject(stage, resource)} is a {resource.type}, which cannot read {view}. "
+            "Bind an image with six square layers for each cube."
         )
     return view, sampler if resource.kind == DescriptorKind.COMBINED_IMAGE_SAMPLER else None

@@ -30,6 +30,11 @@ FEATURES = frozenset(
     shaderCullDistance shaderOutputLayer shaderOutputViewportIndex multiview indexTypeUint8
     primitiveTopologyListRestart primitiveTopologyPatchListRestart depthClampZeroOne
     vertexAttributeInstanceRateDivisor vertexAttributeInstanceRateZeroDivisor
+    imageCubeArray samplerAnisotropy textureCompressionBC samplerFilterMinmax
+    samplerMirrorClampToEdge shaderInputAttachmentArrayDynamicIndexing
+    shaderInputAttachmentArrayNonUniformIndexing
+    geometryShader tessellationShader shaderTessellationAndGeometryPointSize
+    multiviewGeometryShader multiviewTessellationShader
     """.split()  # noqa: SIM905
 )
 """The members of VkPhysicalDevice*Features that are true."""

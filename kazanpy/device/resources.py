@@ -294,6 +294,8 @@ class Image(ImageLayout):
 
     def generate_mipmaps(self) -> None:
         """Fill each level after the first with the average of the one before, in linear light."""
+        if self.format.is_compressed and self.levels > 1:
+            raise UsageError(f"kazanpy cannot compress the mipmaps of {self!r}. Store each level.")
         for layer in range(self.layers):
             for level in range(1, self.levels):
                 downsample(self.format, self._planes(level - 1, layer), self._planes(level, layer))

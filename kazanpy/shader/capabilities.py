@@ -21,6 +21,7 @@ _CORE = """
     StorageImageExtendedFormats ShaderNonUniform GroupNonUniform GroupNonUniformVote
     GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
     GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad DeviceGroup
+    InputAttachment
     """
 """These need no feature."""
 
@@ -32,6 +33,7 @@ _NAMED_ALIKE = """
     StorageBufferArrayDynamicIndexing StorageBufferArrayNonUniformIndexing
     SampledImageArrayDynamicIndexing SampledImageArrayNonUniformIndexing
     StorageImageArrayDynamicIndexing StorageImageArrayNonUniformIndexing
+    InputAttachmentArrayDynamicIndexing InputAttachmentArrayNonUniformIndexing
     UniformTexelBufferArrayDynamicIndexing UniformTexelBufferArrayNonUniformIndexing
     StorageTexelBufferArrayDynamicIndexing StorageTexelBufferArrayNonUniformIndexing
     """
@@ -40,6 +42,10 @@ _NAMED_ALIKE = """
 _BY_FEATURE = {
     "shaderBufferInt64Atomics": "Int64Atomics",
     "sampleRateShading": "SampleRateShading InterpolationFunction",
+    "imageCubeArray": "ImageCubeArray SampledCubeArray",
+    "geometryShader": "Geometry",
+    "tessellationShader": "Tessellation",
+    "shaderTessellationAndGeometryPointSize": "GeometryPointSize TessellationPointSize",
     "multiview": "MultiView",
     "multiViewport": "MultiViewport",
     "shaderOutputLayer": "ShaderLayer ShaderViewportIndexLayerEXT",

@@ -24,9 +24,9 @@ _VIEW_TYPES = {
     (Dim.D2, False): ViewType.D2,
     (Dim.D2, True): ViewType.D2_ARRAY,
     (Dim.D3, False): ViewType.D3,
-    # Without a sampler, a cube is its faces: the third coordinate is 6 * layer + face.
-    (Dim.Cube, False): ViewType.D2_ARRAY,
-    (Dim.Cube, True): ViewType.D2_ARRAY,
+    (Dim.Cube, False): ViewType.CUBE,
+    (Dim.Cube, True): ViewType.CUBE_ARRAY,
+    (Dim.SubpassData, False): ViewType.D2_ARRAY,
 }
 
 _OPERAND_COUNTS = {

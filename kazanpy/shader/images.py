@@ -2,9 +2,8 @@
 
 from dataclasses import replace
 
-from kazanpy.errors import SpirvError, UnsupportedError
+from kazanpy.errors import SpirvError
 from kazanpy.jit.kinds import F32
-from kazanpy.jit.ops import divide
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.handles import BoundImage, SampledImage, image_of
@@ -22,8 +21,6 @@ def _filtered(shader: Shader, instruction: Instruction, fixed: int) -> Access:
     access = Access(shader, instruction, fixed)
     if access.type.dim == Dim.Buffer or access.type.multisampled:
         raise SpirvError(f"a {access.type} cannot be filtered. Fetch its texels.")
-    if access.type.dim == Dim.Cube:
-        raise UnsupportedError("cube maps cannot be sampled. Use a 2D array of the six faces.")
     return access
 
 
@@ -79,12 +76,7 @@ def _lod(shader: Shader, instruction: Instruction) -> Data:
 def _size(shader: Shader, instruction: Instruction) -> Data:
     access = Access(shader, instruction, len(instruction.operands))
     level = access.fixed[0][0] if access.fixed else None
-
-    def use(image: BoundImage) -> list[Value]:
-        sizes = texel.size(image.record, image.view, level)
-        return [*sizes[:2], divide(sizes[2], 6)] if access.type.dim == Dim.Cube else sizes
-
-    return access.run(use)
+    return access.run(lambda image: texel.size(image.record, image.view, level))
 
 
 def _levels(shader: Shader, instruction: Instruction) -> Data:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from kazanpy.errors import SpirvError, UsageError
 from kazanpy.jit.kinds import BOOL, I32, PTR
 from kazanpy.jit.memory import Array, Pointer, Record
+from kazanpy.jit.ops import minimum
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.floats import scalar_of
@@ -13,22 +14,42 @@ from kazanpy.shader.image_access import Access, converted, image_type, numbers, 
 from kazanpy.shader.pointers import MemoryPointer
 from kazanpy.shader.spaces import Packed, Place, Space
 from kazanpy.shader.values import Data, leaves
-from kazanpy.spirv.grammar import ImageOperands, Op
+from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.layout import scalar_size
 from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import IntType, PointerType
 from kazanpy.texel import storage
 from kazanpy.texel.codec import value_kind
 from kazanpy.texel.descriptor import IMAGE
+from kazanpy.texel.formats import Format
 from kazanpy.texel.sample import fetch, locate
+
+
+def _at_fragment(shader: Shader, image: BoundImage, offset: list[Value]) -> list[Value]:
+    if shader.host.fragment is None:
+        raise SpirvError("only a fragment shader can read an input attachment.")
+    x, y, layer = shader.host.fragment.texel
+    return [x + offset[0], y + offset[1], minimum(layer, image.record.layers - 1)]
+
+
+def _writable(image: BoundImage) -> Format:
+    if image.view.format.is_compressed:
+        raise UsageError(
+            f"shaders cannot write to {image.view.format}. "
+            "Bind a view with a plain format of the same size as a block."
+        )
+    return image.view.format
 
 
 def _read(shader: Shader, instruction: Instruction) -> Data:
     access = Access(shader, instruction, 2)
     level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
-    where = access.fixed[0], level, access.offset, sample
 
     def use(image: BoundImage) -> list[Value]:
+        coordinates = access.fixed[0]
+        if access.type.dim == Dim.SubpassData:
+            coordinates = _at_fragment(shader, image, coordinates)
+        where = coordinates, level, access.offset, sample
         if image.view.padded:
             return fetch(image.record, image.view, *where)
         return storage.read(
@@ -47,7 +68,7 @@ def _write(shader: Shader, instruction: Instruction) -> None:
     level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
 
     def use(image: BoundImage) -> list[Value]:
-        format, kind = image.view.format, value_kind(image.view.format)
+        format, kind = _writable(image), value_kind(image.view.format)
         if kind.is_float != given[0].kind.is_float:
             raise SpirvError(f"a {access.type} of {format} does not take a {scalar}.")
         rgba = [converted(value, kind, signed=signed) for value in given] + [constant(kind, 0)] * 3
@@ -77,7 +98,7 @@ def _texel_pointer(shader: Shader, instruction: Instruction) -> MemoryPointer:
     assert isinstance(result, PointerType)
 
     def use(image: BoundImage) -> tuple[Value, Value]:
-        format, size = image.view.format, scalar_size(result.pointee)
+        format, size = _writable(image), scalar_size(result.pointee)
         if format.size != size:
             raise UsageError(
                 f"atomics on a {type} need texels of {size} bytes, but {format} is bound. "

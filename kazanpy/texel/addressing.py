@@ -19,7 +19,7 @@ from kazanpy.jit.ops import (
     to_float,
     to_int_unchecked,
 )
-from kazanpy.jit.value import TRUE, Value
+from kazanpy.jit.value import TRUE, Operand, Value
 from kazanpy.texel.state import AddressMode
 
 FRACTION_BITS = 15
@@ -57,11 +57,13 @@ _PERIODS = {AddressMode.REPEAT: 1, AddressMode.MIRRORED_REPEAT: 2}
 
 
 class Axis:
-    """One normalised coordinate, with the work that all levels share already done."""
+    """One coordinate, with the work that all levels share already done."""
 
-    def __init__(self, coordinate: Value, mode: AddressMode, offset: Value) -> None:
-        self.mode = mode
-        self._period = _PERIODS.get(mode, 0)
+    def __init__(
+        self, coordinate: Value, mode: AddressMode, offset: Value, in_texels: bool = False
+    ) -> None:
+        self.mode, self._in_texels = mode, in_texels
+        self._period = 0 if in_texels else _PERIODS.get(mode, 0)
         if self._period:
             whole = floor(coordinate / float(self._period)) * float(self._period)
             coordinate = maximum(coordinate - whole, 0.0)  # from 0 to the period, both included
@@ -71,11 +73,14 @@ class Axis:
         if offset.constant != 0:
             self._offset = clamp(offset, ~MAX_TEXEL_OFFSET, MAX_TEXEL_OFFSET)
 
+    def _scale(self, size: Value) -> Operand:
+        return 1.0 if self._in_texels else to_float(size)
+
     def _bounded(self, position: Value, limit: float) -> Value:
         return position if self._period else clamp(position, -limit, limit)
 
     def _nearest_index(self, size: Value) -> Value:
-        position = self._coordinate * to_float(size)
+        position = self._coordinate * self._scale(size)
         if self._period:  # a coordinate just short of a period's end may have been rounded up to it
             return minimum(to_int_unchecked(position), size * self._period - 1)
         return to_int_unchecked(floor(clamp(position, -_FAR, _FAR)))
@@ -93,16 +98,20 @@ class Axis:
         index = self._nearest_index(size)
         return self._wrap(index, size, lambda period: index)
 
-    def linear(self, size: Value, blend: Value) -> tuple[Tap, Tap, Value]:
-        """Two neighbours, and the weight of the second, under ONE. Lanes outside `blend` get the
-        nearest texel first, with all the weight."""
-        position = fma(self._scaled, to_float(size), -ONE / 2)
+    def before(self, size: Value, blend: Value) -> tuple[Value, Value]:
+        """The first of two neighbours, not yet wrapped, and the weight of the second, under ONE.
+        Lanes outside `blend` get the nearest texel first, with all the weight."""
+        position = fma(self._scaled, self._scale(size), -ONE / 2)
         fixed = round_to_int_unchecked(self._bounded(position, _FAR * ONE))
         fixed = select(blend, fixed, self._nearest_index(size) << FRACTION_BITS)
-        low = fixed >> FRACTION_BITS
+        return fixed >> FRACTION_BITS, fixed & ONE - 1
+
+    def linear(self, size: Value, blend: Value) -> tuple[Tap, Tap, Value]:
+        """Both neighbours, and the weight of the second."""
+        low, weight = self.before(size, blend)
         high = low + 1
         return (
             self._wrap(low, size, lambda period: minimum_unsigned(low, period - 1)),
             self._wrap(high, size, lambda period: minimum_unsigned(high, high - period)),
-            fixed & ONE - 1,
+            weight,
         )

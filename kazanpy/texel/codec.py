@@ -6,6 +6,7 @@ channels are F64 or I64. A format with depth and stencil stands for its depth pl
 
 from collections.abc import Callable, Sequence
 
+from kazanpy.errors import UsageError
 from kazanpy.jit.kinds import F32, F64, I32, I64, Kind
 from kazanpy.jit.ops import (
     bitcast,
@@ -130,6 +131,8 @@ def _unpack_channel(format: Format, words: Sequence[Value], channel: Channel) ->
 
 def unpack(format: Format, words: Sequence[Value]) -> list[Value]:
     """RGBA from a texel's words. Bits above a short texel may hold anything."""
+    if format.is_compressed:
+        raise UsageError(f"{format} can only be sampled from an image. Use a plain format.")
     format = format.planes[0]
     channels = format.components.items()
     return with_defaults(format, {i: _unpack_channel(format, words, each) for i, each in channels})

@@ -61,3 +61,7 @@ class ViewState:
     """OVERREAD bytes follow the texels."""
     swizzle: tuple[Swizzle, ...] = NO_SWIZZLE
     """Four, none of them IDENTITY."""
+
+    @property
+    def is_cube(self) -> bool:
+        return self.type in (ViewType.CUBE, ViewType.CUBE_ARRAY)

@@ -6,13 +6,13 @@ from typing import Protocol
 
 from kazanpy.jit.kinds import I16, I32
 from kazanpy.jit.lanes import shuffle
-from kazanpy.jit.ops import bitcast, clamp, fma, select, to_float
+from kazanpy.jit.ops import bitcast, clamp, fma, maximum, minimum, select, to_float
 from kazanpy.jit.packed import multiply_fraction, scaled_byte
 from kazanpy.jit.value import FALSE, TRUE, Value, broadcast
 from kazanpy.texel.addressing import ONE
 from kazanpy.texel.codec import unpack, with_defaults
 from kazanpy.texel.formats import Format, Numeric
-from kazanpy.texel.state import CompareOp
+from kazanpy.texel.state import CompareOp, ReductionMode
 
 COMPARISONS: dict[CompareOp, Callable[[Value, Value], Value]] = {
     CompareOp.NEVER: lambda reference, stored: FALSE,
@@ -23,6 +23,11 @@ COMPARISONS: dict[CompareOp, Callable[[Value, Value], Value]] = {
     CompareOp.NOT_EQUAL: operator.ne,
     CompareOp.GREATER_OR_EQUAL: operator.ge,
     CompareOp.ALWAYS: lambda reference, stored: TRUE,
+}
+
+EXTREMES: dict[ReductionMode, Callable[[Value, Value], Value]] = {
+    ReductionMode.MIN: minimum,
+    ReductionMode.MAX: maximum,
 }
 
 _BYTE_SCALE = 64
@@ -54,6 +59,17 @@ class FloatBlender:
 
     def close(self, values: Sequence[Value]) -> list[Value]:
         return with_defaults(self._format, dict(zip(self._format.components, values, strict=True)))
+
+
+class ExtremeBlender(FloatBlender):
+    """The least or the greatest of the texels that have any weight."""
+
+    def __init__(self, format: Format, reduction: ReductionMode) -> None:
+        super().__init__(format)
+        self._extreme = EXTREMES[reduction]
+
+    def mix(self, first: Value, second: Value, weight: Value) -> Value:
+        return select(weight == 0, first, self._extreme(first, second))
 
 
 class CompareBlender(FloatBlender):

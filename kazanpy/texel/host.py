@@ -132,7 +132,14 @@ def _field(format: Format, stored: Array, channel: Channel) -> Array:
 
 
 def decode(format: Format, data: NDArray[np.uint8]) -> Array:
-    """(..., texel size) bytes -> (..., 4) RGBA of `value_type`. Absent channels are 0, 0, 0, 1."""
+    """(..., texel size) bytes -> (..., 4) RGBA of `value_type`. Absent channels are 0, 0, 0, 1.
+
+    Compressed data is (..., rows, columns, block size), and gives every texel of those blocks.
+    """
+    if format.is_compressed:
+        from kazanpy.texel.blocks import decompress
+
+        format, data = format.decoded, decompress(format, data)
     format = format.planes[0]
     stored = np.ascontiguousarray(data).view(storage(format)[0])
     rgba = np.zeros((*data.shape[:-1], 4), value_type(format))

@@ -26,22 +26,44 @@ def _load_two_words(pointer: Pointer) -> list[Value]:
 
 
 class Level:
-    """`number` must be a level that the view has, in every lane."""
+    """`number` must be a level that the view has, in every lane.
+
+    A texel's offset is the sum of `start`, its planes' pitches and a `step` along each axis. That
+    is in bytes; but in a compressed level it is twice the block's, which leaves the low four bits
+    for the texel's number in the block.
+    """
 
     def __init__(self, image: Record, view: ViewState, number: Value) -> None:
-        self.texel_size = view.format.size
+        self._format, self.texel_size = view.format, view.format.size
         self.sizes: list[Value] = [image.width, image.height, image.depth]
         if number.constant != 0:
             self.sizes = [maximum(size >> number, 1) for size in self.sizes]
         self.start = _look_up(image.level_offset, number)
         self.plane_pitch = _look_up(image.plane_pitch, number)
-        step = constant(I32, self.texel_size)
-        self.strides = [step, self.sizes[0] * step, self.plane_pitch]
+        step, columns = constant(I32, self.texel_size), self.sizes[0]
+        if view.format.is_compressed:
+            self.start, self.plane_pitch = 2 * self.start, 2 * self.plane_pitch
+            step, columns = 2 * step, columns + 3 >> 2
+        self._strides = [step, columns * step, self.plane_pitch]
         # Not steady, even if the record is: the load is only safe where it is written.
         self._texels = Pointer(image.address.address)
 
+    def step(self, axis: int, index: Value) -> Value:
+        if self._format.is_compressed and axis < 2:
+            return (index >> 2) * self._strides[axis] + ((index & 3) << 2 * axis)
+        return index * self._strides[axis]
+
     def load(self, offset: Value) -> list[Value]:
-        """The words of the texel at a byte offset. The image's padding covers a short texel."""
+        """The words of a texel, in the `decoded` format."""
+        if not self._format.is_compressed:
+            return self._load_bytes(offset)
+        from kazanpy.texel.blocks import decode_texel
+
+        block = self._load_bytes(shift_right_unsigned(offset, 4) << 3)
+        return decode_texel(self._format, block, offset & 15)
+
+    def _load_bytes(self, offset: Value) -> list[Value]:
+        """The image's padding covers a short texel."""
         count = -(-self.texel_size // 4)
         if offset.uniform:
             return [(self._texels + 4 * word + offset).load(I32) for word in range(count)]
@@ -56,7 +78,7 @@ class Level:
         nearly always, one load brings both."""
         size = self.texel_size
         if size not in (1, 2, 4):
-            return [self.load(row + column * size) for row in rows for column in (left, right)]
+            return [self.load(row + self.step(0, x)) for row in rows for x in (left, right)]
         lefts, rights = [], []
         for row in rows:
             pointer = self._texels + broadcast(row + left * size, LANES)

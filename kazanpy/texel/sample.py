@@ -6,45 +6,67 @@ outside its quad. If every operand is uniform, so is the result.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import reduce
 from itertools import product
 
 from kazanpy.errors import UnsupportedError
-from kazanpy.jit.control import Var, loop
+from kazanpy.jit.control import Var, loop, when
 from kazanpy.jit.kinds import F32, I32, LANES
-from kazanpy.jit.lanes import any_lane, extract, quad_lane
+from kazanpy.jit.lanes import any_lane, extract
 from kazanpy.jit.memory import Record
 from kazanpy.jit.ops import (
     below,
+    bitcast,
     clamp,
+    divide,
     fma,
     maximum,
     minimum,
     minimum_unsigned,
     round_to_int_unchecked,
     select,
-    to_bits,
     to_float,
 )
-from kazanpy.jit.value import FALSE, TRUE, Value, as_value, broadcast, constant
+from kazanpy.jit.value import FALSE, TRUE, Value, broadcast, constant
+from kazanpy.texel import cube
 from kazanpy.texel.addressing import FRACTION_BITS, ONE, Axis, Tap
-from kazanpy.texel.codec import unpack
-from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState, ViewType
-from kazanpy.texel.filtering import Blender, ByteBlender, CompareBlender, FloatBlender
+from kazanpy.texel.codec import unpack, with_defaults
+from kazanpy.texel.descriptor import ViewState, ViewType
+from kazanpy.texel.detail import Probes, level_of_detail
+from kazanpy.texel.filtering import (
+    EXTREMES,
+    Blender,
+    ByteBlender,
+    CompareBlender,
+    ExtremeBlender,
+    FloatBlender,
+)
 from kazanpy.texel.formats import encode_texel
 from kazanpy.texel.levels import Level
-from kazanpy.texel.state import BorderColor, CompareOp, Filter, Sampler
+from kazanpy.texel.lookup import SHAPES, Lookup, split
+from kazanpy.texel.state import (
+    AddressMode,
+    BorderColor,
+    CompareOp,
+    Filter,
+    ReductionMode,
+    Sampler,
+    Swizzle,
+)
 
-MAX_LOD_BIAS = 16.0
+__all__ = [
+    "Lookup",
+    "fetch",
+    "gather",
+    "level_count",
+    "locate",
+    "query_lod",
+    "sample",
+    "size",
+    "swizzled",
+]
 
-_SHAPES = {  # filtered axes, and whether a layer follows them
-    ViewType.D1: (1, False),
-    ViewType.D2: (2, False),
-    ViewType.D3: (3, False),
-    ViewType.D1_ARRAY: (1, True),
-    ViewType.D2_ARRAY: (2, True),
-}
 _BORDERS = {
     BorderColor.FLOAT_TRANSPARENT_BLACK: (0, 0, 0, 0),
     BorderColor.INT_TRANSPARENT_BLACK: (0, 0, 0, 0),
@@ -56,102 +78,23 @@ _BORDERS = {
 _ZERO = constant(I32, 0)
 
 
-@dataclass(frozen=True, eq=False)
-class Lookup:
-    """The operands of one sampling instruction. With neither `lod` nor `gradients`, derivatives
-    are taken across each quad of lanes: (0, 0), (1, 0), (0, 1), (1, 1)."""
-
-    coordinates: Sequence[Value]
-    """Normalised, then the layer of an array. Any more are ignored."""
-    lod: Value | None = None
-    bias: Value | None = None
-    gradients: tuple[Sequence[Value], Sequence[Value]] | None = None
-    """Of the coordinates, along x and along y."""
-    offset: Sequence[Value] | None = None
-    """In whole texels."""
-    reference: Value | None = None
-    """To compare with depth, by the sampler's `compare`, or LESS_OR_EQUAL if it has none."""
-    min_lod: Value | None = None
-
-    @property
-    def uniform(self) -> bool:
-        along_x, along_y = self.gradients or ((), ())
-        operands = [*self.coordinates, *along_x, *along_y, *(self.offset or ())]
-        optional = [self.lod, self.bias, self.reference, self.min_lod]
-        return all(value is None or value.uniform for value in operands + optional)
-
-
-def _shape(view: ViewState) -> tuple[int, bool]:
-    if view.type not in _SHAPES:
-        raise UnsupportedError("cube maps cannot be sampled. Use a 2D array of the six faces.")
-    return _SHAPES[view.type]
-
-
-def _split(view: ViewState, coordinates: Sequence[Value]) -> tuple[Sequence[Value], Value | None]:
-    """The coordinates along the axes, and the layer."""
-    count, arrayed = _shape(view)
-    return coordinates[:count], coordinates[count] if arrayed and len(coordinates) > count else None
-
-
-def _length_squared(changes: Sequence[Value], sizes: Sequence[Value]) -> Value:
-    first, *rest = (x * to_float(size) for x, size in zip(changes, sizes, strict=False))
-    return reduce(lambda total, x: fma(x, x, total), rest, first * first)
-
-
-def _footprint_lod(image: Record, view: ViewState, lookup: Lookup) -> Value:
-    sizes = [image.width, image.height, image.depth][: _shape(view)[0]]
-    if lookup.gradients:
-        along_x, along_y = (_length_squared(changes, sizes) for changes in lookup.gradients)
-    else:
-        # Lane 1 of a quad gets the change along x, and lane 2 that along y.
-        both = _length_squared([x - quad_lane(x, [0] * 4) for x in lookup.coordinates], sizes)
-        along_x, along_y = quad_lane(both, [1] * 4), quad_lane(both, [2] * 4)
-    squared = maximum(maximum(along_x, along_y), 0.0)  # no NaN, whose bits depend on the CPU
-    # A float's bits are a piecewise linear log2. Halved, it is at most 0.044 low: within Vulkan's
-    # four bits of mipmap precision, and the same approximation as lavapipe's, so pictures agree.
-    return to_bits(squared) - (127 << 23) >> 24 - FRACTION_BITS
-
-
-def _in_steps(lod: Value | float, limit: float = 1024.0) -> Value:
-    """Levels in fixed point. NaN counts as the lowest."""
-    return round_to_int_unchecked(clamp(as_value(lod, F32), -limit, limit) * float(ONE))
-
-
-def _biased_lod(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Value:
-    lod = _footprint_lod(image, view, lookup) if lookup.lod is None else _in_steps(lookup.lod)
-    bias = sampler.lod_bias if lookup.bias is None else lookup.bias + sampler.lod_bias
-    return lod + _in_steps(bias, MAX_LOD_BIAS)
-
-
-def _level_of_detail(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Value:
-    """The specification's lambda times ONE, but never negative, since that selects what 0 does."""
-    lod = _biased_lod(image, view, sampler, lookup)
-    if lookup.min_lod is not None:
-        lod = maximum(lod, _in_steps(lookup.min_lod))
-    lod = maximum(lod, _in_steps(max(0.0, sampler.min_lod)))
-    if sampler.max_lod < LEVEL_SLOTS:
-        lod = minimum(lod, _in_steps(max(0.0, sampler.max_lod)))
-    return lod
-
-
 class _Sampling:
     """One look-up, with all that its levels share."""
 
     def __init__(self, image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> None:
+        if sampler.unnormalized:
+            view = replace(view, mipmapped=False)
         self.image, self.view, self.sampler = image, view, sampler
-        self.lod = _level_of_detail(image, view, sampler, lookup)
-        coordinates, layer = _split(view, lookup.coordinates)
-        modes = sampler.address_u, sampler.address_v, sampler.address_w
-        offsets = lookup.offset or [_ZERO] * 3
-        self.axes = [
-            Axis(broadcast(coordinate, LANES), mode, offset)
-            for coordinate, mode, offset in zip(coordinates, modes, offsets, strict=False)
-        ]
+        _, self.lod, self.probes = level_of_detail(image, view, sampler, lookup)
+        self.coordinates, layer = split(view, lookup.coordinates)
+        self.offsets = lookup.offset or [_ZERO] * 3
+        self.axes = self._axes(self.coordinates)
         self.layer = _ZERO
         if layer is not None:
-            self.layer = round_to_int_unchecked(clamp(layer, 0.0, to_float(image.layers - 1)))
+            count = maximum(_layer_count(image, view), 1) if view.is_cube else image.layers
+            self.layer = round_to_int_unchecked(clamp(layer, 0.0, to_float(count - 1)))
 
-        format = view.format
+        format = view.format.decoded
         minify, magnify = (
             TRUE if filter == Filter.LINEAR and not format.is_integer else FALSE
             for filter in (sampler.min_filter, sampler.mag_filter)
@@ -164,13 +107,22 @@ class _Sampling:
         if lookup.reference is not None and not format.is_integer:
             compare = CompareOp.LESS_OR_EQUAL if sampler.compare is None else sampler.compare
             self.blender = CompareBlender(format, compare, lookup.reference)
+        elif sampler.reduction in EXTREMES:
+            self.blender = ExtremeBlender(format, sampler.reduction)
         elif ByteBlender.suits(format) and (self.blends_levels or self.linear.constant != 0):
             self.blender = ByteBlender(format)
+
+    def _axes(self, coordinates: Sequence[Value]) -> list[Axis]:
+        modes = self.sampler.address_u, self.sampler.address_v, self.sampler.address_w
+        return [
+            Axis(broadcast(coordinate, LANES), mode, offset, self.sampler.unnormalized)
+            for coordinate, mode, offset in zip(coordinates, modes, self.offsets, strict=False)
+        ]
 
     def _open(self, words: Sequence[Value], taps: Sequence[Tap]) -> list[Value]:
         inside = reduce(Value.__and__, [tap.inside for tap in taps])
         if inside.constant != 1:  # every format holds 0 and 1 exactly, so a border is a texel
-            texel = encode_texel(self.view.format, _BORDERS[self.sampler.border_color])
+            texel = encode_texel(self.view.format.decoded, _BORDERS[self.sampler.border_color])
             border = [int.from_bytes(texel[i : i + 4], "little") for i in range(0, len(texel), 4)]
             words = [select(inside, *choice) for choice in zip(words, border, strict=True)]
         return self.blender.open(words)
@@ -181,37 +133,36 @@ class _Sampling:
 
     def _row(self, level: Level, taps: Sequence[Tap]) -> Value:
         """The byte offset of a row, from the taps of every axis but the first."""
-        steps = (tap.texel * stride for tap, stride in zip(taps, level.strides[1:], strict=False))
+        steps = (level.step(axis, tap.texel) for axis, tap in enumerate(taps, 1))
         return sum(steps, level.start + self.layer * level.plane_pitch)
 
-    def within_level(self, number: Value) -> list[Value]:
-        level = Level(self.image, self.view, number)
-        sized = list(zip(self.axes, level.sizes, strict=False))
-        if self.linear.constant == 0:
-            taps = [axis.nearest(size) for axis, size in sized]
-            offset = self._row(level, taps[1:]) + taps[0].texel * level.texel_size
-            return self._open(level.load(offset), taps)
+    def _corners(self, level: Level) -> tuple[list[list[Value]], list[Value]]:
+        """The opened texels that a linear filter blends, with the first axis changing fastest,
+        and the weight along each axis."""
+        sized = zip(self.axes, level.sizes, strict=False)
         spans = [axis.linear(size, self.linear) for axis, size in sized]
-        # The first axis changes fastest, so the corners pair off along each axis in turn.
         corners = [corner[::-1] for corner in product(*(span[:2] for span in reversed(spans)))]
         rows = [self._row(level, corner[1:]) for corner in corners[::2]]
         texels = level.load_pairs(rows, spans[0][0].texel, spans[0][1].texel)
         values = [self._open(words, corner) for words, corner in zip(texels, corners, strict=True)]
-        for *_, weight in spans:
+        return values, [span[2] for span in spans]
+
+    def within_level(self, number: Value) -> list[Value]:
+        level = Level(self.image, self.view, number)
+        if self.linear.constant == 0:
+            taps = [axis.nearest(size) for axis, size in zip(self.axes, level.sizes, strict=False)]
+            offset = self._row(level, taps[1:]) + level.step(0, taps[0].texel)
+            return self._open(level.load(offset), taps)
+        values, weights = self._corners(level)
+        for weight in weights:
             values = [self._mix(values[i], values[i + 1], weight) for i in range(0, len(values), 2)]
         return values[0]
 
-    def footprint(self, component: int) -> list[Value]:
-        """One component of each texel that a bilinear look-up in the base level would blend."""
-        level = Level(self.image, self.view, _ZERO)
-        (left, right, _), (top, bottom, _) = (
-            axis.linear(size, TRUE) for axis, size in zip(self.axes, level.sizes, strict=False)
-        )
-        texels = (
-            self._open(level.load(self._row(level, [y]) + x.texel * level.texel_size), [x, y])
-            for x, y in ((left, bottom), (right, bottom), (right, top), (left, top))
-        )
-        return [self.blender.close(texel)[component] for texel in texels]
+    def footprint(self) -> list[list[Value]]:
+        """The RGBA of each texel that a bilinear look-up in the base level would blend."""
+        self.linear = TRUE
+        values, _ = self._corners(Level(self.image, self.view, _ZERO))
+        return [self.blender.close(values[i]) for i in (2, 3, 1, 0)]
 
     def across_levels(self) -> list[Value]:
         if not self.view.mipmapped:
@@ -231,6 +182,93 @@ class _Sampling:
             finishing.value = TRUE
         return self._mix([variable.value for variable in finer], values, weight)
 
+    def _along_footprint(self, probes: Probes) -> list[Value]:
+        extreme = EXTREMES.get(self.sampler.reduction)
+        present = self.view.format.decoded.components
+        totals = {index: Var(constant(F32, 0.0), LANES) for index in present}
+        turn = Var(constant(F32, 0.0))
+        with loop() as turns:
+            done = turn.value
+            place = done - (probes.number - 1.0) * 0.5
+            pairs = zip(probes.step, self.coordinates, strict=True)
+            self.axes = self._axes([fma(step, place, centre) for step, centre in pairs])
+            rgba = self.blender.close(self.across_levels())
+            for index, total in totals.items():
+                so_far = total.value
+                merged = extreme(so_far, rgba[index]) if extreme else so_far + rgba[index]
+                merged = select(done == 0.0, rgba[index], merged)
+                total.value = select(done < probes.number, merged, so_far)
+            turn.value = done + 1.0
+            turns.leave(~any_lane(done + 1.0 < probes.number))
+        divisor = 1.0 if extreme else probes.number
+        means = {index: total.value / divisor for index, total in totals.items()}
+        return with_defaults(self.view.format, means)
+
+    def filtered(self) -> list[Value]:
+        if self.probes:
+            return self._along_footprint(self.probes)
+        return self.blender.close(self.across_levels())
+
+
+class _CubeSampling(_Sampling):
+    """A look-up in one face, which borrows from the faces beside it."""
+
+    def __init__(self, image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> None:
+        lookup, self._face = cube.project(lookup)
+        super().__init__(image, view, sampler, lookup)
+        self._first_face = 6 * self.layer
+        self.layer = self._plane(self._face)
+
+    def _plane(self, face: Value) -> Value:
+        return minimum(self._first_face + face, self.image.layers - 1)
+
+    def _axes(self, coordinates: Sequence[Value]) -> list[Axis]:
+        inside = (broadcast(cube.on_face(each), LANES) for each in coordinates)
+        return [Axis(each, AddressMode.CLAMP_TO_EDGE, _ZERO) for each in inside]
+
+    def _corners(self, level: Level) -> tuple[list[list[Value]], list[Value]]:
+        clamped, weights = super()._corners(level)
+        texels = [[Var(value, LANES) for value in texel] for texel in clamped]
+        size, height = level.sizes[:2]
+        left, top = (axis.before(size, self.linear)[0] for axis in self.axes)
+        off_x, off_y = (~below(each, size - 1) for each in (left, top))
+        with when(any_lane(off_x | off_y)):
+            places = [(left + i % 2, top + i // 2) for i in range(4)]
+            values = []
+            for place, texel in zip(places, texels, strict=True):
+                x, y, face = cube.across_edge(*place, self._face, size)
+                row = level.step(1, minimum(y, height - 1)) + self._plane(face) * level.plane_pitch
+                values.append(self.blender.open(level.load(level.start + row + level.step(0, x))))
+                _assign(texel, values[-1], TRUE)
+            if not self.view.format.is_integer:
+                with when(any_lane(off_x & off_y)):  # the missing texel is the others' average
+                    for i, (x, y) in enumerate(places):
+                        two = self._mix(values[i ^ 1], values[i ^ 2], constant(I32, ONE // 2))
+                        three = self._mix(two, values[i ^ 3], constant(I32, round(ONE / 3)))
+                        _assign(texels[i], three, ~below(x, size) & ~below(y, size))
+        return [[variable.value for variable in texel] for texel in texels], weights
+
+
+def _assign(variables: Sequence[Var], values: Sequence[Value], lanes: Value) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        new, old = bitcast(value, I32), bitcast(variable.value, I32)  # a lane may hold two I16
+        variable.value = bitcast(select(lanes, new, old), variable.kind)
+
+
+def _sampling(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> _Sampling:
+    _check_filterable(view)
+    return (_CubeSampling if view.is_cube else _Sampling)(image, view, sampler, lookup)
+
+
+def _layer_count(image: Record, view: ViewState) -> Value:
+    count: Value = image.layers
+    return divide(count, 6) if view.is_cube else count
+
+
+def swizzled(view: ViewState, rgba: Sequence[Value]) -> list[Value]:
+    sources = [constant(rgba[0].kind, 0), constant(rgba[0].kind, 1), *rgba]
+    return [sources[each - Swizzle.ZERO] for each in view.swizzle]
+
 
 def _check_filterable(view: ViewState) -> None:
     if not view.padded:
@@ -246,9 +284,7 @@ def sample(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> 
 
     Channels that the format lacks are uniform constants. Integer formats are never blended.
     """
-    _check_filterable(view)
-    sampling = _Sampling(image, view, sampler, lookup)
-    rgba = sampling.blender.close(sampling.across_levels())
+    rgba = swizzled(view, _sampling(image, view, sampler, lookup).filtered())
     return [extract(value, 0) for value in rgba] if lookup.uniform else rgba
 
 
@@ -256,24 +292,27 @@ def gather(
     image: Record, view: ViewState, sampler: Sampler, lookup: Lookup, component: int
 ) -> list[Value]:
     """One component of the texels (i0, j1), (i1, j1), (i1, j0) and (i0, j0) of a 2D base level."""
-    _check_filterable(view)
     unblended = replace(
-        sampler, mag_filter=Filter.NEAREST, min_filter=Filter.NEAREST, mipmap_mode=Filter.NEAREST
+        sampler,
+        reduction=ReductionMode.WEIGHTED_AVERAGE,
+        mag_filter=Filter.NEAREST,
+        min_filter=Filter.NEAREST,
+        mipmap_mode=Filter.NEAREST,
     )
-    values = _Sampling(image, view, unblended, lookup).footprint(component)
+    texels = _sampling(image, view, unblended, lookup).footprint()
+    values = [swizzled(view, texel)[component] for texel in texels]
     return [extract(value, 0) for value in values] if lookup.uniform else values
 
 
 def query_lod(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> list[Value]:
     """The level that a look-up would read, and its level of detail before any clamp."""
-    level = minimum(
-        _level_of_detail(image, view, sampler, lookup), image.levels - 1 << FRACTION_BITS
-    )
+    if view.is_cube:
+        lookup, _ = cube.project(lookup)
+    unclamped, level, _ = level_of_detail(image, view, sampler, lookup)
+    level = minimum(level, image.levels - 1 << FRACTION_BITS)
     if sampler.mipmap_mode == Filter.NEAREST:
         level = level + (ONE // 2 - 1) & -ONE
-    return [
-        to_float(lod) / float(ONE) for lod in (level, _biased_lod(image, view, sampler, lookup))
-    ]
+    return [to_float(lod) / float(ONE) for lod in (level, unclamped)]
 
 
 def _existing_level(image: Record, view: ViewState, level: Value | None) -> tuple[Level, Value]:
@@ -292,20 +331,23 @@ def locate(
     offset: Sequence[Value] | None = None,
     sample: Value | None = None,
 ) -> tuple[Value, Value]:
-    """The byte offset of a texel with integer coordinates, and whether the view has that texel."""
+    """The `Level` offset of a texel with integer coordinates, and whether the view has it."""
     found, inside = _existing_level(image, view, level)
-    indices, layer = _split(view, coordinates)
+    # Without a sampler, a cube is its faces: the third coordinate is 6 * layer + face.
+    faces = replace(view, type=ViewType.D2_ARRAY) if view.is_cube else view
+    indices, layer = split(faces, coordinates)
     if offset:
         indices = [index + step for index, step in zip(indices, offset, strict=False)]
-    parts = list(zip(indices, found.sizes, found.strides, strict=False))
-    if layer is not None:
-        parts.append((layer, image.layers, found.plane_pitch * image.samples))
-    if sample is not None:
-        parts.append((sample, image.samples, found.plane_pitch))
     position = found.start
-    for index, count, stride in parts:
-        inside &= below(index, count)
-        position += index * stride
+    for axis, index in enumerate(indices):
+        inside &= below(index, found.sizes[axis])
+        position += found.step(axis, index)
+    if layer is not None:
+        inside &= below(layer, image.layers)
+        position += layer * (found.plane_pitch * image.samples)
+    if sample is not None:
+        inside &= below(sample, image.samples)
+        position += sample * found.plane_pitch
     return position, inside
 
 
@@ -320,14 +362,16 @@ def fetch(
     """One texel, by integer coordinates. Outside the view, every stored bit reads as zero."""
     position, inside = locate(image, view, coordinates, level, offset, sample)
     words = Level(image, view, _ZERO).load(select(inside, position, 0))
-    return unpack(view.format, [select(inside, word, 0) for word in words])
+    return swizzled(view, unpack(view.format.decoded, [select(inside, word, 0) for word in words]))
 
 
 def size(image: Record, view: ViewState, level: Value | None = None) -> list[Value]:
     """Texels along each axis, then an array's layers. Zeros for a level that the view lacks."""
     found, exists = _existing_level(image, view, level)
-    count, arrayed = _shape(view)
-    return [select(exists, x, 0) for x in found.sizes[:count] + [image.layers] * arrayed]
+    count, arrayed = SHAPES[view.type]
+    return [
+        select(exists, x, 0) for x in found.sizes[:count] + [_layer_count(image, view)] * arrayed
+    ]
 
 
 def level_count(image: Record) -> Value:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kazanpy.device import CombinedImageSampler, CompareOp, Filter, Image, Sampler
+from kazanpy.errors import UsageError
 from tests.shader.running import run
 
 NEAREST = dict.fromkeys(["mag_filter", "min_filter", "mipmap_mode"], Filter.NEAREST)
@@ -123,3 +124,49 @@ def test_integer_textures():
     image = run(f"{UV} result = texture(it, uv);", declarations, "ivec4", bound=bound)
     assert (image[..., 0] == -texel(X, Y)).all()
     assert (image[..., 1:] == [0, 0, 1]).all()
+
+
+def test_input_attachments():
+    declarations = "layout(input_attachment_index = 0, binding = 0) uniform subpassInput it[2];"
+    body = "result = vec4(subpassLoad(it[0]).x, subpassLoad(it[nonuniformEXT(X & 1)]).xzw);"
+    image = run(body, declarations, bound=[[numbered(), numbered("D32_SFLOAT", 1 / 512)]])
+    assert (image[..., 0] == texel(X, Y)).all()
+    assert (image[..., 1] == texel(X, Y) / np.where(X & 1, 512, 1)).all()
+    assert (image[..., 2:] == [0, 1]).all()
+
+
+def test_multisampled_input_attachments():
+    source = Image("R32_SINT", 8, 4, samples=4)
+    source.texels()[...] = values = np.arange(128).reshape(4, 4, 8)
+    declarations = "layout(input_attachment_index = 0, binding = 0) uniform isubpassInputMS it;"
+    image = run("result = subpassLoad(it, X & 3);", declarations, "ivec4", bound=[source.view()])
+    assert (image[..., 0] == values[X & 3, Y, X]).all()
+
+
+def test_cube_arrays():
+    cubes = Image("D32_SFLOAT", 2, 2, layers=12)
+    for layer in range(12):
+        cubes.write([layer / 16], 0, layer)
+    declarations = """layout(binding = 0) uniform samplerCubeArray it;
+        layout(binding = 1) uniform samplerCubeArrayShadow shadow;"""
+    body = """vec4 at = vec4(0, 0, 0, Y); at[X / 2 % 3] = 1 - X % 2 * 2;
+        result = vec4(texture(it, at).x * 16, texture(shadow, at, 0.5), textureSize(it, 0).yz);"""
+    samplers = Sampler(), Sampler(compare=CompareOp.LESS)
+    image = run(body, declarations, bound=[CombinedImageSampler(cubes.view(), s) for s in samplers])
+    layer = X % 6 + 6 * (Y > 0)
+    assert (image[..., 0] == layer).all()
+    assert (image[..., 1] == (layer > 8)).all()
+    assert (image[..., 2:] == 2).all()
+
+
+def test_a_cube_sampler_needs_six_faces():
+    declarations, bound = "layout(binding = 0) uniform samplerCube it;", [plain("R8_UNORM", 0)]
+    with pytest.raises(UsageError, match=r"`it`.*six square layers"):
+        run("result = texture(it, vec3(1));", declarations, bound=bound)
+
+
+def test_shaders_cannot_write_compressed_texels():
+    declarations = "layout(binding = 0) writeonly uniform image2D it;"
+    bound = [Image("BC7_UNORM_BLOCK", 8, 8).view()]
+    with pytest.raises(UsageError, match="cannot write to BC7"):
+        run("imageStore(it, ivec2(X, Y), vec4(1));", declarations, bound=bound)

@@ -2,12 +2,12 @@ import ctypes
 import mmap
 import sys
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 import pytest
 
 from kazanpy.device.resources import Buffer, Image, ImageLayout, full_level_count
-from kazanpy.errors import UnsupportedError
 from kazanpy.jit.control import counting
 from kazanpy.jit.kernel import kernel
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
@@ -16,8 +16,16 @@ from kazanpy.jit.target import current_target
 from kazanpy.jit.value import broadcast, constant
 from kazanpy.texel import host
 from kazanpy.texel.descriptor import IMAGE, ViewType
-from kazanpy.texel.sample import Lookup, fetch, level_count, sample, size
-from kazanpy.texel.state import AddressMode, BorderColor, CompareOp, Filter, Sampler
+from kazanpy.texel.sample import Lookup, fetch, gather, level_count, sample, size
+from kazanpy.texel.state import (
+    AddressMode,
+    BorderColor,
+    CompareOp,
+    Filter,
+    ReductionMode,
+    Sampler,
+    Swizzle,
+)
 from tests.texel import reference
 
 COUNT = 1024
@@ -313,8 +321,130 @@ def test_queries():
     assert actual[:6].tolist() == [[*row, 4] for row in sizes]
 
 
-def test_cube_maps_are_refused():
-    view = Image("R8_UNORM", 4, 4, layers=6).view()
-    state = replace(view.state, type=ViewType.CUBE)
-    with pytest.raises(UnsupportedError, match="cube"):
-        run(view, lambda image, s: sample(image, state, Sampler(), Lookup([s] * 3)), np.zeros(16))
+@pytest.mark.parametrize("sampler", [Sampler(), NEAREST], ids=["linear", "nearest"])
+def test_one_dimensional_arrays(random, sampler):
+    image = noise(random, "R8G8B8A8_UNORM", 19, layers=2)
+    s, lod, layer = spread(random, 1), random.integers(0, 80, COUNT) / 16, np.arange(COUNT) % 2
+    first, second = (
+        reference.sample(image.format, [x[0] for x in levels_of(image, each)], sampler, s, lod)
+        for each in (0, 1)
+    )
+    actual = explicit(image.view(type=ViewType.D1_ARRAY), sampler, [*s, layer * 1.0], lod)
+    np.testing.assert_allclose(actual, np.where(layer[:, None], second, first), atol=2e-4)
+
+
+@pytest.mark.parametrize("sampler", [Sampler(), NEAREST], ids=["linear", "nearest"])
+@pytest.mark.parametrize("mode", AddressMode, ids=lambda mode: mode.name)
+def test_unnormalized_coordinates(random, mode, sampler):
+    image, sampler = noise(random, "R8G8B8A8_UNORM", 16, 8), addressed(sampler, mode)
+    coordinates, lod = spread(random), np.zeros(COUNT)
+    expected = reference.sample(image.format, levels_of(image), sampler, coordinates, lod)
+    in_texels = replace(sampler, unnormalized=True)
+    actual = explicit(image.view(), in_texels, coordinates * [[16], [8]], lod)
+    np.testing.assert_allclose(actual, expected, atol=2e-4)
+
+
+@pytest.mark.parametrize(
+    ("reduction", "extreme"), [(ReductionMode.MIN, np.min), (ReductionMode.MAX, np.max)]
+)
+def test_reductions_take_the_texels_that_have_weight(random, reduction, extreme):
+    image = noise(random, "R8G8B8A8_UNORM", 8, 8, levels=2)
+    coordinates, lod = random.integers(0, 32, (2, COUNT)) / 32, random.choice([0, 0.5, 1], COUNT)
+    candidates = []
+    for level, *roundings in product([np.floor, np.ceil], repeat=3):
+        places = (
+            rounding(s * (8 >> level(lod).astype(int)) - 0.5)
+            for rounding, s in zip(roundings, coordinates, strict=True)
+        )
+        x, y = (each.astype(int) for each in places)
+        fine, coarse = image.read(0)[y % 8, x % 8], image.read(1)[y % 4, x % 4]
+        candidates.append(np.where(level(lod)[:, None], coarse, fine))
+    actual = explicit(image.view(), Sampler(reduction=reduction), coordinates, lod)
+    np.testing.assert_allclose(actual, extreme(candidates, axis=0), atol=1e-6)
+
+
+def test_swizzles_reach_borders_gathers_and_fetches(random):
+    image = noise(random, "R8G8_UNORM", 8, 8, levels=1)
+    sampler = Sampler(address_u=AddressMode.CLAMP_TO_BORDER)
+    swizzle = Swizzle.G, Swizzle.ONE, Swizzle.IDENTITY, Swizzle.R
+    view, plain, coordinates = image.view(swizzle=swizzle), image.view(), spread(random)
+    expected = reference.sample(
+        image.format, levels_of(image), sampler, coordinates, np.zeros(COUNT)
+    )
+    actual = explicit(view, sampler, coordinates, np.zeros(COUNT))
+    np.testing.assert_allclose(actual, expected[:, [1, 3, 2, 0]], atol=2e-4)
+
+    def gathered(view, component):
+        return run(
+            view,
+            lambda it, *at: gather(it, view.state, sampler, Lookup(at), component),
+            *coordinates,
+        )
+
+    assert (gathered(view, 3) == gathered(plain, 0)).all()
+    assert (gathered(view, 1) == 1).all()
+    x, y = random.integers(0, 8, (2, COUNT))
+    fetched = run(view, lambda it, *at: fetch(it, view.state, at), x, y)
+    np.testing.assert_allclose(fetched, image.read()[y, x][:, [1, 3, 2, 0]], atol=1e-6)
+
+
+def test_each_aspect_of_a_combined_format(random):
+    image = noise(random, "D32_SFLOAT_S8_UINT", 8, 8, levels=2)
+    image.texels(1, stencil=True)[...] = stencil = random.integers(0, 256, (4, 4))
+    x, y = at = random.integers(0, 4, (2, COUNT))
+    for view, expected in ((image.view(), image.texels(1)), (image.view("S8_UINT"), stencil)):
+        actual = explicit(view, NEAREST, (at + 0.5) / 4, np.ones(COUNT))
+        assert (actual[:, 0] == expected[y, x]).all()
+
+
+def test_slices_of_a_volume_as_layers(random):
+    image = noise(random, "R32_SFLOAT", 8, 8, 8)
+    view = image.view(base_level=1, base_layer=1, type=ViewType.D2_ARRAY)
+    assert (view.width, view.depth, view.layers, view.levels) == (4, 1, 3, 1)
+    assert view.surface.address == image.texels(1)[1].ctypes.data
+    x, y, z = at = random.integers(0, 3, (3, COUNT))
+    actual = run(view, lambda it, *at: fetch(it, view.state, at), *at)
+    assert (actual[:, 0] == image.texels(1)[z + 1, y, x]).all()
+
+
+@pytest.mark.parametrize("most", [2, 4, 16, 99])
+def test_anisotropic_filtering_averages_along_the_long_axis(random, most):
+    image = noise(random, "R16G16_UNORM", 64, 64)
+    view, sampler = image.view(), Sampler(max_anisotropy=most)
+    coordinates, angle = spread(random), random.uniform(0, 7, COUNT)
+    ratio = random.choice([1, 2, 4, 8, 32], COUNT)
+    long = np.array([np.cos(angle), np.sin(angle)]) * ratio / 32
+    short = np.array([-np.sin(angle), np.cos(angle)]) / 32
+    # The same ellipse, whichever way the screen's axes lie in it.
+    turn = random.uniform(0, 7, COUNT)
+    dx, dy = long * np.cos(turn) + short * np.sin(turn), short * np.cos(turn) - long * np.sin(turn)
+
+    def emit(image, s, t, *changes):
+        return sample(
+            image, view.state, sampler, Lookup([s, t], gradients=(changes[:2], changes[2:]))
+        )
+
+    count, expected = np.minimum(ratio, min(most, 16)), 0
+    for i in range(16):
+        at, lod = coordinates + long * ((i + 0.5) / count - 0.5), np.log2(2 * ratio / count)
+        probe = reference.sample(image.format, levels_of(image), sampler, at, lod)
+        expected += probe * ((i < count) / count)[:, None]
+    np.testing.assert_allclose(run(view, emit, *coordinates, *dx, *dy), expected, atol=1e-3)
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs mprotect")
+@pytest.mark.parametrize("type", [ViewType.D2_ARRAY, ViewType.CUBE_ARRAY], ids=["flat", "cube"])
+@pytest.mark.parametrize("name", ["R8G8B8A8_UNORM", "BC4_UNORM_BLOCK"])
+def test_any_operands_stay_inside_cubes_and_blocks(random, name, type):
+    shape = {"width": 37, "height": 5, "levels": 6, "layers": 4}  # not even a cube's shape
+    memory = fenced(ImageLayout(name, **shape).memory_size)
+    image = Image(name, **shape, memory=memory)
+    for level, layer in np.ndindex(6, 4):
+        image.texels(level, layer)[...] = 255
+    view = image.view()
+
+    def emit(image, *coordinates):
+        state = replace(view.state, type=type)
+        return sample(image, state, Sampler(max_anisotropy=16), Lookup(coordinates))
+
+    assert (run(view, emit, *wild(random, 4, COUNT))[:, 0] == 1).all()
