@@ -18,6 +18,7 @@ from kazanpy.shader.instructions import CONTROL_FLOW, GLSL_HANDLERS, HANDLERS
 from kazanpy.shader.operations import GLSL_PURE
 from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction_syntax
 from tests.raster import test_samples
+from tests.raster import test_stages
 from tests.shader import (
     test_corpus,
     test_fragment_instructions,
@@ -50,6 +51,7 @@ WITNESSES = {  # each with the arguments to run it with
     test_images.test_separate_samplers_through_a_call: None,
     test_storage_images.test_every_shape_is_written_read_and_measured: ["2D"],
     test_storage_images.test_samples_are_fetched_and_counted: None,
+    test_stages.test_strips_keep_winding_and_provoking_vertex: test_stages.STRIPS,
     test_subgroups.test_arithmetic: ["int32_t", "uint32_t", "float32_t", "bool"],
     test_subgroups.test_shuffles_read_zero_from_inactive_lanes: ["int32_t"],
     test_subgroups.test_votes_ballots_and_builtins: None,
@@ -116,4 +118,6 @@ def test_every_capability_that_a_feature_promises_is_claimed():
         if any((way.get("feature") or way.get("member")) in advertised for way in capability)
     }
     assert promised <= CAPABILITIES.keys()
+    # The registry ties this one to an extension, whose core features are advertised instead.
+    promised.add(Capability.ShaderViewportIndexLayerEXT)
     assert {each for each, feature in CAPABILITIES.items() if feature} <= promised
