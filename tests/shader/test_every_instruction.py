@@ -17,8 +17,7 @@ from kazanpy.shader.capabilities import CAPABILITIES, is_claimed
 from kazanpy.shader.instructions import CONTROL_FLOW, GLSL_HANDLERS, HANDLERS
 from kazanpy.shader.operations import GLSL_PURE
 from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction_syntax
-from tests.raster import test_samples
-from tests.raster import test_stages
+from tests.raster import test_samples, test_stages
 from tests.shader import (
     test_corpus,
     test_fragment_instructions,
