@@ -1,7 +1,7 @@
 """Measure kazanpy beside lavapipe and SwiftShader.
 
 Peers are looked for in the standard places, and in KAZANPY_PEERS: a list, like PATH, of driver
-manifests and installation prefixes.
+manifests and installation prefixes. `differential --help` tells of the comparison of random cases.
 """
 
 import argparse
@@ -16,6 +16,7 @@ from typing import Any
 
 from benchmarks import compilation, frames, scenes
 from benchmarks.contestants import KAZANPY
+from benchmarks.differential import command as differential
 from benchmarks.programs import PROGRAMS
 from benchmarks.vulkan import find_driver, find_drivers
 from benchmarks.workloads import FULL_HD, WORKLOADS, Size
@@ -94,8 +95,11 @@ def _run(options: argparse.Namespace) -> dict[str, Any]:
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(arguments)
+    arguments = sys.argv[1:] if arguments is None else arguments
     try:
+        if arguments and arguments[0] == "differential":
+            return differential.main(arguments[1:])
+        options = _parser().parse_args(arguments)
         results = _run(options)
         if options.json:
             options.json.parent.mkdir(parents=True, exist_ok=True)

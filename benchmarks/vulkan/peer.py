@@ -9,6 +9,8 @@ from benchmarks.vulkan.drivers import Driver, find_driver
 from benchmarks.vulkan.instance import Instance
 from benchmarks.vulkan.replay import Replay
 from kazanpy.device.commands import Command
+from kazanpy.device.format_features import FormatFeature
+from kazanpy.texel.formats import Format
 
 
 class Peer:
@@ -33,6 +35,13 @@ class Peer:
     def driver_seconds(self) -> float:
         """The time spent inside Vulkan calls so far, which leaves out this client's own."""
         return self._instance.vk.seconds
+
+    def supports(self, format: Format, features: FormatFeature) -> bool:
+        """In a buffer for VERTEX_BUFFER, and otherwise in an image."""
+        vk, physical = self._instance.vk, self._instance.physical
+        has = vk.output("GetPhysicalDeviceFormatProperties", physical, format.number)
+        vertex = FormatFeature.VERTEX_BUFFER in features
+        return not features.value & ~(has.bufferFeatures if vertex else has.optimalTilingFeatures)
 
     def record(self, commands: Iterable[Command]) -> Replay:
         return Replay(self._device, commands)

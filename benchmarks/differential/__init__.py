@@ -1,0 +1,1 @@
+"""Seeded random cases, drawn on two contestants and compared. See docs/differential.md."""
