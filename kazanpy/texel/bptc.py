@@ -14,7 +14,7 @@ from kazanpy.jit.kinds import I32, LANES
 from kazanpy.jit.lanes import extract, mask_bits
 from kazanpy.jit.memory import Array, stack, table
 from kazanpy.jit.ops import absolute, minimum, select, shift_right_unsigned, trailing_zeros
-from kazanpy.jit.value import Operand, Value, constant
+from kazanpy.jit.value import Value, constant
 from kazanpy.texel.block_tables import BC6H_LAYOUTS, PARTITIONS
 
 _BC7_MODES = {  # a column for each mode
@@ -31,12 +31,12 @@ _BC7_MODES = {  # a column for each mode
 _VECTOR = 4 * LANES
 
 
-def bit_field(words: Sequence[Value], start: Value, count: Operand) -> Value:
+def bit_field(words: Sequence[Value], start: Value, count: Value | int) -> Value:
     """Under 32 bits from anywhere in a little-endian number."""
-    low, high = words[0], words[1]
+    low, high, *_ = padded = [*words, constant(I32, 0)]
     for i in range(1, len(words)):
         reached = start >= 32 * i
-        low, high = select(reached, words[i], low), select(reached, [*words, 0][i + 1], high)
+        low, high = select(reached, words[i], low), select(reached, padded[i + 1], high)
     # Shift counts wrap at 32, so ~start is 31 - start.
     return (shift_right_unsigned(low, start) | high << 1 << ~start) & (1 << count) - 1
 
@@ -158,12 +158,12 @@ def _bc6h_fields(words: Sequence[Value], modes: Array, mode: Value) -> list[Valu
         (fields + i * _VECTOR).store(constant(I32, 0, LANES))
     for i, word in enumerate(words):
         (block + i * _VECTOR).store(word)
-    left = Var((1 << LANES) - 1)
+    left = Var(constant(I32, (1 << LANES) - 1))
     with loop() as turns:
         chosen = extract(mode, trailing_zeros(left.value))
         lanes = select(mode == chosen, -1, 0)
-        with counting(0, modes[chosen].run_count) as i:
-            run = modes[chosen].runs[i]
+        with counting(0, modes[chosen].run_count) as turn:
+            run = modes[chosen].runs[turn]
             bits = (block + run.word * _VECTOR).load(I32, LANES) >> run.shift & run.mask & lanes
             field = fields + run.endpoint * _VECTOR
             field.store(field.load(I32, LANES) | bits << run.position)

@@ -2,6 +2,7 @@
 
 import pytest
 
+from kazanpy.device import Attachment, Image, LoadOp, RenderPass, ViewType, submit
 from kazanpy.device.format_features import FormatFeature, format_features
 from kazanpy.texel.formats import FORMATS
 
@@ -75,3 +76,26 @@ def test_forbidden_features():
             assert not image & (F.COLOR_ATTACHMENT | F.STORAGE_IMAGE), format
         if format.is_integer:
             assert not image & (F.SAMPLED_IMAGE_FILTER_LINEAR | F.COLOR_ATTACHMENT_BLEND), format
+
+
+def cleared(view, colour, layers=1):
+    attachment = Attachment(view=view, load=LoadOp.CLEAR, clear=colour)
+    submit([RenderPass(colors=[attachment], draws=[], layers=layers)])
+
+
+def test_every_colour_attachment_format_can_be_cleared():
+    for format in FORMATS.values():
+        if F.COLOR_ATTACHMENT in format_features(format).image:
+            image = Image(format, 5, 3)
+            cleared(image.view(), (1, 1, 1, 1))
+            assert (image.read()[..., list(format.components)] == 1).all(), format
+
+
+def test_rendering_to_slices_and_to_blocks():
+    volume = Image("R32_UINT", 8, 8, 8, levels=2)
+    cleared(volume.view(base_level=1, base_layer=1, type=ViewType.D2_ARRAY), (7, 0, 0, 0), 2)
+    assert (volume.texels(1).T == [0, 7, 7, 0]).all()
+    assert not volume.texels(0).any()
+    compressed = Image("BC1_RGB_UNORM_BLOCK", 10, 6)
+    cleared(compressed.view("R32G32_UINT"), (0xF800, 0, 0, 0))  # every texel is the red endpoint
+    assert (compressed.read() == [1, 0, 0, 1]).all()

@@ -5,6 +5,7 @@ import pytest
 
 from benchmarks.vulkan import Peer
 from kazanpy import device
+from kazanpy.device import Sampler, ViewType
 from tests.benchmarks.peers import peer_or_skip
 from tests.shader.running import SCREEN, fragment, glsl, stage_of
 from tests.texel.test_blocks import random_blocks
@@ -50,3 +51,18 @@ def test_blocks(peer, name, tolerance):
     view = random_blocks(np.random.default_rng(5), name, 128, 128).view()
     ours, theirs = both(peer, "sampler2D", "texture(it, p)", view, NEAREST)
     np.testing.assert_allclose(ours, theirs, atol=tolerance)
+
+
+@pytest.mark.parametrize("size", [4, 64])
+@pytest.mark.parametrize("function", ["texture", "textureGather"])
+def test_cubes(peer, function, size):
+    view = blurred_noise(size, layers=6).view(type=ViewType.CUBE)
+    direction = "vec3(sin(p.x * 6.3), 1 / tan(p.y * 3.1), cos(p.x * 6.3))"
+    ours, theirs = both(peer, "samplerCube", f"{function}(it, {direction})", view, Sampler())
+    assert np.quantile(abs(ours - theirs), 0.999) < 1e-3  # the sines differ, and so may a texel
+
+
+def test_anisotropic_level_of_detail(peer):
+    lookup = "textureQueryLod(it, vec2(p.x - 0.5, 0.3) / (p.y + 0.05)).xyxy"
+    view, sampler = blurred_noise(64).view(), Sampler(max_anisotropy=16)
+    np.testing.assert_allclose(*both(peer, "sampler2D", lookup, view, sampler), atol=0.045)
