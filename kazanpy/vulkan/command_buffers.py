@@ -1,0 +1,164 @@
+"""Command pools, and command buffers: lists of the device's commands, compiled when they end."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import Any
+
+from kazanpy import device as core
+from kazanpy.errors import UsageError
+from kazanpy.vulkan.bound_state import BoundState
+from kazanpy.vulkan.entry import command
+from kazanpy.vulkan.logical import Device, Work
+from kazanpy.vulkan.objects import Dispatchable, Object
+from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.rendering import Rendering
+from kazanpy.vulkan.structs import Struct
+
+
+class CommandBuffer(Dispatchable):
+    """Draws do not depend on attachments, so a secondary buffer is spliced into its primary."""
+
+    def __init__(self, pool: "CommandPool", *, secondary: bool) -> None:
+        self.pool, self.secondary = pool, secondary
+        self.reset()
+
+    def reset(self) -> None:
+        self.state = BoundState()
+        self.rendering: Rendering | None = None
+        self.items: list[Any] = []
+        """The device's commands, and work for the queue's own thread. In a secondary buffer inside
+        a pass: draws, and functions of the primary buffer."""
+        self.continues = False
+        """It is a secondary buffer inside a pass."""
+        self._work: list[Work] | None = None
+        self.result = vk.SUCCESS
+
+    def fail(self, result: int) -> None:
+        self.result = result
+
+    def add(self, item: core.Command | Work) -> None:
+        """Inside a pass, work waits until what has been drawn so far is done."""
+        if self.continues:
+            self.items.append(lambda primary: primary.add(item))
+        elif self.rendering:
+            self.rendering.afterwards.append(item)
+        else:
+            self.items.append(item)
+
+    def add_draw(self, draw: core.Draw) -> None:
+        if self.continues:
+            self.items.append(draw)
+        else:
+            self.current().add(draw, self.state.samples)
+
+    def current(self) -> Rendering:
+        if self.rendering is None:
+            raise UsageError("this command belongs inside a render pass.")
+        return self.rendering
+
+    def barrier(self) -> None:
+        if self.continues:
+            self.items.append(CommandBuffer.barrier)
+        elif self.rendering:
+            self.items += self.rendering.finish(last=False)
+
+    def end(self) -> None:
+        if self.secondary or self.result:
+            return
+        self._work = []
+        for is_work, group in groupby(self.items, callable):
+            items = list(group)
+            self._work += items if is_work else [_running(core.record(items))]
+        self.items, self.state = [], BoundState()
+
+    def work(self) -> list[Work]:
+        if self._work is None:
+            raise UsageError("a command buffer is submitted that was not ended without error.")
+        return self._work
+
+
+def _running(recording: core.Recording) -> Work:
+    return lambda device: recording.submit(device.timeout)
+
+
+class CommandPool(Object):
+    def __init__(self) -> None:
+        self.buffers: set[CommandBuffer] = set()
+
+    def free(self, buffers: Sequence[CommandBuffer | None]) -> None:
+        for buffer in filter(None, buffers):
+            self.buffers.discard(buffer)
+            buffer.destroy()
+
+    def destroy(self) -> None:
+        self.free(list(self.buffers))
+        super().destroy()
+
+
+@command
+def create_command_pool(device: Device, info: Struct) -> CommandPool:
+    return CommandPool()
+
+
+@command
+def reset_command_pool(device: Device, pool: CommandPool, flags: int) -> None:
+    for buffer in pool.buffers:
+        buffer.reset()
+
+
+@command
+def trim_command_pool(device: Device, pool: CommandPool, flags: int) -> None:
+    """A pool holds no spare memory."""
+
+
+@command
+def allocate_command_buffers(device: Device, info: Struct) -> list[CommandBuffer]:
+    pool, secondary = info.command_pool, info.level == vk.COMMAND_BUFFER_LEVEL_SECONDARY
+    buffers = [CommandBuffer(pool, secondary=secondary) for _ in range(info.command_buffer_count)]
+    pool.buffers.update(buffers)
+    return buffers
+
+
+@command
+def free_command_buffers(
+    device: Device, pool: CommandPool, buffers: Sequence[CommandBuffer | None]
+) -> None:
+    pool.free(buffers)
+
+
+@command
+def reset_command_buffer(buffer: CommandBuffer, flags: int) -> None:
+    buffer.reset()
+
+
+@command
+def begin_command_buffer(buffer: CommandBuffer, info: Struct) -> None:
+    buffer.reset()
+    inside = info.flags & vk.COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT
+    buffer.continues = buffer.secondary and bool(inside)
+
+
+@command
+def end_command_buffer(buffer: CommandBuffer) -> int:
+    buffer.end()
+    return buffer.result
+
+
+@command
+def cmd_execute_commands(buffer: CommandBuffer, secondaries: Sequence[CommandBuffer]) -> None:
+    for secondary in secondaries:
+        if not secondary.continues:
+            buffer.items += secondary.items
+            continue
+        for item in secondary.items:
+            if callable(item):
+                item(buffer)
+            else:
+                item = replace(item, query=buffer.state.query) if buffer.state.query else item
+                buffer.current().add(item, secondary.state.samples)
+
+
+@command
+def cmd_set_device_mask(buffer: CommandBuffer, mask: int) -> None:
+    """A group has one device, so the only valid mask is the one in force."""

@@ -1,0 +1,58 @@
+"""Vulkan's objects, and the handles that programs know them by."""
+
+import ctypes
+import itertools
+from typing import Any
+
+from kazanpy.errors import KazanError, UsageError
+
+_LOADER_MAGIC = 0x01CDC0DE
+
+
+class Status(KazanError):
+    """Ends a command with a VkResult. With a message, it is also reported."""
+
+    def __init__(self, result: int, message: str = "") -> None:
+        super().__init__(message)
+        self.result = result
+
+
+class _Handles(dict[int, Any]):
+    def __missing__(self, handle: int) -> Any:
+        raise UsageError(f"{handle:#x} is no object's handle. It may have been destroyed.")
+
+
+OBJECTS = _Handles({0: None})
+
+_numbers = itertools.count(1 << 56)
+"""Above every address, so that they never collide with dispatchable handles."""
+
+
+class Object:
+    """It gets a handle when a command first gives it to the program."""
+
+    _handle = 0
+    private_data: dict["Object", int] | None = None
+
+    @property
+    def handle(self) -> int:
+        if not self._handle:
+            self._handle = self._new_handle()
+            OBJECTS[self._handle] = self
+        return self._handle
+
+    def _new_handle(self) -> int:
+        return next(_numbers)
+
+    def destroy(self) -> None:
+        """Its memory goes once no recorded or running command needs it."""
+        if self._handle:
+            OBJECTS.pop(self._handle, None)
+
+
+class Dispatchable(Object):
+    """Its handle points at a word that the loader owns."""
+
+    def _new_handle(self) -> int:
+        self._loader_data = ctypes.c_uint64(_LOADER_MAGIC)
+        return ctypes.addressof(self._loader_data)

@@ -1,0 +1,183 @@
+"""Write kazanpy/vulkan/registry.json, the declarations of Vulkan, from Khronos's vk.xml.
+
+Usage: python tools/generate_registry.py PATH/TO/vk.xml
+
+A declaration is `[const ]type[*...][[size]...] name[ length]`, where the length names the member or
+parameter that counts a pointer's elements.
+"""
+
+import json
+import re
+import sys
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, parse
+
+OUTPUT = Path(__file__).parent.parent / "kazanpy" / "vulkan" / "registry.json"
+NEWEST_VERSION = "1.3"
+EXTENSIONS = """
+    VK_KHR_surface VK_KHR_xcb_surface VK_KHR_xlib_surface VK_EXT_headless_surface VK_KHR_swapchain
+    VK_KHR_get_surface_capabilities2 VK_KHR_swapchain_mutable_format VK_EXT_debug_utils
+    VK_EXT_depth_clamp_zero_one VK_EXT_index_type_uint8 VK_EXT_primitive_topology_list_restart
+    VK_EXT_vertex_attribute_divisor VK_KHR_vertex_attribute_divisor
+    VK_KHR_shader_maximal_reconvergence VK_KHR_shader_subgroup_uniform_control_flow
+    VK_KHR_workgroup_memory_explicit_layout
+"""
+"""Beyond those that the newest version has taken in."""
+
+SCALARS = {
+    "VkFlags": "uint32_t",
+    "VkFlags64": "uint64_t",
+    "xcb_window_t": "uint32_t",
+    "xcb_visualid_t": "uint32_t",
+    "Window": "uint64_t",
+    "VisualID": "uint64_t",
+    "xcb_connection_t": "opaque",
+    "Display": "opaque",
+}
+
+
+def for_vulkan(elements: list[Element]) -> list[Element]:
+    """Leave out what only Vulkan SC has."""
+    return [each for each in elements if "vulkan" in each.get("api", "vulkan").split(",")]
+
+
+def enum_value(enum: Element, extension: str | None) -> int | None:
+    if "bitpos" in enum.attrib:
+        return 1 << int(enum.attrib["bitpos"])
+    if "offset" in enum.attrib:
+        block = int(enum.get("extnumber") or extension or 0) - 1
+        value = 1_000_000_000 + 1000 * block + int(enum.attrib["offset"])
+        return -value if enum.get("dir") == "-" else value
+    text = enum.get("value", "")
+    if inverted := re.fullmatch(r"\(~(\d+)U(LL)?\)", text):
+        return (1 << (64 if inverted[2] else 32)) - 1 - int(inverted[1])
+    return int(text, 0) if re.fullmatch(r"-?\d+|0x[\dA-Fa-f]+", text) else None
+
+
+def named(owners: list[Element], tag: str = "*") -> list[str]:
+    found = [each for owner in owners for each in owner.findall(f"require/{tag}")]
+    return [each.attrib["name"] for each in found if "name" in each.attrib]
+
+
+class Registry:
+    def __init__(self, root: Element) -> None:
+        types = for_vulkan(root.findall("types/type"))
+        self.types = {each.get("name") or each.findtext(".//name"): each for each in types}
+        commands = for_vulkan(root.findall("commands/command"))
+        self.commands = {each.get("name") or each.findtext("proto/name"): each for each in commands}
+        features = for_vulkan(root.findall("feature"))
+        self.versions = [each for each in features if each.attrib["number"] <= NEWEST_VERSION]
+        promoted = {
+            f"VK_VERSION_{each.attrib['number'].replace('.', '_')}" for each in self.versions
+        }
+        self.extensions = [
+            each
+            for each in root.findall("extensions/extension")
+            if each.get("name") in EXTENSIONS.split() or each.get("promotedto") in promoted
+        ]
+        self.required = set(named(self.versions + self.extensions))
+        # What an extension names may since have become an alias of a newer name.
+        aliases = {e.get("name"): e.attrib["alias"] for e in root.iter() if "alias" in e.attrib}
+        while missing := {aliases[name] for name in self.required & aliases.keys()} - self.required:
+            self.required |= missing
+        enums: list[tuple[Element, str | None]] = [
+            (enum, None)
+            for group in root.findall("enums")
+            if group.get("name") in self.required or group.get("type") == "constants"
+            for enum in group.findall("enum")
+        ]
+        enums += [
+            (enum, owner.get("number"))
+            for owner in [*root.findall("feature"), *root.findall("extensions/extension")]
+            for enum in owner.findall("require/enum")
+            if enum.get("name") in self.required
+        ]
+        values = [(enum.attrib["name"], enum_value(enum, number)) for enum, number in enums]
+        self.constants = {name: value for name, value in values if value is not None}
+
+    def base(self, name: str) -> str:
+        """A C type, a struct, `handle`, `address`, or `opaque` for what is not Vulkan's."""
+        type = self.types[name]
+        if alias := type.get("alias"):
+            return self.base(alias)
+        match type.get("category"):
+            case "handle":
+                return "handle"
+            case "enum":
+                return "VkResult" if name == "VkResult" else "int32_t"
+            case "funcpointer":
+                return "address"
+            case "bitmask" | "basetype":
+                name = type.findtext("type", "")
+        return SCALARS.get(name, name)
+
+    def declaration(self, member: Element) -> str:
+        name = member.findtext("name")
+        text = "".join((p.text or "" if p.tag == "enum" else "") + (p.tail or "") for p in member)
+        sizes = [self.constants.get(size, size) for size in re.findall(r"\[(\w+)\]", text)]
+        base = "void" if name == "pNext" else self.base(member.findtext("type", ""))
+        type = base + "*" * text.count("*") + "".join(f"[{size}]" for size in sizes)
+        length = member.get("len", "").split(",")[0]
+        counted = re.fullmatch(r"\w+(->\w+)?", length) and "*" in text
+        const = "const " if "const" in (member.text or "") else ""
+        return f"{const}{type} {name}" + (f" {length}" if counted else "")
+
+    def struct(self, type: Element) -> dict[str, Any]:
+        members = for_vulkan(type.findall("member"))
+        entry: dict[str, Any] = {"members": [self.declaration(member) for member in members]}
+        if tag := members[0].get("values"):
+            entry["sType"] = self.constants[tag]
+        if type.get("category") == "union":
+            entry["union"] = True
+        return entry
+
+    def command(self, command: Element) -> list[str] | str:
+        """Its result and its parameters; or the command that it is another name for."""
+        if alias := command.get("alias"):
+            return alias
+        parts = [*command.findall("proto"), *for_vulkan(command.findall("param"))]
+        return [self.declaration(part) for part in parts]
+
+    def extension(self, extension: Element) -> dict[str, Any]:
+        [version] = [
+            name
+            for name in named([extension], "enum")
+            if name in self.constants and name.endswith("_SPEC_VERSION")
+        ]
+        return {
+            "type": extension.get("type"),
+            "version": self.constants[version],
+            "promoted": extension.get("name") not in EXTENSIONS.split(),
+            "commands": sorted(set(named([extension], "command"))),
+        }
+
+    def tables(self) -> dict[str, dict[str, Any]]:
+        versions: dict[str, list[str]] = {}
+        for each in self.versions:
+            versions.setdefault(each.attrib["number"], []).extend(named([each], "command"))
+        return {
+            "constants": self.constants,
+            "structs": {
+                name: self.struct(type)
+                for name, type in self.types.items()
+                if name in self.required and type.find("member") is not None
+            },
+            "commands": {
+                n: self.command(c) for n, c in self.commands.items() if n in self.required
+            },
+            "versions": versions,
+            "extensions": {each.attrib["name"]: self.extension(each) for each in self.extensions},
+        }
+
+
+def main(path: str) -> None:
+    parts = ['"note": "Generated by tools/generate_registry.py"']
+    for title, table in Registry(parse(path).getroot()).tables().items():
+        rows = ",\n".join(f'"{name}": {json.dumps(row)}' for name, row in sorted(table.items()))
+        parts.append(f'"{title}": {{\n{rows}\n}}')
+    OUTPUT.write_text("{\n" + ",\n".join(parts) + "\n}\n")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
