@@ -20,6 +20,8 @@ Floats = NDArray[np.float64]
 
 _VULKAN_PREFIXES = {
     "Topology": "VK_PRIMITIVE_TOPOLOGY_",
+    "DomainOrigin": "VK_TESSELLATION_DOMAIN_ORIGIN_",
+    "ReductionMode": "VK_SAMPLER_REDUCTION_MODE_",
     "AddressMode": "VK_SAMPLER_ADDRESS_MODE_",
     "Filter": "VK_(?:FILTER|SAMPLER_MIPMAP_MODE)_",
 }
@@ -101,6 +103,12 @@ def number(what: str, value: object) -> float:
     if result.shape or result.dtype.kind == "b" or not np.isfinite(result):
         raise UsageError(f"`{what}` must be a finite number, not {brief(value)}")
     return float(result)
+
+
+def number_within(what: str, value: object, low: float, high: float) -> float:
+    if not low <= (result := number(what, value)) <= high:
+        raise UsageError(f"`{what}` must be from {low:g} to {high:g}, not {value}")
+    return result
 
 
 def vector(what: str, value: object, *lengths: int) -> tuple[float, ...]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kazanpy.api import memory, texels
+from kazanpy.api import memory, texels, views
 from kazanpy.api.arguments import about, brief
 from kazanpy.api.blocks import Block, Filler, merge
 from kazanpy.api.image import Image
@@ -14,12 +14,14 @@ from kazanpy.api.texture import Texture
 from kazanpy.api.uniforms import Uniforms, keys_of, spell_key
 from kazanpy.api.writes import writes_of
 from kazanpy.device.commands import CombinedImageSampler, Descriptor
-from kazanpy.device.resources import Buffer
+from kazanpy.device.resources import Buffer, ImageView
 from kazanpy.errors import UnsupportedError, UsageError
+from kazanpy.shader.image_access import image_type
 from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ImageType, SampledImageType
+from kazanpy.texel.state import NO_SWIZZLE, Swizzle
 
 _BUFFERS = (DescriptorKind.UNIFORM_BUFFER, DescriptorKind.STORAGE_BUFFER)
 
@@ -49,6 +51,7 @@ class _Binder:
         self._blocks: dict[tuple[int, int], dict[int, list[Block]]] = {}
         self._pushed: list[Block] = []
         self._views: dict[object, Descriptor] = {}
+        self._shaped: dict[object, ImageView] = {}
         self._stand_ins: dict[object, list[memory.Result]] = {}
 
     def add(self, stage: Stage) -> None:
@@ -142,15 +145,32 @@ class _Binder:
         if not isinstance(value, Texture | Image) and not hasattr(value, "__array_interface__"):
             raise UsageError(f"it takes a Texture, an Image or an array, not {brief(value)}")
         texture = self._uniforms.texture(value)
-        view, sampler = texture.image._sampled, texture._sampler
+        sampler = texture._sampler
         shadow = isinstance(resource.type, SampledImageType) and resource.type.image.depth == 1
         if shadow and sampler.compare is None:
             raise UsageError('its texture needs a `compare`, such as "less_or_equal"')
         if resource.kind == DescriptorKind.SAMPLER:
             return sampler
         self._bound.images.append(texture.image)
+        view = self._view(texture.image._sampled, resource, texture._swizzle)
         alone = resource.kind == DescriptorKind.SAMPLED_IMAGE
         return view if alone else CombinedImageSampler(view, sampler)
+
+    def _view(
+        self, view: ImageView, resource: Resource, swizzle: tuple[Swizzle, ...] = NO_SWIZZLE
+    ) -> ImageView:
+        """The same object each time, since several stages may share its binding."""
+        key = view, views.type_for(view, image_type(resource.type)), swizzle
+        if key not in self._shaped:
+            self._shaped[key] = views.shaped(*key)
+        return self._shaped[key]
+
+    def input_attachment(self, resource: Resource, value: Any, _written: bool) -> Descriptor:
+        image = value.image if isinstance(value, Texture) else value
+        if not isinstance(image, Image):
+            raise UsageError(f"it takes an Image, not {brief(value)}")
+        self._bound.images.append(image)
+        return self._view(image._attached, resource)
 
     def storage_image(self, resource: Resource, value: Any, written: bool) -> Descriptor:
         image = value.image if isinstance(value, Texture) else value
@@ -163,7 +183,7 @@ class _Binder:
         if declared and declared.name != image.format:
             raise UsageError(f"the shader declares {declared}, but the image is {image.format}")
         self._bound.images.append(image)
-        return image._attached
+        return self._view(image._attached, resource)
 
     def array(self, resource: Resource, value: Any, written: bool) -> Descriptor:
         """One descriptor for each array, since several variables may share it."""
@@ -187,6 +207,7 @@ _MAKERS = {
     DescriptorKind.SAMPLED_IMAGE: _Binder.texture,
     DescriptorKind.SAMPLER: _Binder.texture,
     DescriptorKind.STORAGE_IMAGE: _Binder.storage_image,
+    DescriptorKind.INPUT_ATTACHMENT: _Binder.input_attachment,
     DescriptorKind.UNIFORM_TEXEL_BUFFER: _Binder.array,
     DescriptorKind.STORAGE_TEXEL_BUFFER: _Binder.array,
 }

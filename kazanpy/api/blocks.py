@@ -53,9 +53,9 @@ class Filler:
         name, given = keys[0], _gather(keys, member_names(type), layers, storage)
         if (self._in_place or not written) and _holds_elements(type, given):
             given = {type.member_name(0): given}
-        written = written and self._in_place
         if not isinstance(given, dict):
             with about(f"block `{name}`"):
+                written = written and (self._in_place or isinstance(given, np.ndarray))
                 return Block(name, self._memory(type, given, written), None)
         values = {}
         for key, member in zip(member_names(type), type.members, strict=True):
@@ -64,11 +64,15 @@ class Filler:
                 value = self._uniforms.resolve(key, member.type, given.get(key))
                 if value is None:
                     raise UsageError(f"it has no value. {self._uniforms.cure(label, member.type)}")
-                if self._in_place and storage and (buffer := _shared(type, value, written)):
+                in_place = written and self._in_place
+                if written and Decoration.NonWritable not in member.decorations:
+                    memory.refuse_read_only(value)
+                may_share = self._in_place or written
+                if may_share and storage and (buffer := _shared(type, value, in_place)):
                     return Block(name, buffer, None)
                 values[key] = self._addresses(member.type, value)
         buffer = Buffer(bytearray(pack(type, values, name)))
-        if written:
+        if written and self._in_place:
             with about(f"block `{name}`"):
                 self._bring_back(type, values, buffer)
         members = map(Placed(type).child, range(len(values)))

@@ -1,18 +1,22 @@
 """Draws: a pipeline, and the data that it runs on."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Sized
+from dataclasses import replace
 from typing import Any
 
-from numpy.typing import ArrayLike
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
-from kazanpy.api.arguments import brief, integer, integers, mapping, vector
+from kazanpy.api.arguments import array, brief, integer, integers, mapping, vector
 from kazanpy.api.binding import bind_uniforms
+from kazanpy.api.indices import bind_indices, bind_indirect
 from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.uniforms import Uniforms, check_names
-from kazanpy.api.vertices import bind_indices, bind_vertices
+from kazanpy.api.vertices import bind_vertices
 from kazanpy.device import commands
+from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
-from kazanpy.raster.state import DynamicState, Rect, Viewport
+from kazanpy.raster.state import Rect, Viewport
 
 
 class Draw:
@@ -30,12 +34,17 @@ class Draw:
         indices: ArrayLike | None = None,
         uniforms: Mapping[Any, Any] | Uniforms | None = None,
         instance_attributes: Mapping[Any, ArrayLike] | None = None,
+        formats: Mapping[Any, str] | None = None,
+        divisors: Mapping[Any, int] | None = None,
         count: int | None = None,
         first: int = 0,
         instance_count: int | None = None,
         first_instance: int = 0,
-        viewport: Sequence[float] | None = None,
-        scissor: Sequence[int] | None = None,
+        vertex_offset: int = 0,
+        indirect: ArrayLike | None = None,
+        query: NDArray[np.uint64] | None = None,
+        viewport: ArrayLike | None = None,
+        scissor: ArrayLike | None = None,
         blend_constants: Sequence[float] = (0.0, 0.0, 0.0, 0.0),
     ) -> None:
         if not isinstance(pipeline, Pipeline):
@@ -45,8 +54,23 @@ class Draw:
             pipeline._stages[0],
             mapping("attributes", attributes),
             mapping("instance_attributes", instance_attributes),
+            mapping("formats", formats),
+            mapping("divisors", divisors),
         )
-        self._indices = None if indices is None else bind_indices(indices, vertices.vertex_count)
+        self._vertex_offset = integer("vertex_offset", vertex_offset, -(2**31))
+        self._indices = self._indirect = None
+        if indices is not None:
+            valid = range(2**32)
+            if vertices.vertex_count is not None and indirect is None:
+                valid = range(max(-vertex_offset, 0), vertices.vertex_count - vertex_offset)
+            self._indices = bind_indices(indices, valid, pipeline._state.primitive_restart)
+        elif vertex_offset:
+            raise UsageError("`vertex_offset` is added to `indices`; with none, use `first`")
+        if indirect is not None:
+            if first or first_instance or vertex_offset or (count, instance_count) != (None, None):
+                raise UsageError("`indirect` holds the counts, firsts and offset; leave them out")
+            self._indirect, count = bind_indirect(indirect, indices is not None), 0
+        self._query = None if query is None else _counter(query)
         available = vertices.vertex_count
         if self._indices:
             available = self._indices.buffer.size // self._indices.index_size
@@ -65,14 +89,20 @@ class Draw:
             uniforms = Uniforms(uniforms or {})
         self._bound = bind_uniforms(pipeline._stages, uniforms)
         red, green, blue, alpha = vector("blend_constants", blend_constants, 4)
-        self._dynamic = DynamicState(
-            viewports=() if viewport is None else (_viewport(viewport),),
-            scissors=() if scissor is None else (Rect(*integers("scissor", scissor, 4)),),
+        viewports = tuple(map(_viewport, _rows("viewport", viewport)))
+        scissors = tuple(Rect(*integers("scissor", row, 4)) for row in _rows("scissor", scissor))
+        if len(scissors) == 1:
+            scissors *= max(len(viewports), 1)
+        self._dynamic = replace(
+            pipeline._dynamic,
+            viewports=viewports,
+            scissors=scissors,
             blend_constants=(red, green, blue, alpha),
         )
 
     def __repr__(self) -> str:
-        return f"<kazanpy.Draw of {len(self._range)} vertices with {self.pipeline!r}>"
+        amount = "indirect commands" if self._indirect else f"{len(self._range)} vertices"
+        return f"<kazanpy.Draw of {amount} with {self.pipeline!r}>"
 
     def __getstate__(self) -> object:
         # The device's buffers hold raw addresses, which a copy must not inherit.
@@ -86,6 +116,9 @@ class Draw:
             instance_count=len(self._instances),
             first_instance=self._instances.start,
             index_buffer=self._indices,
+            vertex_offset=self._vertex_offset,
+            indirect=self._indirect,
+            query=self._query,
             vertex_buffers=self._vertices.buffers,
             bindings=self._bound.bindings,
             push_constants=self._bound.push_constants,
@@ -101,6 +134,24 @@ def _span(
     if count is None:
         count = 1 if available is None else available - first
     return range(first, first + integer(count_name, count, 0, end - first))
+
+
+def _counter(query: object) -> Buffer:
+    if not (
+        isinstance(query, np.ndarray)
+        and (query.dtype, query.size) == (np.dtype(np.uint64), 1)
+        and query.flags.writeable
+    ):
+        raise UsageError(f"`query` must be a writable array of one uint64, not {brief(query)}")
+    return Buffer(query)
+
+
+def _rows(what: str, value: Any) -> list[Any]:
+    """None, one row of numbers, or a list of rows."""
+    if value is None:
+        return []
+    is_nested = isinstance(value, list | tuple) and any(isinstance(v, Sized) for v in value)
+    return list(value) if is_nested or array(what, value).ndim > 1 else [value]
 
 
 def _viewport(values: Sequence[float]) -> Viewport:

@@ -1,5 +1,6 @@
 """Images: what passes draw to and textures sample."""
 
+import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
@@ -8,44 +9,52 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from kazanpy.api import arguments
-from kazanpy.device import resources
+from kazanpy.api import arguments, transfers, views
+from kazanpy.device import resources, submit
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
-from kazanpy.texel.formats import FORMATS, Numeric, find_format
+from kazanpy.texel.formats import find_format
 
 DEFAULT_FORMAT = "R8G8B8A8_UNORM"
 
 
 class Image:
-    """A `size` of (width, height) texels, with row 0 at the top.
+    """A `size` of (width, height) or (width, height, depth) texels, with row 0 at the top.
 
     A new image is all zero, or all 1 (the far plane) if it holds depth. `np.asarray(image)` is a
     writable view of the stored values.
     """
 
     def __init__(
-        self, size: Sequence[int], *, format: str = DEFAULT_FORMAT, mipmaps: bool = False
+        self,
+        size: Sequence[int],
+        *,
+        format: str = DEFAULT_FORMAT,
+        mipmaps: bool = False,
+        layers: int = 1,
+        samples: int = 1,
     ) -> None:
-        width, height = arguments.integers("size", size, 2, low=1)
-        mipmaps = arguments.boolean("mipmaps", mipmaps)
-        levels = resources.full_level_count(width, height) if mipmaps else 1
-        self._image = resources.Image(find_format(format), width, height, levels=levels)
-        self._sampled = self._image.view()
-        self._attached = self._image.view(levels=1)
+        axes = 3 if arguments.array("size", size).shape == (3,) else 2
+        extent = arguments.integers("size", size, axes, low=1)
+        self._image = resources.Image(
+            find_format(format),
+            *extent,
+            levels=resources.full_level_count(*extent)
+            if arguments.boolean("mipmaps", mipmaps)
+            else 1,
+            layers=arguments.integer("layers", layers, 1),
+            samples=arguments.integer("samples", samples, 1),
+        )
+        self._look_through(self._image.view())
         if self._image.format.has_depth:
-            for level in range(levels):
-                self._image.write([1.0], level)
+            self.clear(1.0)
 
     @classmethod
     def from_array(
         cls, pixels: ArrayLike, *, format: str | None = None, mipmaps: bool = True
     ) -> Self:
-        """A copy of (height, width) grey, or of (height, width, 1 to 4) channels.
-
-        Floats are linear values. uint8 and uint16 span 0 to 1, and are taken as already encoded
-        if the format is sRGB.
-        """
+        """A copy of (height, width) grey, or of (height, width, 1 to 4) channels, perhaps with
+        layers in front. The values are those of `write`."""
         if hasattr(pixels, "getbands"):
             from kazanpy.api.image_files import pixels_of
 
@@ -53,11 +62,12 @@ class Image:
         values = arguments.array("pixels", pixels)
         if values.ndim == 2:
             values = np.repeat(values[..., None], 3, axis=2)
-        if values.ndim != 3 or not 1 <= values.shape[2] <= 4:
+        if values.ndim not in (3, 4) or not 1 <= values.shape[-1] <= 4:
             raise UsageError(f"pixels must be (height, width, 1 to 4 channels), not {values.shape}")
         format = format or (DEFAULT_FORMAT if values.itemsize == 1 else "R32G32B32A32_SFLOAT")
-        image = cls(values.shape[1::-1], format=format, mipmaps=mipmaps)
-        image._store(values)
+        layers, height, width = (1, *values.shape)[-4:-1]
+        image = cls((width, height), format=format, mipmaps=mipmaps, layers=layers)
+        image.write(values)
         image.generate_mipmaps()
         return image
 
@@ -65,78 +75,139 @@ class Image:
     def open(
         cls, path: str | os.PathLike[str], *, format: str | None = None, mipmaps: bool = True
     ) -> Self:
-        """Read any file that Pillow can."""
-        from kazanpy.api.image_files import read_pixels
+        """Read any file that Pillow can. With a BC `format`, a DDS file stays compressed."""
+        from kazanpy.api.image_files import read_blocks, read_pixels
 
-        return cls.from_array(read_pixels(Path(path)), format=format, mipmaps=mipmaps)
+        if format is None or not find_format(format).is_compressed:
+            return cls.from_array(read_pixels(Path(path)), format=format, mipmaps=mipmaps)
+        size, levels = read_blocks(Path(path), find_format(format))
+        levels = levels if arguments.boolean("mipmaps", mipmaps) else levels[:1]
+        image = cls._of(resources.Image(format, *size, levels=len(levels)).view())
+        for level, blocks in enumerate(levels):
+            image.view(level=level).write(blocks)
+        return image
 
     @property
-    def size(self) -> tuple[int, int]:
-        return self._image.width, self._image.height
+    def size(self) -> tuple[int, ...]:
+        view = self._sampled
+        return (view.width, view.height, view.depth)[: 3 if self._image.depth > 1 else 2]
 
     @property
     def format(self) -> str:
-        return self._image.format.name
+        return self._sampled.format.name
+
+    @property
+    def layers(self) -> int:
+        return self._sampled.layers
+
+    @property
+    def samples(self) -> int:
+        return self._image.samples
+
+    def view(
+        self,
+        *,
+        level: int | Sequence[int] | None = None,
+        layer: int | Sequence[int] | None = None,
+        format: str | None = None,
+    ) -> "Image":
+        """An image on the same memory. `level` and `layer` are one index, or (first, count)."""
+        return Image._of(views.narrowed(self._sampled, level, layer, format))
+
+    def write(self, pixels: ArrayLike | bytes) -> None:
+        """Fill the first level, from (height, width, channels) with layers or depth in front.
+
+        Floats are linear values. uint8 and uint16 span 0 to 1, and are taken as already encoded
+        if the format is sRGB. Bytes, such as compressed blocks, are stored as they are.
+        """
+        views.store(self._sampled, pixels)
+
+    def clear(self, value: ArrayLike) -> None:
+        """Set every texel of every level to a linear colour, a depth or a stencil value."""
+        submit(transfers.plan_clear(self._sampled, value))
+
+    def copy_to(
+        self,
+        target: "Image",
+        *,
+        region: Sequence[int] | None = None,
+        offset: Sequence[int] | None = None,
+    ) -> None:
+        """Copy the bytes of `region` to `offset` in `target`; or, to one sample, resolve them."""
+        submit(transfers.plan_copy(self._sampled, _view_of(target), region=region, offset=offset))
+
+    def blit_to(
+        self,
+        target: "Image",
+        *,
+        region: Sequence[int] | None = None,
+        target_region: Sequence[int] | None = None,
+        filter: str | None = None,
+    ) -> None:
+        """Scale `region` onto `target_region`, converting between the formats."""
+        submit(
+            transfers.plan_blit(
+                self._sampled,
+                _view_of(target),
+                region=region,
+                target_region=target_region,
+                filter=filter,
+            )
+        )
 
     def generate_mipmaps(self) -> None:
         """Bring the smaller levels up to date, after drawing or writing to the image."""
-        self._image.generate_mipmaps()
+        submit(transfers.plan_mipmaps(self._sampled))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write 8-bit RGBA, as PNG or whatever else the suffix says. Depth is saved as grey."""
+        """Write 8-bit RGBA, as PNG or whatever else the suffix says. Depth is saved as grey, and
+        layers or slices one below another."""
         from kazanpy.api.image_files import encode_file, file_kind
 
         write_atomically(Path(path), encode_file(self._rgba8(), file_kind(Path(path))))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(self._image.texels(), dtype=dtype, copy=copy)
+        return np.array(views.stored(self._sampled), dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
-        return f"<kazanpy.Image {self.size[0]}x{self.size[1]} {self.format}>"
+        counts = {"layers": self.layers, "samples": self.samples}
+        extras = "".join(f", {count} {name}" for name, count in counts.items() if count > 1)
+        return f"<kazanpy.Image {'x'.join(map(str, self.size))} {self.format}{extras}>"
 
     def _repr_png_(self) -> bytes:
         from kazanpy.api.image_files import encode_file
 
         return encode_file(self._rgba8(), "PNG")
 
-    def __getstate__(self) -> tuple[tuple[int, int], str, bool, NDArray[np.uint8]]:
-        # The device's objects hold raw addresses, which a copy must not inherit.
-        return self.size, self.format, self._image.levels > 1, self._image.memory.data
+    def __copy__(self) -> Self:
+        return copy.deepcopy(self)
 
-    def __setstate__(self, state: tuple[tuple[int, int], str, bool, NDArray[np.uint8]]) -> None:
-        size, format, mipmaps, data = state
-        Image.__init__(self, size, format=format, mipmaps=mipmaps)
-        self._image.memory.data[:] = data
+    def __getstate__(self) -> tuple[Any, ...]:
+        # The device's views cache raw addresses, which a copy must not inherit.
+        view = self._sampled
+        return self._image, view.format, view.base_level, view.levels, view.base_layer, view.layers
 
-    def _encoded(self) -> resources.Image:
-        """The same memory, with no conversion to or from sRGB."""
-        format = FORMATS[self.format.replace("SRGB", "UNORM")]
-        return resources.Image(format, *self.size, memory=self._image.memory)
+    def __setstate__(self, state: tuple[Any, ...]) -> None:
+        self._look_through(state[0].view(*state[1:]))
 
-    def _store(self, values: NDArray[Any]) -> None:
-        if values.dtype.kind in "fb" or self._image.format.is_integer:
-            self._image.write(values)
-        elif values.dtype.kind != "u" or values.itemsize > 2:
-            raise UsageError(
-                f"pixels of {values.dtype} could span 0 to 1 or 0 to 255. "
-                "Give floats, uint8 or uint16, or name an integer format."
-            )
-        elif self._is_rgba8() and values.itemsize == 1 and values.shape[2] == 4:
-            self._image.texels()[...] = values
-        else:
-            self._encoded().write(values / np.float32(np.iinfo(values.dtype).max))
+    @classmethod
+    def _of(cls, view: resources.ImageView) -> Self:
+        image = cls.__new__(cls)
+        image._look_through(view)
+        return image
 
-    def _is_rgba8(self) -> bool:
-        return self.format in ("R8G8B8A8_UNORM", "R8G8B8A8_SRGB")
+    def _look_through(self, view: resources.ImageView) -> None:
+        self._image, self._sampled = view.image, view
+        self._attached = views.narrowed(view, level=0)
+
+    def _overlaps(self, other: "Image") -> bool:
+        return views.overlap(self._sampled, other._sampled)
 
     def _rgba8(self) -> NDArray[np.uint8]:
-        if self._is_rgba8():
-            return self._image.texels()
-        format, values = self._image.format, self._encoded().read()
-        if len(format.components) == 1:
-            values[..., 1:3] = values[..., :1]
-        if format.numeric not in (Numeric.UINT, Numeric.SINT):
-            values = np.rint(np.nan_to_num(values).clip(0, 1) * 255)
-        elif 3 not in format.components:
-            values[..., 3] = 255
-        return values.clip(0, 255).astype(np.uint8)
+        return views.picture(self._sampled)
+
+
+def _view_of(target: object) -> resources.ImageView:
+    if not isinstance(target, Image):
+        raise UsageError(f"`target` must be a kazanpy.Image, not {arguments.brief(target)}")
+    return target._sampled

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import suggest
 from kazanpy.device.limits import MAX_IMAGE_SIZE
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.texel.formats import Format
 
 _WITHOUT_ALPHA = {"JPEG", "PPM", "PDF", "EPS", "PCX"}
 
@@ -33,6 +34,31 @@ def read_pixels(path: Path) -> NDArray[Any]:
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read {path}: {reason}") from None
+
+
+def read_blocks(path: Path, format: Format) -> tuple[tuple[int, int], list[bytes]]:
+    """The size of a DDS file's picture, and the compressed blocks of each level."""
+    try:
+        data = path.read_bytes()
+        with PIL.Image.open(io.BytesIO(data), formats=["DDS"]) as picture:
+            size, (decoder, _, _, settings) = picture.size, picture.tile[0]
+    except (OSError, ValueError, NotImplementedError, PIL.Image.DecompressionBombError) as error:
+        reason = getattr(error, "strerror", None) or "it is not a DDS file that Pillow can open"
+        raise UsageError(f"cannot read {path} as {format}: {reason}") from None
+    held = f"BC{settings[0]}" if decoder == "bcn" and settings else "uncompressed"
+    if not format.name.startswith(held):
+        raise UsageError(f"{path} is {held}, not {format}; name its own format, or none")
+    # Pillow reads only the first level. The header has the count of levels, and maybe an extension.
+    count, start = int.from_bytes(data[28:32], "little"), 148 if data[84:88] == b"DX10" else 128
+    levels = []
+    for level in range(min(max(count, 1), max(size).bit_length())):
+        columns, rows = format.blocks(max(size[0] >> level, 1), max(size[1] >> level, 1))
+        end = start + columns * rows * format.size
+        if end > len(data):
+            raise UsageError(f"{path} ends within mip level {level}")
+        levels.append(data[start:end])
+        start = end
+    return size, levels
 
 
 def pixels_of(picture: PIL.Image.Image) -> NDArray[Any]:

@@ -28,9 +28,13 @@ class Result(NamedTuple):
     stand_in: NDArray[Any]
 
 
-def check_writable(array: NDArray[Any]) -> None:
-    if not array.flags.writeable:
+def refuse_read_only(value: object) -> None:
+    if isinstance(value, np.ndarray) and not value.flags.writeable:
         raise UsageError("the shader writes to it, but the array is read-only. Pass a copy.")
+
+
+def check_writable(array: NDArray[Any]) -> None:
+    refuse_read_only(array)
     if not array.flags.c_contiguous:
         raise UsageError(
             "the shader writes to it in place, so the array must be contiguous. "

@@ -2,22 +2,25 @@
 
 import dataclasses
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar
 
-from kazanpy.api.arguments import boolean, brief, choose, enum, suggest
+from kazanpy.api import fixed_function
+from kazanpy.api.arguments import boolean, enum, integer, number, number_within
 from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.errors import UsageError
+from kazanpy.raster.records import MAX_PATCH_SIZE
 from kazanpy.raster.state import (
     Blend,
-    BlendFactor,
-    BlendOp,
-    ColorComponent,
     ColorState,
     CullMode,
+    DomainOrigin,
+    DynamicState,
     FrontFace,
+    LogicOp,
     PipelineState,
+    PolygonMode,
     Topology,
     VertexAttribute,
 )
@@ -26,18 +29,7 @@ from kazanpy.texel.state import CompareOp
 
 T = TypeVar("T")
 BlendArgument: TypeAlias = str | Mapping[str, str] | None
-
-_FACTORS = ("src_color", "dst_color", "src_alpha", "dst_alpha")
-_BLEND_KEYS = dict.fromkeys(_FACTORS, BlendFactor) | dict.fromkeys(
-    ("color_op", "alpha_op"), BlendOp
-)
-_BLENDS = {
-    "none": (),
-    "alpha": ("src_alpha", "one_minus_src_alpha", "one", "one_minus_src_alpha"),
-    "premultiplied": ("one", "one_minus_src_alpha", "one", "one_minus_src_alpha"),
-    "additive": ("one", "one", "one", "one"),
-    "multiply": ("dst_color", "zero", "dst_alpha", "zero"),
-}
+StencilArgument: TypeAlias = Mapping[str, str | int]
 
 
 class Pipeline:
@@ -46,36 +38,81 @@ class Pipeline:
     def __init__(
         self,
         *shaders: Shader | str | os.PathLike[str] | bytes,
-        topology: str = "triangle_list",
+        topology: str | None = None,
+        primitive_restart: bool = False,
+        patch_control_points: int = 3,
+        domain_origin: str = "upper_left",
+        rasterizer_discard: bool = False,
+        polygon_mode: str = "fill",
+        line_width: float = 1.0,
         cull_mode: str = "none",
         front_face: str = "counter_clockwise",
         depth_test: bool = False,
         depth_write: bool | None = None,
         depth_compare: str = "less",
+        depth_clamp: bool = False,
+        depth_bias: Mapping[str, float] | None = None,
+        depth_bounds: Sequence[float] | None = None,
+        stencil: StencilArgument | Sequence[StencilArgument] | None = None,
+        sample_shading: float = 0.0,
+        sample_mask: int = 0xFFFFFFFF,
+        alpha_to_coverage: bool = False,
+        alpha_to_one: bool = False,
+        logic_op: str | None = None,
         blend: BlendArgument | Sequence[BlendArgument] = None,
         write_mask: str | Sequence[str] = "rgba",
     ) -> None:
-        self._state = PipelineState(
-            topology=enum("topology", topology, Topology),
-            cull_mode=enum("cull_mode", cull_mode, CullMode),
-            front_face=enum("front_face", front_face, FrontFace),
-            depth_test=boolean("depth_test", depth_test),
-            depth_write=boolean("depth_write", depth_test if depth_write is None else depth_write),
-            depth_compare=enum("depth_compare", depth_compare, CompareOp),
-        )
-        if not depth_test and (depth_write or self._state.depth_compare != CompareOp.LESS):
-            raise UsageError(
-                "`depth_write` and `depth_compare` do nothing without `depth_test`. "
-                'To write with no test, turn it on and compare "always".'
-            )
-        self._blend = list(map(_blend, blend)) if isinstance(blend, list | tuple) else _blend(blend)
-        many = isinstance(write_mask, list | tuple)
-        self._write_mask = list(map(_write_mask, write_mask)) if many else _write_mask(write_mask)
         self.shaders = tuple(
             shader
             for each in shaders
             for shader in ([each] if isinstance(each, Shader) else graphics_shaders(each))
         )
+        if topology is None:
+            tessellates = any(each.stage.startswith("tessellation") for each in self.shaders)
+            topology = "patch_list" if tessellates else "triangle_list"
+        (front_ops, front_values), (back_ops, back_values) = fixed_function.read_stencil(stencil)
+        self._state = PipelineState(
+            topology=enum("topology", topology, Topology),
+            primitive_restart=boolean("primitive_restart", primitive_restart),
+            patch_control_points=integer(
+                "patch_control_points", patch_control_points, 1, MAX_PATCH_SIZE
+            ),
+            domain_origin=enum("domain_origin", domain_origin, DomainOrigin),
+            rasterizer_discard=boolean("rasterizer_discard", rasterizer_discard),
+            polygon_mode=enum("polygon_mode", polygon_mode, PolygonMode),
+            cull_mode=enum("cull_mode", cull_mode, CullMode),
+            front_face=enum("front_face", front_face, FrontFace),
+            depth_test=boolean("depth_test", depth_test),
+            depth_write=boolean("depth_write", depth_test if depth_write is None else depth_write),
+            depth_compare=enum("depth_compare", depth_compare, CompareOp),
+            depth_clamp=boolean("depth_clamp", depth_clamp),
+            depth_bias=depth_bias is not None,
+            depth_bounds=depth_bounds is not None,
+            stencil_test=stencil is not None,
+            stencil_front=front_ops,
+            stencil_back=back_ops,
+            sample_shading=number_within("sample_shading", sample_shading, 0, 1),
+            sample_mask=integer("sample_mask", sample_mask, 0, 0xFFFFFFFF),
+            alpha_to_coverage=boolean("alpha_to_coverage", alpha_to_coverage),
+            alpha_to_one=boolean("alpha_to_one", alpha_to_one),
+            logic_op=None if logic_op is None else enum("logic_op", logic_op, LogicOp),
+        )
+        self._dynamic = DynamicState(
+            line_width=number("line_width", line_width),
+            depth_bias=fixed_function.read_depth_bias(depth_bias),
+            depth_bounds=fixed_function.read_depth_bounds(depth_bounds),
+            stencil_front=front_values,
+            stencil_back=back_values,
+        )
+        if line_width <= 0:
+            raise UsageError(f"`line_width` must be above 0, not {line_width}")
+        if not depth_test and (depth_write or self._state.depth_compare != CompareOp.LESS):
+            raise UsageError(
+                "`depth_write` and `depth_compare` do nothing without `depth_test`. "
+                'To write with no test, turn it on and compare "always".'
+            )
+        self._blend = _one_or_each(fixed_function.read_blend, blend)
+        self._write_mask = _one_or_each(fixed_function.read_write_mask, write_mask)
         self._stages = link([shader._stage for shader in self.shaders]).stages
         self._variants: dict[object, GraphicsPipeline] = {}
 
@@ -92,7 +129,7 @@ class Pipeline:
     def _variant(self, attributes: tuple[VertexAttribute, ...], colors: int) -> GraphicsPipeline:
         """The device's pipeline, which also fixes the vertex layout and the attachments' count."""
         if (attributes, colors) not in self._variants:
-            blends = per_attachment("blend", self._blend, colors)
+            blends: list[Blend | None] = per_attachment("blend", self._blend, colors)
             masks = per_attachment("write_mask", self._write_mask, colors)
             states = (ColorState(blend=b, write_mask=m) for b, m in zip(blends, masks, strict=True))
             state = dataclasses.replace(self._state, attributes=attributes, colors=tuple(states))
@@ -107,19 +144,5 @@ def per_attachment(what: str, value: T | list[T], count: int) -> list[T]:
     return values
 
 
-def _blend(value: object) -> Blend | None:
-    if not isinstance(value, Mapping):
-        factors = choose("blend", "none" if value is None else value, _BLENDS)
-        return _blend(dict(zip(_FACTORS, factors, strict=True))) if factors else None
-    fields: dict[str, Any] = {}
-    for key, name in value.items():
-        if key not in _BLEND_KEYS:
-            raise UsageError(f"`blend` has no key `{key}`. {suggest(key, _BLEND_KEYS)}")
-        fields[key] = enum(key, name, _BLEND_KEYS[key])
-    return Blend(**fields)
-
-
-def _write_mask(value: object) -> ColorComponent:
-    if not isinstance(value, str) or not set(value.upper()) <= set("RGBA"):
-        raise UsageError(f'`write_mask` must be letters from "rgba", not {brief(value)}')
-    return ColorComponent(sum(ColorComponent[letter] for letter in set(value.upper())))
+def _one_or_each(read: Callable[[object], T], value: object) -> T | list[T]:
+    return list(map(read, value)) if isinstance(value, list | tuple) else read(value)

@@ -1,14 +1,26 @@
 """Textures: an image, and the way to sample it."""
 
 import os
+import re
 from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from kazanpy.api.arguments import brief, enum, number
+from kazanpy.api.arguments import boolean, brief, enum, number, number_within
 from kazanpy.api.image import Image
 from kazanpy.errors import UsageError
-from kazanpy.texel.state import AddressMode, BorderColor, CompareOp, Filter, Sampler
+from kazanpy.texel.state import (
+    MAX_ANISOTROPY,
+    AddressMode,
+    BorderColor,
+    CompareOp,
+    Filter,
+    ReductionMode,
+    Sampler,
+    Swizzle,
+)
+
+_SWIZZLES = {"0": Swizzle.ZERO, "1": Swizzle.ONE} | {each: Swizzle[each] for each in "RGBA"}
 
 
 class Texture:
@@ -28,6 +40,10 @@ class Texture:
         min_lod: float = 0.0,
         max_lod: float = 1000.0,
         compare: str | None = None,
+        max_anisotropy: float = 1.0,
+        reduction: str = "weighted_average",
+        unnormalized: bool = False,
+        swizzle: str = "rgba",
     ) -> None:
         modes = address_mode if isinstance(address_mode, list | tuple) else [address_mode]
         if not 1 <= len(modes) <= 3:
@@ -48,7 +64,13 @@ class Texture:
             min_lod=number("min_lod", min_lod),
             max_lod=number("max_lod", max_lod),
             compare=None if compare is None else enum("compare", compare, CompareOp),
+            max_anisotropy=number_within("max_anisotropy", max_anisotropy, 1, MAX_ANISOTROPY),
+            reduction=enum("reduction", reduction, ReductionMode),
+            unnormalized=boolean("unnormalized", unnormalized),
         )
+        if not isinstance(swizzle, str) or not re.fullmatch("[rgbaRGBA01]{4}", swizzle):
+            raise UsageError(f"`swizzle` must be four of r, g, b, a, 0 and 1, not {brief(swizzle)}")
+        self._swizzle = tuple(_SWIZZLES[letter] for letter in swizzle.upper())
         if min_lod > max_lod:
             raise UsageError(f"`min_lod` ({min_lod}) is above `max_lod` ({max_lod})")
         if isinstance(image, str | os.PathLike):

@@ -1,4 +1,4 @@
-"""From arrays, by a vertex shader's input names or locations, to vertex and index buffers."""
+"""From arrays, by a vertex shader's input names or locations, to vertex buffers."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.api.arguments import array, suggest
+from kazanpy.api.arguments import array, integer, suggest
 from kazanpy.api.spelling import aliases, has_rows_first, is_wrapper
-from kazanpy.device.commands import IndexBuffer, VertexBuffer
+from kazanpy.device.commands import VertexBuffer
+from kazanpy.device.format_features import FormatFeature, format_features
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
 from kazanpy.raster.state import VertexAttribute
@@ -25,7 +26,8 @@ from kazanpy.spirv.types import (
     VectorType,
     innermost,
 )
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel import host
+from kazanpy.texel.formats import FORMATS, Format, find_format
 
 
 class Input(NamedTuple):
@@ -42,6 +44,15 @@ class Input(NamedTuple):
 
     def __str__(self) -> str:
         return f"`{self.name}` ({self.slots[0].place}, {self.type})"
+
+
+class _Feed(NamedTuple):
+    """How one input gets its values."""
+
+    values: NDArray[Any]
+    instanced: bool
+    divisor: int
+    format: Format | None
 
 
 class Vertices(NamedTuple):
@@ -84,62 +95,101 @@ def _variable_type(stage: Stage, slot: Slot) -> Type:
 
 
 def bind_vertices(
-    stage: Stage, per_vertex: Mapping[Any, Any], per_instance: Mapping[Any, Any]
+    stage: Stage,
+    per_vertex: Mapping[Any, Any],
+    per_instance: Mapping[Any, Any],
+    formats: Mapping[Any, Any],
+    divisors: Mapping[Any, Any],
 ) -> Vertices:
     inputs = inputs_of(stage)
-    given = [
-        (str(key), instanced, array(str(key), values))
-        for instanced, arrays in ((False, per_vertex), (True, per_instance))
-        for key, values in arrays.items()
-    ]
-    for key, _, _ in given:
-        if not any(key in each.keys for each in inputs):
+    for key in (*per_vertex, *per_instance, *formats, *divisors):
+        if not any(str(key) in each.keys for each in inputs):
             names = [each.name for each in inputs]
             raise UsageError(f"{stage.name} has no input `{key}`. {suggest(key, names)}")
-    counts = [_length({k: v for k, i, v in given if i == rate}) for rate in (False, True)]
-    locations: dict[int, list[tuple[Slot, bool, NDArray[Any]]]] = defaultdict(list)
+    feeds: dict[str, _Feed] = {}
+    locations: dict[int, list[tuple[Slot, _Feed]]] = defaultdict(list)
     for each in inputs:
-        found = [(instanced, values) for key, instanced, values in given if key in each.keys]
-        if len(found) > 1:
+        plain, instanced, format, divisor = (
+            [value for key, value in table.items() if str(key) in each.keys]
+            for table in (per_vertex, per_instance, formats, divisors)
+        )
+        if len(plain + instanced) > 1:
             raise UsageError(f"input {each} of {stage.name} is given twice; keep one")
-        if each.used and not found:
+        if each.used and not plain + instanced:
             raise UsageError(f"input {each} of {stage.name} has no values; add it to `attributes`")
-        if each.used:
-            for slot, values in _split(each, found[0][1]):
-                locations[slot.location].append((slot, found[0][0], values))
+        if divisor and not instanced:
+            raise UsageError(f"input {each} has a divisor, so it belongs in `instance_attributes`")
+        if plain + instanced:
+            feeds[each.name] = feed = _Feed(
+                array(each.name, (plain + instanced)[0]),
+                bool(instanced),
+                integer("divisors", divisor[0]) if divisor else 1,
+                find_format(format[0]) if format else None,
+            )
+            if not feed.values.ndim:
+                raise UsageError(f"`{each.name}` must have a value for each vertex or instance")
+            for slot, values in _parts(each, feed) if each.used else ():
+                locations[slot.location].append((slot, feed._replace(values=values)))
+    vertex_count, instance_count = _counts(feeds)
     attributes, buffers = [], {}
     for binding, (location, parts) in enumerate(sorted(locations.items())):
+        slot, feed = parts[0]
         values = np.ascontiguousarray(_interleave(parts))
-        channels = "".join(f"{letter}{values.itemsize * 8}" for letter in "RGBA"[: values.shape[1]])
-        numeric = {"f": "SFLOAT", "i": "SINT", "u": "UINT"}[values.dtype.kind]
-        if numeric == "UINT" and isinstance(parts[0][0].scalar, FloatType):
-            numeric = "UNORM"
-        format = FORMATS[f"{channels}_{numeric}"]
+        stored = feed.format or _format_of(slot, values)
         attributes.append(
             VertexAttribute(
-                location=location, binding=binding, format=format, per_instance=parts[0][1]
+                location=location,
+                binding=binding,
+                format=stored,
+                per_instance=feed.instanced,
+                divisor=feed.divisor,
             )
         )
-        buffers[binding] = VertexBuffer(Buffer(values), format.size)
-    return Vertices(tuple(attributes), buffers, counts[0], counts[1])
+        buffers[binding] = VertexBuffer(Buffer(values), stored.size)
+    return Vertices(tuple(attributes), buffers, vertex_count, instance_count)
 
 
-def bind_indices(indices: object, vertex_count: int | None) -> IndexBuffer:
-    values = array("indices", indices).ravel()
-    if values.size and values.dtype.kind not in "iu":
-        raise UsageError(f"`indices` must be whole numbers, not {values.dtype}")
-    end = 2**32 if vertex_count is None else vertex_count
-    for index in (values.min(), values.max()) if values.size else ():
-        if not 0 <= int(index) < end:
-            raise UsageError(f"`indices` has {index}, but the vertices run from 0 to {end - 1}")
-    values = np.ascontiguousarray(values, np.uint16 if values.dtype == np.uint16 else np.uint32)
-    return IndexBuffer(Buffer(values), values.itemsize)
+def _format_of(slot: Slot, values: NDArray[Any]) -> Format:
+    channels = "".join(f"{letter}{values.itemsize * 8}" for letter in "RGBA"[: values.shape[1]])
+    numeric = {"f": "SFLOAT", "i": "SINT", "u": "UINT"}[values.dtype.kind]
+    if numeric == "UINT" and isinstance(slot.scalar, FloatType):
+        numeric = "UNORM"
+    return FORMATS[f"{channels}_{numeric}"]
+
+
+def _parts(each: Input, feed: _Feed) -> list[tuple[Slot, NDArray[Any]]]:
+    """What each slot stores, in the feed's format if it has one."""
+    format, values, slot = feed.format, feed.values, each.slots[0]
+    if not format:
+        return list(_split(each, values))
+    if (
+        FormatFeature.VERTEX_BUFFER not in format_features(format).buffer
+        or format.is_integer == isinstance(slot.scalar, FloatType)
+        or (format.channels[0].bits == 64) != (slot.scalar.width == 64)
+    ):
+        raise UsageError(f"input {each} cannot read {format}; name a format of its kind of number")
+    dtype, count = host.storage(format)
+    if len(each.slots) == 1 and values.dtype == dtype and values.size == len(values) * count:
+        return [(slot, values)]
+    return [(slot, host.encode(format, _spanned(part))) for slot, part in _split(each, values)]
+
+
+def _spanned(values: NDArray[Any]) -> NDArray[Any]:
+    """uint8 and uint16, which only a float input keeps, span 0 to 1."""
+    return values / np.iinfo(values.dtype).max if values.itemsize < 4 else values
+
+
+def _counts(feeds: Mapping[str, _Feed]) -> tuple[int | None, int | None]:
+    """How many vertices, and how many instances, there are values for."""
+    vertices, instances = (
+        _length({k: f.values for k, f in feeds.items() if (f.instanced, f.divisor) == (rate, 1)})
+        for rate in (False, True)
+    )
+    reaches = [len(f.values) * f.divisor for f in feeds.values() if f.divisor > 1]
+    return vertices, min([*reaches, *([] if instances is None else [instances])], default=None)
 
 
 def _length(arrays: Mapping[str, NDArray[Any]]) -> int | None:
-    for key, values in arrays.items():
-        if not values.ndim:
-            raise UsageError(f"`{key}` must have a value for each vertex or instance")
     lengths = {len(values) for values in arrays.values()}
     if len(lengths) > 1:
         listing = ", ".join(f"`{key}` has {len(values)}" for key, values in arrays.items())
@@ -190,17 +240,21 @@ def _convert(each: Input, slot: Slot, values: NDArray[Any]) -> NDArray[Any]:
     return converted
 
 
-def _interleave(parts: list[tuple[Slot, bool, NDArray[Any]]]) -> NDArray[Any]:
+def _interleave(parts: list[tuple[Slot, _Feed]]) -> NDArray[Any]:
     """Inputs that share a location, by their Component, share one attribute."""
-    first, instanced, values = parts[0]
+    first, (values, *manner) = parts[0]
     if len(parts) == 1 and not first.component:
         return values
-    if any(rate != instanced for _, rate, _ in parts):
-        raise UsageError(f"inputs at location {first.location} must all be per vertex or instance")
+    if any(feed.format for _, feed in parts):
+        raise UsageError(f"inputs share location {first.location}, so none can be in `formats`")
+    if any(list(feed[1:]) != manner for _, feed in parts):
+        raise UsageError(
+            f"inputs at location {first.location} must all be per vertex or instance, "
+            "with one divisor"
+        )
     result = np.zeros((len(values), 4), np.float32 if values.itemsize < 4 else values.dtype)
-    for slot, _, part in parts:
-        if part.itemsize < 4:
-            part = part / np.iinfo(part.dtype).max
+    for slot, feed in parts:
+        part = _spanned(feed.values)
         start = slot.component * 4 // result.itemsize
         result[:, start : start + min(slot.count, part.shape[1])] = part[:, : slot.count]
     return result

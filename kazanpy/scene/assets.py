@@ -1,12 +1,14 @@
-"""The named things of a scene: cameras, meshes, textures and pipelines."""
+"""The named things of a scene: cameras, meshes, textures, buffers and pipelines."""
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy.api import arguments
 from kazanpy.api.arguments import about
@@ -15,7 +17,9 @@ from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.api.space import Camera
 from kazanpy.api.texture import Texture
-from kazanpy.errors import LimitError, SceneError, UnsupportedError
+from kazanpy.device.limits import MAX_BUFFER_SIZE
+from kazanpy.device.resources import Image as DeviceImage
+from kazanpy.errors import LimitError, SceneError
 from kazanpy.scene.mesh import Mesh
 from kazanpy.scene.mesh_files import read_mesh
 from kazanpy.scene.patterns import PATTERNS, paint
@@ -29,12 +33,15 @@ MAX_PATTERN_SIZE = 4096
 
 PIPELINE_KEYS = ("shaders", *keywords(Pipeline))
 SAMPLER_KEYS = keywords(Texture)
+_SOURCES = ("file", "pixels", "pattern", "view")
 _TEXTURE_KEYS = {
     "file": ("file",),
-    "pixels": ("pixels",),
+    "pixels": ("pixels", "size"),
     "pattern": ("pattern", "size", "colors", "cells", "seed"),
-    None: ("size", "scale"),
+    None: ("size", "scale", "layers", "samples"),
 }
+VIEW_KEYS = keywords(Image.view)
+_INDEX_TYPES = {name: np.dtype(name) for name in ("uint8", "uint16", "uint32")}
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,7 +56,7 @@ class Lens:
 class TextureSource:
     options: Table
     image: Image | None
-    """None for an empty texture, which is made anew for each frame."""
+    """None for an empty texture or a view, which is made anew for each frame."""
 
     def image_for(self, scene_size: tuple[int, ...]) -> Image:
         if self.image:
@@ -58,7 +65,7 @@ class TextureSource:
         if not 0 < scale <= 1024:
             raise SceneError(f"`scale` must be above 0 and at most 1024, not {scale}")
         size = self.options.get("size", [math.ceil(length * scale) for length in scene_size])
-        return Image(size, format=self.options.get("format", DEFAULT_FORMAT))
+        return Image(size, **pick(self.options, keywords(Image)))
 
 
 class Assets:
@@ -73,6 +80,7 @@ class Assets:
         self.meshes = _each(scene, "meshes", self._read_mesh)
         self.textures = _each(scene, "textures", self._read_texture)
         self.pipelines = _each(scene, "pipelines", self._check_pipeline)
+        self.buffers = _each(scene, "buffers", _read_buffer)
         if OUTPUT in self.textures:
             raise SceneError(
                 f"textures.{OUTPUT} is the picture; set its `size` and `format` at the top level"
@@ -135,32 +143,73 @@ class Assets:
         if source == "file":
             fit = arguments.boolean("fit", table(options, ("file", "fit")).get("fit", False))
             return read_mesh(path_in(self._folder, options["file"]), fit)
-        table(options, ("attributes", "indices", "file", "shape"))
+        table(options, ("attributes", "indices", "index_type", "file", "shape"))
         if source is None:
             raise SceneError("a mesh needs `attributes`, `file` or `shape`")
         columns = arguments.mapping("attributes", options["attributes"])
         return Mesh(
             {name: arguments.array(name, values) for name, values in columns.items()},
-            arguments.array("indices", options["indices"]) if "indices" in options else None,
+            _indices(options) if "indices" in options else None,
         )
 
     def _read_texture(self, value: object) -> TextureSource:
-        source = one_of(table(value), "file", "pixels", "pattern")
-        keys = (*_TEXTURE_KEYS[source], "file", "pixels", "pattern", "format", "mipmaps")
+        source = one_of(table(value), *_SOURCES)
+        if source == "view":
+            return TextureSource(table(value, ("view", *VIEW_KEYS, *SAMPLER_KEYS)), None)
+        keys = (*_TEXTURE_KEYS[source], *_SOURCES, "format", "mipmaps")
         options = table(value, (*keys, *SAMPLER_KEYS))
         storage = pick(options, ("format", "mipmaps"))
         one_of(options, "size", "scale")
         if source is None:
-            if arguments.boolean("mipmaps", options.get("mipmaps", False)):
-                raise UnsupportedError("a texture that passes draw to cannot have `mipmaps`")
             return TextureSource(options, None)
-        if source == "file":
+        if source == "file" and isinstance(options["file"], list):
+            image = self._read_layers(options["file"], storage)
+        elif source == "file":
             image = Image.open(path_in(self._folder, options["file"]), **storage)
         else:
             pixels = options["pixels"] if source == "pixels" else _pattern(options)
-            storage.setdefault("format", DEFAULT_FORMAT)
-            image = Image.from_array(arguments.array("pixels", pixels).astype(float), **storage)
+            values = arguments.array("pixels", pixels).astype(float)
+            storage = {"format": DEFAULT_FORMAT, "mipmaps": True} | storage
+            if source == "pixels" and "size" in options:
+                image = Image(options["size"], **storage)
+                image.write(values)
+                image.generate_mipmaps()
+            else:
+                image = Image.from_array(values, **storage)
         return TextureSource(options, image)
+
+    def _read_layers(self, files: list[object], storage: Table) -> Image:
+        layers = [Image.open(path_in(self._folder, file), **storage) for file in files]
+        if len({(each.size, each.format, each._image.levels) for each in layers}) != 1:
+            raise SceneError(f"`file` must list images of one size and format, not {layers}")
+        first = layers[0]._image
+        whole = DeviceImage(first.format, *layers[0].size, levels=first.levels, layers=len(layers))
+        for (index, layer), level in product(enumerate(layers), range(first.levels)):
+            whole.texels(level, index)[...] = layer._image.texels(level)
+        return Image._of(whole.view())
+
+
+def _indices(mesh: Table) -> NDArray[Any]:
+    indices = arguments.array("indices", mesh["indices"])
+    if "index_type" not in mesh:
+        return indices
+    dtype = arguments.choose("index_type", mesh["index_type"], _INDEX_TYPES, "VK_INDEX_TYPE_")
+    for index in indices.ravel().tolist():
+        arguments.integer("indices", index, -1, 256**dtype.itemsize - 1)
+    return indices.astype(dtype)
+
+
+def _read_buffer(value: object) -> NDArray[np.uint8]:
+    """A count of zero words, or the words: whole numbers as they are, and others as float32."""
+    if not isinstance(value, list):
+        return np.zeros(4 * arguments.integer("a buffer", value, 1, MAX_BUFFER_SIZE // 4), np.uint8)
+    words = np.zeros(len(value), np.uint32)
+    for index, word in enumerate(value):
+        if isinstance(word, float):
+            words.view(np.float32)[index] = arguments.number_within("a word", word, -3.4e38, 3.4e38)
+        else:
+            words[index] = arguments.integer("a word", word, -(2**31), 2**32 - 1) % 2**32
+    return words.view(np.uint8)
 
 
 def _each(scene: Table, kind: str, read: Callable[[object], T]) -> dict[str, T]:

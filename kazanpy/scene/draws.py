@@ -4,6 +4,8 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
+
 from kazanpy.api import arguments
 from kazanpy.api.arguments import about
 from kazanpy.api.draw import Draw
@@ -13,10 +15,11 @@ from kazanpy.errors import SceneError
 from kazanpy.scene.assets import PIPELINE_KEYS, Assets
 from kazanpy.scene.mesh import Mesh
 from kazanpy.scene.tables import Table, named, pick
-from kazanpy.scene.uniforms import fit, read_transform
+from kazanpy.scene.uniforms import Buffers, fit, read_transform
 
 _PLAIN_KEYS = (
-    *("count", "first", "instance_count", "first_instance"),
+    *("count", "first", "instance_count", "first_instance", "vertex_offset"),
+    *("formats", "divisors", "indirect", "query"),
     *("viewport", "scissor", "blend_constants"),
 )
 DRAW_KEYS = (
@@ -29,7 +32,7 @@ DRAW_KEYS = (
 _PREFIX = re.compile(r"^(.*\.|in_?|a_?|v_?)")
 
 
-def make_draw(options: Table, assets: Assets, uniforms: Uniforms) -> Draw:
+def make_draw(options: Table, assets: Assets, uniforms: Uniforms, buffers: Buffers) -> Draw:
     pipeline = assets.pipeline(options)
     inputs = inputs_of(pipeline._stages[0])
     mesh = assets.mesh(options["mesh"]) if "mesh" in options else Mesh({})
@@ -40,7 +43,13 @@ def make_draw(options: Table, assets: Assets, uniforms: Uniforms) -> Draw:
         if each.used and not any(key in attributes or key in instances for key in each.keys):
             attributes[each.name] = _from_mesh(each, mesh)
     plain = pick(options, _PLAIN_KEYS)
-    if mesh.attributes and not attributes and mesh.indices is None:
+    if isinstance(plain.get("indirect"), str):
+        plain["indirect"] = named("buffer", plain["indirect"], buffers).view(np.uint32)
+    if "query" in plain:
+        if (counter := named("buffer", plain["query"], buffers)).size < 8:
+            raise SceneError("`query` needs a buffer of two words, for a 64-bit count")
+        plain["query"] = counter[:8].view(np.uint64)
+    if mesh.attributes and not attributes and mesh.indices is None and "indirect" not in plain:
         length = len(next(iter(mesh.attributes.values())))
         plain.setdefault("count", length - arguments.integer("first", plain.get("first", 0)))
     return Draw(

@@ -1,21 +1,27 @@
 """One rendering of a scene: its empty textures at one size, and the passes that fill them."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
+from kazanpy.api import transfers
 from kazanpy.api.arguments import about
 from kazanpy.api.compute import plan_dispatch
 from kazanpy.api.image import Image
-from kazanpy.api.passes import BLACK, clear_colors, pass_size, plan_pass
+from kazanpy.api.passes import BLACK, Clears, clear_colors, pass_size, plan_pass
 from kazanpy.api.texture import Texture
 from kazanpy.device.commands import Command
 from kazanpy.errors import SceneError
-from kazanpy.scene.assets import OUTPUT, SAMPLER_KEYS, Assets, Lens
+from kazanpy.scene.assets import OUTPUT, SAMPLER_KEYS, VIEW_KEYS, Assets, Lens
 from kazanpy.scene.draws import make_draw
-from kazanpy.scene.tables import Table, named, pick
+from kazanpy.scene.tables import Table, keywords, named, pick
 from kazanpy.scene.uniforms import SceneUniforms, Viewpoint, read_transform
+
+TRANSFERS: dict[str, Callable[..., list[Command]]] = {
+    "copy": transfers.plan_copy,
+    "blit": transfers.plan_blit,
+}
 
 
 class Pass(NamedTuple):
@@ -30,21 +36,41 @@ class Pass(NamedTuple):
 class Frame:
     def __init__(self, assets: Assets, size: tuple[int, ...], time: float) -> None:
         self._assets, self._time = assets, time
-        self._drawn: set[Image] = set()
+        self._drawn: list[Image] = []
+        self._buffers = {name: words.copy() for name, words in assets.buffers.items()}
         self._textures = {name: partial(self._texture, name) for name in assets.textures}
         self.images: dict[str, Image] = {}
-        for name, source in assets.textures.items():
+        for name, source in sorted(assets.textures.items(), key=lambda at: "view" in at[1].options):
             with about("size and format" if name == OUTPUT else f"textures.{name}"):
-                self.images[name] = source.image_for(size)
+                if "view" in source.options:
+                    whole = named("texture", source.options["view"], self.images)
+                    self.images[name] = whole.view(**pick(source.options, VIEW_KEYS))
+                else:
+                    self.images[name] = source.image_for(size)
                 Texture(self.images[name], **pick(source.options, SAMPLER_KEYS))
 
     def commands(self, passes: list[Pass]) -> Iterator[Command]:
         lenses = {name: self._settle(lens, passes) for name, lens in self._assets.cameras.items()}
         for each in passes:
             with about(each.place):
-                yield (self._compute if "shader" in each.options else self._plan)(each, lenses)
-        if self.images[OUTPUT] not in self._drawn:
+                start = len(self._drawn)
+                if kind := next((key for key in TRANSFERS if key in each.options), None):
+                    yield from self._transfer(kind, each.options)
+                elif "shader" in each.options:
+                    yield self._compute(each, lenses)
+                else:
+                    yield from self._plan(each, lenses)
+                for image in dict.fromkeys(self._drawn[start:]):
+                    yield from transfers.plan_mipmaps(image._sampled)
+        if not self._is_drawn(self.images[OUTPUT]):
             raise SceneError(f'no pass draws to "{OUTPUT}"; leave `color` out of the last one')
+
+    def _is_drawn(self, image: Image) -> bool:
+        return any(map(image._overlaps, self._drawn))
+
+    def _has_contents(self, image: Image) -> bool:
+        sources = self._assets.textures.values()
+        return any(each.image and each.image._image is image._image for each in sources)
 
     def _settle(self, lens: Lens, passes: list[Pass]) -> Lens:
         """A light's matrix must be the same where its shadow map is drawn and where it is read."""
@@ -61,27 +87,38 @@ class Frame:
 
     def _target(self, name: str) -> Image:
         image = named("texture", name, self.images)
-        if self._assets.textures[name].image:
+        if self._has_contents(image):
             raise SceneError(f"texture `{name}` has contents; a pass draws to an empty texture")
         return image
 
-    def _texture(self, name: str, sampler: Table, written: bool) -> Texture:
-        source, image = self._assets.textures[name], self.images[name]
-        if written:
-            self._drawn.add(self._target(name))
-        if not source.image and image not in self._drawn:
+    def _source(self, name: str) -> Image:
+        image = named("texture", name, self.images)
+        if not self._has_contents(image) and not self._is_drawn(image):
             raise SceneError(f"texture `{name}` is empty, and no earlier pass draws to it")
-        return Texture(image, **pick(source.options, SAMPLER_KEYS) | sampler)
+        return image
+
+    def _texture(self, name: str, sampler: Table, written: bool) -> Texture:
+        if written:
+            self._drawn.append(self._target(name))
+        options = pick(self._assets.textures[name].options, SAMPLER_KEYS)
+        return Texture(self._source(name), **options | sampler)
+
+    def _transfer(self, kind: str, options: Table) -> list[Command]:
+        source, target = self._source(options[kind]), self._target(options.get("target", OUTPUT))
+        self._drawn.append(target)
+        plan = TRANSFERS[kind]
+        return plan(source._sampled, target._sampled, **pick(options, keywords(plan)))
 
     def _compute(self, each: Pass, lenses: dict[str, Lens]) -> Command:
-        size, shader = self.images[OUTPUT].size, self._assets.compute_shader(each.options["shader"])
+        size = self.images[OUTPUT].size
+        shader = self._assets.compute_shader(each.options["shader"])
         viewpoint = Viewpoint(size, self._time, each.lens, lenses, read_transform({}))
-        uniforms = SceneUniforms(each.uniforms, viewpoint, self._textures)
+        uniforms = SceneUniforms(each.uniforms, viewpoint, self._textures, self._buffers)
         workgroup = shader._stage.workgroup_size or ()
         covering = [-(-length // step) for length, step in zip(size, workgroup, strict=False)]
         return plan_dispatch(shader, each.options.get("groups", covering), uniforms)[0]
 
-    def _plan(self, each: Pass, lenses: dict[str, Lens]) -> Command:
+    def _plan(self, each: Pass, lenses: dict[str, Lens]) -> list[Command]:
         colors, depth = self._attachments(each.options)
         size = pass_size(colors, depth)
         draws = []
@@ -91,13 +128,21 @@ class Frame:
                     model = read_transform(options.get("transform", {}))
                 viewpoint = Viewpoint(size, self._time, each.lens, lenses, model)
                 layers = [options.get("uniforms", {}), *each.uniforms]
-                uniforms = SceneUniforms(layers, viewpoint, self._textures)
-                draws.append(make_draw(options, self._assets, uniforms))
+                uniforms = SceneUniforms(layers, viewpoint, self._textures, self._buffers)
+                draws.append(make_draw(options, self._assets, uniforms, self._buffers))
         given = clear_colors(each.options.get("clear_color"), len(colors))
         clears = [
-            clear or (None if image in self._drawn else BLACK)
+            clear or (None if self._is_drawn(image) else BLACK)
             for image, clear in zip(colors, given, strict=True)
         ]
-        clear_depth = each.options.get("clear_depth", None if depth in self._drawn else 1.0)
-        self._drawn.update(colors, [depth] if depth else [])
-        return plan_pass(draws, colors, depth, clears, clear_depth)
+        is_kept = depth is not None and self._is_drawn(depth)
+        clear_depth = each.options.get("clear_depth", None if is_kept else 1.0)
+        clear_stencil = each.options.get("clear_stencil", None if is_kept else 0)
+        self._drawn += [*colors, depth] if depth else colors
+        return plan_pass(
+            draws,
+            colors,
+            depth,
+            Clears(clears, clear_depth, clear_stencil),
+            **pick(each.options, ("samples", "view_mask")),
+        )

@@ -15,18 +15,18 @@ from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.errors import LimitError, SceneError, UsageError
 from kazanpy.scene.assets import OUTPUT, Assets
 from kazanpy.scene.draws import DRAW_KEYS
-from kazanpy.scene.frame import Frame, Pass
-from kazanpy.scene.tables import Table, listed, one_of, pick, read_toml, table
+from kazanpy.scene.frame import TRANSFERS, Frame, Pass
+from kazanpy.scene.tables import Table, keywords, listed, one_of, pick, read_toml, table
 from kazanpy.spirv.stage import Stage
 
 VERSION = 1
 
-_ONE_PASS_KEYS = ("draws", "clear_color", "clear_depth")
-_PASS_KEYS = ("color", "depth", "camera", "uniforms", *_ONE_PASS_KEYS)
+_ONE_PASS_KEYS = ("draws", "clear_color", "clear_depth", "clear_stencil", "samples")
+_PASS_KEYS = ("color", "depth", "view_mask", "camera", "uniforms", *_ONE_PASS_KEYS)
 _COMPUTE_KEYS = ("shader", "groups", "camera", "uniforms")
 _SCENE_KEYS = (
     *("version", "size", "format", "time", "camera", "uniforms"),
-    *("cameras", "meshes", "textures", "pipelines", "passes"),
+    *("cameras", "meshes", "textures", "buffers", "pipelines", "passes"),
     *_ONE_PASS_KEYS,
 )
 
@@ -111,11 +111,17 @@ def _read_passes(scene: Table, assets: Assets) -> list[Pass]:
     passes, all_stages = [], []
     for place, value in tables.items():
         with about(place):
+            if kind := one_of(table(value), *TRANSFERS):
+                keys = (kind, "target", *keywords(TRANSFERS[kind]))
+                passes.append(Pass(place, table(value, keys), None, []))
+                continue
             stages: list[Stage] = []
             if "shader" in table(value) or "groups" in value:
                 table(value, _COMPUTE_KEYS, "shader")
                 stages.append(assets.compute_shader(value["shader"])._stage)
-            options: Table = {"draws": []} | table(value, None if stages else _PASS_KEYS)
+            options: Table = {"draws": []} | table(
+                value, None if stages else (*_PASS_KEYS, *TRANSFERS)
+            )
             for index, draw in enumerate(listed("draws", options["draws"])):
                 with about(f"draws[{index}]"):
                     stages += _read_draw(table(draw, DRAW_KEYS), assets)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy.api import arguments, space
 from kazanpy.api.arguments import Floats, suggest
@@ -14,6 +15,7 @@ from kazanpy.api.uniforms import Uniforms
 from kazanpy.errors import SceneError
 from kazanpy.scene.assets import SAMPLER_KEYS, Lens
 from kazanpy.scene.tables import Table, keywords, named, pick, table
+from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.types import (
     ArrayType,
     ImageType,
@@ -24,6 +26,8 @@ from kazanpy.spirv.types import (
     Type,
 )
 
+Buffers = Mapping[str, NDArray[np.uint8]]
+
 _OPAQUE = (SampledImageType, ImageType, SamplerType)
 _TRANSFORM_KEYS = keywords(space.transform)
 
@@ -32,7 +36,7 @@ _TRANSFORM_KEYS = keywords(space.transform)
 class Viewpoint:
     """All that built-ins are computed from. Its lenses have their aspects settled."""
 
-    size: tuple[int, int]
+    size: tuple[int, ...]
     time: float
     lens: Lens | None
     lenses: Mapping[str, Lens]
@@ -88,19 +92,29 @@ class SceneUniforms(Uniforms):
         layers: list[Table],
         viewpoint: Viewpoint,
         textures: Mapping[str, Callable[[Table, bool], Texture]],
+        buffers: Buffers,
     ) -> None:
         super().__init__(*layers)
+        for layer in self.layers:
+            layer |= {
+                k: buffers[v] for k, v in layer.items() if isinstance(v, str) and v in buffers
+            }
+        self._buffers = buffers
         self._viewpoint = viewpoint
         self._samplers = textures
 
     def resolve(self, name: str, type: Type, value: Any) -> Any:
+        if any(value is buffer for buffer in self._buffers.values()):
+            raise SceneError("a buffer stands for a whole block; give it by the block's name")
         if isinstance(type, _OPAQUE):
             if value is None and name not in self._samplers:
                 return None
             given = value if isinstance(value, dict) else {"texture": value or name}
             options = table(given, ("texture", *SAMPLER_KEYS), "texture")
             texture = named("texture", options["texture"], self._samplers)
-            is_storage = isinstance(type, ImageType) and type.sampled == 2
+            is_storage = (
+                isinstance(type, ImageType) and type.sampled == 2 and type.dim != Dim.SubpassData
+            )
             return texture(pick(options, SAMPLER_KEYS), is_storage)
         if isinstance(value, str) or (value is None and name in BUILT_INS):
             return fit(self._built_in(value or name), type)
