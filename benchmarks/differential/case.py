@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cache
+from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -32,11 +33,12 @@ class Choices:
     def __init__(self, seed: int, number: int, forced: Mapping[str, str]) -> None:
         self.random = np.random.default_rng([seed, number])
         self.made: dict[str, Any] = {}
-        self._forced = forced
+        self._key, self._forced = (seed, number), forced
 
     def pick(self, name: str, options: Iterable[T]) -> T:
-        listed = list(options)
-        choice = listed[int(self.random.random() * len(listed))]
+        """Depends on the name, not on earlier choices, so that forcing one leaves the rest."""
+        listed, digest = list(options), sha256(f"{self._key} {name}".encode()).digest()
+        choice = listed[int.from_bytes(digest) % len(listed)]
         if name in self._forced:
             spelled = {spell(each): each for each in listed}
             if self._forced[name] not in spelled:

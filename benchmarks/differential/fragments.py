@@ -66,7 +66,7 @@ def testing(choose: Choices) -> Case:
         stencil_front=front_values,
         stencil_back=back_values,
     )
-    vertex = stage("mesh.vert", VIEWS=False, DISTANCES=False, ROUTED=False)
+    vertex = stage("mesh.vert", VIEWS=False, DISTANCES=False, ROUTED=False, DRAW=0)
     pipeline, counts = device.GraphicsPipeline([vertex, fragment], state), Buffer(8)
     streams = {0: device.VertexBuffer(Buffer(rows), meshes.STRIDE)}
     draws = [

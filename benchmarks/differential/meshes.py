@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from benchmarks.differential import tolerances
 from benchmarks.differential.case import Choices, Output, stage
 from kazanpy import device
-from kazanpy.device import Attachment, Image, LoadOp, Rect, Viewport
+from kazanpy.device import Attachment, BlendFactor, Image, LoadOp, Rect, Viewport
 from kazanpy.spirv.stage import Stage
 from kazanpy.texel.formats import FORMATS, Format
 
@@ -25,6 +25,8 @@ ATTRIBUTES = tuple(
     for i in range(3)
 )
 STRIDE = 48
+PLACE = "gl_FragCoord / vec4(64, 64, 1, 1)"
+ADDING = device.ColorState(blend=device.Blend(dst_color=BlendFactor.ONE, dst_alpha=BlendFactor.ONE))
 
 
 def viewport(choose: Choices, name: str = "viewport") -> tuple[Viewport, Rect]:
@@ -58,11 +60,14 @@ def vertices(
 
 
 def fragment_stage(
-    choose: Choices, samples: int, fact: str, **flags: bool
+    choose: Choices, samples: int, fact: str, whole: bool = True, **flags: bool
 ) -> tuple[Stage, dict[str, Any]]:
-    """Also gives the pipeline's multisample state."""
+    """Also gives the pipeline's multisample state.
+
+    Unless primitives stay `whole`, a driver may share a pixel's samples among several invocations.
+    """
     colors = ["varied"] * 4 + [
-        "gl_FragCoord / vec4(64, 64, 1, 1)",
+        PLACE,
         "interpolateAtOffset(varied, vec2(0.25, -0.125))",
     ]
     qualifiers = choose.pick("qualifiers", ["smooth", "noperspective"])
@@ -72,13 +77,19 @@ def fragment_stage(
         state["alpha_to_coverage"] = choose.one_in(6, "alpha_to_coverage")
         state["alpha_to_one"] = choose.one_in(6, "alpha_to_one")
         if choose.one_in(3, "per_sample"):
-            state["sample_shading"] = choose.pick("sample_shading", [0.0, 1.0])
             qualifiers += " sample"
             colors += ["vec4(gl_SamplePosition, gl_SampleID, 1) * varied"]
-        colors += ["interpolateAtSample(varied, 2)", "varied * gl_SampleMaskIn[0] / 256"]
+        colors += ["interpolateAtSample(varied, 2)", *["varied * gl_SampleMaskIn[0] / 256"] * whole]
+    color = choose.pick("color", colors)
+    if choose.made.get("per_sample"):
+        # An input that is only declared need not turn sample shading on.
+        implied = color == "varied" and choose.one_in(2, "implied")
+        state["sample_shading"] = 0.0 if implied else 1.0
+        # The specification does not move 1/w to the sample.
+        color = color.replace("gl_FragCoord", "vec4(gl_FragCoord.xyz, 1)")
     defines: dict[str, str | int] = {
         "QUALIFIERS": qualifiers,
-        "COLOR": choose.pick("color", colors),
+        "COLOR": color,
         "FACT": fact,
         "COVERS": state.get("alpha_to_coverage", False),
         "MASKS": samples > 1 and choose.one_in(5, "masks"),

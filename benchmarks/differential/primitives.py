@@ -7,7 +7,7 @@ import numpy as np
 from benchmarks.differential import meshes, tolerances
 from benchmarks.differential.case import Case, Choices, Output, stage
 from kazanpy import device
-from kazanpy.device import BlendFactor, Buffer, CullMode, Image, PolygonMode, Topology
+from kazanpy.device import Buffer, CullMode, Image, PolygonMode, Topology
 from kazanpy.spirv.stage import Stage
 from kazanpy.texel.formats import FORMATS
 
@@ -79,6 +79,7 @@ def assembling(choose: Choices) -> Case:
             VIEWS=routing == "views",
             DISTANCES=distances,
             ROUTED=routed and not expands,
+            DRAW="gl_DrawID" if choose.one_in(4, "indirect") else 0,
         )
     ]
     if expands:
@@ -100,9 +101,12 @@ def assembling(choose: Choices) -> Case:
         rows[:, 2, 1:3] = 1
     if beyond and choose.one_in(3, "behind"):
         rows[::7, 0, 2:] = -1, -0.5
+    free = drawn == "lines" or beyond or deep or distances
     samples = choose.pick("samples", [1, 1, 1, 1, 4, 8])
     fact = choose.pick("fact", ["gl_PrimitiveID", "constant.x"])
-    fragment, multisample = meshes.fragment_stage(choose, samples, fact)
+    fragment, multisample = meshes.fragment_stage(
+        choose, samples, fact, drawn == "triangles" and not free
+    )
     counting = device.StencilOps(pass_op=device.StencilOp.INCREMENT_AND_WRAP)
     state = device.PipelineState(
         attributes=meshes.ATTRIBUTES,
@@ -115,7 +119,9 @@ def assembling(choose: Choices) -> Case:
         front_face=choose.pick("front_face", device.FrontFace),
         depth_clamp=deep and not choose.made.get("behind") and choose.one_in(2, "depth_clamp"),
         depth_test=True,
-        depth_write=True,
+        # The edges and corners of one polygon come in any order, which a sum does not show.
+        depth_write=mode == PolygonMode.FILL,
+        colors=() if mode == PolygonMode.FILL else (meshes.ADDING,),
         depth_compare=device.CompareOp.ALWAYS,
         stencil_test=True,
         stencil_front=counting,
@@ -126,7 +132,7 @@ def assembling(choose: Choices) -> Case:
         *(meshes.viewport(choose, name) for name in ["viewport", "other"][: 1 + routed]),
         strict=True,
     )
-    width = choose.pick("line_width", [1.0, 1.0, 2.0, 4.5])
+    width = choose.pick("line_width", [1.0, 1.0, 2.0, 4.5]) if drawn == "lines" else 1.0
     draw = device.Draw(
         pipeline=device.GraphicsPipeline([*stages, fragment], state),
         vertex_buffers={0: device.VertexBuffer(Buffer(rows), meshes.STRIDE)},
@@ -138,7 +144,6 @@ def assembling(choose: Choices) -> Case:
     layers = {"none": 1, "layers": 2, "views": 3}[routing]
     attachments, outputs = meshes.targets(choose, FORMATS["D32_SFLOAT_S8_UINT"], samples, layers)
     mask = choose.pick("view_mask", [3, 5, 6]) if routing == "views" else 0
-    free = drawn == "lines" or beyond or deep or distances
     if draw.query and not free:
         outputs.append(Output("query", draw.query))
     command = device.RenderPass(
@@ -169,11 +174,7 @@ def tessellating(choose: Choices) -> Case:
         attributes=meshes.ATTRIBUTES[:1],
         topology=Topology.PATCH_LIST,
         domain_origin=choose.pick("domain_origin", device.DomainOrigin),
-        colors=(
-            device.ColorState(
-                blend=device.Blend(dst_color=BlendFactor.ONE, dst_alpha=BlendFactor.ONE)
-            ),
-        ),
+        colors=(meshes.ADDING,),
     )
     stages = [
         stage("patch.vert"),

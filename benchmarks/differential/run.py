@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, NamedTuple
@@ -16,11 +17,11 @@ from benchmarks.differential import tolerances
 from benchmarks.differential.case import Case, Choices, Output, spell
 from benchmarks.differential.formats import blending, fetching
 from benchmarks.differential.fragments import testing
-from benchmarks.differential.peer_faults import PEER_FAULTS
+from benchmarks.differential.peer_faults import PEER, PEER_FAULTS
 from benchmarks.differential.primitives import assembling, tessellating
 from benchmarks.differential.textures import sampling
 from benchmarks.report import print_table
-from benchmarks.vulkan import Peer
+from benchmarks.vulkan import Peer, PeerLacksError
 from kazanpy import device
 from kazanpy.errors import KazanError
 from kazanpy.texel.formats import Numeric
@@ -37,7 +38,7 @@ SHIFTS = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
 Values = dict[str, NDArray[np.float64]]
 """By output: (layers, height, width, channels)."""
 Drawer = Callable[[Case], Values | None]
-"""Gives None if the contestant lacks a format."""
+"""Gives None if the contestant lacks a format or a feature."""
 
 
 def _values(output: Output, resource: device.Image | device.Buffer) -> NDArray[np.float64]:
@@ -71,7 +72,10 @@ def drawer(name: str) -> Iterator[Drawer]:
             if not all(peer.supports(*need) for need in case.needs):
                 return None
             with peer.scope():
-                replay = peer.record(case.commands)
+                try:
+                    replay = peer.record(case.commands)
+                except PeerLacksError:
+                    return None
                 replay.submit()
                 return {
                     each.name: _values(each, replay.read(each.resource)) for each in case.outputs
@@ -109,7 +113,9 @@ def beyond_tolerance(
     format = None if exact else getattr(output.resource, "format", None)
     with np.errstate(invalid="ignore"):
         slack = tolerances.allowance(output.tolerance, format, theirs[0])
-        within = (ours >= np.min(theirs, axis=0) - slack) & (ours <= np.max(theirs, axis=0) + slack)
+        low, high = np.min(theirs, axis=0), np.max(theirs, axis=0)
+        slack += (high - low) * tolerances.EDGE_SPREAD
+        within = (ours >= low - slack) & (ours <= high + slack)
     same = (ours == theirs[0]) | (np.isnan(ours) & np.isnan(theirs[0]))
     wrong: NDArray[Any] = ~(within | same).all(axis=-1)
     return wrong
@@ -122,7 +128,7 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    recipe: Recipe, subject: Drawer, reference: Drawer, peer: str, pictures: Path | None = None
+    recipe: Recipe, subject: Drawer, reference: Drawer, peer: str = "", pictures: Path | None = None
 ) -> Verdict:
     case, choices = recipe.build()
     if (theirs := reference(case)) is None:
@@ -151,19 +157,16 @@ def judge(
             _save(pictures / f"{recipe.number}-{name}.png", ours[name], theirs[name], mask)
     if not wrong:
         return Verdict(AGREE)
+    notes = [_describe(name, ours[name], theirs[name], mask) for name, mask in wrong.items()]
     made = defaultdict(lambda: None, choices)
-    faults = [
-        f
-        for f in PEER_FAULTS
-        if peer.startswith(f.peer) and wrong.keys() & f.outputs and f.applies(made)
-    ]
-    if unexplained := [
-        name for name in wrong if not any(name in fault.outputs for fault in faults)
-    ]:
-        return Verdict(
-            DIFFER, [_describe(name, ours[name], theirs[name], wrong[name]) for name in unexplained]
-        )
-    return Verdict(PEER_FAULT, [fault.name for fault in faults])
+    faults = [each for each in PEER_FAULTS if peer.startswith(PEER) and each.applies(made)]
+    for count in range(1, len(faults) + 1):
+        for blamed in combinations(faults, count):
+            detours = {name: value for each in blamed for name, value in each.detour.items()}
+            around = recipe._replace(forced={**recipe.forced, **detours})
+            if judge(around, subject, reference).outcome == AGREE:
+                return Verdict(PEER_FAULT, sorted({each.name for each in blamed}))
+    return Verdict(DIFFER, notes)
 
 
 def _describe(name: str, ours: NDArray[Any], theirs: NDArray[Any], wrong: NDArray[Any]) -> str:

@@ -191,7 +191,8 @@ def _call(choose: Choices, shape: Shape, function: str, compares: bool) -> str:
             f"texelFetch(source, {'int' if count == 1 else f'ivec{count}'}({parts[0]}), int(a.lod))"
         )
     if function == "Size":
-        return f"ivec4(textureQueryLevels(source), textureSize(source, 0){', 0' * (3 - shape.axes - shape.arrayed)})"
+        rest = ", 0" * (3 - shape.axes - shape.arrayed)
+        return f"ivec4(textureQueryLevels(source), textureSize(source, 0){rest})"
     if compares and (function == "Gather" or count == 4):
         parts.append("a.reference")
     elif compares:

@@ -26,6 +26,9 @@ EDGE_SHIFT = 4 / 256
 subpixel bits, up to twice. Such a pixel may hold anything between the values that the reference
 gives when the geometry moves this far."""
 
+EDGE_SPREAD = 1.0
+"""That range grows by this share on each side, since the edges in a pixel may move apart."""
+
 STORED = Tolerance(steps=1)
 """"Fixed-Point Data Conversions": a value may become either of its two neighbours."""
 
@@ -65,7 +68,7 @@ def sampled(format: Format, filtered_axes: int) -> Tolerance:
 def allowance(tolerance: Tolerance, format: Format | None, values: NDArray[Any]) -> NDArray[Any]:
     """The largest difference from each of `values`, which are RGBA, or depth in the first place."""
     if format is None or format.is_integer:
-        return np.zeros_like(values)
+        return np.zeros(values.shape)
     steps = np.zeros_like(values)
     for index, (_, _, bits) in format.components.items():
         if index >= values.shape[-1]:

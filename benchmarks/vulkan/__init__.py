@@ -6,9 +6,9 @@ with Peer.open("lavapipe") as peer:
     pixels = replay.read(image).texels()
 """
 
-from benchmarks.vulkan.binding import PeerError
+from benchmarks.vulkan.binding import PeerError, PeerLacksError
 from benchmarks.vulkan.drivers import Driver, find_driver, find_drivers
 from benchmarks.vulkan.peer import Peer
 from benchmarks.vulkan.replay import Replay
 
-__all__ = ["Driver", "Peer", "PeerError", "Replay", "find_driver", "find_drivers"]
+__all__ = ["Driver", "Peer", "PeerError", "PeerLacksError", "Replay", "find_driver", "find_drivers"]

@@ -38,6 +38,10 @@ class PeerError(KazanError):
     """Another Vulkan driver is missing, or refuses a call."""
 
 
+class PeerLacksError(PeerError):
+    """The work needs something optional that the driver does not have."""
+
+
 class _Constants:
     """`VK.IMAGE_TYPE_2D` is `VK_IMAGE_TYPE_2D`."""
 

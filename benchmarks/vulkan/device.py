@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.vulkan.binding import VK, PeerError, struct
+from benchmarks.vulkan.binding import VK, PeerError, PeerLacksError, struct
 from benchmarks.vulkan.instance import Instance
 
 FEATURES = tuple(f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3))
@@ -63,7 +63,14 @@ class Device:
             for name in UNWANTED_FEATURES:
                 if hasattr(features, name):
                     setattr(features, name, False)
+        self._enabled = [*chain[1:], chain[-1].features]
         return chain[-1]
+
+    def require(self, **features: object) -> None:
+        """Each feature whose value is true. A driver may crash on one that it lacks."""
+        for name, needed in features.items():
+            if needed and not any(getattr(each, name, False) for each in self._enabled):
+                raise PeerLacksError(f"the driver lacks the feature {name}. Use another driver.")
 
     def close(self) -> None:
         self._objects.close()

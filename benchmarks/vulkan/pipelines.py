@@ -7,11 +7,18 @@ from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.layouts import Layout, stage_flag
 from benchmarks.vulkan.passes import Target
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
-from kazanpy.raster.state import ColorState, PipelineState, StencilOps, VertexAttribute
+from kazanpy.raster.state import BlendFactor, ColorState, PipelineState, StencilOps, VertexAttribute
+from kazanpy.spirv.grammar import Capability, ExecutionModel
 from kazanpy.spirv.stage import Stage
 
 DYNAMIC_STATES = list(range(VK.DYNAMIC_STATE_STENCIL_REFERENCE + 1))
 """All of Vulkan 1.0's, which are the members of `DynamicState`."""
+
+
+CAPABILITIES = {
+    Capability.Geometry: "geometryShader",
+    Capability.DrawParameters: "shaderDrawParameters",
+}
 
 
 class Stream(NamedTuple):
@@ -39,6 +46,7 @@ def create_pipeline(
     viewport_count: int,
 ) -> int:
     state = pipeline.state
+    _require_features(device, pipeline, viewport_count)
     colors = [*state.colors, *[ColorState()] * len(target.colors)][: len(target.colors)]
     info = {
         "pNext": struct(
@@ -97,6 +105,26 @@ def create_pipeline(
     }
     handle = device.vk.output("CreateGraphicsPipelines", device.handle, 0, 1, [info], None)
     return device.own("Pipeline", handle)
+
+
+def _require_features(device: Device, pipeline: GraphicsPipeline, viewport_count: int) -> None:
+    """Those that one of the known peers lacks."""
+    state, models = pipeline.state, {stage.model for stage in pipeline.stages}
+    blends = [each.blend for each in state.colors if each.blend]
+    factors = [f for b in blends for f in (b.src_color, b.dst_color, b.src_alpha, b.dst_alpha)]
+    device.require(
+        geometryShader=ExecutionModel.Geometry in models or "ADJACENCY" in state.topology.name,
+        tessellationShader=ExecutionModel.TessellationControl in models,
+        dualSrcBlend=any(each >= BlendFactor.SRC1_COLOR for each in factors),
+        logicOp=state.logic_op is not None,
+        alphaToOne=state.alpha_to_one,
+        depthBounds=state.depth_bounds,
+        multiViewport=viewport_count > 1,
+        vertexAttributeInstanceRateDivisor=any(s.divisor != 1 for s in vertex_streams(state)),
+    )
+    for stage in pipeline.stages:
+        declared = {Capability(each) for each in stage.module.capabilities}
+        device.require(**{name: each in declared for each, name in CAPABILITIES.items()})
 
 
 def create_compute_pipeline(device: Device, pipeline: ComputePipeline, layout: Layout) -> int:

@@ -42,8 +42,11 @@ class Replay:
                     device.barrier(self._commands)
                 if isinstance(command, Dispatch):
                     self._record_dispatch(command)
-                else:
+                elif isinstance(command, RenderPass):
                     self._record_pass(command)
+                else:
+                    kind = type(command).__name__
+                    raise PeerError(f"a {kind} cannot be replayed. Submit it to kazanpy first.")
 
     def submit(self) -> None:
         """Run the commands, and wait until they have finished."""
@@ -103,6 +106,7 @@ class Replay:
             self._set("CmdBindVertexBuffers", 0, len(buffers), buffers, [0] * len(buffers))
         if draw.index_buffer:
             indices, size = draw.index_buffer
+            self._device.require(indexTypeUint8=size == 1)
             self._set("CmdBindIndexBuffer", self._resources.buffer(indices), 0, INDEX_TYPES[size])
         counts = draw.count, draw.instance_count, draw.first
         if draw.draw_index:
@@ -120,12 +124,14 @@ class Replay:
         name, size = ("CmdDrawIndexedIndirect", 20) if indexed else ("CmdDrawIndirect", 16)
         places = [self._resources.buffer(indirect.buffer), 0]
         if indirect.count_buffer:
+            self._device.require(drawIndirectCount=True)
             name += "Count"
             places += [self._resources.buffer(indirect.count_buffer), 0]
         getattr(self._vk, name)(self._commands, *places, indirect.draws, indirect.stride or size)
 
     def _set_dynamic(self, dynamic: DynamicState) -> None:
         self._set("CmdSetBlendConstants", list(dynamic.blend_constants))
+        self._device.require(wideLines=dynamic.line_width != 1)
         self._set("CmdSetLineWidth", dynamic.line_width)
         self._set("CmdSetDepthBias", *dynamic.depth_bias)
         self._set("CmdSetDepthBounds", *dynamic.depth_bounds)

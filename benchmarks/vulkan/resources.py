@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from benchmarks.vulkan.binding import VK, PeerError, struct
+from benchmarks.vulkan.binding import VK, PeerError, PeerLacksError, struct
 from benchmarks.vulkan.device import Device
 from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
 from kazanpy.texel.descriptor import ViewType
@@ -131,7 +131,10 @@ class Resources:
             "GetPhysicalDeviceFormatProperties", device.physical, image.format.number
         ).optimalTilingFeatures
         if not features:
-            raise PeerError(f"the driver has no {image.format} images. Use another format.")
+            raise PeerLacksError(f"the driver has no {image.format} images. Use another format.")
+        limits = device.vk.output("GetPhysicalDeviceProperties", device.physical).limits
+        if not limits.framebufferColorSampleCounts & image.samples:
+            raise PeerLacksError(f"the driver cannot take {image.samples} samples. Use 1 or 4.")
         flags = VK.IMAGE_CREATE_MUTABLE_FORMAT_BIT
         if type == VK.IMAGE_TYPE_3D:
             flags |= VK.IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT

@@ -17,7 +17,7 @@ void main() {
     gl_Position = position + vec4(moved * pixel * position.w, 0, 0);
     gl_PointSize = extra.x;
     varied = color;
-    constant = vec4(color.w, gl_VertexIndex % 256, gl_InstanceIndex + 4 * gl_DrawID, extra.w);
+    constant = vec4(color.w, gl_VertexIndex % 256, gl_InstanceIndex + 4 * DRAW, extra.w);
 #if DISTANCES
     gl_ClipDistance[0] = extra.y;
     gl_CullDistance[0] = extra.z;
