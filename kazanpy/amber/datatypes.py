@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.tokens import Number, unknown
-from kazanpy.errors import LimitError
+from kazanpy.errors import LimitError, UnsupportedError
 from kazanpy.texel.formats import FORMATS, Format, Numeric, find_format
 
 MAX_SCALARS = 1 << 16
@@ -193,6 +193,8 @@ def format_type(name: str) -> DataType:
     if "/" in name:
         return _gl_type(name)
     format = find_format(name)
+    if format.is_compressed:
+        raise UnsupportedError(f"scripts cannot give data in the compressed format {format}.")
     scalars, size = [], 0
     for plane in format.planes:
         type = lay_out(name, _format_shape(plane))

@@ -111,7 +111,7 @@ class DrawList:
             raise UsageError("a draw's query must be a buffer of one aligned uint64.")
         addresses = (
             program.address,
-            self._dynamic_of(draw),
+            self._dynamic_of(draw, program),
             descriptors,
             push_constants,
             self._vertex_buffers_of(draw.pipeline, draw.vertex_buffers),
@@ -145,8 +145,8 @@ class DrawList:
             )
         return self._shaders[key]
 
-    def _dynamic_of(self, draw: Draw) -> int:
-        key = draw.dynamic, draw.pipeline.state.depth_clamp
+    def _dynamic_of(self, draw: Draw, program: Program) -> int:
+        key = draw.dynamic, draw.pipeline.state.depth_clamp, program.fills
         address = self._dynamic.get(key)
         if address is None:
             address = self._dynamic[key] = self._keeper.address(dynamic_record(*key, self._area))

@@ -13,7 +13,7 @@ from kazanpy.raster.state import DynamicState, Rect, Viewport
 VIEWPORT_BOUNDS = (-32768, 32767)
 
 
-def dynamic_record(state: DynamicState, depth_clamp: bool, area: Rect) -> NDArray[Any]:
+def dynamic_record(state: DynamicState, depth_clamp: bool, fills: bool, area: Rect) -> NDArray[Any]:
     viewports = state.viewports or (Viewport(*area),)
     scissors = state.scissors or (area,) * len(viewports)
     if len(scissors) != len(viewports) or len(viewports) > MAX_VIEWPORTS:
@@ -33,13 +33,17 @@ def dynamic_record(state: DynamicState, depth_clamp: bool, area: Rect) -> NDArra
     record["stencil"] = [
         [n & 255 for n in face] for face in (state.stencil_front, state.stencil_back)
     ]
-    record["viewports"] = _viewport(viewports[0], scissors[0], area, depth_clamp)
+    record["viewports"] = _viewport(viewports[0], scissors[0], area, depth_clamp, fills)
     for index in range(1, len(viewports)):
-        record["viewports"][index] = _viewport(viewports[index], scissors[index], area, depth_clamp)
+        record["viewports"][index] = _viewport(
+            viewports[index], scissors[index], area, depth_clamp, fills
+        )
     return record
 
 
-def _viewport(viewport: Viewport, scissor: Rect, area: Rect, depth_clamp: bool) -> tuple[Any, ...]:
+def _viewport(
+    viewport: Viewport, scissor: Rect, area: Rect, depth_clamp: bool, fills: bool
+) -> tuple[Any, ...]:
     x, y, width, height, near, far = viewport
     least, most = VIEWPORT_BOUNDS
     if not all(least <= edge <= most for edge in (x, y, x + width, y + height)):
@@ -49,7 +53,9 @@ def _viewport(viewport: Viewport, scissor: Rect, area: Rect, depth_clamp: bool) 
     low, high = [], []
     for axis, (start, size) in enumerate([(x, width), (y, height)]):
         # Triangles are not clipped to the viewport, so it limits the pixels, by their centres.
-        first, end = sorted(math.ceil(edge - 0.5) for edge in (start, start + size))
+        # Lines and points are, but may then reach past it by half their width.
+        edges = (start, start + size) if fills else VIEWPORT_BOUNDS
+        first, end = sorted(math.ceil(edge - 0.5) for edge in edges)
         for rect in (scissor, area):
             first, end = max(first, rect[axis]), min(end, rect[axis] + rect[axis + 2])
         low.append(min(first, most))

@@ -191,6 +191,12 @@ class _Rectangle:
         x, y, z, reciprocal_w = centre
         self._store([corner], 0, [x + dx, y + dy, z + self._bias, reciprocal_w])
 
+    def _distances(self, position: Sequence[Value], vertex: _Vertex) -> list[Value]:
+        """Unlike triangles, lines and points are clipped to the view volume itself."""
+        x, y, _, w = position
+        own = [to_float(each, w.kind) for each in vertex.clip]
+        return [*plane_distances(position, self._viewport), w - x, w + x, w - y, w + y, *own]
+
     def point(self, vertex: _Vertex) -> Value:
         """Gives the lanes that show. A point is clipped by its centre."""
         varyings, size = self._varyings, constant(F32, 1.0)
@@ -208,9 +214,7 @@ class _Rectangle:
                 if word in varyings.places:
                     at = self._worker.arena + self.group(corner) + varyings.offset(word)
                     (at + LANE * ROW).store(constant(F32, value))
-        x, y, _, w = vertex.position
-        distances = [*plane_distances(vertex.position, self._viewport), *vertex.clip]
-        distances += [w - absolute(x), w - absolute(y)]
+        distances = self._distances(vertex.position, vertex)
         return reduce(
             operator.and_, [each >= 0.0 for each in distances], is_finite(vertex.position)
         )
@@ -219,7 +223,7 @@ class _Rectangle:
         """Gives the lanes that show. Clipping is in doubles, as a triangle's is."""
         wide = [[to_float(each, F64) for each in vertex.position] for vertex in (start, end)]
         distances = [
-            [*plane_distances(position, self._viewport), *(to_float(d, F64) for d in vertex.clip)]
+            self._distances(position, vertex)
             for position, vertex in zip(wide, (start, end), strict=True)
         ]
         shows = is_finite([*start.position, *end.position])

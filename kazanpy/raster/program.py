@@ -76,6 +76,9 @@ class Program:
             corners = modes.corners_out
             self.batch_size = _geometry_batch(self.batch_size, modes, tessellated=bool(control))
 
+        self.fills = corners == 3 and state.polygon_mode == PolygonMode.FILL
+        """It draws neither lines nor points."""
+
         # From the last stage to the first, since each writes only what the next one reads.
         varyings, following = Varyings(), None
         if not state.rasterizer_discard:

@@ -9,7 +9,6 @@ import pytest
 from kazanpy.amber.outcome import Status
 from kazanpy.amber.suite import Job, find_scripts, run_all
 
-KINDS = {"compute"}
 ALLOWED = {"pass": {Status.PASS}, "optional": {Status.PASS, Status.SKIP}, "fail": {Status.FAIL}}
 
 # A script that is wrong on purpose says how in its name. Most have a wrong expectation.
@@ -39,7 +38,7 @@ def as_required(row, outcome):
 def test_manifest():
     folder = Path(setting("KAZANPY_CONFORMANCE"))
     with (folder / "manifest.tsv").open(encoding="utf-8", newline="") as file:
-        rows = [row for row in csv.DictReader(file, delimiter="\t") if row["kind"] in KINDS]
+        rows = list(csv.DictReader(file, delimiter="\t"))
     outcomes = run([folder / row["script"] for row in rows])
     wrong = [
         f"{row['script']} (required: {row['required']}) {outcome.status} {outcome.reason}"
