@@ -3,7 +3,7 @@
 Usage: python tools/generate_registry.py PATH/TO/vk.xml
 
 A declaration is `[const ]type[*...][[size]...] name[ length]`, where the length names the member or
-parameter that counts a pointer's elements.
+parameter that counts a pointer's elements. An extension needs one feature from each of its lists.
 """
 
 import json
@@ -17,7 +17,7 @@ OUTPUT = Path(__file__).parent.parent / "kazanpy" / "vulkan" / "registry.json"
 NEWEST_VERSION = "1.3"
 EXTENSIONS = """
     VK_KHR_surface VK_KHR_xcb_surface VK_KHR_xlib_surface VK_EXT_headless_surface VK_KHR_swapchain
-    VK_KHR_get_surface_capabilities2 VK_KHR_swapchain_mutable_format VK_EXT_debug_utils
+    VK_KHR_get_surface_capabilities2 VK_KHR_swapchain_mutable_format
     VK_EXT_depth_clamp_zero_one VK_EXT_index_type_uint8 VK_EXT_primitive_topology_list_restart
     VK_EXT_vertex_attribute_divisor VK_KHR_vertex_attribute_divisor
     VK_KHR_shader_maximal_reconvergence VK_KHR_shader_subgroup_uniform_control_flow
@@ -149,6 +149,12 @@ class Registry:
             "type": extension.get("type"),
             "version": self.constants[version],
             "promoted": extension.get("name") not in EXTENSIONS.split(),
+            "features": [
+                feature.attrib["name"].split(",")
+                for block in for_vulkan(extension.findall("require"))
+                if "depends" not in block.attrib
+                for feature in block.findall("feature")
+            ],
             "commands": sorted(set(named([extension], "command"))),
         }
 

@@ -9,7 +9,15 @@ from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point
 from kazanpy.vulkan.logical import Device
 from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS
 
-_MODULES = ("drawing", "pass_commands", "queries", "synchronization", "transfers")
+_MODULES = (
+    "drawing",
+    "format_support",
+    "instance",
+    "pass_commands",
+    "queries",
+    "synchronization",
+    "transfers",
+)
 """These, and what they import, hold the commands."""
 
 for _module in _MODULES:

@@ -152,6 +152,9 @@ class Struct:
             else:
                 Struct(getattr(self.raw, member.name)).fill(value)
 
+    def clear(self) -> None:
+        ctypes.memset(ctypes.addressof(self.raw), 0, ctypes.sizeof(self.raw))
+
     def chain(self) -> Iterator["Struct"]:
         """The structs that extend this one, apart from those that the registry lacks."""
         address = getattr(self.raw, "pNext", 0)
