@@ -45,6 +45,7 @@ __all__ = [
     "load_scene",
     "render",
     "transform",
+    "use_driver",
 ]
 
 _HOMES = {
@@ -62,6 +63,7 @@ _HOMES = {
     "load_scene": "scene",
     "render": "api.passes",
     "transform": "api.space",
+    "use_driver": "vulkan.loading",
 }
 
 if TYPE_CHECKING:
@@ -77,6 +79,7 @@ if TYPE_CHECKING:
     from kazanpy.spirv.assembler import assemble
     from kazanpy.spirv.builder import SpirvBuilder
     from kazanpy.spirv.disassembler import disassemble
+    from kazanpy.vulkan.loading import use_driver
 else:
 
     def __getattr__(name: str) -> object:

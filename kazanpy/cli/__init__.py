@@ -108,4 +108,12 @@ def _parser() -> argparse.ArgumentParser:
         help="fail a script after this many seconds (default: 60)",
     )
     test.add_argument("--images", type=Path, metavar="DIR", help="save each script's images as PNG")
+
+    command("driver", "print the path of the Vulkan driver's manifest, for VK_DRIVER_FILES")
+
+    run = command("run", "run a program with kazanpy as its Vulkan driver")
+    run.usage = "%(prog)s [-h] -- COMMAND..."
+    run.add_argument(
+        "words", nargs=argparse.REMAINDER, metavar="COMMAND", help="the program and its arguments"
+    )
     return parser

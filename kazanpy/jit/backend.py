@@ -60,6 +60,9 @@ def prepare(text: str, target: Target) -> Any:
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
     passes.run(module, builder)
+    # llvmlite's own clean-up of a pass manager is shadowed by an empty method, so it would leak.
+    ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
+    passes.detach()
     return module
 
 
@@ -77,6 +80,15 @@ def object_code(module: Any, target: Target, hasty: bool) -> bytes:
         return bytes(ctypes.string_at(start, size))
     finally:
         ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+
+
+def portable_object_code(text: str) -> bytes:
+    """An object file for a shared library, which runs on any CPU of this one's family."""
+    machine = _llvm_target().create_target_machine(opt=1, reloc="pic", codemodel="small")
+    module = llvm.parse_assembly(text, llvm.create_context())
+    module.triple, module.data_layout = machine.triple, str(machine.target_data)
+    module.verify()
+    return bytes(machine.emit_object(module))
 
 
 def assembly(text: str, target: Target) -> str:

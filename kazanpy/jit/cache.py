@@ -24,7 +24,7 @@ def source_version() -> str:
     return digest.hexdigest()
 
 
-def _folder() -> Path | None:
+def location() -> Path | None:
     setting = os.environ.get("KAZANPY_CACHE", "").strip()
     if setting.lower() == "off":
         return None
@@ -35,7 +35,7 @@ def _folder() -> Path | None:
     return platformdirs.user_cache_path("kazanpy")
 
 
-def _is_private(status: os.stat_result) -> bool:
+def is_private(status: os.stat_result) -> bool:
     """An entry is code that will run, so it counts only if nobody else could have written it."""
     if not hasattr(os, "geteuid"):
         return True
@@ -47,11 +47,11 @@ def _checksum(key: str, code: bytes) -> bytes:
 
 
 def read(key: str) -> bytes | None:
-    folder = _folder()
+    folder = location()
     if folder is None:
         return None
     with suppress(OSError), open(folder / f"{key}.kernel", "rb") as file:
-        if _is_private(os.fstat(file.fileno())):
+        if is_private(os.fstat(file.fileno())):
             checksum, code = file.read(_CHECKSUM_SIZE), file.read()
             if checksum == _checksum(key, code):
                 return code
@@ -59,7 +59,7 @@ def read(key: str) -> bytes | None:
 
 
 def write(key: str, code: bytes) -> None:
-    folder = _folder()
+    folder = location()
     if folder is None:
         return
     import tempfile

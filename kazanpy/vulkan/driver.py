@@ -5,9 +5,12 @@ import importlib
 import threading
 from typing import Any
 
-from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point
+from kazanpy.jit.library.gates import Gates
+from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, report
+from kazanpy.vulkan.loading.files import EXPORTS
 from kazanpy.vulkan.logical import Device
-from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS
+from kazanpy.vulkan.objects import OBJECTS
+from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, Declaration, vk
 
 _MODULES = (
     "drawing",
@@ -15,6 +18,7 @@ _MODULES = (
     "instance",
     "pass_commands",
     "queries",
+    "swapchains",
     "synchronization",
     "transfers",
 )
@@ -25,18 +29,38 @@ for _module in _MODULES:
 
 _made: dict[str, tuple[Any, int]] = {}
 _making = threading.Lock()
+_gates: list[Gates] = []
+_earlier: list[object] = []
+"""Keeps alive the entry points that were handed out before there were gates."""
+
+_INTERFACE_VERSION = 5
+"""Of the loader's interface with drivers. Loaders for Vulkan 1.1 and later have it."""
+
+
+def _declared_name(name: str) -> str:
+    while isinstance(COMMANDS.get(name), str):
+        name = COMMANDS[name]
+    return name
+
+
+def _result_at_exit(name: str) -> int:
+    """What a command returns once Python has gone. Queues have stopped by then, so are idle."""
+    has_result = Declaration.parse(COMMANDS[name][0]).base == "VkResult"
+    return vk.ERROR_DEVICE_LOST if has_result and not name.endswith("WaitIdle") else 0
 
 
 def address_of(name: str) -> int:
     """Of a command's C function; 0 if the driver does not have the command."""
-    while isinstance(COMMANDS.get(name), str):
-        name = COMMANDS[name]
+    name = _declared_name(name)
     if name not in HANDLERS:
         return 0
     with _making:
         if name not in _made:
             function = make_entry_point(name)
-            _made[name] = function, ctypes.cast(function, ctypes.c_void_p).value or 0
+            address = ctypes.cast(function, ctypes.c_void_p).value or 0
+            if _gates:
+                address = _gates[0].open(function, _result_at_exit(name))
+            _made[name] = function, address
         return _made[name][1]
 
 
@@ -50,3 +74,42 @@ def get_device_proc_addr(device: Device, name: str) -> int:
     """An extension's commands are there only if it is enabled."""
     owners = {key for key, each in EXTENSIONS.items() if name in each["commands"]}
     return 0 if owners and not owners & device.extensions else address_of(name)
+
+
+def _negotiate(version: Any) -> int:
+    if version[0] < _INTERFACE_VERSION:
+        return vk.ERROR_INCOMPATIBLE_DRIVER
+    version[0] = _INTERFACE_VERSION
+    return vk.SUCCESS
+
+
+def _physical_device_address(instance: int, name: bytes) -> int:
+    try:
+        declared = _declared_name(name.decode())
+        return address_of(declared) if _takes_physical_device(declared) else 0
+    except BaseException as error:
+        report("vk_icdGetPhysicalDeviceProcAddr", error)
+        return 0
+
+
+def _takes_physical_device(name: str) -> bool:
+    return name in COMMANDS and Declaration.parse(COMMANDS[name][1]).name == "physicalDevice"
+
+
+def connect(table: int, embedded: bool) -> None:
+    """The library calls this once, when the loader first calls it."""
+    negotiation = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.POINTER(ctypes.c_uint32))
+    look_up = ctypes.CFUNCTYPE(ctypes.c_void_p, ctypes.c_void_p, ctypes.c_char_p)
+    exports = (  # in the order of `EXPORTS`
+        negotiation(_negotiate),
+        make_entry_point("vkGetInstanceProcAddr"),
+        look_up(_physical_device_address),
+    )
+    gates = Gates(table, embedded, keep=(OBJECTS, _made))
+    for function, refusal in zip(exports, EXPORTS.values(), strict=True):
+        gates.open(function, refusal)
+    with _making:
+        if not _gates:
+            _earlier.extend(_made.values())
+            _made.clear()
+        _gates.append(gates)

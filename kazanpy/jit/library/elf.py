@@ -1,0 +1,191 @@
+"""Links one position-independent ELF object into a shared library.
+
+The library has a read-execute segment (headers, tables, code and constants) and a read-write one
+(data, the global offset table and the dynamic section). A file offset is also an address.
+"""
+
+import struct
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from kazanpy.errors import InternalError
+
+
+class Machine(NamedTuple):
+    """The numbers of a processor's relocations. Another processor needs another of these."""
+
+    page: int
+    pointer: int
+    """In the object: an address in data."""
+    patches: dict[int, Callable[[int, int], bytes]]
+    """In the object: the bytes that refer to a target, from a place."""
+    through_table: frozenset[int]
+    """Those of `patches` whose target is the symbol's slot in the global offset table."""
+    import_slot: int
+    """In the library: GLOB_DAT."""
+    rebase: int
+    """In the library: RELATIVE."""
+
+
+def _distance(target: int, place: int) -> bytes:
+    return struct.pack("<i", target - place)
+
+
+MACHINES = {
+    # 2 is PC32 and 4 is PLT32; 9, 41 and 42 are the kinds of GOTPCREL.
+    "x86_64": Machine(
+        4096, 1, dict.fromkeys((2, 4, 9, 41, 42), _distance), frozenset((9, 41, 42)), 6, 8
+    ),
+}
+
+_NEEDED = (b"libc.so.6", b"libdl.so.2", b"libpthread.so.0")  # one library from glibc 2.34 on
+
+_HEADER = struct.Struct("<16sHHIQQQIHHHHHH")
+_SEGMENT = struct.Struct("<IIQQQQQQ")
+_SECTION = struct.Struct("<IIQQQQIIQQ")
+_SYMBOL = struct.Struct("<IBBHQQ")
+_RELOCATION = struct.Struct("<QIIq")
+_SYMBOLS, _RELOCATIONS, _ZEROS = 2, 4, 8  # types of section
+_WRITE, _ALLOCATE = 1, 2  # flags of a section
+_LOAD, _DYNAMIC, _STACK = 1, 2, 0x6474E551  # types of segment
+_SEGMENT_COUNT = 4
+_GLOBAL_FUNCTION = 0x12
+_TAGS = {
+    "NULL": 0,
+    "NEEDED": 1,
+    "HASH": 4,
+    "STRTAB": 5,
+    "SYMTAB": 6,
+    "RELA": 7,
+    "RELASZ": 8,
+    "RELAENT": 9,
+    "STRSZ": 10,
+    "SYMENT": 11,
+    "FLAGS_1": 0x6FFFFFFB,
+}
+_NEVER_UNLOAD = 8
+
+
+class _Section(NamedTuple):
+    type: int
+    flags: int
+    link: int
+    applies_to: int
+    alignment: int
+    data: bytes
+
+
+class _Symbol(NamedTuple):
+    name: bytes
+    is_global: bool
+    section: int
+    offset: int
+
+
+def _sections(code: bytes) -> Iterator[_Section]:
+    header = _HEADER.unpack_from(code)
+    start, count = header[6], header[12]
+    for fields in _SECTION.iter_unpack(code[start : start + count * _SECTION.size]):
+        _, type, flags, _, offset, size, link, info, alignment, _ = fields
+        data = bytes(size) if type == _ZEROS else code[offset : offset + size]
+        yield _Section(type, flags, link, info, max(alignment, 1), data)
+
+
+def _symbols(sections: list[_Section]) -> Iterator[_Symbol]:
+    table = next(each for each in sections if each.type == _SYMBOLS)
+    names = sections[table.link].data
+    for name, info, _, section, offset, _ in _SYMBOL.iter_unpack(table.data):
+        yield _Symbol(names[name : names.index(0, name)], info >> 4 > 0, section, offset)
+
+
+class _Image(bytearray):
+    def add(self, data: bytes, alignment: int = 8) -> int:
+        self.extend(bytes(-len(self) % alignment) + data)
+        return len(self) - len(data)
+
+    def put(self, at: int, data: bytes) -> None:
+        self[at : at + len(data)] = data
+
+
+def link(code: bytes, machine: Machine) -> bytes:
+    """Global symbols are exported, or else imported from the C library, through the global offset
+    table only. The library stays loaded for good."""
+    sections = list(_sections(code))
+    symbols = list(_symbols(sections))
+    shared = [each for each in symbols if each.is_global]
+    relocations = [
+        (section.applies_to, *entry)
+        for section in sections
+        if section.type == _RELOCATIONS and sections[section.applies_to].flags & _ALLOCATE
+        for entry in _RELOCATION.iter_unpack(section.data)
+    ]
+    image, starts = _Image(_HEADER.size + _SEGMENT_COUNT * _SEGMENT.size), {}
+
+    def add_sections(flags: int) -> None:
+        for index, section in enumerate(sections):
+            if section.flags & (_ALLOCATE | _WRITE) == flags:
+                starts[index] = image.add(section.data, section.alignment)
+
+    def address(symbol: _Symbol) -> int:
+        return starts[symbol.section] + symbol.offset
+
+    add_sections(_ALLOCATE)
+    names = b"\0".join([b"", *_NEEDED, *(each.name for each in shared), b""])
+    name_at = {name: names.index(b"\0" + name + b"\0") + 1 for name in names.split(b"\0")[1:-1]}
+    count = len(shared) + 1
+    load_count = len(shared) + sum(each[2] == machine.pointer for each in relocations)
+    tables = {
+        "STRTAB": image.add(names),
+        "STRSZ": len(names),
+        # One bucket, whose chain runs from the last symbol down to the first.
+        "HASH": image.add(struct.pack(f"<{count + 3}I", 1, count, count - 1, 0, *range(count - 1))),
+        "SYMTAB": image.add(bytes(count * _SYMBOL.size)),
+        "SYMENT": _SYMBOL.size,
+        "RELA": image.add(bytes(load_count * _RELOCATION.size)),
+        "RELASZ": load_count * _RELOCATION.size,
+        "RELAENT": _RELOCATION.size,
+        "FLAGS_1": _NEVER_UNLOAD,
+        "NULL": 0,
+    }
+    writable = image.add(b"", machine.page)
+    add_sections(_ALLOCATE | _WRITE)
+    slots = {each: image.add(bytes(8)) for each in shared}
+    entries = [*(("NEEDED", name_at[name]) for name in _NEEDED), *tables.items()]
+    dynamic = image.add(b"".join(struct.pack("<qQ", _TAGS[tag], value) for tag, value in entries))
+
+    at_load = []
+    for index, symbol in enumerate(shared, 1):
+        value = address(symbol) if symbol.section else 0
+        entry = _SYMBOL.pack(name_at[symbol.name], _GLOBAL_FUNCTION, 0, symbol.section, value, 0)
+        image.put(tables["SYMTAB"] + index * _SYMBOL.size, entry)
+        at_load.append(_RELOCATION.pack(slots[symbol], machine.import_slot, index, 0))
+    for section, offset, type, index, addend in relocations:
+        place, symbol = starts[section] + offset, symbols[index]
+        if type in machine.through_table and symbol in slots:
+            image.put(place, machine.patches[type](slots[symbol] + addend, place))
+        elif type in machine.patches.keys() - machine.through_table and symbol.section:
+            image.put(place, machine.patches[type](address(symbol) + addend, place))
+        elif type == machine.pointer and symbol.section and place >= writable:
+            at_load.append(_RELOCATION.pack(place, machine.rebase, 0, address(symbol) + addend))
+        else:
+            raise InternalError.at("linking", LookupError(f"relocation {type} of {symbol.name!r}"))
+    image.put(tables["RELA"], b"".join(at_load))
+    image.put(0, _headers(code, machine.page, writable, dynamic, len(image)))
+    return bytes(image)
+
+
+def _headers(code: bytes, page: int, writable: int, dynamic: int, size: int) -> bytes:
+    identity, _, processor, version, _, _, _, flags, *_ = _HEADER.unpack_from(code)
+    shared_object, read_execute, read_write = 3, 5, 6
+    kind = identity, shared_object, processor, version
+    sizes = _HEADER.size, _SEGMENT.size, _SEGMENT_COUNT, _SECTION.size, 0, 0
+    segments = [
+        (_LOAD, read_execute, 0, writable, page),
+        (_LOAD, read_write, writable, size, page),
+        (_DYNAMIC, read_write, dynamic, size, 8),
+        (_STACK, read_write, 0, 0, 16),  # without it, the host's stacks would become executable
+    ]
+    return _HEADER.pack(*kind, 0, _HEADER.size, 0, flags, *sizes) + b"".join(
+        _SEGMENT.pack(type, access, start, start, start, end - start, end - start, alignment)
+        for type, access, start, end, alignment in segments
+    )
