@@ -68,7 +68,7 @@ class Case:
 
 
 def formats(feature: FormatFeature) -> list[Format]:
-    """Less the scaled images and the 64-bit channels, which no peer has."""
+    """Less scaled images and 64-bit channels, which no peer has, and what Vulkan 1.3 lacks."""
     vertex = feature == FormatFeature.VERTEX_BUFFER
     return [
         each
@@ -76,6 +76,7 @@ def formats(feature: FormatFeature) -> list[Format]:
         if feature in format_features(each)[vertex]
         and (vertex or each.numeric not in (Numeric.USCALED, Numeric.SSCALED))
         and each.channels[0].bits < 64
+        and each.name not in ("A8_UNORM", "A1B5G5R5_UNORM_PACK16")
     ]
 
 

@@ -30,9 +30,9 @@ def _colors(format: Format, random: np.random.Generator, count: int) -> np.ndarr
         )
     limits = [2 ** format.components.get(i, format.channels[0]).bits for i in range(4)]
     values = random.integers(0, limits, (count, 4))
-    return (values - np.array(limits) // 2 * format.numeric.is_signed).astype(
-        (format.numeric.is_signed and "i4") or "u4"
-    )
+    if format.numeric.is_signed:
+        values -= np.array(limits) // 2
+    return np.array(values, np.int32 if format.numeric.is_signed else np.uint32)
 
 
 def _blend(choose: Choices, name: str, dual: bool) -> device.Blend:

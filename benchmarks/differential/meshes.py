@@ -16,7 +16,7 @@ SIZE = (80, 72)
 """More than one tile each way."""
 GRID = 16
 """Steps to a pixel: the least precision that Vulkan allows, and that of the sample positions."""
-MARGIN = 5
+MARGIN = 7
 """Pixels inside the viewport's edges, by which instances, views and invocations may move."""
 ATTRIBUTES = tuple(
     device.VertexAttribute(

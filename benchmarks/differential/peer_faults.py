@@ -48,15 +48,15 @@ PEER_FAULTS = [
         {"alpha_to_one": "False"},
     ),
     PeerFault(
-        "depth bounds",
-        "",
+        "the depth bounds test keeps the wrong samples",
+        "It shows once the stored depth varies. SwiftShader gives what kazanpy gives.",
         lambda made: made["depth_bounds"],
         {"depth_bounds": "False"},
     ),
     PeerFault(
-        "two vertex formats are advertised but not decoded",
-        "A8_UNORM always gives zero, and the unsigned E5B9G9R9 gives values such as -121.",
-        lambda made: made["family"] == "fetching" and str(made["format"])[:3] in ("A8_", "E5B"),
+        "shared-exponent vertices are not decoded",
+        "The format is advertised and unsigned, yet gives values such as -121.",
+        lambda made: made["family"] == "fetching" and str(made["format"]).startswith("E5"),
         {"format": "R8_UNORM"},
     ),
     PeerFault(
@@ -66,14 +66,14 @@ PEER_FAULTS = [
         {"view_mask": "3"},
     ),
     PeerFault(
-        "multiview",
-        "",
+        "multiview upsets polygon modes and clip distances",
+        "The first view differs from lavapipe's own picture of the same draw without multiview.",
         lambda made: made["view_mask"] and (made["distances"] or made["polygon_mode"]),
         {"routing": "none", "geometry_stage": "False"},
     ),
     PeerFault(
         "multisampled lines leave the scissor",
-        "Pixels in the column to the left of the scissor are written.",
+        "Samples in the column to the left of the scissor are written.",
         lambda made: (
             made["drawn"] == "lines"
             and made["samples"] > 1

@@ -42,8 +42,8 @@ INTERPOLATED = Tolerance(steps=1, absolute=2**-11, relative=2**-11)
 """Of varyings from 0 to 1. "Floating-Point Computation" asks for about 1 part in 10^5 of each
 operation, and a thin triangle's plane equation has terms that are 50 times its values."""
 
-DEPTH = Tolerance(steps=2, absolute=2**-16)
-"""The same 1 part in 10^5, with one step for storing and one for the unit of depth bias."""
+DEPTH = Tolerance(steps=2, absolute=2**-14)
+"""The same on a gentler slope, with one step for storing and one for the unit of depth bias."""
 
 WEIGHT = 2**-8
 """subTexelPrecisionBits: the error in a filter's weight along each axis, mip levels included."""

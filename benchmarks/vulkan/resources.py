@@ -1,7 +1,7 @@
 """The driver's copies of kazanpy's buffers, images, views and samplers."""
 
-from collections.abc import Iterator
 from functools import cache
+from math import lcm, prod
 from typing import Any
 
 import numpy as np
@@ -50,18 +50,25 @@ def _view_format(view: ImageView) -> int:
     return (stored if stored.has_depth or stored.has_stencil else view.format).number
 
 
-def _regions(image: Image) -> Iterator[dict[str, Any]]:
-    """Each plane of an image, and its place in kazanpy's layout of the image's memory."""
+def _regions(image: Image) -> list[tuple[slice, slice, dict[str, Any]]]:
+    """Each plane's bytes in kazanpy's memory and in a staging buffer, and its VkBufferImageCopy."""
+    regions, end = [], 0
     for plane, levels in zip(image.format.planes, image.aspects, strict=True):
         for number, level in enumerate(levels):
+            size = prod(plane.blocks(level.width, level.height)) * plane.size
             for index in range(image.layers * level.depth):
                 layer, z = divmod(index, level.depth)
-                yield {
-                    "bufferOffset": level.offset + index * level.plane_pitch,
+                start = level.offset + index * level.plane_pitch
+                end += -end % lcm(plane.size, 4)
+                copy = {
+                    "bufferOffset": end,
                     "imageSubresource": (aspect_mask(plane), number, layer, 1),
                     "imageOffset": (0, 0, z),
                     "imageExtent": (level.width, level.height, 1),
                 }
+                regions.append((slice(start, start + size), slice(end, end + size), copy))
+                end += size
+    return regions
 
 
 class Resources:
@@ -104,8 +111,9 @@ class Resources:
         """The first view of an image settles its VkImageType."""
         if image not in self._images:
             handle = self._create_image(image, type)
-            staging, mapped = self._device.mapped_buffer(image.memory_size, BUFFER_USAGE)
-            mapped[:] = image.memory.data[: image.memory_size]
+            staging, mapped = self._device.mapped_buffer(_regions(image)[-1][1].stop, BUFFER_USAGE)
+            for stored, staged, _ in _regions(image):
+                mapped[staged] = image.memory.data[stored]
             self._upload(image, handle, staging)
             self._images[image] = handle, staging, mapped
         return self._images[image][0]
@@ -115,14 +123,16 @@ class Resources:
             raise PeerError(f"no recorded command names {image!r}, so it cannot be read back.")
         if image.samples > 1:
             raise PeerError(f"Vulkan cannot copy out the samples of {image!r}. Resolve it first.")
-        device, regions = self._device, list(_regions(image))
+        device, regions = self._device, [copy for _, _, copy in _regions(image)]
         handle, staging, mapped = self._images[image]
         with device.recording() as commands:
             device.vk.CmdCopyImageToBuffer(
                 commands, handle, VK.IMAGE_LAYOUT_GENERAL, staging, len(regions), regions
             )
         device.run(commands)
-        size, memory = (image.width, image.height, image.depth), Buffer(mapped.copy())
+        size, memory = (image.width, image.height, image.depth), Buffer(image.memory_size)
+        for stored, staged, _ in _regions(image):
+            memory.data[stored] = mapped[staged]
         return Image(image.format, *size, levels=image.levels, layers=image.layers, memory=memory)
 
     def _create_image(self, image: Image, type: int) -> int:
@@ -158,11 +168,17 @@ class Resources:
         return handle
 
     def _upload(self, image: Image, handle: int, staging: int) -> None:
-        device, regions = self._device, list(_regions(image))
+        device, regions = self._device, [copy for _, _, copy in _regions(image)]
         transition = {
             "newLayout": VK.IMAGE_LAYOUT_GENERAL,
             "image": handle,
-            "subresourceRange": (aspect_mask(image.format), 0, image.levels, 0, image.layers),
+            "subresourceRange": (
+                aspect_mask(image.format),
+                0,
+                image.levels,
+                0,
+                VK.REMAINING_ARRAY_LAYERS,
+            ),
         }
         with device.recording() as commands:
             device.barrier(commands, [transition])
