@@ -157,7 +157,7 @@ class Image:
 
     def generate_mipmaps(self) -> None:
         """Bring the smaller levels up to date, after drawing or writing to the image."""
-        submit(transfers.plan_mipmaps(self._sampled))
+        views.generate_mipmaps(self._sampled)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write 8-bit RGBA, as PNG or whatever else the suffix says. Depth is saved as grey, and

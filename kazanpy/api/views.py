@@ -1,11 +1,13 @@
 """Parts of images: choosing one, and reading and writing its texels from Python."""
 
+from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.api.arguments import array, integer, integers
+from kazanpy.device.mipmaps import downsample
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.spirv.grammar import Dim
@@ -78,9 +80,9 @@ def overlap(a: ImageView, b: ImageView) -> bool:
     )
 
 
-def _planes(view: ImageView) -> NDArray[np.uint8]:
+def _planes(view: ImageView, level: int = 0) -> NDArray[np.uint8]:
     """(layers, slices or samples, rows, columns, texel size) bytes."""
-    first = view.image._planes(view.base_level, view.base_layer, view._aspect)
+    first = view.image._planes(view.base_level + level, view.base_layer, view._aspect)
     strides = (len(first) * first.strides[0], *first.strides)
     return np.lib.stride_tricks.as_strided(first, (view.layers, *first.shape), strides)
 
@@ -131,6 +133,14 @@ def store(view: ImageView, pixels: object) -> None:
     else:
         scaled = values / np.float32(np.iinfo(values.dtype).max)
         target[...] = host.encode(_as_encoded(format), scaled)
+
+
+def generate_mipmaps(view: ImageView) -> None:
+    """In numpy, so that loading a texture compiles nothing."""
+    for layer, level in product(range(view.layers), range(1, view.levels)):
+        if view.format.is_compressed:
+            raise UsageError(f"kazanpy cannot compress to {view.format}; `write` each level's view")
+        downsample(view.format, _planes(view, level - 1)[layer], _planes(view, level)[layer])
 
 
 def _is_rgba8(format: Format) -> bool:

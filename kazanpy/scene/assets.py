@@ -169,7 +169,8 @@ class Assets:
         else:
             pixels = options["pixels"] if source == "pixels" else _pattern(options)
             values = arguments.array("pixels", pixels).astype(float)
-            storage = {"format": DEFAULT_FORMAT, "mipmaps": True} | storage
+            storage.setdefault("format", DEFAULT_FORMAT)
+            storage.setdefault("mipmaps", True)
             if source == "pixels" and "size" in options:
                 image = Image(options["size"], **storage)
                 image.write(values)

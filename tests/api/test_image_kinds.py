@@ -173,6 +173,13 @@ def test_a_copy_resolves(doors):
     assert (np.asarray(one) == 64).all()
 
 
+def test_a_multisampled_pass_over_the_slices_of_a_volume(doors):
+    volume = kz.Image((8, 8, 2))
+    volume.write(np.broadcast_to(np.array([0.2, 0.4])[:, None, None], (2, 8, 8)))
+    kz.render(doors.python_draw(scissor=[0, 0, 4, 8]), color=volume, samples=2)
+    assert np.asarray(volume)[:, 0, [0, 7], 0].tolist() == [[255, 51], [102, 102]]
+
+
 def test_depth_and_stencil_clear_apart():
     image = kz.Image((2, 2), format="D32_SFLOAT_S8_UINT")
     stencil = image.view(format="S8_UINT")

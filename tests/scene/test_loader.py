@@ -142,14 +142,19 @@ WRONG_VALUES = [
     "12:00:00",
 ]
 PLACES = {
-    "{} = {}\n": "format time clear_color clear_depth",
-    "textures.t.{} = {}\n": "file pixels pattern size scale format mipmaps address_mode compare",
+    "{} = {}\n": "format time clear_color clear_depth clear_stencil samples buffers.b",
+    "textures.t.{} = {}\n": "file pixels pattern size scale format mipmaps address_mode compare "
+    "view layers samples swizzle max_anisotropy reduction unnormalized",
+    "textures.t = {{ view = 'output', {} = {} }}\n": "level layer format",
+    "meshes.m = {{ attributes = {{ a = [1] }}, indices = [0], {} = {} }}\n": "index_type",
     "meshes.m.{} = {}\n": "file shape attributes attributes.position",
     "cameras.c = {{ position = [0, 0, 1], {} = {} }}\n": "up fov height aspect",
     "pipelines.p.shaders = [{{ file = 'shader.vert', {} = {} }}]\n": "stage entry_point constants",
     DRAW
     + "{} = {}\n": "shaders blend write_mask transform uniforms uniforms.tint uniforms.surface "
-    "uniforms.Material attributes attributes.uv instance_attributes count viewport scissor",
+    "uniforms.Material attributes attributes.uv instance_attributes count viewport scissor "
+    "vertex_offset indirect query formats formats.uv divisors divisors.uv stencil stencil.compare "
+    "depth_bias depth_bounds line_width logic_op sample_mask sample_shading patch_control_points",
 }
 
 
