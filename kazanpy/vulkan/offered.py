@@ -17,13 +17,6 @@ FEATURES = features.FEATURES | {
     *(f"format{name}" for name in ("A4R4G4B4", "A4B4G4R4") if f"{name}_UNORM_PACK16" in FORMATS),
 }
 
-_NEED_MORE = {
-    "VK_EXT_ycbcr_2plane_444_formats": "ycbcr2plane444Formats",
-    "VK_EXT_texture_compression_astc_hdr": "textureCompressionASTC_HDR",
-    "VK_KHR_sampler_ycbcr_conversion": "samplerYcbcrConversion",
-}
-"""Extensions that are no use without a feature, whether or not the registry says so."""
-
 
 def _extensions(type: str) -> dict[str, int]:
     return {
@@ -31,7 +24,6 @@ def _extensions(type: str) -> dict[str, int]:
         for name, extension in EXTENSIONS.items()
         if extension["type"] == type
         and all(FEATURES.intersection(choice) for choice in extension["features"])
-        and (name not in _NEED_MORE or _NEED_MORE[name] in FEATURES)
     }
 
 

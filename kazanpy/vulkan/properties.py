@@ -14,6 +14,7 @@ from kazanpy.device import features, limits
 from kazanpy.device.dispatch import MAX_GROUPS
 from kazanpy.device.pipeline import MAX_ATTRIBUTE_OFFSET
 from kazanpy.device.resources import ALIGNMENT
+from kazanpy.device.viewports import VIEWPORT_BOUNDS
 from kazanpy.jit.kinds import LANES
 from kazanpy.raster import records
 from kazanpy.raster.expand import MAX_WIDTH
@@ -107,6 +108,7 @@ _DESCRIPTORS = {
     **_each(
         "max{}Resources", "PerStage PerStageUpdateAfterBind FragmentCombinedOutput", MAX_DESCRIPTORS
     ),
+    "maxUpdateAfterBindDescriptorsInAllPools": _UNCOUNTED,
     "maxPerSetDescriptors": MAX_SET_DESCRIPTORS,
     "maxBoundDescriptorSets": 32,  # any number works, but programs and layers size arrays by it
     "maxInlineUniformBlockSize": MAX_INLINE_BYTES,
@@ -141,7 +143,7 @@ _SAMPLING = {
     "maxSamplerLodBias": MAX_LOD_BIAS,
     "maxSamplerAnisotropy": MAX_ANISOTROPY,
     **_each("max{}Offset", "Texel TexelGather", MAX_TEXEL_OFFSET),
-    **_each("min{}Offset", "Texel TexelGather", -MAX_TEXEL_OFFSET),
+    **_each("min{}Offset", "Texel TexelGather", ~MAX_TEXEL_OFFSET),
     **_each("filterMinmax{}", "SingleComponentFormats ImageComponentMapping", True),
     **_each("sampledImage{}SampleCounts", "Color Integer Depth Stencil", SAMPLE_COUNTS),
     "storageImageSampleCounts": SAMPLE_COUNTS,
@@ -170,8 +172,8 @@ _GEOMETRY = {
     "maxTessellationPatchSize": records.MAX_PATCH_SIZE,
     "maxGeometryShaderInvocations": MAX_GEOMETRY_INVOCATIONS,
     "maxGeometryOutputVertices": MAX_GEOMETRY_VERTICES,
-    # Records are padded, so only a part of them is promised to the shader.
-    "maxGeometryTotalOutputComponents": MAX_EMITTED_WORDS // 8,
+    # Every vertex has a position here, even if the shader writes none.
+    "maxGeometryTotalOutputComponents": MAX_EMITTED_WORDS - 4 * MAX_GEOMETRY_VERTICES,
     **_each("max{}Distances", "Clip Cull CombinedClipAndCull", records.MAX_CLIP_DISTANCES),
     "maxMultiviewViewCount": 32,  # the bits of a view mask
     "maxMultiviewInstanceIndex": _UNCOUNTED,
@@ -180,7 +182,7 @@ _GEOMETRY = {
 _RASTER = {
     "maxViewports": records.MAX_VIEWPORTS,
     "maxViewportDimensions": [limits.MAX_IMAGE_SIZE] * 2,
-    "viewportBoundsRange": [-2 * limits.MAX_IMAGE_SIZE, 2 * limits.MAX_IMAGE_SIZE - 1],
+    "viewportBoundsRange": VIEWPORT_BOUNDS,
     **_each(
         "{}Bits",
         "subPixelPrecision viewportSubPixel subPixelInterpolationOffset",

@@ -34,7 +34,7 @@ vk = _Constants()
 def snake_case(name: str) -> str:
     """`pColorAttachments` is `color_attachments`, and `CmdCopyBuffer2` is `cmd_copy_buffer2`."""
     bare = re.sub(r"^p+(?=[A-Z])", "", name)
-    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z])", "_", bare).lower()
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z][a-z]|KHR|EXT)", "_", bare).lower()
 
 
 class Declaration(NamedTuple):
