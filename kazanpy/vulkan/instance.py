@@ -8,7 +8,7 @@ from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.logical import QUEUE_COUNT, Device
 from kazanpy.vulkan.objects import Dispatchable, Status
 from kazanpy.vulkan.offered import DEVICE_EXTENSIONS, FEATURES, INSTANCE_EXTENSIONS
-from kazanpy.vulkan.properties import API_VERSION, heap_size, properties
+from kazanpy.vulkan.properties import API_VERSION, heap_size, properties, version_number
 from kazanpy.vulkan.registry import STRUCTS, vk
 from kazanpy.vulkan.structs import Struct, members
 
@@ -18,10 +18,19 @@ _HEADER = ("sType", "pNext")
 class PhysicalDevice(Dispatchable):
     """Each instance has its own, since the loader writes through its handle."""
 
+    def __init__(self, engine: str | None) -> None:
+        self.version, self.extensions = API_VERSION, dict(DEVICE_EXTENSIONS)
+        if engine == "wgpu-hal":
+            # wgpu hides a device whose conformance version is 0, and wgpu-py ignores the variable
+            # that allows one. kazanpy has none to state, so it offers Vulkan 1.1, which has no
+            # such property, and the rest as extensions.
+            self.version = version_number(1, 1)
+            self.extensions.pop("VK_KHR_driver_properties", None)
+
 
 class Instance(Dispatchable):
-    def __init__(self) -> None:
-        self.physical = PhysicalDevice()
+    def __init__(self, engine: str | None) -> None:
+        self.physical = PhysicalDevice(engine)
 
     def destroy(self) -> None:
         self.physical.destroy()
@@ -71,7 +80,7 @@ def enumerate_instance_extension_properties(layer: str | None) -> list[dict[str,
 def enumerate_device_extension_properties(
     physical: PhysicalDevice, layer: str | None
 ) -> list[dict[str, Any]]:
-    return _listed(DEVICE_EXTENSIONS, layer)
+    return _listed(physical.extensions, layer)
 
 
 @commands(
@@ -89,7 +98,7 @@ def enumerate_nothing(*question: object) -> list[Any]:
 @command
 def create_instance(info: Struct) -> Instance:
     _require("extension", info.enabled_extension_names, INSTANCE_EXTENSIONS)
-    return Instance()
+    return Instance(info.application_info and info.application_info.engine_name)
 
 
 @command
@@ -114,7 +123,7 @@ def get_features(physical: PhysicalDevice, out: Struct) -> None:
 def get_properties(physical: PhysicalDevice, out: Struct) -> None:
     for each in (out, *out.chain()):
         if "Properties" in each.kind:
-            _answer(each, properties())
+            _answer(each, {**properties(), "apiVersion": physical.version})
 
 
 @commands(
@@ -173,7 +182,7 @@ def _enabled(features: Struct) -> Iterator[str]:
 
 @command
 def create_device(physical: PhysicalDevice, info: Struct) -> Device:
-    _require("extension", info.enabled_extension_names, DEVICE_EXTENSIONS)
+    _require("extension", info.enabled_extension_names, physical.extensions)
     asked = [each for each in (info.enabled_features, *info.chain()) if each]
     wanted = [name for each in asked if "Features" in each.kind for name in _enabled(each)]
     _require("feature", wanted, FEATURES)
