@@ -43,5 +43,7 @@ def _callers_environment() -> dict[str, str]:
     with suppress(OSError):
         given = os.fsdecode(Path("/proc/self/environ").read_bytes()).split("\0")
         environment.pop("LC_CTYPE", None)
-        environment.update(each.split("=", 1) for each in given if each.startswith("LC_CTYPE="))
+        for name, _, value in (each.partition("=") for each in given):
+            if name == "LC_CTYPE":
+                environment[name] = value
     return environment
