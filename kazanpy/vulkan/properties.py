@@ -97,14 +97,15 @@ _MEMORY = {
 
 _KINDS = """
     Samplers UniformBuffers StorageBuffers SampledImages StorageImages InputAttachments
-    InlineUniformBlocks UniformBuffersDynamic StorageBuffersDynamic
+    InlineUniformBlocks
 """
+_SET_KINDS = _KINDS + "UniformBuffersDynamic StorageBuffersDynamic"
 _DESCRIPTORS = {
     **_each("maxPerStageDescriptor{}", _KINDS, MAX_DESCRIPTORS),
-    **_each("maxDescriptorSet{}", _KINDS, MAX_DESCRIPTORS),
+    **_each("maxDescriptorSet{}", _SET_KINDS, MAX_DESCRIPTORS),
     # These count all descriptors, whether or not they can be updated after binding.
     **_each("maxPerStageDescriptorUpdateAfterBind{}", _KINDS, MAX_DESCRIPTORS),
-    **_each("maxDescriptorSetUpdateAfterBind{}", _KINDS, MAX_DESCRIPTORS),
+    **_each("maxDescriptorSetUpdateAfterBind{}", _SET_KINDS, MAX_DESCRIPTORS),
     **_each(
         "max{}Resources", "PerStage PerStageUpdateAfterBind FragmentCombinedOutput", MAX_DESCRIPTORS
     ),
