@@ -157,6 +157,23 @@ ctypes.CDLL(None)["__cxa_atexit"](ctypes.c_void_p(address), None, None)  # once 
     assert (done.stdout.split(), done.stderr) == (["0", str(DEVICE_LOST)], "")
 
 
+def test_nothing_is_left_to_wait_for_after_exit_handlers(library):
+    script = """
+import os
+names = "DeviceWaitIdle QueueWaitIdle WaitForFences GetFenceStatus WaitSemaphores"
+names += " GetSemaphoreCounterValue"
+type = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 5)
+asks = [type(find(None, b"vk" + name.encode())) for name in names.split()]
+value = ctypes.c_uint64()
+class Late:
+    def __del__(self, write=os.write, asks=asks, value=value, at=ctypes.addressof(value)):
+        for ask in asks:
+            write(1, b"%d %d " % (ask(0, 0, at, 0, 0), value.value))
+late = Late()
+"""
+    assert in_python(library, script).stdout.split() == ["0"] * 11 + [str(2**64 - 1)]
+
+
 def test_a_python_program_may_call_from_native_threads(library):
     """Each thread's start routine is the command."""
     script = """
@@ -170,6 +187,35 @@ for _ in range(20):
 print("joined")
 """
     assert in_python(library, script, PYTHONDEVMODE="1").stdout == "joined\n"
+
+
+def test_threads_may_be_calling_as_python_exits(library):
+    script = """
+import threading
+ask, started = command(find(None, b"vkEnumerateInstanceVersion")), threading.Barrier(4)
+def keep_asking():
+    started.wait()
+    while True:
+        ask(ctypes.byref(version))
+for _ in range(3):
+    threading.Thread(target=keep_asking, daemon=True).start()
+started.wait()
+"""
+    assert in_python(library, script).stderr == ""
+
+
+def test_an_interrupt_while_loading_reaches_the_program(library):
+    first = """
+import sys, time
+def interrupt(event, arguments):
+    if event == "import" and arguments[0] == "numpy":
+        raise KeyboardInterrupt
+sys.addaudithook(interrupt)
+"""
+    script = first + LOAD + "for _ in range(3000): time.sleep(0.01)"
+    done = clients.run([sys.executable, "-c", script, library], check=False)
+    assert done.returncode == -signal.SIGINT
+    assert "interrupted" in clients.complaints(done)[0]
 
 
 def test_a_python_without_kazanpy_is_told_so(library, tmp_path):

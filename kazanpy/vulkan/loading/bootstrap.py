@@ -3,8 +3,10 @@
 That program may be a Python of any version, so this keeps to syntax that all of Python 3 reads.
 """
 
+import _thread
 import os
 import sys
+import threading
 
 
 def _import_from_home(home: "dict[str, str]") -> None:
@@ -39,6 +41,10 @@ def _connect(table: int, embedded: bool, home: "dict[str, str]") -> None:
 def start(table: int, embedded: bool, home: "dict[str, str]") -> None:
     try:
         _connect(table, embedded, home)
+    except KeyboardInterrupt:
+        os.write(2, b"kazanpy: interrupted while the Vulkan driver was loading\n")
+        # Raised again once the call has returned to the program's own Python.
+        threading.Timer(0.01, _thread.interrupt_main).start()
     except BaseException as error:
         cure = "Repair kazanpy there, and run `kazanpy driver` again."
         if not embedded and os.path.realpath(sys.prefix) != home["prefix"]:
