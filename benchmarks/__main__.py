@@ -52,7 +52,7 @@ def _parser() -> argparse.ArgumentParser:
         add(
             f"--{flag}", nargs="+", choices=known, default=known, metavar="NAME", help="%(choices)s"
         )
-    add("--peers", nargs="*", metavar="NAME", help="such as 'lavapipe 26'; no name for no peers")
+    add("--peers", nargs="*", metavar="NAME", help="such as 'lavapipe 26' or 'kazanpy driver'; or none")
     add("--peers-only", action="store_true", help="leave kazanpy out")
     add("--rounds", type=_count, default=5, help="turns for each contestant (default: 5)")
     add("--size", type=_size, metavar="WxH", help="default: 1920x1080, or a scene's own")

@@ -24,6 +24,8 @@ EXTENSIONS = """
     VK_KHR_workgroup_memory_explicit_layout
 """
 """Beyond those that the newest version has taken in."""
+FOR_CLIENTS = "VK_EXT_debug_utils"
+"""The loader's own. It is declared for the benchmarks' client, and not listed as an extension."""
 
 SCALARS = {
     "VkFlags": "uint32_t",
@@ -76,7 +78,8 @@ class Registry:
             for each in root.findall("extensions/extension")
             if each.get("name") in EXTENSIONS.split() or each.get("promotedto") in promoted
         ]
-        self.required = set(named(self.versions + self.extensions))
+        for_clients = root.findall(f"extensions/extension[@name='{FOR_CLIENTS}']")
+        self.required = set(named(self.versions + self.extensions + for_clients))
         # What an extension names may since have become an alias of a newer name.
         aliases = {e.get("name"): e.attrib["alias"] for e in root.iter() if "alias" in e.attrib}
         while missing := {aliases[name] for name in self.required & aliases.keys()} - self.required:

@@ -1,26 +1,26 @@
-"""Vulkan's constants, structs and commands as ctypes, made on first use from registry.json.
+"""Vulkan's constants, structs and commands as ctypes, made on first use from the driver's registry.
 
 Structs are written as dicts with the specification's member names. `sType` is filled in, a list
 becomes an array and sets its count, and a struct keeps alive all that it points to.
 """
 
 import ctypes
-import json
 import re
 from collections.abc import Callable
 from functools import cache
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
 from kazanpy.errors import KazanError
+from kazanpy.vulkan.registry import COMMANDS, CONSTANTS, STRUCTS, Declaration, vk
 
-REGISTRY = json.loads(Path(__file__).with_name("registry.json").read_text())
+VK = vk
 
 SCALARS: dict[str, Any] = {
     "void": None,
     "void*": ctypes.c_void_p,
     "address": ctypes.c_void_p,
+    "handle": ctypes.c_uint64,
     "char": ctypes.c_char,
     "char*": ctypes.c_char_p,
     "float": ctypes.c_float,
@@ -42,17 +42,24 @@ class PeerLacksError(PeerError):
     """The work needs something optional that the driver does not have."""
 
 
-class _Constants:
-    """`VK.IMAGE_TYPE_2D` is `VK_IMAGE_TYPE_2D`."""
-
-    def __getattr__(self, name: str) -> int:
-        try:
-            return int(REGISTRY["constants"][f"VK_{name}"])
-        except KeyError:
-            raise AttributeError(f"VK_{name} is not in registry.json") from None
+def _spelling(declaration: Declaration) -> str:
+    """Such as `float[4]` or `VkRect2D*`."""
+    base = "void" if declaration.base == "opaque" else declaration.base
+    return base + "*" * declaration.pointers + "".join(f"[{size}]" for size in declaration.sizes)
 
 
-VK = _Constants()
+@cache
+def _members(struct: str) -> dict[str, Declaration]:
+    return {each.name: each for each in map(Declaration.parse, STRUCTS[struct]["members"])}
+
+
+@cache
+def signature(command: str) -> list[str]:
+    """The types of its result and its parameters."""
+    declared = COMMANDS[command]
+    if isinstance(declared, str):
+        return signature(declared)
+    return [_spelling(Declaration.parse(each)) for each in declared]
 
 
 @cache
@@ -63,20 +70,20 @@ def c_type(declaration: str) -> Any:
         return c_type(array[1] + array[3]) * int(array[2])
     if declaration.endswith("*"):
         return ctypes.POINTER(c_type(declaration[:-1]))
-    entry = REGISTRY["structs"][declaration]
-    fields = [(name, c_type(field)) for name, field in entry["fields"].items()]
-    base = ctypes.Union if entry.get("union") else ctypes.Structure
+    fields = [(name, c_type(_spelling(each))) for name, each in _members(declaration).items()]
+    base = ctypes.Union if STRUCTS[declaration].get("union") else ctypes.Structure
     return type(declaration, (base,), {"_fields_": fields})
 
 
 def struct(type_name: str, /, **members: Any) -> Any:
-    entry, result = REGISTRY["structs"][type_name], c_type(type_name)()
+    entry, result = STRUCTS[type_name], c_type(type_name)()
     if "sType" in entry:
         result.sType = entry["sType"]
     for name, value in members.items():
-        if isinstance(value, list) and name in entry.get("counts", ()):
-            setattr(result, entry["counts"][name], len(value))
-        setattr(result, name, _convert(entry["fields"][name], value))
+        member = _members(type_name)[name]
+        if isinstance(value, list) and member.length:
+            setattr(result, member.length, len(value))
+        setattr(result, name, _convert(_spelling(member), value))
     return result
 
 
@@ -105,7 +112,7 @@ class Commands:
 
     def __getattr__(self, short_name: str) -> Callable[..., Any]:
         name = f"vk{short_name}"
-        result, *declared = REGISTRY["commands"][name]
+        result, *declared = signature(name)
         # C passes an array parameter as a pointer.
         parameters = [re.sub(r"\[\d+\]$", "*", each) for each in declared]
         address = self._find(name.encode())
@@ -120,7 +127,7 @@ class Commands:
             status = function(*converted)
             self.seconds += perf_counter() - start
             if result == "VkResult" and status < 0:
-                errors = (e for e, value in REGISTRY["constants"].items() if value == status)
+                errors = (e for e, value in CONSTANTS.items() if value == status)
                 raise PeerError(f"{name} failed with {next(errors, status)}.")
             return status
 
@@ -129,8 +136,8 @@ class Commands:
 
     def output(self, short_name: str, *arguments: Any) -> Any:
         """Call a command, and return what it writes to its last parameter."""
-        declaration = REGISTRY["commands"][f"vk{short_name}"][-1][:-1]
-        is_struct = declaration in REGISTRY["structs"]
+        declaration = signature(f"vk{short_name}")[-1][:-1]
+        is_struct = declaration in STRUCTS
         result = struct(declaration) if is_struct else c_type(declaration)()
         getattr(self, short_name)(*arguments, result)
         return result if is_struct else result.value
@@ -139,6 +146,6 @@ class Commands:
         """Call a command whose last parameters are a count and an array to fill."""
         count = ctypes.c_uint32()
         getattr(self, short_name)(*arguments, count, None)
-        items = (c_type(REGISTRY["commands"][f"vk{short_name}"][-1][:-1]) * count.value)()
+        items = (c_type(signature(f"vk{short_name}")[-1][:-1]) * count.value)()
         getattr(self, short_name)(*arguments, count, items)
         return list(items)

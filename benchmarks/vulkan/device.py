@@ -1,4 +1,4 @@
-"""A logical device with one queue, and the objects made on it."""
+"""A logical device, and the objects made on it."""
 
 import ctypes
 from collections.abc import Iterator
@@ -32,6 +32,7 @@ class Device:
         self.physical = physical = instance.physical
         families = vk.listing("GetPhysicalDeviceQueueFamilyProperties", physical)
         family = next(i for i, f in enumerate(families) if f.queueFlags & VK.QUEUE_GRAPHICS_BIT)
+        priorities = [1.0] * families[family].queueCount
         offered = vk.listing("EnumerateDeviceExtensionProperties", physical, None)
         extensions = sorted(EXTENSIONS.keys() & {each.extensionName.decode() for each in offered})
         self.handle = vk.output(
@@ -39,14 +40,16 @@ class Device:
             physical,
             {
                 "pNext": self._features(extensions),
-                "pQueueCreateInfos": [{"queueFamilyIndex": family, "pQueuePriorities": [1.0]}],
+                "pQueueCreateInfos": [{"queueFamilyIndex": family, "pQueuePriorities": priorities}],
                 "ppEnabledExtensionNames": extensions,
             },
             None,
         )
         self._objects = ExitStack()
         self._objects.callback(vk.DestroyDevice, self.handle, None)
-        self._queue = vk.output("GetDeviceQueue", self.handle, family, 0)
+        self.queues = [
+            vk.output("GetDeviceQueue", self.handle, family, i) for i in range(len(priorities))
+        ]
         self._memory = vk.output("GetPhysicalDeviceMemoryProperties", physical)
         self._family = family
         self._pool = self.create("CommandPool", queueFamilyIndex=family)
@@ -136,5 +139,5 @@ class Device:
         )
 
     def run(self, commands: int) -> None:
-        self.vk.QueueSubmit(self._queue, 1, [{"pCommandBuffers": [commands]}], 0)
-        self.vk.QueueWaitIdle(self._queue)
+        self.vk.QueueSubmit(self.queues[0], 1, [{"pCommandBuffers": [commands]}], 0)
+        self.vk.QueueWaitIdle(self.queues[0])

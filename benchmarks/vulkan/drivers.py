@@ -10,6 +10,7 @@ from typing import NamedTuple
 from benchmarks.vulkan.binding import PeerError, struct
 from benchmarks.vulkan.instance import Instance, named_places
 
+KAZANPY_DRIVER = "kazanpy driver"
 PREFIXES = (sys.prefix, "/usr/local", "/usr")
 MANIFESTS = (
     "share/vulkan/icd.d/lvp_icd*.json",
@@ -22,7 +23,11 @@ class Driver(NamedTuple):
     name: str
     """With the version that the driver reports, such as `lavapipe 26.1.0`."""
     device: str
-    manifest: Path
+    manifest: Path | None
+
+
+def _own_driver() -> Driver:
+    return Driver(KAZANPY_DRIVER, "kazanpy, through Vulkan", None)
 
 
 def _identify(manifest: Path) -> Driver:
@@ -57,7 +62,10 @@ def find_drivers() -> tuple[Driver, ...]:
 
 
 def find_driver(name: str) -> Driver:
-    """The newest driver whose name starts with `name`, such as `lavapipe` or `lavapipe 26`."""
+    """The newest driver whose name starts with `name`, such as `lavapipe` or `lavapipe 26`.
+    kazanpy's own is found only by its whole name."""
+    if name.lower() == KAZANPY_DRIVER:
+        return _own_driver()
     for driver in find_drivers():
         if driver.name.lower().startswith(name.lower()):
             return driver

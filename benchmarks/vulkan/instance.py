@@ -43,6 +43,12 @@ def _loader() -> Any:
     raise PeerError(f"the Vulkan loader, {LOADER}, is not installed.")
 
 
+def _kazanpy_command(_instance: int | None, name: bytes) -> int:
+    from kazanpy.vulkan.driver import address_of
+
+    return address_of(name.decode())
+
+
 @contextmanager
 def _environment(**values: str) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
@@ -58,10 +64,11 @@ def _environment(**values: str) -> Iterator[None]:
 
 
 class Instance:
-    """With `validate`, `messages` collects the warnings and errors of the validation layer."""
+    """With `validate`, `messages` collects the warnings and errors of the validation layer.
+    With no manifest, it calls kazanpy's entry points with no loader in between."""
 
-    def __init__(self, manifest: Path, *, validate: bool = False) -> None:
-        find = _loader()
+    def __init__(self, manifest: Path | None, *, validate: bool = False) -> None:
+        find = _loader() if manifest else _kazanpy_command
         self.messages: list[str] = []
         self._callback = MESSENGER(self._note)
         messenger = struct(

@@ -134,7 +134,10 @@ def device_wait_idle(device: Device) -> None:
     device.wait(lambda: not any(queue.unfinished for queue in device.queues))
 
 
-@commands("vkFreeMemory", *(name for name in COMMANDS if name.startswith("vkDestroy")))
+@commands(
+    "vkFreeMemory",
+    *(name for name in COMMANDS if name.startswith("vkDestroy") and "Debug" not in name),
+)
 def destroy(*objects: Object | None) -> None:
     if objects[-1] is not None:
         objects[-1].destroy()

@@ -9,13 +9,14 @@ import numpy as np
 import pytest
 
 from benchmarks.vulkan import Peer, PeerError, find_driver
-from benchmarks.vulkan.binding import REGISTRY, VK, c_type, struct
+from benchmarks.vulkan.binding import VK, c_type, signature, struct
 from benchmarks.vulkan.instance import named_places
 from kazanpy import device
 from kazanpy.compilers import compile_glsl
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.texel.formats import FORMATS
+from kazanpy.vulkan.registry import COMMANDS, STRUCTS
 from tests.benchmarks.peers import peer_or_skip
 
 SCREEN = """void main() {
@@ -45,8 +46,8 @@ def run(peer, image, *draws, **options):
 
 
 def test_every_declaration_has_a_c_type():
-    assert all(ctypes.sizeof(c_type(name)) for name in REGISTRY["structs"])
-    assert all(c_type(each) for _, *rest in REGISTRY["commands"].values() for each in rest)
+    assert all(ctypes.sizeof(c_type(name)) for name in STRUCTS)
+    assert all(c_type(each) for name in COMMANDS for each in signature(name)[1:])
 
 
 def test_structs_have_the_sizes_of_the_c_headers():
@@ -139,6 +140,7 @@ def test_indices_instances_scissor_and_depth(peer):
 
 
 UNDER_VALIDATION = """
+from benchmarks.differential.run import Recipe
 from benchmarks.scenes import SCENES, scene_frame
 from benchmarks.vulkan import Peer
 from benchmarks.workloads import WORKLOADS
@@ -149,6 +151,11 @@ with Peer.open("lavapipe", validate=True) as peer:
         replay = peer.record(commands)
         replay.submit()
         replay.read(output)
+    for number in range(100):
+        case, _ = Recipe(0, number).build()
+        if all(peer.supports(*need) for need in case.needs):
+            with peer.scope():
+                peer.record(case.commands).submit()
 assert not peer.messages, peer.messages
 
 with Peer.open("lavapipe", validate=True) as peer:  # The layer does speak when there is cause.
