@@ -66,11 +66,11 @@ class CommandBuffer(Dispatchable):
     def end(self) -> None:
         if self.secondary or self.result:
             return
-        self._work = []
+        work: list[Work] = []
         for is_work, group in groupby(self.items, callable):
             items = list(group)
-            self._work += items if is_work else [_running(core.record(items))]
-        self.items, self.state = [], BoundState()
+            work += items if is_work else [_running(core.record(items))]
+        self._work, self.items, self.state = work, [], BoundState()
 
     def work(self) -> list[Work]:
         if self._work is None:
@@ -147,16 +147,24 @@ def end_command_buffer(buffer: CommandBuffer) -> int:
 
 @command
 def cmd_execute_commands(buffer: CommandBuffer, secondaries: Sequence[CommandBuffer]) -> None:
+    def counted(item: Any) -> Any:
+        """Draws inherit the primary buffer's query."""
+        if buffer.state.query and isinstance(item, core.RenderPass):
+            return replace(item, draws=[counted(draw) for draw in item.draws])
+        inherits = buffer.state.query and isinstance(item, core.Draw)
+        return replace(item, query=buffer.state.query) if inherits else item
+
     for secondary in secondaries:
+        if secondary.result:
+            raise UsageError("a secondary command buffer was not ended without error.")
         if not secondary.continues:
-            buffer.items += secondary.items
+            buffer.items += map(counted, secondary.items)
             continue
         for item in secondary.items:
             if callable(item):
                 item(buffer)
             else:
-                item = replace(item, query=buffer.state.query) if buffer.state.query else item
-                buffer.current().add(item, secondary.state.samples)
+                buffer.current().add(counted(item), secondary.state.samples)
 
 
 @command

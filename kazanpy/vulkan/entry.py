@@ -140,11 +140,12 @@ def make_entry_point(name: str) -> Any:
             value = handler(*[read(given) for read in readers])
             return signature.deliver(given, value) if signature.output else value or 0
         except BaseException as error:
-            result = report(name, error)
+            owner: Any = OBJECTS.get(given[0])
+            # After a command buffer's first fault, the rest are most likely its consequences.
+            result = (not has_result and getattr(owner, "result", 0)) or report(name, error)
             if isinstance(error, KeyboardInterrupt):
                 # Raised again once the call has returned to the program's own Python.
                 threading.Timer(0.01, _thread.interrupt_main).start()
-            owner: Any = OBJECTS.get(given[0])
             if (not has_result or result == vk.ERROR_DEVICE_LOST) and hasattr(owner, "fail"):
                 owner.fail(result)  # a command with no result reports through a later one
             return result if has_result else 0

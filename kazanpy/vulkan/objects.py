@@ -2,6 +2,7 @@
 
 import ctypes
 import itertools
+import threading
 from typing import Any
 
 from kazanpy.errors import KazanError, UsageError
@@ -26,6 +27,7 @@ OBJECTS = _Handles({0: None})
 
 _numbers = itertools.count(1 << 56)
 """Above every address, so that they never collide with dispatchable handles."""
+_naming = threading.Lock()
 
 
 class Object:
@@ -37,8 +39,10 @@ class Object:
     @property
     def handle(self) -> int:
         if not self._handle:
-            self._handle = self._new_handle()
-            OBJECTS[self._handle] = self
+            with _naming:  # two threads may ask for one queue at once
+                if not self._handle:
+                    OBJECTS[handle := self._new_handle()] = self
+                    self._handle = handle
         return self._handle
 
     def _new_handle(self) -> int:

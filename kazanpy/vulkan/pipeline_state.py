@@ -112,7 +112,8 @@ def static_settings(
         settings |= (
             _color_blend(info.color_blend_state) if has_color and info.color_blend_state else {}
         )
-    return {name: value for name, value in settings.items() if name not in dynamic}
+    # Even a dynamic topology is of the class that is given here.
+    return {k: value for k, value in settings.items() if k not in dynamic or k == "topology"}
 
 
 def _attachments(info: Struct) -> tuple[bool, bool]:

@@ -7,7 +7,6 @@ from dataclasses import fields
 from typing import Any
 
 from kazanpy import device as core
-from kazanpy.errors import KazanError
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
@@ -30,8 +29,7 @@ class GraphicsPipeline(Object):
         models = {stage.model for stage in self._stages}
         self.settings = static_settings(info, self.dynamic, models)
         self._variants: dict[core.PipelineState, core.GraphicsPipeline] = {}
-        if "topology" not in self.dynamic:
-            self.variant(self.settings)  # so that stages that do not link fail now
+        self.variant(self.settings)  # so that stages that do not link fail now
 
     def variant(self, settings: dict[str, Any]) -> core.GraphicsPipeline:
         """Much of Vulkan's dynamic state is compiled in, so each value of it is a pipeline."""
@@ -66,7 +64,7 @@ def _create_all(name: str, infos: Sequence[Struct], create: Callable[[Struct], O
         else:
             try:
                 pipelines[index] = create(info)
-            except KazanError as error:
+            except Exception as error:
                 result = report(name, error)
         if feedback := info.find("VkPipelineCreationFeedbackCreateInfo"):
             valid = vk.PIPELINE_CREATION_FEEDBACK_VALID_BIT * (pipelines[index] is not None)

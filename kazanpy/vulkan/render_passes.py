@@ -83,13 +83,18 @@ class Subpass:
         index = _index(description.depth_stencil_attachment)
         resolve = description.find("VkSubpassDescriptionDepthStencilResolve")
         target = _index(resolve.depth_stencil_resolve_attachment) if resolve else None
+        self.unresolved: list[_Use] = []
+        """Aspects that a resolve leaves alone in its target, which are still loaded."""
         for aspect in ("depth", "stencil"):
             if index is not None and getattr(formats[index], f"has_{aspect}"):
                 resolves_it = target is not None and getattr(formats[target], f"has_{aspect}")
                 mode = getattr(resolve, f"{aspect}_resolve_mode") if resolves_it else 0
                 self.depth_stencil[aspect] = _Use(aspect, index, target if mode else None, mode)
-        inputs = [_index(each) for each in description.input_attachments]
-        self.touches = {*inputs, *colors, *resolves, index, target} - {None}
+            if target is not None and getattr(formats[target], f"has_{aspect}"):
+                use = self.depth_stencil.get(aspect)
+                self.unresolved += [] if use and use.mode else [_Use(aspect, target)]
+        self.inputs = [_index(each) for each in description.input_attachments]
+        self.touches = {*self.inputs, *colors, *resolves, index, target} - {None}
 
 
 class RenderPass(Object):
@@ -148,6 +153,11 @@ class RenderPass(Object):
                         replace(frame, view_mask=fresh, **alone(use.aspect, attachment))
                     )
                 attachment = replace(attachment, load=core.LoadOp.LOAD)
+            elif use.attachment in subpass.inputs or use in subpass.unresolved:
+                # Shaders read memory, which the pass's own clear would reach only at its end.
+                if load == core.LoadOp.CLEAR:
+                    preludes.append(replace(frame, **alone(use.aspect, attachment)))
+                attachment = replace(attachment, load=core.LoadOp.LOAD)
             needed = any(use.attachment in each.touches for each in later)
             return replace(
                 attachment,
@@ -156,6 +166,8 @@ class RenderPass(Object):
                 resolve_mode=core.ResolveMode(use.mode) if use.mode else None,
             )
 
+        for use in subpass.unresolved:
+            attach(use)
         others: dict[str, Any] = {
             aspect: attach(use) for aspect, use in subpass.depth_stencil.items()
         }
