@@ -28,7 +28,7 @@ class Swapchain(Object):
         self.memories = [Memory(image.size) for image in self.images]
         for image, memory in zip(self.images, self.memories, strict=True):
             image.bind(memory, 0)
-        self._free = deque(range(len(self.images)))
+        self._free: deque[int] = deque(range(len(self.images)))
         self._queued: set[int] = set()
 
     def fits(self) -> bool:

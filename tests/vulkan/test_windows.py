@@ -51,8 +51,8 @@ def check_clean(done):
     assert clients.complaints(done) == []
 
 
-def last_frame_of_vkcube(screen, driver):
-    done = clients.run([clients.program("vkcube"), "--c", 60], driver, DISPLAY=screen.name)
+def last_frame_of_vkcube(screen, driver, frames=60):
+    done = clients.run([clients.program("vkcube"), "--c", frames], driver, DISPLAY=screen.name)
     assert clients.complaints(done) == []
     return screen.screenshot().astype(int)
 
@@ -72,8 +72,9 @@ def test_vkcube_agrees_with_lavapipe(screen):
     with contextlib.closing(screens.Window(screen, SIZE, SIZE)):  # which wipes it
         pass
     assert theirs.any() and not screen.screenshot().any()
-    ours = last_frame_of_vkcube(screen, "kazanpy")
-    assert (np.abs(ours - theirs).max(axis=2) > 2).mean() < 0.001
+    # lavapipe may exit with frames still queued. A step of the cube changes 30,000 pixels.
+    ours = (last_frame_of_vkcube(screen, "kazanpy", frames) for frames in range(60, 55, -1))
+    assert any((np.abs(each - theirs).max(axis=2) > 2).sum() < 100 for each in ours)
 
 
 @pytest.mark.parametrize("options", [[], ["--use_staging"]])
