@@ -18,7 +18,8 @@ from kazanpy.vulkan.synchronization import Signal
 
 class Swapchain(Object):
     def __init__(self, device: Device, info: Struct) -> None:
-        self._device, self._surface = device, info.surface
+        self._device = device
+        self._surface: surfaces.Surface = info.surface
         self._size = info.image_extent.width, info.image_extent.height
         format = format_of(info.image_format)
         self._is_bgra = format.name.startswith("B")
