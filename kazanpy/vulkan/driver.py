@@ -43,10 +43,14 @@ def _declared_name(name: str) -> str:
     return name
 
 
-def _result_at_exit(name: str) -> int:
-    """What a command returns once Python has gone. Queues have stopped by then, so are idle."""
+def _answer_at_exit(name: str) -> tuple[int, int]:
+    """A command's result and output once Python has gone. There is nothing left to wait for or
+    to free, and wgpu aborts if either fails while it drops its device."""
+    if name == "vkGetSemaphoreCounterValue":
+        return vk.SUCCESS, (1 << 64) - 1
     has_result = Declaration.parse(COMMANDS[name][0]).base == "VkResult"
-    return vk.ERROR_DEVICE_LOST if has_result and not name.endswith("WaitIdle") else 0
+    ends = any(word in name for word in ("Wait", "Free", "Reset", "FenceStatus"))
+    return vk.ERROR_DEVICE_LOST if has_result and not ends else vk.SUCCESS, 0
 
 
 def address_of(name: str) -> int:
@@ -59,7 +63,7 @@ def address_of(name: str) -> int:
             function = make_entry_point(name)
             address = ctypes.cast(function, ctypes.c_void_p).value or 0
             if _gates:
-                address = _gates[0].open(function, _result_at_exit(name))
+                address = _gates[0].open(function, *_answer_at_exit(name))
             _made[name] = function, address
         return _made[name][1]
 

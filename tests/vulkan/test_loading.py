@@ -157,11 +157,11 @@ ctypes.CDLL(None)["__cxa_atexit"](ctypes.c_void_p(address), None, None)  # once 
     assert (done.stdout.split(), done.stderr) == (["0", str(DEVICE_LOST)], "")
 
 
-def test_nothing_is_left_to_wait_for_after_exit_handlers(library):
+def test_nothing_is_left_to_wait_for_or_free_after_exit_handlers(library):
     script = """
 import os
 names = "DeviceWaitIdle QueueWaitIdle WaitForFences GetFenceStatus WaitSemaphores"
-names += " GetSemaphoreCounterValue"
+names += " FreeDescriptorSets ResetCommandPool ResetFences GetSemaphoreCounterValue"
 type = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_void_p] * 5)
 asks = [type(find(None, b"vk" + name.encode())) for name in names.split()]
 value = ctypes.c_uint64()
@@ -171,7 +171,7 @@ class Late:
             write(1, b"%d %d " % (ask(0, 0, at, 0, 0), value.value))
 late = Late()
 """
-    assert in_python(library, script).stdout.split() == ["0"] * 11 + [str(2**64 - 1)]
+    assert in_python(library, script).stdout.split() == ["0"] * 17 + [str(2**64 - 1)]
 
 
 def test_a_python_program_may_call_from_native_threads(library):

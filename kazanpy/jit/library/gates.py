@@ -24,6 +24,7 @@ class _Gate(ctypes.Structure):
         ("entrance", ctypes.c_void_p),
         ("target", ctypes.c_void_p),
         ("refusal", ctypes.c_int64),
+        ("output", ctypes.c_uint64),
     )
 
 
@@ -47,11 +48,12 @@ class Gates:
         else:
             atexit.register(_Closer(self._table).arm)
 
-    def open(self, function: Any, refusal: int) -> int:
-        """The next gate's address. It calls a ctypes function, or once closed returns `refusal`."""
+    def open(self, function: Any, refusal: int, output: int = 0) -> int:
+        """The next gate's address. It calls a ctypes function, or once closed returns `refusal`,
+        and stores any `output` in the 64 bits that the third argument points at."""
         gate = next(self._unused)
         self._kept.append(function)
-        gate.refusal = refusal
+        gate.refusal, gate.output = refusal, output
         gate.target = ctypes.cast(function, ctypes.c_void_p).value
         return int(gate.entrance)
 

@@ -1,7 +1,7 @@
 ; The library's code. shim.py fills in each $$name, and adds the gates, exports and texts.
 ; `call ... @Py*` is rewritten as a call through a pointer, since Python is found at run time.
 
-%Gate = type { ptr, ptr, i64 }                        ; as gates._Gate
+%Gate = type { ptr, ptr, i64, i64 }                   ; as gates._Gate
 %Table = type { i32, i32, ptr, i64, [$count x %Gate] } ; as gates._Table, then the gates
 %Status = type { i32, ptr, ptr, i32 }                 ; PyStatus
 
@@ -141,7 +141,15 @@ define internal i64 @pass(ptr nest %gate, $parameters) nounwind {
   %open = call i1 @enter()
   %ready = icmp ne ptr %target, null
   %through = and i1 %open, %ready
-  br i1 %through, label %check, label %end
+  br i1 %through, label %check, label %refuse
+refuse:
+  %last = extractvalue %Gate %fields, 3
+  %has_output = icmp ne i64 %last, 0
+  br i1 %has_output, label %write, label %end
+write:
+  %output = inttoptr i64 %i2 to ptr
+  store i64 %last, ptr %output
+  br label %end
 check:
   %known = call ptr @PyGILState_GetThisThreadState()
   %foreign = icmp eq ptr %known, null
@@ -157,7 +165,7 @@ go:
   %answer = call i64 %target($parameters)
   br label %end
 end:
-  %result = phi i64 [ %refusal, %0 ], [ %answer, %go ]
+  %result = phi i64 [ %refusal, %refuse ], [ %refusal, %write ], [ %answer, %go ]
   call void @leave()
   ret i64 %result
 }

@@ -75,7 +75,7 @@ class Shim(NamedTuple):
         code = Template(Path(__file__).with_suffix(".ll").read_text("utf-8")).substitute(
             count=len(refusals),
             gates=", ".join(
-                f"%Gate {{ ptr @gate.{n}, ptr null, i64 {refusal} }}"
+                f"%Gate {{ ptr @gate.{n}, ptr null, i64 {refusal}, i64 0 }}"
                 for n, refusal in enumerate(refusals)
             ),
             parameters=_PARAMETERS,
