@@ -7,7 +7,7 @@ from kazanpy.jit.control import Var, loop, when
 from kazanpy.jit.kinds import BOOL, I8, I32, LANES, Kind
 from kazanpy.jit.memory import table
 from kazanpy.jit.ops import count_ones, resize, select, trailing_zeros
-from kazanpy.jit.program import has_feature
+from kazanpy.jit.program import has_feature, lane_count
 from kazanpy.jit.value import (
     Operand,
     Value,
@@ -21,6 +21,11 @@ from kazanpy.jit.value import (
 
 LANE = constant(I32, range(LANES))
 """Each lane's own number."""
+
+
+def lane_numbers() -> Value:
+    """`LANE`, for code that may run with doubled lanes."""
+    return constant(I32, range(lane_count()))
 
 
 def shuffle(x: Value, order: Sequence[int], y: Value | None = None) -> Value:
@@ -61,6 +66,8 @@ def permute(x: Value, source: Value) -> Value:
     """Lane i gets lane source[i] of `x`. Lane numbers wrap."""
     if x.uniform or source.uniform:
         return extract(x, source)
+    if source.lanes == 2 * x.lanes:
+        return join([permute(x, shuffle(source, range(i, i + x.lanes))) for i in (0, x.lanes)])
     if x.kind.bits == 32 and x.lanes == source.lanes == 16:
         unit = "sf" if x.kind.is_float else "si"
         if has_feature("avx512f"):
@@ -81,10 +88,10 @@ def _permute_eight(x: Value, source: Value) -> Value:
     return select(source << 28 < 0, high, low)
 
 
-def mask_bits(mask: Value, lanes: int = LANES) -> Value:
-    """A uniform I32 whose bit i is lane i. `lanes` is the width that a uniform mask stands for."""
+def mask_bits(mask: Value) -> Value:
+    """A uniform I32 whose bit i is lane i."""
     if mask.uniform:
-        return select(mask, (1 << lanes) - 1, 0)
+        return select(mask, (1 << lane_count()) - 1, 0)
     if isinstance(mask.constant, int):
         return constant(I32, ((1 << mask.lanes) - 1) * mask.constant)
     packed = I32 if mask.lanes == 32 else Kind(f"i{mask.lanes}", mask.lanes)

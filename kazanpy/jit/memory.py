@@ -9,7 +9,7 @@ import numpy as np
 
 from kazanpy.jit.kinds import FLOATS, I8, I32, I64, INTEGERS, LANES, PTR, Kind
 from kazanpy.jit.ops import resize
-from kazanpy.jit.program import current
+from kazanpy.jit.program import current, has_feature
 from kazanpy.jit.value import (
     FALSE,
     TRUE,
@@ -76,7 +76,10 @@ class Pointer:
     def store(self, value: Value, mask: Value = TRUE) -> None:
         """The inverse of `load`. Where lanes share an address, the highest lane wins."""
         if self.address.uniform and mask.constant == 1:
-            effect(f"store {value.type} {{1}}, ptr {{0}}, align 1", [self.address, value])
+            # LLVM turns a stored blend into AVX's masked store, which is very slow on AMD's CPUs.
+            blends = value.op == "select" and not value.uniform and not has_feature("avx512f")
+            text = f"store {'volatile ' * blends}{value.type} {{1}}, ptr {{0}}, align 1"
+            effect(text, [self.address, value])
             return
         lanes = max(self.address.lanes, value.lanes, mask.lanes)
         how = "store" if self.address.uniform else "scatter"

@@ -39,7 +39,7 @@ def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
     operands = [condition, broadcast(x, lanes), broadcast(y, lanes)]
     result = x.kind.type(lanes)
     text = f"select {condition.type} {{0}}, {result} {{1}}, {result} {{2}}"
-    return pure(x.kind, lanes, text, operands, lambda c, a, b: a if c else b)
+    return pure(x.kind, lanes, text, operands, lambda c, a, b: a if c else b, "select")
 
 
 def minimum(x: Operand, y: Operand) -> Value:

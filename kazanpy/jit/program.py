@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
 from kazanpy.errors import LimitError
-from kazanpy.jit.kinds import Kind
+from kazanpy.jit.kinds import LANES, Kind
 from kazanpy.jit.target import Target
 
 if TYPE_CHECKING:
@@ -41,6 +41,7 @@ class Unit:
 
     def __init__(self, target: Target) -> None:
         self.target = target
+        self.lanes = LANES
         self.globals: dict[Hashable, str] = {}
         """The text of declarations, tables and subroutines."""
         self.subroutines: dict[Hashable, tuple[str, list[tuple[Kind, int]]]] = {}
@@ -86,6 +87,21 @@ def building(unit: Unit) -> Iterator[Function]:
         yield function
     finally:
         current.__dict__["function"] = outer
+
+
+def lane_count() -> int:
+    """How many invocations the shader code being emitted runs at once."""
+    return current.function.unit.lanes
+
+
+@contextmanager
+def doubled_lanes() -> Iterator[None]:
+    unit = current.function.unit
+    unit.lanes *= 2
+    try:
+        yield
+    finally:
+        unit.lanes //= 2
 
 
 def has_feature(name: str) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
 
-from kazanpy.jit.control import Var, call, counting, when
+from kazanpy.jit.control import Var, call, counting, return_if, when
 from kazanpy.jit.kinds import F64, I16, I32, LANES, PTR
 from kazanpy.jit.lanes import LANE, any_lane, each_bit, mask_bits
 from kazanpy.jit.memory import Pointer, Record, spill
@@ -26,11 +26,12 @@ from kazanpy.jit.ops import (
     to_int_unchecked,
 )
 from kazanpy.jit.value import FALSE, Value, constant
+from kazanpy.raster.coarse_depth import may_show
 from kazanpy.raster.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.pending import begin_segment
 from kazanpy.raster.records import CHUNK, PLANE, TILE
 from kazanpy.raster.rows import load_columns
-from kazanpy.raster.sample_tests import InPlace, Limits, SampleTests
+from kazanpy.raster.sample_tests import InPlace, Limits, SampleTests, depth_range, extremes
 from kazanpy.raster.samples import LANE_X, LANE_Y, POSITIONS, reach
 from kazanpy.raster.screen import PIXEL, Plane, Triangle
 from kazanpy.raster.setup import load_triangles
@@ -102,39 +103,44 @@ class _Rasterizer:
     def run(self, chunk: Record) -> None:
         own = self.worker.own
         self.entries = chunk.at("triangles")
-        self._set_up(LANE < chunk.count)
-        self.passed = Var(0)
+        showing = self._set_up(LANE < chunk.count)
         shaded = self.state.shading is not Shading.NONE
-        self.first_serial = Var(own.serial)
+        self.first_serial, self.passed = Var(own.serial), Var(0)
         self.touched = Var(constant(I16, 0), LANES)
         if shaded:
             self._note_triangles()
-        with counting(0, chunk.count, once=True) as index:
+        with each_bit(showing) as index:
             self._triangle(index)
         if shaded:
             self._note_blocks()
             own.serial = self.first_serial.value + chunk.count
         self.state.tests.report(self.draw, self.passed.value)
 
-    def _set_up(self, live: Value) -> None:
-        """Works out on lanes what each triangle will need."""
+    def _set_up(self, live: Value) -> Value:
+        """Works out on lanes what each triangle will need. Gives a bit for each that may show."""
         state, origin = self.state, self.origin
         *references, tags = load_columns(self.entries)
         triangle = load_triangles(self.worker, references, live)
         provoking = self.worker.arena + select(live, references[0], 0)
         self.viewports = spill(index := state.routing.viewport(provoking))
-        low, high = triangle.bounds(viewport_at(self.draw, index), reach(state.targets.samples))
-        self.low = [spill(maximum(v - o, 0) & -4) for v, o in zip(low, origin, strict=True)]
-        self.high = [spill(minimum(v - o, TILE - 1)) for v, o in zip(high, origin, strict=True)]
-        self.edges = [_Edge(triangle, i, origin, state.targets.samples) for i in range(3)]
-        self.tags = spill(tags)
+        viewport = viewport_at(self.draw, index)
+        low, high = triangle.bounds(viewport, reach(state.targets.samples))
+        low = [maximum(v - o, 0) & -4 for v, o in zip(low, origin, strict=True)]
+        high = [minimum(v - o, TILE - 1) for v, o in zip(high, origin, strict=True)]
         if state.tests.depth:
             plane, depths = triangle.depth(), [corner.z for corner in triangle.corners]
-            first = depths[0] + state.tests.bias(dynamic_of(self.draw), plane, depths)
-            self.depth = [spill(each) for each in (*plane, first)]
+            bias = state.tests.bias(dynamic_of(self.draw), plane, depths)
+            span = [clamp(each, *depth_range(viewport)) for each in extremes(depths, bias)]
+            live = may_show(state.tests, state.targets, self.worker.own, live, (low, high), span)
+            return_if(~any_lane(live))
+            self.depth = [spill(each) for each in (*plane, depths[0] + bias)]
+            self.span = [spill(each) for each in span]
             self.offsets = [
                 spill(to_float(o) - v) for v, o in zip(triangle.origin, origin, strict=True)
             ]
+        self.low, self.high, self.tags = [*map(spill, low)], [*map(spill, high)], spill(tags)
+        self.edges = [_Edge(triangle, i, origin, state.targets.samples) for i in range(3)]
+        return mask_bits(live)
 
     def _note_triangles(self) -> None:
         """Copies the chunk to the list of pending triangles. Any excess is overwritten later."""
@@ -189,7 +195,8 @@ class _Rasterizer:
         block = self.tile + (y * TILE + x * 4) * 4
         if state.shading is Shading.EVERY:
             self._make_room(block, masks)
-        bounds = Limits(dynamic_of(self.draw), viewport, self.tags[index] < 0)
+        span = [each[index] for each in self.span] if state.tests.depth else []
+        bounds = Limits(dynamic_of(self.draw), span, self.tags[index] < 0)
         for sample, mask in masks.items():
             z = self._depth(index, x, y, sample) if state.tests.depth else None
             mask = state.tests.run(targets, block + sample * PLANE, InPlace(), bounds, z, mask)

@@ -1,17 +1,22 @@
 """The fragment shader, and all that follows it."""
 
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
 from kazanpy.jit.control import Var, call, counting, when
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import any_lane, mask_bits
 from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import clamp, count_ones, round_to_int_unchecked, select
+from kazanpy.jit.ops import clamp, count_ones, minimum, round_to_int_unchecked, select
+from kazanpy.jit.program import doubled_lanes
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.fragment_inputs import FragmentInputs
 from kazanpy.raster.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
+from kazanpy.raster.pairs import gains_by_pairs, gather, split
 from kazanpy.raster.records import PLANE
-from kazanpy.raster.sample_tests import Limits
+from kazanpy.raster.sample_tests import Limits, depth_range
 from kazanpy.raster.samples import position
 from kazanpy.raster.varyings import Varyings
 from kazanpy.shader import program
@@ -19,9 +24,20 @@ from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Shader
 from kazanpy.shader.effects import used_builtins
 from kazanpy.shader.interface import output_builtin, output_words
+from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn
+from kazanpy.spirv.interface import Slot
 
 SHADE_FRAGMENTS = (PTR, PTR, I32, I32, I32)
+
+
+class _Outputs(NamedTuple):
+    samples: Value
+    """A bit for each that the shader keeps."""
+    depth: tuple[Value, ...]
+    """Empty unless the shader writes it."""
+    colors: tuple[Data, ...]
+    """For each attachment that is written, its two sources."""
 
 
 def shade_fragments(
@@ -35,36 +51,119 @@ def shade_fragments(
     sample: Value,
 ) -> None:
     """A kernel: shades the blocks and the loose fragments that `collect` has listed."""
-    worker, draw, packing = Worker(worker_pointer), draw_at(draw_pointer), state.packing
-    sample = sample if packing.per_sample else constant(I32, 0)
-    tile = worker.own.tile + sample * PLANE
-    loaded, passed = Var(0, LANES), Var(0)
-    with counting(0, whole + (loose + (LANES - 1) >> 4), once=True) as index:
-        packet = Packet(worker.own, tile, packing, index, whole, loose)
+    sample = sample if state.packing.per_sample else constant(I32, 0)
+    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
+    shading = _Shading(bound, varyings, state, worker, draw, (whole, loose), sample)
+    count = whole + (loose + (LANES - 1) >> 4)
+    paired = not state.late and gains_by_pairs(bound.stage, state.effects)
+    with counting(0, count, 1 + paired, once=True) as index:
+        if paired:
+            shading.pair(index, count)
+        else:
+            shading.single(index)
+    if state.late:
+        state.tests.report(draw, shading.passed.value)
+
+
+class _Shading:
+    def __init__(
+        self,
+        bound: BoundStage,
+        varyings: Varyings,
+        state: OutputState,
+        worker: Worker,
+        draw: Record,
+        counts: tuple[Value, Value],
+        sample: Value,
+    ) -> None:
+        self._bound, self._varyings, self._state = bound, varyings, state
+        self._worker, self._draw, self._counts, self._sample = worker, draw, counts, sample
+        self._tile: Pointer = worker.own.tile + sample * PLANE
+        self._loaded, self.passed = Var(0, LANES), Var(0)
+
+    def single(self, index: Value) -> None:
+        packet = self._packet(index)
+        inputs = self._inputs(packet)
+        builtins = inputs.builtins(self._bound.stage)
+        outputs = self._run(packet.running, packet.coverage == 0, inputs.words, builtins, inputs)
+        self._write(packet, outputs, inputs)
+
+    def pair(self, first: Value, count: Value) -> None:
+        """Only the shader itself runs on two packets at once. An odd last one runs twice over."""
+        stage = self._bound.stage
+        with counting(0, 2, once=True) as half:
+            packet = self._packet(minimum(first + half, count - 1))
+            inputs = self._inputs(packet)
+            slots = [slot for slot in stage.inputs.slots if slot.variable in stage.used_variables]
+            words = {slot: gather(half, tuple(inputs.words(slot))) for slot in slots}
+            known, used = inputs.builtins(stage), used_builtins(stage, stage.inputs)
+            builtins = {name: gather(half, known[name]()) for name in known if name in used}
+            running, helpers = (gather(half, m) for m in (packet.running, packet.coverage == 0))
+        with doubled_lanes():
+            outputs = self._run(running(), helpers(), lambda slot: words[slot](), builtins, None)
+        halves = split(tuple(outputs))
+        with counting(0, minimum(count - first, 2), once=True) as half:
+            self._write(self._packet(first + half), _Outputs(*halves(half)), None)
+
+    def _packet(self, index: Value) -> Packet:
+        return Packet(self._worker.own, self._tile, self._state.packing, index, *self._counts)
+
+    def _inputs(self, packet: Packet) -> FragmentInputs:
+        worker, state, varyings = self._worker, self._state, self._varyings
         if state.effects.needs_triangle or varyings.places or state.late:
             serials = packet.serials.load(I32, LANES)
-            with when(any_lane(serials != loaded.value)):
-                call(worker.frame.load_corners, worker_pointer, packet.serials, varyings.ends[-1])
-                loaded.value = serials
-        inputs = FragmentInputs(worker, draw, varyings, state, packet, sample)
-        host = worker.host(draw, bound.stage.model)._replace(fragment=inputs)
-        shader = Shader(bound, host, packet.running, packet.coverage == 0)
-        program.run(shader, inputs.words, inputs.builtins(bound.stage))
+            with when(any_lane(serials != self._loaded.value)):
+                call(worker.frame.load_corners, worker.pointer, packet.serials, varyings.ends[-1])
+                self._loaded.value = serials
+        return FragmentInputs(worker, self._draw, varyings, state, packet, self._sample)
 
-        coverage = packet.coverage & _shader_coverage(shader, state) >> sample
-        coverage = select(shader.helpers, 0, coverage) if state.effects.discards else coverage
-        with counting(0, packing.merged, once=True) as turn:
-            step = turn if packing.merged > 1 else constant(I32, 0)
-            mask, planes = coverage & 1 << step != 0, tile + step * PLANE
-            if state.late:
-                z = _depth(shader, state, draw, inputs, sample + step)
-                viewport = viewport_at(draw, inputs.integer(BuiltIn.ViewportIndex))
-                limits = Limits(dynamic_of(draw), viewport, inputs.tags < 0)
-                mask = state.tests.run(state.targets, planes, packet, limits, z, mask)
-                passed.value += count_ones(mask_bits(mask))
-            _write_colors(shader, state, draw, packet, planes, mask)
-    if state.late:
-        state.tests.report(draw, passed.value)
+    def _run(
+        self,
+        running: Value,
+        helpers: Value,
+        words: Callable[[Slot], Sequence[Value]],
+        builtins: Mapping[BuiltIn, Callable[[], Data]],
+        inputs: FragmentInputs | None,
+    ) -> _Outputs:
+        state = self._state
+        host = self._worker.host(self._draw, self._bound.stage.model)._replace(fragment=inputs)
+        shader = Shader(self._bound, host, running, helpers)
+        program.run(shader, words, builtins)
+        samples = _shader_coverage(shader, state) >> self._sample
+        return _Outputs(
+            select(shader.helpers, 0, samples) if state.effects.discards else samples,
+            (output_builtin(shader, BuiltIn.FragDepth),) if state.effects.writes_depth else (),
+            tuple(
+                tuple(tuple(_color(shader, index, merge.format.is_integer, i)) for i in (0, 1))
+                if merge
+                else ()
+                for index, merge in enumerate(state.colors)
+            ),
+        )
+
+    def _write(self, packet: Packet, outputs: _Outputs, inputs: FragmentInputs | None) -> None:
+        state, dynamic, merged = self._state, dynamic_of(self._draw), self._state.packing.merged
+        coverage = packet.coverage & outputs.samples
+        with counting(0, merged, once=True) as turn:
+            step = turn if merged > 1 else constant(I32, 0)
+            mask, tile = coverage & 1 << step != 0, self._tile + step * PLANE
+            if inputs and state.late:
+                at_sample = inputs.at(*position(state.targets.samples, self._sample + step))
+                z = outputs.depth[0] if outputs.depth else at_sample.depth(state.tests, dynamic)
+                viewport = viewport_at(self._draw, inputs.integer(BuiltIn.ViewportIndex))
+                limits = Limits(dynamic, depth_range(viewport), inputs.tags < 0)
+                mask = state.tests.run(state.targets, tile, packet, limits, z, mask)
+                self.passed.value += count_ones(mask_bits(mask))
+            constants = [dynamic.blend_constants[channel] for channel in range(4)]
+            full = state.packing.simple and not state.late and not state.effects.discards
+            for index, merge in enumerate(state.colors):
+                if merge:
+                    first, second = outputs.colors[index]
+                    if state.alpha_to_one and index == 0 and not merge.format.is_integer:
+                        first = *first[:3], constant(F32, 1.0)  # the first output only
+                    planes = state.targets.color_planes(tile, index)
+                    words = merge.words([first, second], constants, packet.load(planes))
+                    packet.update(planes, words, mask, full)
 
 
 def _color(shader: Shader, location: int, integer: bool, index: int = 0) -> list[Value]:
@@ -86,26 +185,3 @@ def _shader_coverage(shader: Shader, state: OutputState) -> Value:
         count = round_to_int_unchecked(clamp(alpha, 0.0, 1.0) * float(state.targets.samples))
         bits &= (1 << count) - 1
     return bits
-
-
-def _depth(
-    shader: Shader, state: OutputState, draw: Record, inputs: FragmentInputs, sample: Value
-) -> Value:
-    if state.effects.writes_depth:
-        written: Value = output_builtin(shader, BuiltIn.FragDepth)
-        return written
-    return inputs.at(*position(state.targets.samples, sample)).depth(state.tests, dynamic_of(draw))
-
-
-def _write_colors(
-    shader: Shader, state: OutputState, draw: Record, packet: Packet, tile: Pointer, mask: Value
-) -> None:
-    constants = [dynamic_of(draw).blend_constants[channel] for channel in range(4)]
-    full = state.packing.simple and not state.late and not state.effects.discards
-    for index, merge in enumerate(state.colors):
-        if merge:
-            integer, planes = merge.format.is_integer, state.targets.color_planes(tile, index)
-            sources = [_color(shader, index, integer, source) for source in range(2)]
-            if state.alpha_to_one and index == 0 and not integer:  # the first output only
-                sources[0][3] = constant(F32, 1.0)
-            packet.update(planes, merge.words(sources, constants, packet.load(planes)), mask, full)

@@ -1,15 +1,18 @@
 """The values of a triangle's varyings at each lane's fragment."""
 
 from collections.abc import Sequence
+from functools import reduce
+from itertools import chain
 
-from kazanpy.jit.control import call, counting
+from kazanpy.jit.control import call, counting, either
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
+from kazanpy.jit.lanes import all_lanes
 from kazanpy.jit.memory import Pointer, Record, spill
-from kazanpy.jit.ops import fma
+from kazanpy.jit.ops import clamp, fma, maximum, minimum, resize
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.frame import Worker
 from kazanpy.raster.records import CORNERS, TRIANGLE
-from kazanpy.raster.sample_tests import SampleTests
+from kazanpy.raster.sample_tests import SampleTests, extremes
 from kazanpy.raster.screen import Corner, Plane, Triangle
 from kazanpy.raster.varyings import Varyings, Word
 from kazanpy.spirv.interface import Interpolation
@@ -30,8 +33,20 @@ def load_corners(worker_pointer: Pointer, serials: Pointer, rows: Value) -> None
     with counting(0, CORNERS, once=True) as corner:
         call(gather_rows, worker.arena, own.triangles.at(corner), rows, own.corners.at(corner))
     triangle = Triangle([_corner(worker, corner) for corner in range(CORNERS)])
-    planes = [*triangle.origin, *triangle.weights[0], *triangle.weights[1], *triangle.depth()]
-    for position, value in enumerate(planes):
+    # Each 1/w is scaled by the greatest, so where all are equal they are exactly 1, and skipping
+    # the division by their sum changes no bit.
+    reciprocals = [corner.reciprocal_w for corner in triangle.corners]
+    greatest = reduce(maximum, reciprocals)
+    first, *others = (each / greatest for each in reciprocals)
+    own.affine = resize(all_lanes(reduce(minimum, others, first) == 1.0), I32)
+    weighted = [
+        slope * each
+        for plane, each in zip(triangle.weights, others, strict=True)
+        for slope in plane
+    ]
+    total = triangle.plane([first, *others])
+    planes = [*triangle.origin, *chain(*triangle.weights), *triangle.depth(), *weighted, *total]
+    for position, value in enumerate([*planes, first, greatest]):
         own.planes[position] = value
 
 
@@ -44,24 +59,30 @@ class Interpolator:
 
     def __init__(self, worker: Worker, varyings: Varyings, x: Value, y: Value) -> None:
         self._own, self._varyings = worker.own, varyings
-        origin_x, origin_y, *slopes = (worker.own.planes[i].vector() for i in range(8))
-        dx, dy = x - origin_x, y - origin_y
-        corners = [_corner(worker, corner) for corner in range(CORNERS)]
-        linear = [Plane(*slopes[i : i + 2]).at(dx, dy) for i in (0, 2)]
-        self._offset, self._slope = (dx, dy), Plane(*slopes[4:])
-        self._depths = [corner.z for corner in corners]
-        self.reciprocal_w = _mix([corner.reciprocal_w for corner in corners], linear)
-        w = 1.0 / self.reciprocal_w
-        perspective = [b * c.reciprocal_w * w for b, c in zip(linear, corners[1:], strict=True)]
+        origin_x, origin_y, *slopes, first, greatest = (
+            worker.own.planes[i].vector() for i in range(16)
+        )
+        *linear, self._slope, second, third, total = map(Plane, slopes[::2], slopes[1::2])
+        self._offset = offset = x - origin_x, y - origin_y
+        self._depths = [_corner(worker, corner).z for corner in range(CORNERS)]
+        self.reciprocal_w = total.at(*offset, first) * greatest
+        weighted = [plane.at(*offset) for plane in (second, third)]
+
+        def divided() -> list[Value]:
+            w = 1.0 / total.at(*offset, first)
+            return [each * w for each in weighted]
+
         self._weights = {
-            Interpolation.PERSPECTIVE: perspective,
-            Interpolation.NO_PERSPECTIVE: linear,
+            Interpolation.PERSPECTIVE: either(worker.own.affine != 0, lambda: weighted, divided),
+            Interpolation.NO_PERSPECTIVE: [plane.at(*offset) for plane in linear],
         }
 
     def depth(self, tests: SampleTests, dynamic: Record) -> Value:
         """Exactly what `coverage` finds there."""
-        first = self._depths[0] + tests.bias(dynamic, self._slope, self._depths)
-        return self._slope.at(*self._offset, first)
+        bias = tests.bias(dynamic, self._slope, self._depths)
+        return clamp(
+            self._slope.at(*self._offset, self._depths[0] + bias), *extremes(self._depths, bias)
+        )
 
     def word(self, word: Word) -> Value:
         """Zero if no stage wrote it."""

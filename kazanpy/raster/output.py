@@ -78,9 +78,11 @@ class OutputState:
     @property
     def order(self) -> int:
         """Equal for draws that may be pending together: those that are shaded in turn, and those
-        that overwrite exactly the same channels."""
+        that overwrite exactly the same channels. Depth that is still to be written keeps company
+        only with draws that move it the same way, which `coarse_depth` counts on."""
         if self.shading is Shading.EVERY:
-            return -1
+            depth = self.tests.depth
+            return -2 - depth.compare if self.late and depth and depth.write else -1
         return sum(color.write_mask << 4 * i for i, color in enumerate(self.colors) if color)
 
 

@@ -24,6 +24,7 @@ def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
     segment.draw, segment.first = draw.pointer, serial
     segment.at("blocks").store(constant(I16, 0, LANES))
     own.segment_count += 1
+    own.bounded_cells = 0
 
 
 FLUSH = (PTR,)

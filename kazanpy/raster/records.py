@@ -213,6 +213,8 @@ WORKER = _record(
     serial=_INT,
     first_pending=_INT,
     segment_count=_INT,
+    bounded_cells=_INT,  # a bit for each that has a bound for this draw; see `coarse_depth`
+    cell_bounds=_INTS,
     segments=(SEGMENT, PENDING_DRAWS + 1),
     pending=(TRIANGLE, PENDING_TRIANGLES),
     whole_blocks=(_INT, _FRAGMENTS // LANES),
@@ -223,6 +225,7 @@ WORKER = _record(
     loose_coverage=(_INT, _FRAGMENTS),
     # The triangle of each lane that is being shaded.
     triangles=(_INT, (4, LANES)),
-    planes=(_FLOAT, (12, LANES)),
+    planes=(_FLOAT, (16, LANES)),
+    affine=_INT,  # the corners of each have one w
     corners=(_FLOAT, (CORNERS, MAX_ROWS, 4, LANES)),
 )

@@ -55,7 +55,7 @@ class Limits(NamedTuple):
     """The run-time state that applies to each lane's triangle."""
 
     dynamic: Record
-    viewport: Record
+    depth_range: Sequence[Value]
     back_facing: Value
 
 
@@ -147,7 +147,7 @@ class SampleTests:
                 mask &= (held >= low) & (held <= high)
             if self.depth and z is not None:
                 near_enough, word = _test_depth(
-                    targets.depth, self.depth, limits.viewport, z, stored
+                    targets.depth, self.depth, limits.depth_range, z, stored
                 )
         if self.stencil:
             [old] = pixels.load(stencil_planes)
@@ -173,12 +173,26 @@ class SampleTests:
         return passes, new & written | old & ~written
 
 
+def depth_range(viewport: Record) -> list[Value]:
+    return [viewport.depth_range[0], viewport.depth_range[1]]
+
+
+def extremes(depths: Sequence[Value], bias: Value) -> list[Value]:
+    """A triangle's least and greatest depths. Rounding never takes a sample's outside them."""
+    return [reduce(pick, depths) + bias for pick in (minimum, maximum)]
+
+
+def depth_word(format: Format, z: Value) -> Value:
+    """Of a depth from 0 to 1. Words are in the same order as their depths."""
+    return to_bits(z) if format.numeric is Numeric.SFLOAT else pack(format, [z])[0]
+
+
 def _test_depth(
-    format: Format, test: DepthTest, viewport: Record, z: Value, stored: Value
+    format: Format, test: DepthTest, limits: Sequence[Value], z: Value, stored: Value
 ) -> tuple[Value, Value]:
     """The lanes that pass, and the word that they would write."""
-    z = clamp(z, viewport.depth_range[0], viewport.depth_range[1])
+    z = clamp(z, *limits)
+    word = depth_word(format, z)
     if format.numeric is Numeric.SFLOAT:
-        return COMPARISONS[test.compare](z, bitcast(stored, F32)), to_bits(z)
-    word = pack(format, [z])[0]
+        return COMPARISONS[test.compare](z, bitcast(stored, F32)), word
     return COMPARISONS[test.compare](word, stored & (1 << format.channels[0].bits) - 1), word

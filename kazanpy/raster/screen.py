@@ -119,7 +119,11 @@ class Triangle:
         """The barycentric weights of corners 1 and 2."""
 
     def depth(self) -> Plane:
-        rises = [corner.z - self.corners[0].z for corner in self.corners[1:]]
+        return self.plane([corner.z for corner in self.corners])
+
+    def plane(self, values: Sequence[Value]) -> Plane:
+        """Through a value at each corner."""
+        rises = [value - values[0] for value in values[1:]]
         return Plane(*(fma(a, rises[0], b * rises[1]) for a, b in zip(*self.weights, strict=True)))
 
     def bounds(self, viewport: Record, reach: int) -> tuple[list[Value], list[Value]]:

@@ -88,7 +88,8 @@ def _draw(worker: Worker, heads: Array) -> None:
         with loop() as chunks:
             chunk = Record(worker.arena + heads[index], CHUNK)
             following = Record(worker.arena + chunk.next, CHUNK)
-            following.pointer.prefetch()
+            for line in range(0, CHUNK.itemsize, 64):
+                (following.pointer + line).prefetch()
             draw = worker.draw(chunk.draw)
             program = program_of(draw)
             crowded = own.serial - own.first_pending > PENDING_TRIANGLES - 2 * LANES

@@ -9,8 +9,8 @@ from typing import NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import Var
-from kazanpy.jit.kinds import LANES
 from kazanpy.jit.memory import Array, Pointer
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, TRUE, Value
 from kazanpy.shader.bindings import ADDRESSED_BUFFERS, DESCRIPTOR, BoundStage
 from kazanpy.shader.cells import Cells
@@ -93,7 +93,7 @@ class Shader:
         self.mask = mask
         """The lanes that are at the instruction being emitted."""
         self.local_bytes = 0
-        self._helpers = Var(helpers, LANES) if self.stage.opcodes & DISCARDS else helpers
+        self._helpers = Var(helpers, lane_count()) if self.stage.opcodes & DISCARDS else helpers
 
     @property
     def helpers(self) -> Value:

@@ -11,8 +11,9 @@ from functools import reduce
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import Region, Var, block, loop, return_if, when
-from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.kinds import I32
 from kazanpy.jit.lanes import any_lane
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, Value
 from kazanpy.shader.context import Shader
 from kazanpy.shader.graph import Graph, is_loop
@@ -257,7 +258,7 @@ class _Call:
     def _try_loop(self, header: Block, notes: LoopNotes) -> bool:
         shader, flow = self._shader, self._flow
         carried = Carried(self._cells, notes)
-        active = Var(shader.mask, LANES) if notes.divergent else None
+        active = Var(shader.mask, lane_count()) if notes.divergent else None
         right = True
         flow.loop_depth += 1
         with loop() as turn:

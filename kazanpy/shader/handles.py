@@ -7,10 +7,11 @@ from typing import NamedTuple, Self
 
 from kazanpy.errors import SpirvError
 from kazanpy.jit.control import Var, loop, when
-from kazanpy.jit.kinds import LANES, Kind
+from kazanpy.jit.kinds import Kind
 from kazanpy.jit.lanes import extract, mask_bits
 from kazanpy.jit.memory import Record
 from kazanpy.jit.ops import select, trailing_zeros
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import TRUE, Value, constant
 from kazanpy.shader.bindings import Variant
 from kazanpy.shader.context import Shader
@@ -61,7 +62,7 @@ def with_image(shader: Shader, handle: Data, kinds: Sequence[Kind], use: Use) ->
     if all(each.slot.uniform for each in descriptors):
         return _with_uniform(shader, descriptors, kinds, use, TRUE)
     # The lanes that agree with the first one that is left take their turn together.
-    results = [Var(constant(kind, 0), LANES) for kind in kinds]
+    results = [Var(constant(kind, 0), lane_count()) for kind in kinds]
     left = Var(mask_bits(shader.mask))
     with loop() as turns:
         turns.leave(left.value == 0)
@@ -92,7 +93,7 @@ def _with_uniform(
     certain = all(each.slot.constant for each in descriptors)
     if certain and all(state.complete and len(state.variants) == 1 for state in states):
         return run([state.variants[0] for state in states])
-    results = [Var(constant(kind, 0), LANES) for kind in kinds]
+    results = [Var(constant(kind, 0), lane_count()) for kind in kinds]
     for choice in product(*(enumerate(state.variants) for state in states)):
         matches = TRUE
         for entry, (number, _) in zip(entries, choice, strict=True):

@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from typing import NamedTuple
 
 from kazanpy.jit.control import Mark, Var, block
-from kazanpy.jit.kinds import LANES
 from kazanpy.jit.ops import select
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, Value, constant
 from kazanpy.shader.cells import Cells, Key
 from kazanpy.shader.values import Data, Opaque
@@ -64,7 +64,7 @@ class Join:
 
     def _arrivals(self) -> Value:
         with self._start.reopened():
-            arrived = Var(FALSE, LANES)
+            arrived = Var(FALSE, lane_count())
         for edge in self.edges:
             with edge.place.reopened():
                 alone = edge.whole or (edge is self.edges[0] and not edge.repeats)
@@ -105,7 +105,7 @@ class Join:
         kept = before is not None and any(value is before for value in known)
         with self._start.reopened():
             initial = before if kept and before is not None else constant(first.kind, 0)
-            slot = Var(initial, 1 if uniform else LANES)
+            slot = Var(initial, 1 if uniform else lane_count())
         occupied = kept
         for edge, value in zip(self.edges, incoming, strict=True):
             if value is not None and value is not before:

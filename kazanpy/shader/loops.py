@@ -7,7 +7,7 @@ and the loop is emitted again. Notes only accumulate, so this ends, nearly alway
 from collections.abc import Iterator
 
 from kazanpy.jit.control import Var
-from kazanpy.jit.kinds import LANES
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value
 from kazanpy.shader.cells import Cells, Key
 from kazanpy.shader.joins import parts_of
@@ -96,5 +96,5 @@ class Carried:
                     right, lanes[i] = False, new.lanes
         notes.revisions += not right
         if not right and notes.revisions > _PATIENCE:
-            notes.lanes = {key: [LANES] * len(lanes) for key, lanes in notes.lanes.items()}
+            notes.lanes = {key: [lane_count()] * len(lanes) for key, lanes in notes.lanes.items()}
         return right

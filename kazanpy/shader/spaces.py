@@ -8,10 +8,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kazanpy.jit.control import when
-from kazanpy.jit.kinds import I32, LANES, PTR, Kind
-from kazanpy.jit.lanes import LANE, any_lane, extract
+from kazanpy.jit.kinds import I32, PTR, Kind
+from kazanpy.jit.lanes import any_lane, extract, lane_numbers
 from kazanpy.jit.memory import Array, Pointer, table
 from kazanpy.jit.ops import below, maximum, select
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
 from kazanpy.spirv.types import StructType, Type, child_count, child_type
@@ -95,8 +96,8 @@ class Space(ABC):
             safe = select(fits, at.address, table(bytes(_ZEROS)).address)
             return [(Pointer(safe, steady=start.steady) + step).load(kind) for step in steps]
         if (run := _consecutive(start, place, kind)) is not None:
-            return [(run + step).load(kind, LANES, fits) for step in steps]
-        spread = start + broadcast(place.offset, LANES)
+            return [(run + step).load(kind, lane_count(), fits) for step in steps]
+        spread = start + broadcast(place.offset, lane_count())
         return [(spread + step).load(kind, mask=fits) for step in steps]
 
     def store(
@@ -110,9 +111,9 @@ class Space(ABC):
                 for value, step in zip(values, steps, strict=True):
                     (at + step).store(value)
             return
-        target = _consecutive(start, place, kind) or start + broadcast(place.offset, LANES)
+        target = _consecutive(start, place, kind) or start + broadcast(place.offset, lane_count())
         for value, step in zip(values, steps, strict=True):
-            (target + step).store(broadcast(value, LANES), mask & fits)
+            (target + step).store(broadcast(value, lane_count()), mask & fits)
 
 
 _ZEROS = 256
@@ -169,15 +170,15 @@ class LaneSpace(FixedSpace):
     ) -> tuple[list[Pointer], Value]:
         start, fits = self.locate(place, steps[-1] + kind.size)
         if place.offset.uniform:
-            at = start + select(any_lane(fits), place.offset, 0) * LANES
+            at = start + select(any_lane(fits), place.offset, 0) * lane_count()
         else:
-            at = start + (place.offset * LANES + LANE * kind.size)
-        return [at + step * LANES for step in steps], fits
+            at = start + (place.offset * lane_count() + lane_numbers() * kind.size)
+        return [at + step * lane_count() for step in steps], fits
 
     def load(self, place: Place, kind: Kind, steps: Sequence[int]) -> list[Value]:
         addresses, fits = self._addresses(place, kind, steps)
         if place.offset.uniform:
-            return [select(fits, at.load(kind, LANES), 0) for at in addresses]
+            return [select(fits, at.load(kind, lane_count()), 0) for at in addresses]
         return [at.load(kind, mask=fits) for at in addresses]
 
     def store(
@@ -186,7 +187,7 @@ class LaneSpace(FixedSpace):
         addresses, fits = self._addresses(place, values[0].kind, steps)
         for at, value in zip(addresses, values, strict=True):
             if place.offset.uniform:
-                kept = select(mask & fits, value, at.load(value.kind, LANES))
-                at.store(broadcast(kept, LANES))
+                kept = select(mask & fits, value, at.load(value.kind, lane_count()))
+                at.store(broadcast(kept, lane_count()))
             else:
                 at.store(value, mask & fits)

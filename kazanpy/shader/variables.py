@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 
 from kazanpy.errors import LimitError, SpirvError, UnsupportedError
-from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.kinds import I32
 from kazanpy.jit.memory import stack, table
 from kazanpy.jit.ops import divide, maximum
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.shader.context import Shader, check_size
@@ -114,8 +115,8 @@ def _local(shader: Shader, id: int, type: Type, initializer: int | None) -> Shad
             f"variable {shader.module.label(id)} takes {shader.module.name} past "
             f"{MAX_LOCAL_BYTES:,} bytes of local memory for each invocation. Use a buffer."
         )
-    memory = stack(size * LANES)
-    memory.fill(0, size * LANES)
+    memory = stack(size * lane_count())
+    memory.fill(0, size * lane_count())
     pointer = pointer_at(LaneSpace(memory, size), type)
     if initializer is not None:
         pointer.store(shader, shader.value(initializer))

@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 
 from kazanpy.jit.control import counting, subroutine
 from kazanpy.jit.kernel import cached_kernel
-from kazanpy.jit.kinds import I32, I64, LANES, PTR
+from kazanpy.jit.kinds import I32, I64, PTR
 from kazanpy.jit.lanes import LANE, extract
 from kazanpy.jit.memory import Pointer
 from kazanpy.jit.ops import maximum, round_to_int_unchecked, select, shift_right_unsigned, to_float
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
 from kazanpy.texel.bptc import bit_field, decode_bc6h, decode_bc7
 from kazanpy.texel.formats import Format
@@ -89,7 +90,7 @@ def decode_texel(format: Format, words: Sequence[Value], number: Value) -> list[
     """Texel 4 * y + x of the block with these words."""
     decoder = next(each for starts, each in _DECODERS.items() if format.name.startswith(starts))
     operands = [number, *words]
-    texel = subroutine(decoder, *(broadcast(operand, LANES) for operand in operands))
+    texel = subroutine(decoder, *(broadcast(operand, lane_count()) for operand in operands))
     return [extract(word, 0) for word in texel] if all(x.uniform for x in operands) else texel
 
 

@@ -7,10 +7,10 @@ from functools import cache
 import numpy as np
 
 from kazanpy.jit.control import subroutine
-from kazanpy.jit.kinds import LANES
 from kazanpy.jit.lanes import quad_lane
 from kazanpy.jit.memory import Array, table
 from kazanpy.jit.ops import absolute, below, clamp, fma, select
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value, broadcast
 from kazanpy.texel.lookup import Lookup
 
@@ -98,4 +98,4 @@ def _cross(x: Value, y: Value, face: Value, size: Value) -> list[Value]:
 def across_edge(x: Value, y: Value, face: Value, size: Value) -> list[Value]:
     """The x, y and face of a texel that may lie just off its face. Past a corner, where there is
     no texel, it is one of the three that meet there."""
-    return subroutine(_cross, *(broadcast(each, LANES) for each in (x, y, face, size)))
+    return subroutine(_cross, *(broadcast(each, lane_count()) for each in (x, y, face, size)))

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from kazanpy.jit.control import Var, when
-from kazanpy.jit.kinds import I32, I64, LANES
+from kazanpy.jit.kinds import I32, I64
 from kazanpy.jit.lanes import any_lane, permute, shuffle
 from kazanpy.jit.memory import Array, Pointer, Record
 from kazanpy.jit.ops import bitcast, maximum, shift_right_unsigned
-from kazanpy.jit.program import has_feature
+from kazanpy.jit.program import has_feature, lane_count
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState
 
@@ -81,7 +81,7 @@ class Level:
             return [self.load(row + self.step(0, x)) for row in rows for x in (left, right)]
         lefts, rights = [], []
         for row in rows:
-            pointer = self._texels + broadcast(row + left * size, LANES)
+            pointer = self._texels + broadcast(row + left * size, lane_count())
             if size == 4:
                 first, second = _load_two_words(pointer)
             else:

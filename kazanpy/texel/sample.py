@@ -12,7 +12,7 @@ from itertools import product
 
 from kazanpy.errors import UnsupportedError
 from kazanpy.jit.control import Var, loop, when
-from kazanpy.jit.kinds import F32, I32, LANES
+from kazanpy.jit.kinds import F32, I32
 from kazanpy.jit.lanes import any_lane, extract
 from kazanpy.jit.memory import Record
 from kazanpy.jit.ops import (
@@ -28,6 +28,7 @@ from kazanpy.jit.ops import (
     select,
     to_float,
 )
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, TRUE, Value, broadcast, constant
 from kazanpy.texel import cube
 from kazanpy.texel.addressing import FRACTION_BITS, ONE, Axis, Tap
@@ -115,7 +116,7 @@ class _Sampling:
     def _axes(self, coordinates: Sequence[Value]) -> list[Axis]:
         modes = self.sampler.address_u, self.sampler.address_v, self.sampler.address_w
         return [
-            Axis(broadcast(coordinate, LANES), mode, offset, self.sampler.unnormalized)
+            Axis(broadcast(coordinate, lane_count()), mode, offset, self.sampler.unnormalized)
             for coordinate, mode, offset in zip(coordinates, modes, self.offsets, strict=False)
         ]
 
@@ -128,7 +129,7 @@ class _Sampling:
         return self.blender.open(words)
 
     def _mix(self, first: Sequence[Value], second: Sequence[Value], weight: Value) -> list[Value]:
-        weight = broadcast(weight, LANES)
+        weight = broadcast(weight, lane_count())
         return [self.blender.mix(x, y, weight) for x, y in zip(first, second, strict=True)]
 
     def _row(self, level: Level, taps: Sequence[Tap]) -> Value:
@@ -185,7 +186,7 @@ class _Sampling:
     def _along_footprint(self, probes: Probes) -> list[Value]:
         extreme = EXTREMES.get(self.sampler.reduction)
         present = self.view.format.decoded.components
-        totals = {index: Var(constant(F32, 0.0), LANES) for index in present}
+        totals = {index: Var(constant(F32, 0.0), lane_count()) for index in present}
         turn = Var(constant(F32, 0.0))
         with loop() as turns:
             done = turn.value
@@ -223,12 +224,12 @@ class _CubeSampling(_Sampling):
         return minimum(self._first_face + face, self.image.layers - 1)
 
     def _axes(self, coordinates: Sequence[Value]) -> list[Axis]:
-        inside = (broadcast(cube.on_face(each), LANES) for each in coordinates)
+        inside = (broadcast(cube.on_face(each), lane_count()) for each in coordinates)
         return [Axis(each, AddressMode.CLAMP_TO_EDGE, _ZERO) for each in inside]
 
     def _corners(self, level: Level) -> tuple[list[list[Value]], list[Value]]:
         clamped, weights = super()._corners(level)
-        texels = [[Var(value, LANES) for value in texel] for texel in clamped]
+        texels = [[Var(value, lane_count()) for value in texel] for texel in clamped]
         size, height = level.sizes[:2]
         left, top = (axis.before(size, self.linear)[0] for axis in self.axes)
         off_x, off_y = (~below(each, size - 1) for each in (left, top))

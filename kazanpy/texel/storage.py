@@ -5,9 +5,10 @@ A texel buffer has no padding to read into, and another thread may be writing th
 
 from collections.abc import Iterator, Sequence
 
-from kazanpy.jit.kinds import I8, I16, I32, LANES, Kind
+from kazanpy.jit.kinds import I8, I16, I32, Kind
 from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.ops import resize
+from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.texel.codec import pack, unpack
 from kazanpy.texel.formats import Format
@@ -23,7 +24,7 @@ def _pieces(size: int) -> Iterator[tuple[int, Kind]]:
 
 
 def _addresses(image: Record, offset: Value) -> Pointer:
-    return Pointer(image.address.address) + broadcast(offset, LANES)
+    return Pointer(image.address.address) + broadcast(offset, lane_count())
 
 
 def read(image: Record, format: Format, offset: Value, mask: Value) -> list[Value]:
