@@ -1,0 +1,108 @@
+"""Many threads, and many cycles."""
+
+import copy
+import ctypes
+import gc
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+
+import numpy as np
+import pytest
+from numpy.testing import assert_array_equal
+
+from benchmarks.vulkan.binding import VK
+from kazanpy.vulkan.objects import OBJECTS
+from tests.vulkan.gpu import ADD, COLOR, GENERAL, PUSHED, SIZE, filled, only_kazanpy
+
+THREADS = 4
+
+
+def draw_and_read(gpu, fragment, values, submit):
+    """Makes and destroys all that it needs. Gives the sum of what its draws paint."""
+    with gpu.scope():
+        image, out = gpu.image(), gpu.buffer(np.zeros((SIZE, SIZE), np.float32))
+        pipeline = gpu.graphics(fragment, blend=ADD)
+        with gpu.recorded() as commands:
+            with commands.rendering(image):
+                for value in values:
+                    commands.paint(value, pipeline=pipeline)
+            commands.barrier()
+            region = {"imageSubresource": (COLOR, 0, 0, 1), "imageExtent": image.extent}
+            commands.CopyImageToBuffer(image.handle, GENERAL, out.handle, 1, [region])
+            commands.barrier()
+        submit(commands.handle)
+        return out.data.copy()
+
+
+def scaling(factor):
+    return f"""{PUSHED} layout(location = 0) out vec4 color;
+        void main() {{ color = vec4({factor} * value); }}"""
+
+
+@pytest.mark.parametrize("shared_queue", [False, True])
+def test_four_threads_record_and_submit_at_once(gpu, shared_queue):
+    queues = gpu.queues[: 1 if shared_queue else THREADS]
+    locks, start = [threading.Lock() for _ in queues], threading.Barrier(THREADS)
+
+    def work(number):
+        own, queue = copy.copy(gpu), number % len(queues)  # its scopes and pools are its own
+
+        def run(commands):
+            fence = own.create("Fence")
+            with locks[queue]:
+                own.vk.QueueSubmit(queues[queue], 1, [{"pCommandBuffers": [commands]}], fence)
+            assert own.wait(fence) == VK.SUCCESS
+
+        own.run = run
+        start.wait()
+        for turn in range(20):
+            factor, values = (
+                2 + (number + turn) % THREADS + THREADS * shared_queue,
+                range(turn, 30 + number),
+            )
+            assert_array_equal(
+                draw_and_read(own, scaling(factor), values, run), filled(factor * sum(values))
+            )
+
+    usual = sys.getswitchinterval()
+    with ExitStack() as stack:
+        stack.callback(sys.setswitchinterval, usual)
+        sys.setswitchinterval(1e-4)
+        list(stack.enter_context(ThreadPoolExecutor(THREADS)).map(work, range(THREADS)))
+
+
+def memory_in_use():
+    """Bytes that malloc has given out, Python's blocks, mappings, and Vulkan's handles."""
+    library = ctypes.CDLL(None)
+    if not hasattr(library, "mallinfo2"):
+        pytest.skip("needs glibc's mallinfo2")
+
+    class Statistics(ctypes.Structure):
+        _fields_ = (("values", ctypes.c_size_t * 10),)
+
+    library.mallinfo2.restype = Statistics
+    gc.collect()
+    values = library.mallinfo2().values
+    with open("/proc/self/maps") as maps:
+        spans = [line.split()[0].split("-") for line in maps if "[heap]" not in line]
+    mapped = sum(int(end, 16) - int(start, 16) for start, end in spans)
+    return np.array([values[4] + values[7], sys.getallocatedblocks(), mapped, len(OBJECTS)])
+
+
+@only_kazanpy
+def test_a_thousand_cycles_leave_memory_flat(gpu):
+    def cycles(count):
+        for number in range(count):
+            assert draw_and_read(gpu, scaling(2), [number], gpu.run)[0, 0] == 2 * number
+        return memory_in_use()
+
+    before = cycles(30)
+    heap, blocks, mapped, handles = cycles(1000) - before
+    # A leak of one block or one page in each cycle would pass these bounds.
+    assert (heap < 256_000, blocks < 1000, mapped < 4_000_000, handles) == (True, True, True, 0), (
+        heap,
+        blocks,
+        mapped,
+    )
