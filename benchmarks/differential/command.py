@@ -27,7 +27,7 @@ def main(arguments: Sequence[str]) -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks differential", description=__doc__)
     add = parser.add_argument
     add("--seed", type=_number, default=0, help="default: 0")
-    add("--count", type=_number, default=2200, help="default: 2200")
+    add("--count", type=_number, default=2400, help="default: 2400")
     add("--only", type=_number, nargs="+", metavar="CASE", help="run the cases of these numbers")
     add("--family", choices=sorted({each.__name__ for each in FAMILIES}), help="skip the others")
     add("--force", type=_setting, nargs="+", default=[], metavar="NAME=VALUE", help="fix a choice")

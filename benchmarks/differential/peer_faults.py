@@ -82,9 +82,41 @@ PEER_FAULTS = [
         {"viewport.cut": "False", "other.cut": "False"},
     ),
     PeerFault(
+        "multisampled lines lose samples at a tile's edge",
+        "Moving the viewport by whole pixels changes lavapipe's picture, in column 63 alone.",
+        lambda made: (
+            made["drawn"] == "lines"
+            and made["samples"] > 1
+            and (made["viewport.x"] or made["other.x"])
+        ),
+        {"viewport.x": "0", "other.x": "0"},
+    ),
+    PeerFault(
+        "vertices of four SNORM bytes are not clamped",
+        'The SNORM code -128 gives -1.008. "Fixed-Point Data Conversions" makes it -1.',
+        lambda made: (
+            made["family"] == "fetching"
+            and str(made["format"]).count("8") == 4
+            and "SNORM" in str(made["format"])
+        ),
+        {"format": "R8G8_SNORM"},
+    ),
+    PeerFault(
+        "the input sample mask ignores early tests",
+        '"Sample Mask" gives it the coverage left by the operations that ran before shading.',
+        lambda made: made["early"] and "SampleMaskIn" in made["color"],
+        {"early": "False"},
+    ),
+    PeerFault(
+        "a multisampled line of half a pixel is dropped",
+        "Three samples lie 1/16 pixel or more inside its rectangle, and are not written.",
+        lambda made: made["drawn"] == "lines" and made["samples"] > 1 and made["grid"] == 2,
+        {"samples": "1"},
+    ),
+    PeerFault(
         "clipping makes noperspective varyings NaN",
         "Every input is finite, and the clipped value is a weighted mean of them.",
-        lambda made: made["qualifiers"] == "noperspective" and made["beyond"],
+        lambda made: made["qualifiers"] == "noperspective" and (made["beyond"] or made["deep"]),
         {"qualifiers": "smooth"},
     ),
     PeerFault(

@@ -80,5 +80,10 @@ def allowance(tolerance: Tolerance, format: Format | None, values: NDArray[Any])
             steps[..., index] = np.maximum(abs(values[..., index]), least) * 2.0**-fraction
         else:
             steps[..., index] = 1.001 / (2 ** (bits - format.numeric.is_signed) - 1)
-    total: NDArray[Any] = tolerance.steps * steps + tolerance.relative * abs(values)
-    return total + tolerance.absolute
+    if tolerance == BLENDED and format.numeric is Numeric.SRGB:
+        # Values are codes. A term's error in linear light is many codes if the result is dark.
+        slope = np.minimum(1.055 / 2.4 * ((values[..., :3] + 0.055) / 1.055) ** -1.4, 12.92)
+        steps[..., :3] += slope * SRGB_TEXEL / 2 / tolerance.steps
+    return np.asarray(
+        tolerance.steps * steps + tolerance.relative * abs(values) + tolerance.absolute
+    )

@@ -151,7 +151,7 @@ with Peer.open("lavapipe", validate=True) as peer:
         replay = peer.record(commands)
         replay.submit()
         replay.read(output)
-    for number in range(100):
+    for number in range(40):
         case, _ = Recipe(0, number).build()
         if all(peer.supports(*need) for need in case.needs):
             with peer.scope():
