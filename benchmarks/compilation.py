@@ -55,7 +55,9 @@ def _measure(names: list[str], fragment: bytes, rounds: int) -> dict[str, Phases
             for name in in_turn(names, number):
                 for label in (COLD, CACHED) if name == KAZANPY else (name,):
                     if {"total": math.inf} not in runs[label]:
-                        runs[label].append(_first_frame(name, modules, cache))
+                        # kazanpy's driver, as a peer, must neither fill the cache nor find it full.
+                        own = cache if name == KAZANPY else "off"
+                        runs[label].append(_first_frame(name, modules, own))
     return {
         label: {phase: median(run.get(phase, 0.0) for run in found) for phase in found[0]}
         for label, found in runs.items()

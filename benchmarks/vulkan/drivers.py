@@ -8,7 +8,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.vulkan.binding import PeerError, struct
-from benchmarks.vulkan.instance import Instance, named_places
+from benchmarks.vulkan.instance import Instance, loader, named_places
+from kazanpy.errors import UnsupportedError
+from kazanpy.vulkan.loading.files import manifest as own_manifest
 
 KAZANPY_DRIVER = "kazanpy driver"
 PREFIXES = (sys.prefix, "/usr/local", "/usr")
@@ -27,7 +29,11 @@ class Driver(NamedTuple):
 
 
 def _own_driver() -> Driver:
-    return Driver(KAZANPY_DRIVER, "kazanpy, through Vulkan", None)
+    try:
+        loader()
+        return Driver(KAZANPY_DRIVER, "kazanpy, through the Vulkan loader", own_manifest())
+    except (PeerError, UnsupportedError):
+        return Driver(KAZANPY_DRIVER, "kazanpy, with no Vulkan loader", None)
 
 
 def _identify(manifest: Path) -> Driver:

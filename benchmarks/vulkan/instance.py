@@ -31,7 +31,7 @@ def named_places() -> list[Path]:
 
 
 @cache
-def _loader() -> Any:
+def loader() -> Any:
     prefixes = [*named_places(), Path(sys.prefix)]
     for path in [*(str(prefix / "lib" / LOADER) for prefix in prefixes), LOADER]:
         try:
@@ -68,7 +68,7 @@ class Instance:
     With no manifest, it calls kazanpy's entry points with no loader in between."""
 
     def __init__(self, manifest: Path | None, *, validate: bool = False) -> None:
-        find = _loader() if manifest else _kazanpy_command
+        find = loader() if manifest else _kazanpy_command
         self.messages: list[str] = []
         self._callback = MESSENGER(self._note)
         messenger = struct(
