@@ -1,6 +1,6 @@
 """Turns a pass's draws into the records that the rasterizer reads."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,31 +10,30 @@ from kazanpy.device.commands import Draw, VertexBuffer
 from kazanpy.device.descriptors import bind, push_constant_bytes
 from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
-from kazanpy.device.spans import Span, indirect_spans, restart_runs
+from kazanpy.device.spans import SpanList, restart_runs
 from kazanpy.device.viewports import dynamic_record
 from kazanpy.errors import UsageError
 from kazanpy.raster.program import Program, Use
 from kazanpy.raster.records import DRAW, MAX_VERTEX_BUFFERS, VERTEX_BUFFER
 from kazanpy.raster.state import Rect
 from kazanpy.raster.targets import Targets
+from kazanpy.raster.topology import primitive_count
 from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
 
 _MAX_COUNT = (1 << 31) - 1
 
 
-def _wrapped(number: int) -> int:
-    return (number + (1 << 31)) % (1 << 32) - (1 << 31)
+class _State(NamedTuple):
+    """All that a draw has bound."""
 
-
-class _Prepared(NamedTuple):
     draw: Draw
     program: Program
-    addresses: tuple[Any, ...]
-    """The fields of its record, up to `indices`."""
+    fields: tuple[Any, ...]
+    """Of a DRAW record, up to `index_limit`."""
 
 
 class DrawList:
-    """Whatever draws share is worked out once, which is most of it."""
+    """Each distinct state is worked out once, and the rest is done for all draws together."""
 
     def __init__(
         self, draws: Sequence[Draw], targets: Targets, area: Rect, largest_batch: int
@@ -45,80 +44,77 @@ class DrawList:
         self._shaders: dict[Hashable, tuple[Program, list[int]]] = {}
         self._dynamic: dict[Hashable, int] = {}
         self._vertex_buffers: dict[Hashable, int] = {}
-        push = self._keeper.address(
-            b"".join([push_constant_bytes(d.push_constants) for d in draws])
-        )
-        self._prepared = [
-            self._prepare(draw, push + number * PUSH_CONSTANT_SIZE)
-            for number, draw in enumerate(draws)
+        self._states: list[_State] = []
+        numbers: dict[Hashable, int] = {}
+        push = b"".join([push_constant_bytes(draw.push_constants) for draw in draws])
+        self._spans = SpanList()
+        for position, draw in enumerate(draws):
+            shared = id(draw.bindings), id(draw.vertex_buffers), id(draw.dynamic), id(draw.query)
+            number = numbers.setdefault((draw.pipeline, draw.index_buffer, shared), len(numbers))
+            if number == len(self._states):
+                self._states.append(self._state(draw))
+            self._spans.add(draw, number, position * PUSH_CONSTANT_SIZE)
+        self._push = self._keeper.address(push)
+        self._restarting = [
+            number
+            for number, (draw, _, _) in enumerate(self._states)
+            if draw.index_buffer and draw.pipeline.state.primitive_restart
         ]
-        reads_buffers = any(
-            d.indirect or (d.index_buffer and d.pipeline.state.primitive_restart) for d in draws
-        )
+        reads_buffers = self._restarting or self._spans.has_indirect
         self._fixed = None if reads_buffers else self._records(self._keeper)
 
     def records(self, keeper: Keeper) -> NDArray[Any]:
-        """One for each draw that has primitives, and a last one that counts the batches. Indirect
-        commands and restarts are read from their buffers now."""
+        """One for each draw, and a last one that counts the batches. Indirect commands and
+        restarts are read from their buffers now."""
         return self._records(keeper) if self._fixed is None else self._fixed
 
     def _records(self, keeper: Keeper) -> NDArray[Any]:
-        rows, batches = [], 0
-        for (draw, program, addresses), span in self._spans():
-            indices, size = draw.index_buffer, program.batch_size
-            primitives, runs, run_count = program.shape.count(span.vertices), 0, 0
-            if indices and draw.pipeline.state.primitive_restart:
-                table = restart_runs(indices, span, program.shape)
-                primitives, runs, run_count = (
-                    int(table[-1][0]),
-                    keeper.address(table),
-                    len(table) - 1,
-                )
-            if not primitives or not span.instances:
-                continue
-            per_instance, per_batch = -(-primitives // size), max(size // primitives, 1)
-            rows.append((
-                *addresses, runs, run_count,
-                min(indices.buffer.size // indices.index_size, _MAX_COUNT) if indices else 0,
-                _wrapped(span.first) if indices else 0,
-                _wrapped(span.vertex_offset if indices else span.first),
-                _wrapped(span.first_instance), _wrapped(span.draw_index),
-                primitives, span.instances, per_instance, per_batch, batches,
-            ))  # fmt: skip
-            batches += per_instance * -(-span.instances // per_batch)
-        records = np.zeros(len(rows) + 1, DRAW)
-        records[:-1], records["first_batch"][-1] = np.array(rows, DRAW), batches
+        spans = self._spans.read(self._push)
+        records = np.zeros(len(spans) + 1, DRAW)
+        if not len(spans):
+            return records
+        states, rest = spans["state"], (0,) * (len(DRAW.names or ()) - len(self._states[0].fields))
+        draws = records[:-1]
+        draws[:] = np.array([state.fields + rest for state in self._states], DRAW)[states]
+        rules = [(p.shape.corners, p.shape.step, p.batch_size) for _, p, _ in self._states]
+        corners, step, size = np.array(rules)[states].T
+        primitives = primitive_count(spans["vertices"], corners, step)
+        for index in np.flatnonzero(np.isin(states, self._restarting)) if self._restarting else ():
+            draw, program, _ = self._states[states[index]]
+            assert draw.index_buffer
+            runs = restart_runs(draw.index_buffer, spans[index], program.shape)
+            draws["runs"][index], draws["run_count"][index] = keeper.address(runs), len(runs) - 1
+            primitives[index] = runs["first_primitive"][-1]
+        for name in ("push_constants", "first_instance", "draw_index", "instances"):
+            draws[name] = spans[name]
+        indexed = np.array([state.draw.index_buffer is not None for state in self._states])[states]
+        draws["first"] = spans["first"] * indexed
+        draws["base_vertex"] = np.where(indexed, spans["vertex_offset"], spans["first"])
+        per_instance, per_batch = (
+            -(-primitives // size),
+            np.maximum(size // np.maximum(primitives, 1), 1),
+        )
+        draws["primitives"] = primitives
+        draws["batches_per_instance"], draws["instances_per_batch"] = per_instance, per_batch
+        batches = per_instance * -(-spans["instances"] // per_batch)
+        records["first_batch"][1:] = batches.cumsum()
         return records
 
-    def _spans(self) -> Iterator[tuple[_Prepared, Span]]:
-        for number, prepared in enumerate(self._prepared):
-            draw = prepared.draw
-            direct = Span(
-                draw.count, draw.instance_count, draw.first, draw.vertex_offset,
-                draw.first_instance, draw.draw_index
-            )  # fmt: skip
-            for span in indirect_spans(draw) if draw.indirect else (direct,):
-                if not (0 <= span.vertices <= _MAX_COUNT and 0 <= span.instances <= _MAX_COUNT):
-                    raise UsageError(
-                        f"draw {number} has {span.vertices} vertices and {span.instances} "
-                        f"instances. Each count must be from 0 to {_MAX_COUNT}."
-                    )
-                yield prepared, span
-
-    def _prepare(self, draw: Draw, push_constants: int) -> _Prepared:
+    def _state(self, draw: Draw) -> _State:
         program, descriptors = self._shaders_of(draw)
         if draw.query and (draw.query.size < 8 or draw.query.address % 8):
             raise UsageError("a draw's query must be a buffer of one aligned uint64.")
-        addresses = (
+        indices = draw.index_buffer
+        fields = (
             program.address,
             self._dynamic_of(draw, program),
             descriptors,
-            push_constants,
             self._vertex_buffers_of(draw.pipeline, draw.vertex_buffers),
             self._keeper.keep(draw.query).address if draw.query else 0,
-            self._keeper.keep(draw.index_buffer.buffer).address if draw.index_buffer else 0,
+            self._keeper.keep(indices.buffer).address if indices else 0,
+            min(indices.buffer.size // indices.index_size, _MAX_COUNT) if indices else 0,
         )
-        return _Prepared(draw, program, addresses)
+        return _State(draw, program, fields)
 
     def _shaders_of(self, draw: Draw) -> tuple[Program, list[int]]:
         """The program, and the address of each stage's descriptors."""

@@ -129,8 +129,8 @@ def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Va
         # If rounding left w negative, setup would take the corner for one still to be clipped.
         w = maximum(extract(position, 3), LEAST_W)
         x, y, z = (extract(position, axis) for axis in range(3))
-        for column, word in enumerate(project([x, y, z, w], viewport)):
-            (vertex + 4 * column).store(word)
+        for column, value in enumerate(project([x, y, z, w], viewport)):
+            (vertex + 4 * column).store(value)
         # A corner that was inside stays exactly where its other triangles have it.
         sharing = mask_bits(weights > 0.0)
         with when(count_ones(sharing) == 1):

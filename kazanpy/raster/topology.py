@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike, NDArray
 
 from kazanpy.jit.ops import select
 from kazanpy.jit.value import Value
@@ -25,11 +26,6 @@ class Shape(NamedTuple):
     """The corners that are left without the adjacent ones. The provoking vertex comes first."""
     irregular: Callable[[Value, Value], list[Value]] | None = None
     """Where primitive i's corners are, if they are not consecutive; given whether it is last."""
-
-    def count(self, vertices: Any) -> Any:
-        """Of primitives, for a number or an array."""
-        count = (vertices - (self.corners - self.step)) // self.step
-        return np.maximum(count, 0) if isinstance(count, np.ndarray) else max(count, 0)
 
     def positions(self, i: Value, is_last: Value) -> list[Value]:
         if self.irregular:
@@ -55,3 +51,9 @@ _SHAPES = {
 
 def shape_of(topology: Topology, patch_size: int) -> Shape:
     return _SHAPES.get(topology) or Shape(patch_size, patch_size, range(patch_size))
+
+
+def primitive_count(vertices: NDArray[Any], corners: ArrayLike, step: ArrayLike) -> NDArray[Any]:
+    """For shapes with these `corners` and this `step`."""
+    counts: NDArray[Any] = np.maximum((vertices - corners) // step + 1, 0)
+    return counts

@@ -10,7 +10,7 @@ from kazanpy.jit.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import ADDRESS, Pointer, Record
 from kazanpy.jit.ops import below, divide, minimum, remainder, resize
-from kazanpy.jit.value import TRUE, Value, constant
+from kazanpy.jit.value import TRUE, Value, as_value, constant
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Host, Shader
@@ -179,7 +179,7 @@ def run_workgroups(dispatch_pointer: Pointer, shared: Pointer, frames: Pointer) 
 
 def _take_turns(dispatch: Record, shared: Pointer, frames: Pointer, group: list[Value]) -> None:
     def frame_of(subgroup: Value) -> Pointer:
-        return frames + resize(subgroup, I64) * dispatch.frame_size
+        return frames + resize(subgroup, I64) * as_value(dispatch.frame_size)
 
     with counting(0, dispatch.subgroups) as subgroup:
         frame_of(subgroup).store(constant(I32, 0))

@@ -5,7 +5,6 @@ from typing import Any
 
 from kazanpy import device as core
 from kazanpy.errors import UsageError
-from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.vulkan.descriptors import DescriptorSet
 from kazanpy.vulkan.pipeline_state import Settings, dynamic_state
 from kazanpy.vulkan.pipelines import GraphicsPipeline
@@ -36,12 +35,12 @@ class BoundSets:
 
 
 class BoundState:
-    def __init__(self) -> None:
+    def __init__(self, push_constants: memoryview) -> None:
         self.graphics: GraphicsPipeline | None = None
         self.compute: core.ComputePipeline | None = None
         self.sets = BoundSets(), BoundSets()
         """By VkPipelineBindPoint."""
-        self.push_constants = bytearray(PUSH_CONSTANT_SIZE)
+        self.push_constants = push_constants
         self.index_buffer: core.IndexBuffer | None = None
         self.query: core.Buffer | None = None
         self.samples = 1

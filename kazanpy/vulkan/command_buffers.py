@@ -5,9 +5,13 @@ from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 from kazanpy import device as core
 from kazanpy.errors import UsageError
 from kazanpy.vulkan.bound_state import BoundState
+from kazanpy.vulkan.draw_log import DrawLog
 from kazanpy.vulkan.entry import command
 from kazanpy.vulkan.logical import Device, Work
 from kazanpy.vulkan.objects import Dispatchable, Object
@@ -21,10 +25,18 @@ class CommandBuffer(Dispatchable):
 
     def __init__(self, pool: "CommandPool", *, secondary: bool) -> None:
         self.pool, self.secondary = pool, secondary
+        self.log = DrawLog()
         self.reset()
 
+    def _handle_memory(self) -> NDArray[np.uint8]:
+        return self.log.memory
+
     def reset(self) -> None:
-        self.state = BoundState()
+        self.log.close()
+        self.log.push_constants[:] = bytes(len(self.log.push_constants))
+        self._logged: core.Draw | None = None
+        """The draw that opened the log."""
+        self.state = BoundState(self.log.push_constants)
         self.rendering: Rendering | None = None
         self.items: list[Any] = []
         """The device's commands, and work for the queue's own thread. In a secondary buffer inside
@@ -52,6 +64,18 @@ class CommandBuffer(Dispatchable):
         else:
             self.current().add(draw, self.state.samples)
 
+    def log_after(self, draw: core.Draw) -> None:
+        self._logged = draw
+        self.log.open(indexed=draw.index_buffer is not None)
+
+    def settled(self) -> "CommandBuffer":
+        """Every command that Python handles goes through this first."""
+        if self._logged is not None:
+            like, calls, self._logged = self._logged, self.log.close(), None
+            if calls is not None:
+                self.add_draw(replace(like, calls=calls))
+        return self
+
     def current(self) -> Rendering:
         if self.rendering is None:
             raise UsageError("this command belongs inside a render pass.")
@@ -70,7 +94,7 @@ class CommandBuffer(Dispatchable):
         for is_work, group in groupby(self.items, callable):
             items = list(group)
             work += items if is_work else [_running(core.record(items))]
-        self._work, self.items, self.state = work, [], BoundState()
+        self._work, self.items, self.state = work, [], BoundState(self.log.push_constants)
 
     def work(self) -> list[Work]:
         if self._work is None:

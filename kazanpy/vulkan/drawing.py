@@ -144,12 +144,14 @@ def _draw(buffer: CommandBuffer, *, indexed: bool) -> core.Draw:
 def cmd_draw(buffer: CommandBuffer, *counts: int) -> None:
     draw = _draw(buffer, indexed=False)
     draw.count, draw.instance_count, draw.first, draw.first_instance = counts
+    buffer.log_after(draw)
 
 
 @command
 def cmd_draw_indexed(buffer: CommandBuffer, *counts: int) -> None:
     draw = _draw(buffer, indexed=True)
     draw.count, draw.instance_count, draw.first, draw.vertex_offset, draw.first_instance = counts
+    buffer.log_after(draw)
 
 
 def _indirect(*, indexed: bool) -> Callable[..., None]:

@@ -6,6 +6,7 @@ import threading
 from typing import Any
 
 from kazanpy.jit.library.gates import Gates
+from kazanpy.vulkan.draw_log import NATIVE_COMMANDS, native_entry_point
 from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, report
 from kazanpy.vulkan.loading.files import EXPORTS
 from kazanpy.vulkan.logical import Device
@@ -30,8 +31,9 @@ for _module in _MODULES:
 _made: dict[str, tuple[Any, int]] = {}
 _making = threading.Lock()
 _gates: list[Gates] = []
-_earlier: list[object] = []
-"""Keeps alive the entry points that were handed out before there were gates."""
+_kept: list[object] = []
+"""Keeps alive what native entry points are made of, and those that were handed out before there
+were gates."""
 
 _INTERFACE_VERSION = 5
 """Of the loader's interface with drivers. Loaders for Vulkan 1.1 and later have it."""
@@ -62,6 +64,10 @@ def address_of(name: str) -> int:
         if name not in _made:
             function = make_entry_point(name)
             address = ctypes.cast(function, ctypes.c_void_p).value or 0
+            if name in NATIVE_COMMANDS:
+                kernel = native_entry_point(name, address)
+                _kept.extend([function, kernel])
+                function, address = type(function)(kernel.address), kernel.address
             if _gates:
                 address = _gates[0].open(function, *_answer_at_exit(name))
             _made[name] = function, address
@@ -109,11 +115,11 @@ def connect(table: int, embedded: bool) -> None:
         make_entry_point("vkGetInstanceProcAddr"),
         look_up(_physical_device_address),
     )
-    gates = Gates(table, embedded, keep=(OBJECTS, _made))
+    gates = Gates(table, embedded, keep=(OBJECTS, _made, _kept))
     for function, refusal in zip(exports, EXPORTS.values(), strict=True):
         gates.open(function, refusal)
     with _making:
         if not _gates:
-            _earlier.extend(_made.values())
+            _kept.extend(_made.values())
             _made.clear()
         _gates.append(gates)

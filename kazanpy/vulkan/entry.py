@@ -94,6 +94,8 @@ class _Signature:
     def _reader(self, parameter: Declaration) -> Callable[[Arguments], Any]:
         at, count = self._position[parameter.name], self._position.get(parameter.length)
         if not parameter.pointers:
+            if parameter.name == "commandBuffer":
+                return lambda given: OBJECTS[given[at]].settled()
             if parameter.base == "handle":
                 return lambda given: OBJECTS[given[at]]
             return lambda given: given[at]
@@ -142,7 +144,8 @@ def make_entry_point(name: str) -> Any:
         except BaseException as error:
             owner: Any = OBJECTS.get(given[0])
             # After a command buffer's first fault, the rest are most likely its consequences.
-            result = (not has_result and getattr(owner, "result", 0)) or report(name, error)
+            earlier = 0 if has_result else getattr(owner, "result", 0)
+            result = earlier or report(name, error)
             if isinstance(error, KeyboardInterrupt):
                 # Raised again once the call has returned to the program's own Python.
                 threading.Timer(0.01, _thread.interrupt_main).start()

@@ -1,9 +1,11 @@
 """Vulkan's objects, and the handles that programs know them by."""
 
-import ctypes
 import itertools
 import threading
 from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy.errors import KazanError, UsageError
 
@@ -58,5 +60,9 @@ class Dispatchable(Object):
     """Its handle points at a word that the loader owns."""
 
     def _new_handle(self) -> int:
-        self._loader_data = ctypes.c_uint64(_LOADER_MAGIC)
-        return ctypes.addressof(self._loader_data)
+        self._memory = self._handle_memory()
+        self._memory[:8].view(np.uint64)[0] = _LOADER_MAGIC
+        return int(self._memory.ctypes.data)
+
+    def _handle_memory(self) -> NDArray[np.uint8]:
+        return np.zeros(8, np.uint8)
