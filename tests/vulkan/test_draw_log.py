@@ -29,7 +29,7 @@ def test_long_runs_of_draws_keep_their_numbers_and_push_constants(gpu):
 def test_logged_draws_stay_before_a_later_change_of_state(gpu):
     image = gpu.image()
     with gpu.commands() as commands, commands.rendering(image):
-        commands.paint(1)
+        commands.paint(1, pipeline=gpu.graphics())
         for value in (2, 3):
             commands.push(value, 0)
             commands.Draw(3, 1, 0, 0)
