@@ -18,7 +18,7 @@ from kazanpy.device.workspace import (
     borrowed_workspace,
 )
 from kazanpy.errors import LimitError
-from kazanpy.jit.kernel import cached_kernel
+from kazanpy.jit.kernel import Kernel, cached_kernel
 from kazanpy.jit.workers import Watch, run_parallel, thread_count
 from kazanpy.raster.batches import RUN_BATCHES, run_batches
 from kazanpy.raster.clip import CLIP, clip
@@ -33,6 +33,18 @@ MAX_TILES = 1 << 20
 
 _MOST_BATCHES = 1 << 30
 """In one round, where they are counted in 32 bits."""
+
+
+def common_kernels() -> dict[str, Kernel]:
+    """Those that every pass needs. Asking early lets them compile while other work goes on."""
+    return {
+        "clip": cached_kernel(clip, CLIP),
+        "run_tiles": cached_kernel(run_tiles, RUN_TILES),
+        "gather_rows": cached_kernel(gather_rows, GATHER_ROWS),
+        "load_corners": cached_kernel(load_corners, LOAD_CORNERS),
+        "flush": cached_kernel(flush, FLUSH),
+        "run_batches": cached_kernel(run_batches, RUN_BATCHES),
+    }
 
 
 class RecordedPass:
@@ -51,14 +63,9 @@ class RecordedPass:
         # A batch whose every triangle covers every tile should still fit in the arena.
         largest_batch = min(BATCH, (1 << 21) // max(self._in_layer, 1))
         self._draws = DrawList(command.draws, self._attachments.targets, area, largest_batch)
-        self._kernels = {
-            "clip": cached_kernel(clip, CLIP),
-            "gather_rows": cached_kernel(gather_rows, GATHER_ROWS),
-            "load_corners": cached_kernel(load_corners, LOAD_CORNERS),
-            "flush": cached_kernel(flush, FLUSH),
-        }
-        self._run_batches = cached_kernel(run_batches, RUN_BATCHES)
-        self._run_tiles = cached_kernel(run_tiles, RUN_TILES)
+        self._kernels = common_kernels()
+        self._run_batches = self._kernels.pop("run_batches")
+        self._run_tiles = self._kernels.pop("run_tiles")
         self._frames: dict[tuple[int, bool, bool], NDArray[Any]] = {}
 
     def link(self) -> None:
