@@ -1,11 +1,11 @@
 """Runs of draws are logged natively. That must not be visible."""
 
 import numpy as np
-from tests.vulkan.gpu import GRAPHICS, SIZE, floats, words
-from tests.vulkan.test_drawing import from_pixels
 
 from benchmarks.vulkan.binding import VK
 from kazanpy.vulkan.draw_log import CAPACITY
+from tests.vulkan.gpu import GRAPHICS, SIZE, floats, words
+from tests.vulkan.test_drawing import from_pixels
 
 
 def test_long_runs_of_draws_keep_their_numbers_and_push_constants(gpu):
