@@ -8,7 +8,7 @@ _OF_THE_DRIVER = """
     timelineSemaphore synchronization2 dynamicRendering imagelessFramebuffer hostQueryReset
     privateData inlineUniformBlock separateDepthStencilLayouts pipelineCreationCacheControl
     descriptorBindingVariableDescriptorCount extendedDynamicState extendedDynamicState2
-    texelBufferAlignment
+    texelBufferAlignment inheritedQueries
 """
 """A set's descriptors are read when it is bound, so nothing can be updated after that."""
 

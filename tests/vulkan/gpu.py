@@ -24,6 +24,11 @@ from kazanpy.compilers import compile_glsl
 PEER = os.environ.get("KAZANPY_TEST_PEER")
 only_kazanpy = pytest.mark.skipif(bool(PEER), reason="Vulkan leaves this to the driver")
 
+
+def peer_fault(reason):
+    return pytest.mark.xfail(bool(PEER), reason=reason)
+
+
 GENERAL = VK.IMAGE_LAYOUT_GENERAL
 COLOR, DEPTH, STENCIL = 1, 2, 4
 LOAD, CLEAR, DONT_CARE = 0, 1, 2
@@ -186,7 +191,11 @@ class Gpu(Device):
             memory = self.bind_memory("Image", handle)
         whole = aspects, 0, levels, 0, layers
         with self.commands() as commands:
-            change = {"image": handle, "newLayout": GENERAL, "subresourceRange": whole}
+            change = {
+                "image": handle,
+                "newLayout": GENERAL,
+                "subresourceRange": (*whole[:4], VK.REMAINING_ARRAY_LAYERS),
+            }
             self.barrier(commands.handle, [change])
         image = Image(handle, format, extent, layers, whole, info["usage"], memory)
         return image._replace(view=self.view(image))
@@ -275,7 +284,7 @@ class Gpu(Device):
         self.call("UpdateDescriptorSets", 1, [info], 0, None)
 
     def stage(self, source, kind, **info):
-        code = spirv(source, kind)
+        code = source if isinstance(source, bytes) else spirv(source, kind)
         module = self.create("ShaderModule", codeSize=len(code), pCode=code)
         stage = {"vert": 1, "frag": 16, "comp": 32}[kind]
         return {"stage": stage, "module": module, "pName": "main", **info}

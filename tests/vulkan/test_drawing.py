@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from benchmarks.vulkan.binding import VK
+from benchmarks.vulkan.binding import VK, struct
 from tests.vulkan.gpu import (
     ADD,
     AREA,
@@ -13,7 +13,9 @@ from tests.vulkan.gpu import (
     DEPTH_STENCIL,
     GRAPHICS,
     PAINT,
+    PEER,
     PUSHED,
+    SCREEN,
     SIZE,
     STENCIL,
     VIEWPORT,
@@ -78,8 +80,8 @@ CHANGES = [
 def test_each_dynamic_state_changes_what_one_pipeline_draws(gpu):
     blend = {"blendEnable": 1, "srcColorBlendFactor": VK.BLEND_FACTOR_CONSTANT_COLOR}
     pipeline = gpu.graphics(depth={}, dynamic=" ".join(USUAL), pViewportState={}, blend=blend)
-    has_bounds = gpu.vk.output("GetPhysicalDeviceFeatures", gpu.physical).depthBounds
-    changes = [each for each in CHANGES if has_bounds or "DEPTH_BOUNDS_TEST_ENABLE" not in each[0]]
+    # lavapipe drops a few pixels when a draw writes a depth that is outside the bounds.
+    changes = [each for each in CHANGES if not (PEER and "DEPTH_BOUNDS" in each[0])]
     targets = [(gpu.image(), gpu.image(DEPTH_STENCIL)) for _ in changes]
     with gpu.commands() as commands:
         commands.BindPipeline(GRAPHICS, pipeline)
@@ -209,3 +211,17 @@ def test_every_kind_of_dispatch_runs_its_specialized_workgroups(gpu, kind, expec
         commands.BindDescriptorSets(COMPUTE, layout, 0, 1, [set], 0, None)
         getattr(commands, f"Dispatch{kind}")(*arguments[kind])
     assert out.data.tolist() == expected
+
+
+def test_depth_is_drawn_with_no_fragment_shader_and_no_colour(gpu):
+    depth, state = gpu.image(DEPTH_STENCIL), {"depthTestEnable": 1, "depthWriteEnable": 1}
+    formats = dict.fromkeys(["depthAttachmentFormat", "stencilAttachmentFormat"], DEPTH_STENCIL)
+    pipeline = gpu.graphics(
+        depth=state | {"depthCompareOp": LESS},
+        pStages=[gpu.stage(SCREEN, "vert")],
+        pNext=struct("VkPipelineRenderingCreateInfo", **formats),
+        pColorBlendState=None,
+    )
+    with gpu.commands() as commands, commands.rendering(depth=depth):
+        commands.paint(0, 0.25, pipeline)
+    assert_array_equal(gpu.read(depth, DEPTH), filled(0.25))

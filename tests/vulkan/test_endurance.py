@@ -5,6 +5,7 @@ import ctypes
 import gc
 import sys
 import threading
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 
@@ -14,7 +15,7 @@ from numpy.testing import assert_array_equal
 
 from benchmarks.vulkan.binding import VK
 from kazanpy.vulkan.objects import OBJECTS
-from tests.vulkan.gpu import ADD, COLOR, GENERAL, PUSHED, SIZE, filled, only_kazanpy
+from tests.vulkan.gpu import ADD, COLOR, GENERAL, PUSHED, SIZE, filled, floats, only_kazanpy, spirv
 
 THREADS = 4
 
@@ -100,9 +101,25 @@ def test_a_thousand_cycles_leave_memory_flat(gpu):
 
     before = cycles(30)
     heap, blocks, mapped, handles = cycles(1000) - before
-    # A leak of one block or one page in each cycle would pass these bounds.
-    assert (heap < 256_000, blocks < 1000, mapped < 4_000_000, handles) == (True, True, True, 0), (
-        heap,
-        blocks,
-        mapped,
-    )
+    # A leak of one block or one page in each cycle would be past these bounds.
+    assert heap < 256_000
+    assert blocks < 1000
+    assert mapped < 4_000_000
+    assert handles == 0
+
+
+@only_kazanpy
+def test_the_code_of_distinct_shaders_goes_when_it_leaves_the_cache(gpu, monkeypatch):
+    monkeypatch.setattr("kazanpy.jit.kernel._recent", deque(maxlen=16))
+    template = spirv(scaling(12345), "frag")
+
+    def cycles(factors):
+        for factor in factors:
+            code = template.replace(floats(12345).tobytes(), floats(factor).tobytes())
+            assert draw_and_read(gpu, code, [1], gpu.run)[0, 0] == factor
+        return memory_in_use()
+
+    before = cycles(range(100, 140))
+    heap = (cycles(range(140, 180)) - before)[0]
+    # llvmlite loses 1.5 KB with each pass builder. A kernel's code takes over ten times that.
+    assert heap < 40 * 8000

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_array_equal
 
-from benchmarks.vulkan.binding import VK, struct
+from benchmarks.vulkan.binding import VK, c_type, struct
 from tests.vulkan.gpu import (
     ADD,
     AREA,
@@ -16,11 +16,13 @@ from tests.vulkan.gpu import (
     GRAPHICS,
     LOAD,
     PUSHED,
+    SCREEN,
     SIZE,
     STENCIL,
     clear_color,
     clear_depth,
     filled,
+    only_kazanpy,
 )
 
 COLOR_OUTPUT = VK.PIPELINE_STAGE_COLOR_ATTACHMENT_OUTPUT_BIT
@@ -176,7 +178,8 @@ def test_a_subpass_resolves_when_it_ends(gpu, form):
 
 
 @pytest.mark.parametrize(
-    ("stencil_mode", "stencil"), [(VK.RESOLVE_MODE_SAMPLE_ZERO_BIT, 6), (0, 9)]
+    ("stencil_mode", "stencil"),
+    [(VK.RESOLVE_MODE_SAMPLE_ZERO_BIT, 6), pytest.param(0, 9, marks=only_kazanpy)],
 )
 def test_depth_is_resolved_and_an_aspect_that_is_not_is_still_cleared(gpu, stencil_mode, stencil):
     images = [gpu.image(samples=4), gpu.image(DEPTH_STENCIL, samples=4), gpu.image(DEPTH_STENCIL)]
@@ -194,7 +197,12 @@ def test_depth_is_resolved_and_an_aspect_that_is_not_is_still_cleared(gpu, stenc
     only = subpass(0, pDepthStencilAttachment=reference(1), pNext=resolve)
     render_pass = create(gpu, attachments, [only], form="2")
     with gpu.commands() as commands:
-        begin(commands, render_pass, images, [clear_color(0), clear_depth(1, 6), clear_depth(0, 9)])
+        begin(
+            commands,
+            render_pass,
+            images,
+            [clear_color(0), clear_depth(1, 6), clear_depth(0, 9)],
+        )
         commands.paint(1, 0.25, gpu.masked(0b0001, renderPass=render_pass, depth=WRITES_DEPTH))
         commands.EndRenderPass()
     assert_array_equal(gpu.read(images[2], DEPTH), filled(0.25))
@@ -349,3 +357,24 @@ def test_slices_of_a_3d_image_are_drawn_to_as_layers(gpu):
             1, [{"aspectMask": COLOR, "clearValue": clear_color(2)}], 1, [(AREA, 1, 1)]
         )
     assert_array_equal(gpu.read(volume), [filled(0), filled(1), filled(2)])
+
+
+def test_pipeline_state_that_vulkan_ignores_is_not_read(gpu):
+    image, render_pass = gpu.image(), create(gpu, [attachment()], [subpass(0)])
+    states = ["Tessellation", "Viewport", "Multisample", "DepthStencil", "ColorBlend"]
+    wild = {
+        f"p{each}State": c_type(f"VkPipeline{each}StateCreateInfo").from_address(8)
+        for each in states
+    }
+    discard = {"rasterizerDiscardEnable": 1, "lineWidth": 1}
+    pipeline = gpu.graphics(
+        pStages=[gpu.stage(SCREEN, "vert")],
+        pRasterizationState=discard,
+        renderPass=render_pass,
+        **wild,
+    )
+    with gpu.commands() as commands:
+        begin(commands, render_pass, [image], [clear_color(2)])
+        commands.paint(1, pipeline=pipeline)
+        commands.EndRenderPass()
+    assert_array_equal(gpu.read(image), filled(2))

@@ -1,6 +1,7 @@
 """Command buffers, submission, fences, events, semaphores and queries."""
 
 import ctypes
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -18,6 +19,7 @@ from tests.vulkan.gpu import (
     SIZE,
     clear_color,
     filled,
+    only_kazanpy,
     words,
 )
 
@@ -281,3 +283,26 @@ def test_timestamps_follow_the_order_of_commands(gpu):
     status, stamps = results(gpu, pool, (3, 1), WIDE)
     assert status == VK.SUCCESS
     assert [0] < stamps[0] < stamps[1] <= stamps[2]
+
+
+@only_kazanpy
+@pytest.mark.parametrize("inside", [False, True])
+def test_secondary_buffers_inherit_a_query_and_keep_their_sample_count(gpu, inside):
+    pool, precise = query_pool(gpu, "OCCLUSION", 1), VK.QUERY_CONTROL_PRECISE_BIT
+    bare = {"pNext": struct("VkPipelineRenderingCreateInfo"), "pColorBlendState": None}
+    pipeline = gpu.graphics("void main() {}", samples=4, **bare)
+    inherit = {"occlusionQueryEnable": 1, "queryFlags": precise}
+    inherit["pNext"] = struct("VkCommandBufferInheritanceRenderingInfo", rasterizationSamples=4)
+    usage = VK.COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT * inside
+    with (
+        gpu.recorded(usage, inherit=inherit) as secondary,
+        nullcontext() if inside else secondary.rendering(),
+    ):
+        secondary.paint(0, pipeline=pipeline)
+    with gpu.commands() as commands:
+        commands.BeginQuery(pool, 0, precise)
+        contents = VK.RENDERING_CONTENTS_SECONDARY_COMMAND_BUFFERS_BIT
+        with commands.rendering(flags=contents) if inside else nullcontext():
+            commands.ExecuteCommands(1, [secondary.handle])
+        commands.EndQuery(pool, 0)
+    assert results(gpu, pool, (1, 1), 0) == (VK.SUCCESS, [[4 * SIZE * SIZE]])
