@@ -10,7 +10,7 @@ from itertools import groupby
 import numpy as np
 
 from kazanpy.jit.control import Var, counting, loop
-from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.kinds import I32
 from kazanpy.jit.lanes import extract, mask_bits
 from kazanpy.jit.memory import Array, stack, table
 from kazanpy.jit.ops import absolute, minimum, select, shift_right_unsigned, trailing_zeros
@@ -28,7 +28,6 @@ _BC7_MODES = {  # a column for each mode
     "index": (3, 3, 2, 2, 2, 2, 4, 2),
     "second index": (0, 0, 0, 0, 3, 2, 0, 0),
 }
-_VECTOR = 4 * LANES
 
 
 def bit_field(words: Sequence[Value], start: Value, count: Value | int) -> Value:
@@ -153,23 +152,25 @@ def _bc6h_modes() -> bytes:
 
 def _bc6h_fields(words: Sequence[Value], modes: Array, mode: Value) -> list[Value]:
     """The four endpoints of each channel as stored. The lanes of each mode take a turn."""
-    block, fields = stack(4 * _VECTOR), stack(12 * _VECTOR)
+    count = mode.lanes
+    vector = 4 * count
+    block, fields = stack(4 * vector), stack(12 * vector)
     for i in range(12):
-        (fields + i * _VECTOR).store(constant(I32, 0, LANES))
+        (fields + i * vector).store(constant(I32, 0, count))
     for i, word in enumerate(words):
-        (block + i * _VECTOR).store(word)
-    left = Var(constant(I32, (1 << LANES) - 1))
+        (block + i * vector).store(word)
+    left = Var(constant(I32, -1 if count == 32 else (1 << count) - 1))
     with loop() as turns:
         chosen = extract(mode, trailing_zeros(left.value))
         lanes = select(mode == chosen, -1, 0)
         with counting(0, modes[chosen].run_count) as turn:
             run = modes[chosen].runs[turn]
-            bits = (block + run.word * _VECTOR).load(I32, LANES) >> run.shift & run.mask & lanes
-            field = fields + run.endpoint * _VECTOR
-            field.store(field.load(I32, LANES) | bits << run.position)
+            bits = (block + run.word * vector).load(I32, count) >> run.shift & run.mask & lanes
+            field = fields + run.endpoint * vector
+            field.store(field.load(I32, count) | bits << run.position)
         left.value &= ~mask_bits(mode == chosen)
         turns.leave(left.value == 0)
-    return [(fields + i * _VECTOR).load(I32, LANES) for i in range(12)]
+    return [(fields + i * vector).load(I32, count) for i in range(12)]
 
 
 def _extend_sign(x: Value, bits: Value) -> Value:
