@@ -78,6 +78,9 @@ def _parser() -> argparse.ArgumentParser:
     render.add_argument(
         "--timeout", type=float, metavar="S", help="stop a scene's shaders after this many seconds"
     )
+    render.add_argument(
+        "--stats", action="store_true", help="print each render pass's times and counts"
+    )
 
     new = command("new", "write a starter scene with its shaders")
     new.add_argument("folder", type=Path, metavar="DIR")

@@ -2,10 +2,13 @@
 
 import os
 from argparse import Namespace
+from contextlib import nullcontext
 from pathlib import Path
 
 from kazanpy.api.image_files import file_kind
+from kazanpy.cli.statistics import report
 from kazanpy.cli.terminal import complain, say
+from kazanpy.device.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.scene import load_scene
 
@@ -14,11 +17,13 @@ def run(options: Namespace) -> bool:
     succeeded = True
     for output, scene in _destinations(options.scenes, options.output).items():
         try:
-            image = load_scene(_scene_file(scene)).render(
-                size=options.size, timeout=options.timeout
-            )
+            loaded = load_scene(_scene_file(scene))
+            with pass_statistics() if options.stats else nullcontext() as passes:
+                image = loaded.render(size=options.size, timeout=options.timeout)
             image.save(output)
             say(f"{output} ({image.size[0]}x{image.size[1]})")
+            if passes is not None:
+                say(report(passes))
         except KazanError as error:
             complain(error)
             succeeded = False

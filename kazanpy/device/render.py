@@ -10,6 +10,7 @@ from kazanpy.device.attachments import Attachments
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.draws import DrawList
 from kazanpy.device.memory import Keeper, aligned_zeros
+from kazanpy.device.statistics import Meter
 from kazanpy.device.workspace import (
     ARENA_ENOUGH,
     ARENA_START,
@@ -31,8 +32,8 @@ from kazanpy.raster.tiles import RUN_TILES, run_tiles
 MAX_TILES = 1 << 20
 """In all the layers of a pass."""
 
-_MOST_BATCHES = 1 << 30
-"""In one round, where they are counted in 32 bits."""
+_MOST_BATCHES = 1 << 22
+"""In one round, where they are counted in 32 bits and each may have a record of statistics."""
 
 
 def common_kernels() -> dict[str, Kernel]:
@@ -51,6 +52,7 @@ class RecordedPass:
     """With multiview, it runs once for each view."""
 
     def __init__(self, command: RenderPass) -> None:
+        self._meter = Meter()
         self._attachments = Attachments(command)
         area, mask = self._attachments.area, command.view_mask
         self._views = [view for view in range(mask.bit_length()) if mask >> view & 1] or [0]
@@ -67,13 +69,16 @@ class RecordedPass:
         self._run_batches = self._kernels.pop("run_batches")
         self._run_tiles = self._kernels.pop("run_tiles")
         self._frames: dict[tuple[int, bool, bool], NDArray[Any]] = {}
+        self._meter.lap("compile")
 
     def link(self) -> None:
         """Waits for all the code that a pass of one round needs."""
+        self._meter.start()
         for program in self._draws.programs.values():
             program.link()
         self._frame(self._views[0], first=True, last=True)
         _ = self._run_batches.address, self._run_tiles.address
+        self._meter.lap("compile")
 
     def _frame(self, view: int, *, first: bool, last: bool) -> NDArray[Any]:
         """The fixed part of a round's record."""
@@ -100,6 +105,7 @@ class RecordedPass:
         if not self._attachments.area.width or not self._attachments.area.height:
             return
         draws = self._draws.records(keeper := Keeper())
+        self._meter.count_draws(len(draws) - 1)
         with borrowed_workspace() as workspace:
             for view in self._views:
                 done = self._round(workspace, watch, draws, view, 0)
@@ -119,10 +125,12 @@ class RecordedPass:
         workspace.workers["bins"][:threads] = (
             bins.ctypes.data + np.arange(threads) * bins.strides[0]
         )
+        batch_counts = self._meter.begin_round(workspace.workers, count)
 
         def describe(*, last: bool) -> None:
             frame[0] = self._frame(view, first=start == 0, last=last)
             frame["cancel"], frame["draws"] = watch.address, draws.ctypes.data
+            frame["batch_counts"] = batch_counts
             frame["bins"], frame["workers"] = bins.ctypes.data, threads
             frame["arena"], frame["arena_size"] = workspace.arena.ctypes.data, len(workspace.arena)
 
@@ -142,8 +150,10 @@ class RecordedPass:
                 )
             workspace.resize_arena(min(2 * len(workspace.arena), MAX_ARENA_SIZE))
             binned = bin_triangles(1)
+        self._meter.lap("geometry")
         if start + binned < batches:
             describe(last=False)
         frame["failed_batch"] = binned
         run_parallel(lambda i: self._run_tiles(workers[i]), min(threads, self._tile_count), watch)
+        self._meter.end_round(workspace.workers, binned)
         return start + binned

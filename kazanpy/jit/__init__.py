@@ -25,5 +25,6 @@ The rules:
 
 `kinds`, `value`, `ops`, `lanes`, `memory` and `control` are the language; `maths` is written in it.
 `program` and `printer` make LLVM IR text of it, `backend` machine code, and `kernel` ties them to
-the `cache`. `workers` runs kernels on threads. `library` lets C programs call Python.
+the `cache`. `workers` runs kernels on threads. `library` lets C programs call Python, and `perf`
+names kernels for a profiler.
 """

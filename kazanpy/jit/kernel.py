@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
-from kazanpy.jit import backend, cache, workers
+from kazanpy.jit import backend, cache, perf, workers
 from kazanpy.jit.control import parameters
 from kazanpy.jit.kinds import I32, I64, PTR, Kind
 from kazanpy.jit.memory import Pointer
@@ -55,6 +55,7 @@ class Kernel:
         self._prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_C_TYPES[k] for k in signature))
         self._loaded: tuple[Any, int] | None = None
         self._lock = threading.Lock()
+        self._name = perf.name_of(body, settings)
         with _timed("cache"):
             code = cache.read(key) if key else None
         self._code: Callable[[], bytes]
@@ -77,6 +78,7 @@ class Kernel:
                     code = self._code()
                 with _timed("load"):
                     self._loaded = backend.load(code, _SYMBOL)
+                perf.announce(self._name, code, *self._loaded)
             return self._loaded[1]
 
     def __call__(self, *arguments: int) -> int:

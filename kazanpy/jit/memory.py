@@ -125,6 +125,11 @@ def fence() -> None:
     effect("fence acq_rel")
 
 
+def ticks() -> Value:
+    """An I64 that grows steadily, at a rate that depends on the CPU."""
+    return effect(declare_call("llvm.readcyclecounter", "i64", []), [], I64)
+
+
 def stack(size: int) -> Pointer:
     """`size` bytes of the kernel's stack frame, aligned to 64 and not cleared."""
     function = current.function

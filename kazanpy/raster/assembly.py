@@ -8,8 +8,8 @@ from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import Array, Pointer, Record, table
 from kazanpy.jit.ops import below, minimum_unsigned, resize, select, shift_right_unsigned
 from kazanpy.jit.value import Value, as_value, broadcast, constant
-from kazanpy.raster.frame import Worker, draw_at, program_of
-from kazanpy.raster.records import RUN, VERTEX_CACHE
+from kazanpy.raster.frame import Worker, draw_at, program_of, tally
+from kazanpy.raster.records import RUN, VERTEX_CACHE, Activity
 from kazanpy.raster.rows import ROW_PITCH, reference
 from kazanpy.raster.state import Topology
 from kazanpy.raster.topology import shape_of
@@ -119,7 +119,10 @@ def assemble(
                 slot = instance * vertices + own.slots[corner].vector(i)
                 own.assembled.corners[corner][at] = reference(start, program.vertex_rows, slot)
             own.assembled.tags[at] = first + i + LANE
+    tally(own.batch_counts, primitives=count * instances, vertices=vertices * instances)
+    worker.switch(Activity.SETUP, Activity.VERTEX)
     call(program.vertex, worker_pointer, draw_pointer, start, vertices * instances)
+    worker.switch(Activity.VERTEX, Activity.SETUP)
     primitives = own.assembled.pointer
     return_if(program.after_vertex.is_null)
     return call(

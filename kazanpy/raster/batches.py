@@ -3,10 +3,11 @@
 from kazanpy.jit.control import Var, call, loop, when
 from kazanpy.jit.kernel import seldom
 from kazanpy.jit.kinds import I32, I64, PTR
-from kazanpy.jit.memory import Pointer
+from kazanpy.jit.memory import Array, Pointer
 from kazanpy.jit.ops import divide, minimum, resize
 from kazanpy.jit.value import constant
 from kazanpy.raster.frame import Worker, program_of
+from kazanpy.raster.records import BATCH_COUNTS, Activity
 
 RUN_BATCHES = (PTR,)
 
@@ -17,6 +18,8 @@ def run_batches(pointer: Pointer) -> None:
     frame = worker.frame
     worker.own.slab = worker.own.slab_end = 0
     draw_index = Var(0)
+    counts = worker.own.at("batch_counts")
+    worker.switch(Activity.IDLE, Activity.SETUP)
     with loop() as batches:
         used = frame.at("arena_used").load_atomic(I64)
         batches.leave((used > frame.arena_enough) | worker.cancelled())
@@ -37,7 +40,12 @@ def run_batches(pointer: Pointer) -> None:
         instance = group * draw.instances_per_batch
         instances = minimum(draw.instances - instance, draw.instances_per_batch)
         spans = [resize(each, I32) for each in (first, count, instance, instances)]
+        counts.store(constant(I64, 0, len(BATCH_COUNTS)))
         status = call(program_of(draw).assemble, pointer, draw.pointer, *spans, returns=I32)
         with when(status != 0):
             frame.at("failed_batch").atomic("min", batch)
             batches.leave()
+        with when(~frame.batch_counts.is_null):
+            kept = Array(frame.batch_counts, BATCH_COUNTS).at(resize(batch, I64))
+            kept.store(counts.load(I64, len(BATCH_COUNTS)))
+    worker.switch(Activity.SETUP, Activity.IDLE)

@@ -2,12 +2,21 @@
 
 from collections.abc import Callable
 
-from kazanpy.jit.control import return_if
+from kazanpy.jit.control import return_if, when
 from kazanpy.jit.kinds import I32, I64
-from kazanpy.jit.memory import Array, Pointer, Record, stack
+from kazanpy.jit.memory import Array, Pointer, Record, stack, ticks
 from kazanpy.jit.ops import resize
 from kazanpy.jit.value import Value, constant
-from kazanpy.raster.records import DRAW, DYNAMIC, FRAME, MAX_VIEWPORTS, PRIMITIVES, PROGRAM, WORKER
+from kazanpy.raster.records import (
+    DRAW,
+    DYNAMIC,
+    FRAME,
+    MAX_VIEWPORTS,
+    PRIMITIVES,
+    PROGRAM,
+    WORKER,
+    Activity,
+)
 from kazanpy.shader.context import Host
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
@@ -31,6 +40,13 @@ class Worker:
         flag: Pointer = self.frame.cancel
         return flag.load_atomic(I32) != 0
 
+    def switch(self, old: Activity, new: Activity) -> None:
+        """Stops one activity's clock and starts another's, if the pass is being measured."""
+        with when(~self.frame.batch_counts.is_null):
+            now = ticks()
+            self.own.ticks[int(old)] += now
+            self.own.ticks[int(new)] -= now
+
     def allocate(self, size: Value) -> Value:
         """The offset of new arena memory. The kernel returns FULL if there is none."""
         wide = resize(size, I64)
@@ -48,6 +64,11 @@ class Worker:
             BuiltIn.ViewIndex: lambda: self.frame.view_index,
             BuiltIn.DeviceIndex: lambda: constant(I32, 0),
         }
+
+
+def tally(counts: Record, **amounts: Value) -> None:
+    for name, amount in amounts.items():
+        setattr(counts, name, getattr(counts, name) + resize(amount, I64))
 
 
 def primitive_list(corners: int) -> Record:

@@ -14,8 +14,8 @@ from kazanpy.jit.lanes import LANE, all_lanes, any_lane, compress, each_bit, mas
 from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.ops import below, count_ones, maximum, select
 from kazanpy.jit.value import Value, broadcast, constant
-from kazanpy.raster.frame import Worker, draw_at, program_of
-from kazanpy.raster.records import PLANE, SEGMENT
+from kazanpy.raster.frame import Worker, draw_at, program_of, tally
+from kazanpy.raster.records import PLANE, SEGMENT, Activity
 
 
 def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
@@ -36,11 +36,13 @@ def flush(pointer: Pointer) -> None:
     worker = Worker(pointer)
     own = worker.own
     count = own.segment_count
+    worker.switch(Activity.COVERAGE, Activity.FRAGMENT)
     with counting(0, count) as index:
         segment = own.segments[index]
         segment.end = select(index + 1 == count, own.serial, own.segments[index + 1].first)
         with when((segment.end != segment.first) & ~worker.cancelled()):
             call(program_of(draw_at(segment.draw)).collect, pointer, segment.pointer)
+    worker.switch(Activity.FRAGMENT, Activity.COVERAGE)
     own.segment_count, own.first_pending = 0, own.serial
 
 
@@ -75,8 +77,10 @@ def collect(packing: Packing, worker_pointer: Pointer, segment_pointer: Pointer)
     worker, segment = Worker(worker_pointer), Record(segment_pointer, SEGMENT)
     own, draw = worker.own, segment.draw
     with counting(0, packing.samples // packing.merged, once=True) as sample:
-        whole, loose = _list_fragments(packing, own, segment, own.tile + sample * PLANE)
+        whole, loose, helpers = _list_fragments(packing, own, segment, own.tile + sample * PLANE)
         with when(whole + loose != 0):
+            filled = whole * LANES + loose
+            tally(own.tile_counts, fragments=filled - helpers, lanes=filled + (LANES - 1) & -LANES)
             # The last vector is filled up with copies of a real fragment.
             for field in (own.loose_pixels, own.loose_serials):
                 field[loose] = broadcast(field[maximum(loose - 1, 0)], LANES)
@@ -85,10 +89,10 @@ def collect(packing: Packing, worker_pointer: Pointer, segment_pointer: Pointer)
 
 def _list_fragments(
     packing: Packing, own: Record, segment: Record, tile: Pointer
-) -> tuple[Value, Value]:
-    """Gives the numbers of whole blocks and of loose fragments."""
+) -> tuple[Value, Value, Value]:
+    """Gives the numbers of whole blocks, of loose fragments, and of helpers among both."""
     first, count = segment.first, segment.end - segment.first
-    whole, loose = Var(0), Var(0)
+    whole, loose, helpers = Var(0), Var(0), Var(0)
     with counting(0, 4, once=True) as part:
         with each_bit((segment.at("blocks") + part * 8).load(I64)) as bit:
             block = part * 64 + bit
@@ -107,6 +111,8 @@ def _list_fragments(
                 coverage = reduce(operator.or_, [select(t, 1 << s, 0) for s, t in enumerate(taken)])
                 for rest, each, gone in zip(left, serials, taken, strict=True):
                     rest.value = select(gone, 0, each)
+                if packing.quads:
+                    helpers.value += count_ones(mask_bits(live & (coverage == 0)))
                 with when(all_lanes(live)):
                     at = whole.value
                     own.whole_blocks[at], whole.value = block, at + 1
@@ -121,4 +127,4 @@ def _list_fragments(
                 if packing.simple:
                     rounds.leave()
                 own.loose_coverage[at] = compress(coverage, live)
-    return whole.value, loose.value
+    return whole.value, loose.value, helpers.value

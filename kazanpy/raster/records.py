@@ -1,5 +1,6 @@
 """The memory that the rasterizer's kernels share with each other and with Python."""
 
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
@@ -136,6 +137,21 @@ SURFACE = _record(
     clear=(_INT, 4),
 )
 
+
+class Activity(IntEnum):
+    """What a worker's time is charged to."""
+
+    IDLE = 0
+    VERTEX = 1
+    SETUP = 2
+    COVERAGE = 3
+    FRAGMENT = 4
+    LOAD_STORE = 5
+
+
+BATCH_COUNTS = _record(primitives=_LONG, vertices=_LONG, clipped=_LONG, culled=_LONG, binned=_LONG)
+TILE_COUNTS = _record(fragments=_LONG, lanes=_LONG)
+
 FRAME = _record(
     # Kernels that depend on no pipeline.
     gather_rows=ADDRESS,
@@ -149,6 +165,7 @@ FRAME = _record(
     arena_enough=_LONG,  # no batch starts once this much is used
     draws=ADDRESS,  # one more than there are, whose `first_batch` ends the last
     bins=ADDRESS,  # for each worker, a BIN for each tile
+    batch_counts=ADDRESS,  # null unless the pass is measured: BATCH_COUNTS for each batch
     workers=_INT,
     view_index=_INT,
     first_batch=_LONG,  # of this round. Chunks and counters count from it
@@ -199,6 +216,10 @@ WORKER = _record(
     draw=_INT,
     slab=_INT,  # arena that this worker has reserved for chunks
     slab_end=_INT,
+    # Statistics. Counting costs less than asking whether to, so only the clock can be off.
+    batch_counts=BATCH_COUNTS,
+    tile_counts=TILE_COUNTS,
+    ticks=(_LONG, len(Activity)),
     # The geometry phase.
     cache=(_INT, VERTEX_CACHE),
     distinct=(_INT, _VERTICES),

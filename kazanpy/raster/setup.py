@@ -9,9 +9,9 @@ from kazanpy.jit.control import block, call, counting, return_if, when
 from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.lanes import LANE, each_bit, mask_bits
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
-from kazanpy.jit.ops import below, select
+from kazanpy.jit.ops import below, count_ones, minimum, select
 from kazanpy.jit.value import FALSE, Value, constant
-from kazanpy.raster.frame import FULL, Worker, draw_at, viewport_at
+from kazanpy.raster.frame import FULL, Worker, draw_at, tally, viewport_at
 from kazanpy.raster.records import BIN, CHUNK, CORNERS, PRIMITIVES, TRIANGLE
 from kazanpy.raster.rows import ROW_PITCH
 from kazanpy.raster.samples import reach
@@ -87,6 +87,9 @@ def set_up(
         tags = spill(triangles.tags.vector(first) | select(back, BACK_FACING, 0))
         span = [spill(each >> _TILE_BITS) for each in (*low, *high)]
         to_clip = mask_bits(crossing)
+        clipped, binned = count_ones(to_clip), count_ones(mask_bits(kept))
+        dropped = minimum(count - first, LANES) - clipped - binned
+        tally(worker.own.batch_counts, clipped=clipped, culled=dropped, binned=binned)
         with each_bit(mask_bits(kept) | to_clip) as lane, block() as done:
             corners = [triangles.corners[corner][first + lane] for corner in range(CORNERS)]
             with when(to_clip >> lane & 1 != 0):

@@ -8,7 +8,15 @@ from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.jit.workers import MAX_THREADS
 from kazanpy.raster.frame import Worker, program_of
 from kazanpy.raster.pending import begin_segment
-from kazanpy.raster.records import BIN, CHUNK, PENDING_DRAWS, PENDING_TRIANGLES, PLANE, TILE
+from kazanpy.raster.records import (
+    BIN,
+    CHUNK,
+    PENDING_DRAWS,
+    PENDING_TRIANGLES,
+    PLANE,
+    TILE,
+    Activity,
+)
 
 RUN_TILES = (PTR,)
 
@@ -19,6 +27,7 @@ def run_tiles(pointer: Pointer) -> None:
     heads = Array(stack(4 * MAX_THREADS), "i4")
     # Starting at the limit wipes whatever the planes of serial numbers last held.
     own.serial, own.segment_count = constant(I32, _LAST_SERIAL), 0
+    worker.switch(Activity.IDLE, Activity.LOAD_STORE)
     with loop() as tiles:
         tile = frame.at("next_tile").atomic("add", constant(I32, 1))
         tiles.leave((tile >= frame.tile_count) | worker.cancelled())
@@ -42,13 +51,16 @@ def run_tiles(pointer: Pointer) -> None:
             own.serial = own.first_pending = 1
         with counting(0, frame.surface_count) as index:
             _load(worker, frame.surfaces[index])
+        worker.switch(Activity.LOAD_STORE, Activity.COVERAGE)
         _draw(worker, heads)
+        worker.switch(Activity.COVERAGE, Activity.LOAD_STORE)
         tiles.leave(worker.cancelled())
         with counting(0, frame.surface_count) as index:
             surface = frame.surfaces[index]
             for step in (surface.resolve, surface.store):
                 with when(~step.is_null):
                     call(step, pointer, surface.pointer)
+    worker.switch(Activity.LOAD_STORE, Activity.IDLE)
 
 
 _LAST_SERIAL = 1 << 29

@@ -42,5 +42,10 @@ class BoundStage:
     stage: Stage
     resources: tuple[ResourceState, ...]
 
+    @property
+    def label(self) -> str:
+        """What a profiler calls it."""
+        return self.stage.name
+
     def __repr__(self) -> str:
         return f"BoundStage({self.stage.key}, {self.resources})"

@@ -1,0 +1,33 @@
+"""Names machine code for Linux's `perf`, which looks for a map at a path of its own choosing."""
+
+import os
+import warnings
+from collections.abc import Callable, Sequence
+
+from llvmlite.binding import ObjectFileRef
+
+_kept: list[object] = []
+"""A map cannot say that code has gone, so no address may be used twice."""
+
+
+def name_of(body: Callable[..., object], settings: Sequence[object]) -> str:
+    """A setting that has a `label`, as a shader does, adds it to the kernel's name."""
+    labels = [str(each.label) for each in settings if hasattr(each, "label")]
+    return ":".join(["kazanpy", body.__name__, *labels])
+
+
+def announce(name: str, code: bytes, owner: object, address: int) -> None:
+    """`code` is the object file of the one function at `address`, which `owner` keeps there."""
+    if os.name != "posix" or os.environ.get("KAZANPY_PERF", "").strip() != "1":
+        return
+    _kept.append(owner)
+    file = ObjectFileRef.from_data(code)
+    size = sum(section.size() for section in file.sections() if section.is_text())
+    line = f"{address:x} {size:x} {' '.join(name.split())}\n"
+    path = f"/tmp/perf-{os.getpid()}.map"
+    try:
+        handle = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW, 0o600)
+        with open(handle, "wb") as symbols:
+            symbols.write(line.encode(errors="replace"))
+    except OSError as error:
+        warnings.warn(f"KAZANPY_PERF: cannot write {path}: {error.strerror}", stacklevel=1)
