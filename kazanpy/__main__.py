@@ -1,4 +1,4 @@
-from kazanpy.cli import main
+from kazanpy.cli import program
 
 if __name__ == "__main__":
-    raise SystemExit(main())
+    raise SystemExit(program())

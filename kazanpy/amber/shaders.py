@@ -9,6 +9,7 @@ from kazanpy import compilers
 from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.robust import clamp_indices
 from kazanpy.amber.script import AttachedShader, Shader
+from kazanpy.compilers.slang import compile_hlsl
 from kazanpy.errors import CompileError, SpirvError
 from kazanpy.spirv.assembler import assemble
 from kazanpy.spirv.grammar import ExecutionModel
@@ -119,7 +120,7 @@ class Shaders:
             return assemble(source, name=name, version=version)
         stage = STAGES[shader.stage][0]
         if shader.language == "HLSL":
-            return compilers.compile_hlsl(
+            return compile_hlsl(
                 source, stage, name=name, entry_point=entry_point, files=self._files
             )
         folders = [(self._folder / (shader.path or "_")).parent]

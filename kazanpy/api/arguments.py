@@ -1,6 +1,5 @@
 """Checks on what users pass, shared by Python and scenes."""
 
-import difflib
 import numbers
 import re
 from collections.abc import Iterable, Iterator, Mapping
@@ -40,8 +39,10 @@ def about(place: str) -> Iterator[None]:
 
 def suggest(wrong: object, known: Iterable[object]) -> str:
     """The cure for a name that is not among those known."""
+    from difflib import get_close_matches
+
     names = {str(name).lower(): str(name) for name in known}
-    if close := difflib.get_close_matches(str(wrong).lower(), names, n=1):
+    if close := get_close_matches(str(wrong).lower(), names, n=1):
         return f"Did you mean `{names[close[0]]}`?"
     listed = ", ".join(list(names.values())[:24]) + (", ..." if len(names) > 24 else "")
     return f"Choose from: {listed}." if names else "There are none."

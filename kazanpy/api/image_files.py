@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 import PIL.Image
-import PIL.ImageOps
 from numpy.typing import NDArray
 
 from kazanpy.api.arguments import suggest
@@ -19,6 +18,8 @@ _WITHOUT_ALPHA = {"JPEG", "PPM", "PDF", "EPS", "PCX"}
 
 
 def read_pixels(path: Path) -> NDArray[Any]:
+    from PIL.ImageOps import exif_transpose
+
     try:
         with (
             warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning),
@@ -26,7 +27,7 @@ def read_pixels(path: Path) -> NDArray[Any]:
         ):
             if max(picture.size) > MAX_IMAGE_SIZE:
                 raise LimitError(f"{path} is over {MAX_IMAGE_SIZE} pixels across; scale it down")
-            return pixels_of(PIL.ImageOps.exif_transpose(picture))
+            return pixels_of(exif_transpose(picture))
     except PIL.Image.DecompressionBombError:
         raise LimitError(f"{path} has more pixels than Pillow will open; scale it down") from None
     except PIL.UnidentifiedImageError:
@@ -83,8 +84,10 @@ def file_kind(path: Path) -> str:
 
 def encode_file(rgba: NDArray[np.uint8], kind: str) -> bytes:
     picture, file = PIL.Image.fromarray(rgba), io.BytesIO()
+    picture = picture.convert("RGB") if kind in _WITHOUT_ALPHA else picture
+    file.name = "picture.png"  # Going by a name, Pillow imports one plugin and not five.
     try:
-        (picture.convert("RGB") if kind in _WITHOUT_ALPHA else picture).save(file, kind)
+        picture.save(file, None if kind == "PNG" else kind)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot save as {kind} ({error}); use .png") from None
     return file.getvalue()

@@ -2,6 +2,7 @@
 
 import argparse
 import contextlib
+import gc
 import os
 import re
 import sys
@@ -15,6 +16,18 @@ from kazanpy.cli.terminal import BAD_INPUT, complain
 
 INTERRUPTED = 130
 BROKEN_PIPE = 141
+
+_OBJECTS_PER_COLLECTION = 200_000
+
+
+def program() -> int:
+    """`main`, as a whole process. Most of its objects are modules' and are never garbage, so it
+    looks for that seldom, and not in the collections that Python would make on its way out."""
+    gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    try:
+        return main()
+    finally:
+        gc.freeze()
 
 
 def main(argv: Sequence[str] | None = None) -> int:

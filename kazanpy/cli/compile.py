@@ -6,9 +6,9 @@ from pathlib import Path
 from time import perf_counter
 from typing import Literal
 
-from kazanpy import device
 from kazanpy.cli.terminal import say
 from kazanpy.compilers.stored import is_spirv, load_spirv, store_spirv
+from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import KazanError, SpirvError, UnsupportedError
 from kazanpy.spirv.disassembler import disassemble
 from kazanpy.spirv.reader import read_module
@@ -44,7 +44,7 @@ def _compile(
     seconds = defaultdict(float, load=perf_counter() - start)
     listings = [disassemble(module.data, names=True).rstrip()] if emit == "spvasm" else []
     for stage in stages:
-        report = device.compile_stage(stage, _CODE.get(emit))
+        report = compile_stage(stage, _CODE.get(emit))
         for phase, taken in report.seconds.items():
             seconds[phase] += taken
         listings += [report.text] if report.text else []

@@ -1,6 +1,5 @@
 """Shader source to SPIR-V, through other people's compilers. Internal."""
 
 from kazanpy.compilers.glsl import GLSL_STAGES, compile_glsl
-from kazanpy.compilers.slang import compile_hlsl
 
-__all__ = ["GLSL_STAGES", "compile_glsl", "compile_hlsl"]
+__all__ = ["GLSL_STAGES", "compile_glsl"]

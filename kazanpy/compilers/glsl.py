@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -65,6 +64,8 @@ def compile_expanded(
 def _run_program(
     program: str, text: str, stage: str, minor: int, debug: bool
 ) -> tuple[bytes | None, str]:
+    import subprocess
+
     options = _PROGRAMS[program].format(vulkan=_VULKAN_FOR_SPIRV[minor], minor=minor).split()
     options += ["-g"] if debug else []
     executable = Path(shutil.which(program) or program).absolute()

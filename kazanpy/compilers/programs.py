@@ -1,7 +1,6 @@
 """Compilers that run as programs of their own, so that a crash or a hang is only an error."""
 
 import importlib.util
-import subprocess
 import tempfile
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -31,6 +30,8 @@ def run_compiler(
     tidy: Callable[[str], list[str]],
 ) -> bytes:
     """Run, in `folder`, the command that writes a module to a given path."""
+    import subprocess
+
     try:
         with tempfile.TemporaryDirectory() as scratch:
             output = Path(scratch, "module.spv")

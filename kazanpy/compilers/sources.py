@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from kazanpy.compilers import glsl, slang, zig
+from kazanpy.compilers import glsl
 from kazanpy.compilers.includes import expand, read_source
 from kazanpy.errors import CompileError
 
@@ -39,12 +39,16 @@ def _glsl(path: Path, stage: str | None, _: str | None) -> Source:
 
 
 def _slang(path: Path, stage: str | None, entry_point: str | None) -> Source:
+    from kazanpy.compilers import slang
+
     texts = _gather(path, slang.references)
     options = slang.options_for(path, "\n".join(texts.values()), stage, entry_point)
     return Source(ascii((options, texts)), lambda: slang.compile_file(path, options))
 
 
 def _zig(path: Path, *_: str | None) -> Source:
+    from kazanpy.compilers import zig
+
     texts = _gather(path, zig.references)
     return Source(ascii(texts), lambda: zig.compile_file(path, texts))
 

@@ -19,7 +19,6 @@ from kazanpy.device.commands import (
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.recording import Recording, record, submit
 from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
-from kazanpy.device.standalone import CompileReport, compile_stage
 from kazanpy.device.transfers import (
     Aspect,
     BlitImage,
@@ -97,7 +96,6 @@ __all__ = [
     "CombinedImageSampler",
     "Command",
     "CompareOp",
-    "CompileReport",
     "ComputePipeline",
     "CopyBuffer",
     "CopyBufferToImage",
@@ -145,7 +143,6 @@ __all__ = [
     "VertexBuffer",
     "ViewType",
     "Viewport",
-    "compile_stage",
     "record",
     "submit",
 ]

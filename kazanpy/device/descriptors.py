@@ -17,7 +17,7 @@ from kazanpy.shader.bindings import (
     ResourceState,
     Variant,
 )
-from kazanpy.shader.images import image_type
+from kazanpy.shader.image_access import image_type
 from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage

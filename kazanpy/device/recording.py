@@ -1,12 +1,9 @@
 """Recording and submission."""
 
-from collections.abc import Callable, Iterable
-from typing import Any, Protocol
+from collections.abc import Iterable
+from typing import Protocol
 
 from kazanpy.device.commands import Command, Dispatch, RenderPass
-from kazanpy.device.dispatch import RecordedDispatch
-from kazanpy.device.render import RecordedPass
-from kazanpy.device.transfers_recording import PLANNERS, RecordedTransfer
 from kazanpy.errors import UsageError
 from kazanpy.jit.kernel import compile_times
 from kazanpy.jit.workers import Watch
@@ -19,11 +16,19 @@ class Step(Protocol):
     def run(self, watch: Watch) -> None: ...
 
 
-_STEPS: dict[type, Callable[[Any], Step]] = {
-    RenderPass: RecordedPass,
-    Dispatch: RecordedDispatch,
-    **dict.fromkeys(PLANNERS, RecordedTransfer),
-}
+def _step(command: Command) -> Step:
+    """Only the kinds of command that a program uses are imported."""
+    if isinstance(command, RenderPass):
+        from kazanpy.device.render import RecordedPass
+
+        return RecordedPass(command)
+    if isinstance(command, Dispatch):
+        from kazanpy.device.dispatch import RecordedDispatch
+
+        return RecordedDispatch(command)
+    from kazanpy.device.transfers_recording import RecordedTransfer
+
+    return RecordedTransfer(command)
 
 
 class Recording:
@@ -31,7 +36,7 @@ class Recording:
 
     def __init__(self, commands: Iterable[Command]) -> None:
         with compile_times() as self.compile_seconds:
-            self._steps = [_STEPS[type(command)](command) for command in commands]
+            self._steps = [_step(command) for command in commands]
             for step in self._steps:
                 step.link()
 

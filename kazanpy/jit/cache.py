@@ -19,8 +19,10 @@ def source_version() -> str:
     package = Path(__file__).parent.parent
     digest = hashlib.sha256()
     for layer in ("spirv", "jit", "texel", "shader", "raster", "device"):
-        for path in sorted((package / layer).rglob("*.py")):
-            digest.update(path.read_bytes())
+        for folder, _, names in sorted(os.walk(package / layer)):
+            for name in sorted(name for name in names if name.endswith(".py")):
+                with open(os.path.join(folder, name), "rb", buffering=0) as file:
+                    digest.update(file.read())
     return digest.hexdigest()
 
 

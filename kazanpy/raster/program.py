@@ -1,4 +1,7 @@
-"""Chooses the kernels that draw with one pipeline, and links them in a PROGRAM record."""
+"""Chooses the kernels that draw with one pipeline, and links them in a PROGRAM record.
+
+The stages that most pipelines lack are imported by those that have them.
+"""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -9,14 +12,9 @@ from kazanpy.jit.kernel import Body, Kernel, cached_kernel
 from kazanpy.jit.kinds import LANES, Kind
 from kazanpy.raster.assembly import ASSEMBLE, Assembly, assemble
 from kazanpy.raster.coverage import COVER, Shading, cover
-from kazanpy.raster.evaluation import shade_patches
-from kazanpy.raster.expand import Expansion, expand
 from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
-from kazanpy.raster.geometry import shade_geometry
-from kazanpy.raster.handover import read_by
 from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
 from kazanpy.raster.output import OutputState
-from kazanpy.raster.patches import PATCHES, SHADE_CONTROL, Patch, shade_control
 from kazanpy.raster.pending import COLLECT, collect
 from kazanpy.raster.records import BATCH, CORNERS, PROGRAM
 from kazanpy.raster.sample_tests import SampleTests
@@ -68,6 +66,8 @@ class Program:
         self.batch_size = min(largest_batch, BATCH * CORNERS // self.shape.corners)
         """The most primitives that a thread takes at once."""
         if control and evaluation:
+            from kazanpy.raster.patches import PATCHES
+
             pair = control.stage, evaluation.stage
             domain = domain_of(pair, state.domain_origin)
             corners, self.batch_size = domain.corners, min(self.batch_size, PATCHES)
@@ -85,10 +85,17 @@ class Program:
             varyings = self._rasterize(last, fragment, state, targets, use, corners)
             following = self._kernels.get("expand") or self._kernels["setup"]
         if geometry:
+            from kazanpy.raster.geometry import shade_geometry
+            from kazanpy.raster.handover import read_by
+
             self._follow("after_geometry", following)
             following = cached_kernel(shade_geometry, SET_UP, geometry, varyings)
             varyings = read_by(geometry.stage)
         if control and evaluation:
+            from kazanpy.raster.evaluation import shade_patches
+            from kazanpy.raster.handover import read_by
+            from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
+
             self._follow("after_evaluation", following)
             patch = Patch.of(control.stage, control.stage.outputs, output_patch_size(pair))
             settings = evaluation, patch, domain.corners, varyings, last is evaluation
@@ -144,6 +151,8 @@ class Program:
             targets.samples,
         )
         if drawn < 3:
+            from kazanpy.raster.expand import Expansion, expand
+
             bias = targets.depth if facing and state.depth_bias else None
             self._add("expand", expand, SET_UP, Expansion(varyings, drawn, facing, bias))
         record = self._record

@@ -1,4 +1,7 @@
-"""Runs an entry point inside a kernel, which supplies its inputs and takes its outputs."""
+"""Runs an entry point inside a kernel, which supplies its inputs and takes its outputs.
+
+The checker and the opcode tables are imported late, since a cached kernel needs neither.
+"""
 
 import sys
 from collections.abc import Callable, Mapping, Sequence
@@ -7,18 +10,10 @@ from kazanpy.errors import InternalError, KazanError, UnsupportedError
 from kazanpy.jit.kinds import I32
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
-from kazanpy.shader.flow import MAX_DEPTH, Flow
 from kazanpy.shader.interface import pointer_to, set_inputs
-from kazanpy.shader.subgroups import BUILTINS
-from kazanpy.shader.support import check_types
 from kazanpy.shader.values import Data
-from kazanpy.shader.variables import declare_globals
-from kazanpy.spirv.checks import check_stage_code
 from kazanpy.spirv.grammar import BuiltIn
 from kazanpy.spirv.interface import Slot, stage_name
-
-_PYTHON_FRAMES = 4 * MAX_DEPTH + 1000
-"""Emitting and printing recurse a few frames for each level of nesting."""
 
 
 def no_inputs(slot: Slot) -> list[Value]:
@@ -32,8 +27,14 @@ def run(
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
     """`inputs` gives the 32-bit words of a slot, each an I32 or an F32."""
+    from kazanpy.shader.flow import MAX_DEPTH
+    from kazanpy.shader.subgroups import BUILTINS
+    from kazanpy.shader.support import check_types
+    from kazanpy.spirv.checks import check_stage_code
+
     stage, builtins = shader.stage, {**BUILTINS, **builtins}
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), _PYTHON_FRAMES))
+    # Emitting and printing recurse a few frames for each level of nesting.
+    sys.setrecursionlimit(max(sys.getrecursionlimit(), 4 * MAX_DEPTH + 1000))
     check_types(stage)
     check_stage_code(stage)
     try:
@@ -49,6 +50,9 @@ def _run(
     inputs: Callable[[Slot], Sequence[Value]],
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
+    from kazanpy.shader.flow import Flow
+    from kazanpy.shader.variables import declare_globals
+
     stage = shader.stage
     declare_globals(shader)
     wanted = stage.used_variables.difference(shader.host.variables)

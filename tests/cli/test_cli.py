@@ -1,9 +1,13 @@
 import json
+import subprocess
+import sys
 from pathlib import Path
 
+import numpy as np
 import PIL.Image
 import pytest
 
+import kazanpy
 from kazanpy.cli import main
 from kazanpy.compilers import slang_wheel
 
@@ -95,3 +99,25 @@ def test_compile_emits(capsys):
     assert Path("demo/shader.vert.spv").read_bytes()[:4] == b"\x03\x02\x23\x07"
     assert main(["compile", "--emit", "llvm", "demo/shader.vert"]) == 0
     assert "\ndefine " in capsys.readouterr().out
+
+
+def test_stats_count_the_pixels_that_were_drawn(capsys):
+    assert main(["render", "demo/scene.toml", "--size", "32x24", "--stats"]) == 0
+    picture = np.asarray(PIL.Image.open("scene.png"))
+    drawn = (picture != picture[0, 0]).any(axis=2).sum()
+    lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
+    assert {"render pass 1", "draws 1", f"fragments shaded {drawn}"} <= set(lines)
+
+
+def test_a_cached_render_imports_no_compiler_or_unused_stage(monkeypatch):
+    monkeypatch.setenv("KAZANPY_CACHE", "cache")
+    monkeypatch.setenv("PYTHONPATH", str(Path(kazanpy.__file__).parent.parent))
+    script = "import sys, kazanpy.cli; kazanpy.cli.main(['render', 'demo']); print(*sys.modules)"
+    cold, warm = (
+        set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+        for _ in range(2)
+    )
+    emitting = {"kazanpy.spirv.checks", "kazanpy.shader.instructions"}
+    assert emitting <= cold
+    assert not emitting & warm
+    assert not {"kazanpy.raster.patches", "kazanpy.device.transfers_blit", "trimesh"} & warm

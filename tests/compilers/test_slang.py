@@ -5,7 +5,8 @@ import pytest
 
 import kazanpy as kz
 from kazanpy.cli import main
-from kazanpy.compilers import compile_hlsl, slang
+from kazanpy.compilers import slang
+from kazanpy.compilers.slang import compile_hlsl
 from kazanpy.compilers.stored import load_spirv, store_spirv
 
 PAIR = """

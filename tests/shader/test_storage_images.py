@@ -7,7 +7,8 @@ import sys
 import numpy as np
 import pytest
 
-from kazanpy.device import Buffer, BufferView, Image, compile_stage
+from kazanpy.device import Buffer, BufferView, Image
+from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import UsageError
 from kazanpy.shader.image_formats import DECLARED_FORMATS
 from kazanpy.spirv.grammar import ImageFormat

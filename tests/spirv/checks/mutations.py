@@ -6,6 +6,7 @@ from pathlib import Path
 
 from kazanpy import device
 from kazanpy.compilers import compile_glsl
+from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import InternalError, KazanError, TimeLimitError
 from kazanpy.shader.image_formats import DECLARED_FORMATS
 from kazanpy.shader.images import image_type
@@ -180,7 +181,7 @@ def attempt(data, *, run):
         if run and not stage.inputs.slots:
             device.submit([_command(stage)], timeout=0.05)
             return "ran"
-        device.compile_stage(stage)
+        compile_stage(stage)
     except InternalError:
         raise
     except TimeLimitError:

@@ -4,11 +4,11 @@ import re
 
 import pytest
 
-from kazanpy import device
+from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import InternalError, LimitError, SpirvError, UnsupportedError
 from kazanpy.jit import backend
 from kazanpy.jit.target import current_target
-from kazanpy.shader import instructions, program
+from kazanpy.shader import instructions
 from kazanpy.spirv import limits
 from kazanpy.spirv.checks import check_stage_code
 from kazanpy.spirv.checks.rules import RULES
@@ -130,13 +130,13 @@ def test_wrong_declarations(notes, declarations, message):
 def test_an_error_gives_the_line_and_the_word():
     stage = stage_of("Line %file 14 0; %x = Not %int %one", notes='%file = String "lit.frag"')
     with pytest.raises(SpirvError, match=r"line 14 of lit\.frag") as caught:
-        device.compile_stage(stage)
+        compile_stage(stage)
     offset = 4 * int(re.search(r"word (\d+)", str(caught.value))[1])
     assert stage.module.data[offset] == Op.Not
 
 
 def test_signedness_does_not_matter():
-    device.compile_stage(stage_of("%x = FunctionCall %uint %f %two; %y = CopyObject %int %x"))
+    compile_stage(stage_of("%x = FunctionCall %uint %f %two; %y = CopyObject %int %x"))
 
 
 @pytest.mark.parametrize(
@@ -150,7 +150,7 @@ def test_signedness_does_not_matter():
 )
 def test_using_an_undefined_pointer_or_image_is_explained(body):
     with pytest.raises(SpirvError, match="at word"):
-        device.compile_stage(stage_of(body))
+        compile_stage(stage_of(body))
 
 
 def test_every_instruction_that_compiles_is_checked():
@@ -168,14 +168,14 @@ def test_signatures_cover_the_grammars_operands():
 
 def test_a_cache_hit_checks_nothing(monkeypatch):
     run("result = vec4(31);")
-    monkeypatch.setattr(program, "check_stage_code", pytest.fail)
+    monkeypatch.setattr("kazanpy.spirv.checks.check_stage_code", pytest.fail)
     assert (run("result = vec4(31);") == 31).all()
 
 
 def test_a_fault_of_our_own_names_the_instruction(monkeypatch):
     monkeypatch.setitem(instructions.HANDLERS, Op.Not, lambda *_: 1 / 0)
     with pytest.raises(InternalError, match=r"OpNot at word \d+.*ZeroDivisionError"):
-        device.compile_stage(stage_of("%x = Not %int %two"))
+        compile_stage(stage_of("%x = Not %int %two"))
 
 
 def test_bad_llvm_code_is_an_error():
@@ -187,7 +187,7 @@ def test_an_exponential_call_tree_is_refused():
     calls = "".join(f"void f{n + 1}() {{ f{n}(); f{n}(); }}" for n in range(60))
     stage = Stage(read_module(glsl(f"void f0() {{}} {calls} void main() {{ f60(); }}")))
     with pytest.raises(LimitError, match=r"OpFunction.*`f18.*once its calls are inlined"):
-        device.compile_stage(stage)
+        compile_stage(stage)
 
 
 def nested_branches(depth):
@@ -210,7 +210,7 @@ def nested_calls(depth):
 
 @pytest.mark.parametrize("nested", [nested_branches, nested_calls])
 def test_nesting_works_up_to_its_limit(nested):
-    device.compile_stage(nested(limits.MAX_NESTING))
+    compile_stage(nested(limits.MAX_NESTING))
     with pytest.raises(LimitError, match="levels deep"):
         check_stage_code(nested(limits.MAX_NESTING + 1))
 
@@ -234,7 +234,7 @@ def test_an_exponential_type_is_refused(leaf, use):
     types = "".join(f"%t{n + 1} = TypeStruct %t{n} %t{n};" for n in range(40))
     rest = "%p = TypePointer StorageClass.Function %t40; %z = ConstantNull %t40"
     with pytest.raises(LimitError, match="too large"):
-        device.compile_stage(stage_of(use, f"%t0 = TypeStruct {leaf}; {types} {rest}"))
+        compile_stage(stage_of(use, f"%t0 = TypeStruct {leaf}; {types} {rest}"))
 
 
 def test_too_many_descriptors():
@@ -251,7 +251,7 @@ def test_a_pointer_to_a_private_variable_in_a_large_array():
     body = """%a = Variable %to_array StorageClass.Function
     %p = AccessChain %to_pointer %a %two; Store %p %u"""
     with pytest.raises(UnsupportedError, match=r"OpStore.*cannot be kept in memory"):
-        device.compile_stage(stage_of(body, types))
+        compile_stage(stage_of(body, types))
 
 
 def test_too_large_a_module_or_id_bound():
