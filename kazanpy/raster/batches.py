@@ -11,6 +11,8 @@ from kazanpy.raster.records import BATCH_COUNTS, Activity
 
 RUN_BATCHES = (PTR,)
 
+_COUNTS = BATCH_COUNTS.itemsize // I64.size
+
 
 @seldom
 def run_batches(pointer: Pointer) -> None:
@@ -40,12 +42,12 @@ def run_batches(pointer: Pointer) -> None:
         instance = group * draw.instances_per_batch
         instances = minimum(draw.instances - instance, draw.instances_per_batch)
         spans = [resize(each, I32) for each in (first, count, instance, instances)]
-        counts.store(constant(I64, 0, len(BATCH_COUNTS)))
+        counts.store(constant(I64, 0, _COUNTS))
         status = call(program_of(draw).assemble, pointer, draw.pointer, *spans, returns=I32)
         with when(status != 0):
             frame.at("failed_batch").atomic("min", batch)
             batches.leave()
         with when(~frame.batch_counts.is_null):
             kept = Array(frame.batch_counts, BATCH_COUNTS).at(resize(batch, I64))
-            kept.store(counts.load(I64, len(BATCH_COUNTS)))
+            kept.store(counts.load(I64, _COUNTS))
     worker.switch(Activity.SETUP, Activity.IDLE)
