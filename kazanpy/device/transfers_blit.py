@@ -77,9 +77,10 @@ def _plan(old: Part, new: Part, axes: Sequence[Taps], mode: ResolveMode | None) 
     steps = np.diff(axes[0].texels)
     stride = next((step for step in (1, 2) if not narrow and np.all(steps == step)), 0)
     even = all(np.all(axis.weights == 1 / len(axis.weights)) for axis in axes)
-    if mode is None and even and old.format == new.format and math.prod(taps).bit_count() == 1:
+    filters = mode is None
+    if filters and even and old.format == new.format and math.prod(taps).bit_count() == 1:
         mode = ResolveMode.AVERAGE
-    return Plan(old.format, new.format, taps, stride, narrow, mode)
+    return Plan(old.format, new.format, taps, stride, narrow, mode, to_even=filters)
 
 
 class Resample:

@@ -56,6 +56,8 @@ class Plan:
     """The rows are shorter than a vector."""
     mode: ResolveMode | None
     """How to combine taps that weigh the same. None goes by the weights."""
+    to_even: bool
+    """The result may be filtered again, as a mip level is, so its rounding must have no bias."""
 
 
 def _load(plan: Plan, row: Pointer, offsets: Pointer) -> list[Value]:
@@ -87,7 +89,7 @@ def _filter(plan: Plan, texels: list[list[Value]], weights: list[Value]) -> list
         same = plan.source == plan.target
         return texels[0] if same else pack(plan.target, unpack(plan.source, texels[0]))
     if plan.mode is not None:
-        return combine(plan.source, plan.mode, texels)
+        return combine(plan.source, plan.mode, texels, to_even=plan.to_even)
     first, *rest = (unpack(plan.source, texel) for texel in texels)
     sums = {index: first[index] * weights[0] for index in plan.source.components}
     for rgba, weight in zip(rest, weights[1:], strict=True):

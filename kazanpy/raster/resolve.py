@@ -27,22 +27,25 @@ _COMBINE_UNSIGNED = {ResolveMode.MIN: minimum_unsigned, ResolveMode.MAX: maximum
 _EVEN_BYTES = 0x00FF00FF
 
 
-def _average_bytes(words: Sequence[Value]) -> Value:
+def _average_bytes(words: Sequence[Value], to_even: bool) -> Value:
     """Two channels at a time, each with a byte of room for its sum."""
-    halves = []
+    halves, bits = [], len(words).bit_length() - 1
     for shift in (0, 8):
         total = reduce(operator.add, [word >> shift & _EVEN_BYTES for word in words])
         rounded = total + len(words) // 2 * 0x00010001
-        halves.append(
-            (shift_right_unsigned(rounded, len(words).bit_length() - 1) & _EVEN_BYTES) << shift
-        )
+        if to_even:
+            rounded -= ~total >> bits & 0x00010001
+        halves.append((shift_right_unsigned(rounded, bits) & _EVEN_BYTES) << shift)
     return halves[0] | halves[1]
 
 
-def combine(format: Format, mode: ResolveMode, texels: Sequence[Sequence[Value]]) -> list[Value]:
+def combine(
+    format: Format, mode: ResolveMode, texels: Sequence[Sequence[Value]], *, to_even: bool = False
+) -> list[Value]:
+    """Halves round up unless `to_even`, which costs more but lets no bias build up."""
     is_bytes = format.numeric is Numeric.UNORM and all(each.bits == 8 for each in format.channels)
     if is_bytes and mode == ResolveMode.AVERAGE:
-        return [_average_bytes([texel[0] for texel in texels])]
+        return [_average_bytes([texel[0] for texel in texels], to_even)]
     colors = [unpack(format, texel) for texel in texels]
     if mode == ResolveMode.AVERAGE:
         colors = [[channel / float(len(texels)) for channel in color] for color in colors]

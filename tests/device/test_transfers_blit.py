@@ -1,6 +1,7 @@
 """Blits, resolves and mip generation, against the specification's formulas in numpy."""
 
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -169,6 +170,16 @@ def test_each_mip_level_is_an_area_average(format, size, layers):
             values = np.mean(np.split(values.repeat(count, axis), count, axis), axis + 1)
             values = np.moveaxis(values, 0, axis)
         assert_rounded(image, found, values)
+
+
+def test_mip_levels_round_halves_to_even_and_so_keep_their_brightness():
+    image = noisy(RGBA, 256, 256, levels=9)
+    submit([device.GenerateMipmaps(image=image)])
+    levels = [image.texels(level) for level in range(9)]
+    for above, below in pairwise(levels):
+        means = above.reshape(len(below), 2, len(below), 2, 4).mean(axis=(1, 3))
+        np.testing.assert_array_equal(below, np.rint(means))
+    assert levels[5].mean() == pytest.approx(levels[0].mean(), abs=0.1)
 
 
 def blit(old, new, samples=1, **options):
