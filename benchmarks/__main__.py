@@ -1,7 +1,8 @@
 """Measure kazanpy beside lavapipe and SwiftShader.
 
 Peers are looked for in the standard places, and in KAZANPY_PEERS: a list, like PATH, of driver
-manifests and installation prefixes. `differential --help` tells of the comparison of random cases.
+manifests and installation prefixes. `differential --help` tells of the comparison of random cases,
+and `page --help` of writing docs/performance.md from the results.
 """
 
 import argparse
@@ -9,20 +10,24 @@ import json
 import os
 import platform
 import re
+import shlex
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
+from time import perf_counter
 from typing import Any
 
-from benchmarks import compilation, frames, scenes
+from benchmarks import compilation, frames, page, scaling, scenes, tables
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential import command as differential
 from benchmarks.programs import PROGRAMS
+from benchmarks.pygfx_client import PYGFX
 from benchmarks.vulkan import find_driver, find_drivers
 from benchmarks.workloads import FULL_HD, WORKLOADS, Size
 from kazanpy.errors import KazanError, UsageError
 
-PARTS = ("jit", "frames", "scenes")
+PARTS = ("frames", "jit", "scaling", "scenes")
+COMMANDS = {"differential": differential.main, "page": page.main}
 SETTINGS = ("KAZANPY_THREADS", "KAZANPY_CPU", "LP_NUM_THREADS")
 
 
@@ -45,16 +50,22 @@ def _parser() -> argparse.ArgumentParser:
         "part",
         nargs="?",
         choices=PARTS,
-        help="compile time, frame time, or the shipped scenes' agreement (default: the first two)",
+        help="`scenes` compares the shipped scenes' pictures (default: all the other parts)",
     )
-    choices = {"shaders": [*PROGRAMS], "workloads": [*WORKLOADS], "scenes": [*scenes.SCENES]}
+    choices = {"shaders": [*PROGRAMS], "workloads": [*WORKLOADS, PYGFX], "scenes": [*scenes.SCENES]}
     for flag, known in choices.items():
         add(
             f"--{flag}", nargs="+", choices=known, default=known, metavar="NAME", help="%(choices)s"
         )
-    add("--peers", nargs="*", metavar="NAME", help="such as 'lavapipe 26' or 'kazanpy driver'; or none")
+    add(
+        "--peers",
+        nargs="*",
+        metavar="NAME",
+        help="such as 'lavapipe 26' or 'kazanpy driver'; or none",
+    )
     add("--peers-only", action="store_true", help="leave kazanpy out")
-    add("--rounds", type=_count, default=5, help="turns for each contestant (default: 5)")
+    add("--patient", action="store_true", help="wait for peers that compile for minutes")
+    add("--rounds", type=_count, default=4, help="turns for each contestant (default: 4)")
     add("--size", type=_size, metavar="WxH", help="default: 1920x1080, or a scene's own")
     add("--json", type=Path, metavar="FILE", help="also write the results here")
     add("--pictures", type=Path, metavar="FOLDER", help="save every contestant's pictures here")
@@ -73,37 +84,51 @@ def _machine() -> dict[str, Any]:
     }
 
 
-def _run(options: argparse.Namespace) -> dict[str, Any]:
+def _run(options: argparse.Namespace, command: str) -> None:
     drivers = find_drivers() if options.peers is None else map(find_driver, options.peers)
     peers = {driver.name: driver.device for driver in drivers}
     names = [*peers] if options.peers_only else [KAZANPY, *peers]
     if not names:
         raise UsageError("there is no peer to run. Install one, or leave out --peers-only.")
     results: dict[str, Any] = {"machine": _machine(), "peers": peers}
+    results |= {"command": command, "rounds": options.rounds}
     for name, value in (results["machine"] | (peers or {"peers": "none"})).items():
         print(f"{name}: {value}", flush=True)
-    if options.part in (None, "jit"):
-        results["jit"] = compilation.run(names, options.shaders, options.rounds)
-    if options.part in (None, "frames"):
-        size = options.size or FULL_HD
-        results["frames"] = frames.run(
-            names, options.workloads, size, options.rounds, options.pictures
-        )
-    if options.part == "scenes":
-        results["scenes"] = scenes.run(names, options.scenes, options.size, options.pictures)
-    return results
+    size, rounds = options.size or FULL_HD, options.rounds
+    parts: dict[str, Callable[[], dict[str, Any]]] = {
+        "frames": lambda: frames.run(names, options.workloads, size, rounds, options.pictures),
+        "jit": lambda: compilation.run(names, options.shaders, rounds, options.patient),
+        "scaling": lambda: scaling.run(options.workloads, size, rounds),
+        "scenes": lambda: scenes.run(names, options.scenes, options.size, options.pictures),
+    }
+    usual = PARTS[:2] if options.peers_only else PARTS[:3]
+    for part in [options.part] if options.part else usual:
+        start = perf_counter()
+        results[part] = found = parts[part]()
+        if options.json:  # after each part, so that a later failure loses nothing
+            options.json.parent.mkdir(parents=True, exist_ok=True)
+            options.json.write_text(json.dumps(results, indent=1) + "\n")
+        details = tables.phases(found) if part == "jit" else ()
+        took = f"The {part} part took {perf_counter() - start:.0f} s."
+        for block in *tables.TABLES[part](found), *details, *tables.left_out(found), took:
+            print(f"\n{block}", flush=True)
+
+
+def _command(arguments: Sequence[str]) -> str:
+    """The command that repeats a run, without this machine's paths."""
+    paths = argparse.ArgumentParser(add_help=False)
+    for flag in "--json", "--pictures":
+        paths.add_argument(flag)
+    rest = paths.parse_known_args(arguments)[1]
+    return shlex.join(["python", "-m", "benchmarks", *rest, "--json", "results.json"])
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     arguments = sys.argv[1:] if arguments is None else arguments
     try:
-        if arguments and arguments[0] == "differential":
-            return differential.main(arguments[1:])
-        options = _parser().parse_args(arguments)
-        results = _run(options)
-        if options.json:
-            options.json.parent.mkdir(parents=True, exist_ok=True)
-            options.json.write_text(json.dumps(results, indent=1) + "\n")
+        if arguments and arguments[0] in COMMANDS:
+            return COMMANDS[arguments[0]](arguments[1:])
+        _run(_parser().parse_args(arguments), _command(arguments))
     except (KazanError, OSError) as error:
         print(f"error: {error}", file=sys.stderr)
         return 2

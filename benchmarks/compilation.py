@@ -2,48 +2,47 @@
 
 import json
 import math
-import os
 import subprocess
-import sys
 from collections import defaultdict
+from functools import partial
 from pathlib import Path
 from statistics import median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from benchmarks.contestants import KAZANPY, in_turn
+from benchmarks.contestants import KAZANPY, alternate, in_turn, run_python, timed
 from benchmarks.programs import PROGRAMS, TENFOLD
-from benchmarks.report import milliseconds, print_table
+from benchmarks.scenes import SCENES
 from benchmarks.workloads import spirv
-from kazanpy.errors import KazanError
 from kazanpy.spirv.reader import read_module
 
 COLD, CACHED = f"{KAZANPY} cold", f"{KAZANPY} cached"
 Phases = dict[str, float]
 
-
+MOST_ROUNDS = 3
 PATIENCE = 30
 """Seconds. A contestant that takes longer is stopped, and its time is given as inf."""
+ONCE = 2
+"""Seconds. A peer that takes longer is timed only once."""
+SLOW = {"huge": ("lavapipe 22",)}
+"""For a shader, the peers that take minutes over it. They are left out unless asked for."""
+IMPORTS = "import numpy, PIL.Image, llvmlite.binding"
 
 
-def _first_frame(name: str, modules: list[Path], cache: str) -> Phases:
+def _first_frame(name: str, modules: list[Path], cache: str, patience: float | None) -> Phases:
+    arguments = "-m", "benchmarks.first_frame", name, *map(str, modules)
     try:
-        process = subprocess.run(
-            [sys.executable, "-m", "benchmarks.first_frame", name, *map(str, modules)],
-            cwd=Path(__file__).parent.parent,
-            env=os.environ | {"KAZANPY_CACHE": cache, "MESA_SHADER_CACHE_DISABLE": "true"},
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
+        printed = run_python(
+            *arguments, timeout=patience, KAZANPY_CACHE=cache, MESA_SHADER_CACHE_DISABLE="true"
         )
     except subprocess.TimeoutExpired:
         return {"total": math.inf}
-    if process.returncode:
-        raise KazanError(f"{name} failed with status {process.returncode}:\n{process.stderr}")
-    return dict(json.loads(process.stdout))
+    return dict(json.loads(printed))
 
 
-def _measure(names: list[str], fragment: bytes, rounds: int) -> dict[str, Phases]:
+def _measure(
+    names: list[str], fragment: bytes, rounds: int, patience: float | None
+) -> dict[str, Phases]:
     """The median of each phase."""
     runs: dict[str, list[Phases]] = defaultdict(list)
     with TemporaryDirectory() as folder:
@@ -53,25 +52,31 @@ def _measure(names: list[str], fragment: bytes, rounds: int) -> dict[str, Phases
         for number in range(rounds):
             cache = str(Path(folder, f"cache-{number}"))  # empty for one run, and full for the next
             for name in in_turn(names, number):
-                for label in (COLD, CACHED) if name == KAZANPY else (name,):
-                    if {"total": math.inf} not in runs[label]:
-                        # kazanpy's driver, as a peer, must neither fill the cache nor find it full.
-                        own = cache if name == KAZANPY else "off"
-                        runs[label].append(_first_frame(name, modules, own))
+                if name == KAZANPY:
+                    for label in COLD, CACHED:
+                        runs[label].append(_first_frame(name, modules, cache, patience))
+                elif all(run["total"] < ONCE for run in runs[name]):
+                    # kazanpy's driver, as a peer, must neither fill the cache nor find it full.
+                    runs[name].append(_first_frame(name, modules, "off", patience))
     return {
         label: {phase: median(run.get(phase, 0.0) for run in found) for phase in found[0]}
         for label, found in runs.items()
     }
 
 
-def _print_phases(label: str, seconds: dict[str, dict[str, Phases]]) -> None:
-    seen = dict.fromkeys(phase for row in seconds.values() for phase in row[label])
-    phases = sorted(seen, key=lambda phase: phase in ("other", "total"))
-    rows = [
-        [program, *(milliseconds(row[label].get(phase, 0.0)) for phase in phases)]
-        for program, row in seconds.items()
-    ]
-    print_table(f"{label}, by phase, in ms", ["shader", *phases], rows)
+def _start_up(rounds: int) -> dict[str, float]:
+    """Whole processes: rendering the triangle from the cache, and importing the dependencies."""
+    with TemporaryDirectory() as folder:
+        python = partial(run_python, timeout=None, KAZANPY_CACHE=str(Path(folder, "cache")))
+        render = "render", str(SCENES["triangle"]), "-o", str(Path(folder, "triangle.png"))
+        processes = {
+            "render": timed(lambda: python("-m", "kazanpy", *render)),
+            "imports": timed(lambda: python("-c", IMPORTS)),
+        }
+        for process in processes.values():
+            process()
+        seconds = {label: median(times) for label, times in alternate(processes, rounds).items()}
+    return seconds | {"ratio": seconds["render"] / seconds["imports"]}
 
 
 def _instruction_count(module: bytes) -> int:
@@ -85,46 +90,28 @@ def growth(sizes: dict[str, int], seconds: dict[str, dict[str, Phases]]) -> dict
     if not set(TENFOLD) <= set(seconds):
         return {}
     short, long = TENFOLD
-    ratios = {"instructions": sizes[long] / sizes[short]} | {
+    return {"instructions": sizes[long] / sizes[short]} | {
         label: phases["total"] / seconds[short][label]["total"]
         for label, phases in seconds[long].items()
     }
-    row = [f"{long} / {short}", *(f"{ratio:.1f}" for ratio in ratios.values())]
-    print_table("Growth for a shader ten times larger", ["shaders", *ratios], [row])
-    return ratios
 
 
-def run(names: list[str], programs: list[str], rounds: int) -> dict[str, Any]:
-    modules = {program: PROGRAMS[program]() for program in programs}
-    sizes = {program: _instruction_count(module) for program, module in modules.items()}
-    seconds = {program: _measure(names, module, rounds) for program, module in modules.items()}
-    labels = list(seconds[programs[0]])
-    print_table(
-        f"SPIR-V to first frame, in ms: the median of {rounds} fresh processes; peers are cold",
-        ["shader", "instructions", *labels],
-        [
-            [program, str(sizes[program]), *(milliseconds(row[each]["total"]) for each in labels)]
-            for program, row in seconds.items()
-        ],
-    )
-    ratios = {}
-    if KAZANPY in names:
-        peers = [name for name in names if name != KAZANPY]
-        ratios = {
-            program: {peer: row[COLD]["total"] / row[peer]["total"] for peer in peers}
-            for program, row in seconds.items()
-        }
-        if peers:
-            print_table(
-                f"Time of {COLD} over that of each peer: below 1 is faster",
-                ["shader", *peers],
-                [[label, *(f"{x:.2f}" for x in row.values())] for label, row in ratios.items()],
-            )
-        _print_phases(COLD, seconds)
-        _print_phases(CACHED, seconds)
+def run(names: list[str], programs: list[str], rounds: int, patient: bool) -> dict[str, Any]:
+    sizes, seconds, left_out = {}, {}, {}
+    for program in programs:
+        module = PROGRAMS[program]()
+        slow = [name for name in names if not patient and name.startswith(SLOW.get(program, ()))]
+        for name in slow:
+            left_out[f"compiling `{program}` on {name}"] = "it takes minutes; `--patient` waits."
+        others, patience = [n for n in names if n not in slow], None if patient else PATIENCE
+        sizes[program] = _instruction_count(module)
+        seconds[program] = _measure(others, module, min(rounds, MOST_ROUNDS), patience)
     return {
         "instructions": sizes,
         "median_seconds": seconds,
-        "cold_time_ratio": ratios,
+        # Peers are listed newest first.
+        "reference": next((name for name in names if name.startswith("lavapipe")), None),
         "tenfold_growth": growth(sizes, seconds),
+        "start_up": _start_up(rounds) if KAZANPY in names else None,
+        "left_out": left_out,
     }

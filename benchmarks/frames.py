@@ -1,69 +1,92 @@
-"""Frame time: from submitting commands that are already recorded, to their completion."""
+"""Frame time: of commands that are already recorded, and of recording them anew through Vulkan."""
 
 from contextlib import ExitStack
 from pathlib import Path
 from statistics import geometric_mean, median
-from time import perf_counter
 from typing import Any
 
-from benchmarks.contestants import Recorded, contestant, in_turn
-from benchmarks.report import compare, milliseconds, print_differences, print_table
+from benchmarks import pygfx_client
+from benchmarks.contestants import KAZANPY, Pixels, alternate, contestant, timed
+from benchmarks.pygfx_client import PYGFX
+from benchmarks.report import compare
+from benchmarks.vulkan import PeerError
+from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import WORKLOADS, Size
 
-FRAMES_A_ROUND = 3
+Seconds = dict[str, list[float]]
+"""Each frame's, by contestant."""
 
 
-def _time_frames(recorded: dict[str, Recorded], rounds: int) -> dict[str, list[float]]:
-    for each in recorded.values():
-        each.submit()  # The first frame compiles, and touches memory for the first time.
-    seconds: dict[str, list[float]] = {name: [] for name in recorded}
-    for number in range(rounds):
-        for name in in_turn(list(recorded), number):
-            for _ in range(FRAMES_A_ROUND):
-                start = perf_counter()
-                recorded[name].submit()
-                seconds[name].append(perf_counter() - start)
-    return seconds
-
-
-def summarize(seconds: dict[str, dict[str, list[float]]], names: list[str]) -> dict[str, Any]:
-    """Medians, and the speed of the first contestant over that of each other one."""
+def summarize(seconds: dict[str, Seconds], subject: str) -> dict[str, Any]:
+    """Medians, and the subject's speed over that of the fastest peer on each workload."""
     medians = {
         workload: {name: median(times) for name, times in row.items()}
         for workload, row in seconds.items()
     }
-    speed = {
-        workload: {name: row[name] / row[names[0]] for name in names[1:]}
-        for workload, row in medians.items()
+    fastest, speed = {}, {}
+    for workload, row in medians.items():
+        peers = [name for name in row if name not in (KAZANPY, KAZANPY_DRIVER)]
+        if peers and subject in row:
+            fastest[workload] = min(peers, key=row.__getitem__)
+            speed[workload] = row[fastest[workload]] / row[subject]
+    return {
+        "seconds": seconds,
+        "median_seconds": medians,
+        "fastest_peer": fastest,
+        "speed": speed,
+        "geometric_mean_speed": geometric_mean(speed.values()) if speed else None,
+        "minimum_speed": min(speed.values(), default=None),
     }
-    means = {name: geometric_mean(row[name] for row in speed.values()) for name in names[1:]}
-    return {"median_seconds": medians, "speed": speed, "geometric_mean_speed": means}
+
+
+def _measure(
+    workload: str, names: list[str], drivers: list[str], size: Size, rounds: int
+) -> tuple[Seconds, Seconds, dict[str, Pixels]]:
+    frame = WORKLOADS[workload](size)
+    with ExitStack() as stack:
+        everyone = dict.fromkeys(names + drivers)
+        recorded = {name: stack.enter_context(contestant(name))(frame) for name in everyone}
+        for each in recorded.values():
+            each.submit()  # The first frame compiles, and touches memory for the first time.
+        direct = alternate({name: timed(recorded[name].submit) for name in names}, rounds)
+        anew = alternate({name: recorded[name].record_and_submit for name in drivers}, rounds)
+        return direct, anew, {name: each.pixels() for name, each in recorded.items()}
+
+
+def _measure_pygfx(
+    drivers: list[str], size: Size, rounds: int, left_out: dict[str, str]
+) -> tuple[Seconds, dict[str, Pixels]]:
+    with ExitStack() as stack:
+        clients = {}
+        for name in drivers:
+            try:
+                clients[name] = stack.enter_context(pygfx_client.client(name, size))
+            except PeerError as error:
+                left_out[f"{PYGFX} on {name}"] = str(error)
+        seconds = alternate({name: each.frame for name, each in clients.items()}, rounds)
+        return seconds, {name: each.pixels for name, each in clients.items()}
 
 
 def run(
     names: list[str], workloads: list[str], size: Size, rounds: int, pictures: Path | None
 ) -> dict[str, Any]:
-    seconds, differences = {}, {}
+    drivers = list(dict.fromkeys(KAZANPY_DRIVER if name == KAZANPY else name for name in names))
+    direct, anew, differences = {}, {}, {}
+    left_out: dict[str, str] = {}
     for workload in workloads:
-        frame = WORKLOADS[workload](size)
-        with ExitStack() as stack:
-            recorded = {name: stack.enter_context(contestant(name))(frame) for name in names}
-            seconds[workload] = _time_frames(recorded, rounds)
-            pixels = {name: each.pixels() for name, each in recorded.items()}
-        differences[workload] = compare(workload, pixels, pictures)
-
-    summary = summarize(seconds, names)
-    print_table(
-        f"Frame time at {size[0]}x{size[1]}, in ms: the median of {rounds * FRAMES_A_ROUND} frames",
-        ["workload", *names],
-        [[w, *map(milliseconds, row.values())] for w, row in summary["median_seconds"].items()],
-    )
-    if len(names) > 1:
-        speeds = summary["speed"] | {"geometric mean": summary["geometric_mean_speed"]}
-        print_table(
-            f"Speed of {names[0]} over that of each peer: above 1 is faster",
-            ["workload", *names[1:]],
-            [[label, *(f"{x:.2f}" for x in row.values())] for label, row in speeds.items()],
-        )
-    print_differences(names, differences)
-    return {"size": size, "seconds": seconds, **summary, "differences": differences}
+        if workload != PYGFX:
+            direct[workload], seconds, pixels = _measure(workload, names, drivers, size, rounds)
+        elif reason := pygfx_client.obstacle():
+            left_out[PYGFX] = reason
+            continue
+        else:
+            seconds, pixels = _measure_pygfx(drivers, size, rounds, left_out)
+        if seconds:
+            anew[workload], differences[workload] = seconds, compare(workload, pixels, pictures)
+    return {
+        "size": size,
+        "direct": summarize(direct, KAZANPY),
+        "driver": summarize(anew, KAZANPY_DRIVER),
+        "differences": differences,
+        "left_out": left_out,
+    }

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.contestants import render
-from benchmarks.report import compare, print_differences
+from benchmarks.report import compare
 from benchmarks.workloads import Frame, Size
 from kazanpy.scene import load_scene
 
@@ -22,5 +22,4 @@ def run(
     for scene in scenes:
         pixels = {name: render(name, scene_frame(scene, size)) for name in names}
         differences[scene] = compare(scene, pixels, pictures)
-    print_differences(names, differences)
     return {"differences": differences}

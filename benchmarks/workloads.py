@@ -1,4 +1,4 @@
-"""The frames that are timed. Each is one pass to RGBA8 and D32, or one dispatch.
+"""The frames that are timed. All but `application` are one pass or one dispatch.
 
 To profile one:
 
@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from benchmarks.application import passes
 from kazanpy.api.space import Camera, transform
 from kazanpy.compilers.stored import load_spirv
 from kazanpy.device.commands import (
@@ -147,11 +148,11 @@ def blend(size: Size = FULL_HD) -> Frame:
     )
 
 
-def mesh(size: Size = FULL_HD) -> Frame:
+def mesh(size: Size = FULL_HD, around: int = 1000, across: int = 500) -> Frame:
     """A million indexed triangles under three specular lights."""
     model = transform(scale=1.9, rotate=(-45, 15, 0), translate=(0, 0.3, 0))
     pipeline = _pipeline("lit.vert", "lit.frag", LIT)
-    return lit_frame(size, pipeline, torus(1000, 500, 0.45), [(model, (0.9, 0.6, 0.3, 1))])
+    return lit_frame(size, pipeline, torus(around, across, 0.45), [(model, (0.9, 0.6, 0.3, 1))])
 
 
 def texture(size: Size = FULL_HD) -> Frame:
@@ -199,7 +200,7 @@ def overdraw(size: Size = FULL_HD) -> Frame:
     return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(48, 24, 0.5), objects)
 
 
-def draws(size: Size = FULL_HD) -> Frame:
+def draws(size: Size = FULL_HD, count: int = 5000) -> Frame:
     """5,000 draws of 32 triangles, each with its own push constants."""
     random = np.random.default_rng(5)
     objects = [
@@ -211,7 +212,7 @@ def draws(size: Size = FULL_HD) -> Frame:
             ),
             random.uniform(0.2, 1, 4),
         )
-        for _ in range(5000)
+        for _ in range(count)
     ]
     return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(4, 4, 0.5), objects)
 
@@ -248,6 +249,12 @@ def compute(size: Size = FULL_HD) -> Frame:
     return Frame([dispatch], forces)
 
 
+def application(size: Size = FULL_HD) -> Frame:
+    """393 draws, 21 textures and 12 pipelines: shadows, normal maps, foliage, post-processing."""
+    return Frame(*passes(size))
+
+
 WORKLOADS: dict[str, Callable[..., Frame]] = {
-    each.__name__: each for each in (blend, mesh, texture, march, overdraw, draws, msaa, compute)
+    each.__name__: each
+    for each in (blend, mesh, texture, march, overdraw, draws, msaa, compute, application)
 }

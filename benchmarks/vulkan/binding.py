@@ -11,6 +11,7 @@ from functools import cache
 from time import perf_counter
 from typing import Any
 
+from benchmarks.vulkan.tape import Call
 from kazanpy.errors import KazanError
 from kazanpy.vulkan.registry import COMMANDS, CONSTANTS, STRUCTS, Declaration, vk
 
@@ -109,6 +110,8 @@ class Commands:
         self._find = find
         self.seconds = 0.0
         """Spent inside the commands so far."""
+        self.listeners: dict[int, list[Call]] = {}
+        """For a command buffer, the list to which calls on it are added."""
 
     def __getattr__(self, short_name: str) -> Callable[..., Any]:
         name = f"vk{short_name}"
@@ -123,6 +126,8 @@ class Commands:
         def call(*arguments: Any) -> Any:
             pairs = zip(parameters, arguments, strict=True)
             converted = [_convert(parameter, value) for parameter, value in pairs]
+            if parameters[0] == "handle" and arguments[0] in self.listeners:
+                self.listeners[arguments[0]].append(Call(name, function, tuple(converted)))
             start = perf_counter()
             status = function(*converted)
             self.seconds += perf_counter() - start

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from benchmarks.vulkan.binding import VK, PeerError, PeerLacksError, struct
 from benchmarks.vulkan.instance import Instance
+from benchmarks.vulkan.tape import Call
 
 FEATURES = tuple(f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3))
 UNWANTED_FEATURES = ("robustBufferAccess", "robustImageAccess")
@@ -52,7 +53,7 @@ class Device:
         ]
         self._memory = vk.output("GetPhysicalDeviceMemoryProperties", physical)
         self._family = family
-        self._pool = self.create("CommandPool", queueFamilyIndex=family)
+        self._pool = self.command_pool()
 
     def _features(self, extensions: list[str]) -> Any:
         properties = self.vk.output("GetPhysicalDeviceProperties", self.physical)
@@ -83,10 +84,13 @@ class Device:
         outer = self._objects, self._pool
         try:
             with ExitStack() as self._objects:
-                self._pool = self.create("CommandPool", queueFamilyIndex=self._family)
+                self._pool = self.command_pool()
                 yield
         finally:
             self._objects, self._pool = outer
+
+    def command_pool(self) -> int:
+        return self.create("CommandPool", queueFamilyIndex=self._family)
 
     def own(self, kind: str, handle: int) -> int:
         self._objects.callback(getattr(self.vk, f"Destroy{kind}"), self.handle, handle, None)
@@ -116,14 +120,21 @@ class Device:
         return handle, np.asarray((ctypes.c_uint8 * size).from_address(address), np.uint8)
 
     @contextmanager
-    def recording(self) -> Iterator[int]:
-        """A command buffer whose writes, once it has run, are visible to all that follows."""
-        info = {"commandPool": self._pool, "commandBufferCount": 1}
+    def recording(self, pool: int = 0, calls: list[Call] | None = None) -> Iterator[int]:
+        """A command buffer whose writes, once it has run, are visible to all that follows.
+
+        Every call on it, from its beginning to its end, is added to `calls`.
+        """
+        info = {"commandPool": pool or self._pool, "commandBufferCount": 1}
         commands = self.vk.output("AllocateCommandBuffers", self.handle, info)
-        self.vk.BeginCommandBuffer(commands, {})
-        yield commands
-        self.barrier(commands)
-        self.vk.EndCommandBuffer(commands)
+        self.vk.listeners[commands] = [] if calls is None else calls
+        try:
+            self.vk.BeginCommandBuffer(commands, {})
+            yield commands
+            self.barrier(commands)
+            self.vk.EndCommandBuffer(commands)
+        finally:
+            del self.vk.listeners[commands]
 
     def barrier(self, commands: int, images: list[dict[str, Any]] | None = None) -> None:
         """Order everything before against everything after, the host included."""

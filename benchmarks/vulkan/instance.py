@@ -50,7 +50,7 @@ def _kazanpy_command(_instance: int | None, name: bytes) -> int:
 
 
 @contextmanager
-def _environment(**values: str) -> Iterator[None]:
+def environment(**values: str) -> Iterator[None]:
     before = {name: os.environ.get(name) for name in values}
     os.environ.update(values)
     try:
@@ -83,7 +83,7 @@ class Instance:
             info["pNext"] = messenger
             info["ppEnabledLayerNames"] = [VALIDATION_LAYER]
             info["ppEnabledExtensionNames"] = ["VK_EXT_debug_utils"]
-        with _environment(
+        with environment(
             VK_DRIVER_FILES=str(manifest),
             VK_ICD_FILENAMES=str(manifest),
             VK_LOADER_LAYERS_DISABLE="~implicit~",

@@ -24,6 +24,8 @@ class Layout:
             device.create("DescriptorSetLayout", pBindings=self._set_bindings(number))
             for number in range(1 + max((number for number, _ in self._slots), default=-1))
         ]
+        self._sets: dict[tuple[object, ...], tuple[int, object]] = {}
+        """Each with its descriptors, which are kept so that their ids are not reused."""
         self.push_size = 0
         if any(stage.push_constants for stage in stages):
             properties = device.vk.output("GetPhysicalDeviceProperties", device.physical)
@@ -47,21 +49,27 @@ class Layout:
         ]
 
     def descriptor_sets(self, bindings: Bindings) -> list[int]:
-        if not self._slots:
-            return []
-        device, count = self._device, len(self._set_layouts)
+        """Bindings that hold the very same descriptors for a set share it."""
+        sets = []
+        for number in range(len(self._set_layouts)):
+            places = [place for place in self._slots if place[0] == number]
+            held = [tuple(bindings.get(place, ())) for place in places]
+            key = number, *(tuple(map(id, each)) for each in held)
+            if key not in self._sets:
+                self._sets[key] = self._descriptor_set(number, bindings), held
+            sets.append(self._sets[key][0])
+        return sets
+
+    def _descriptor_set(self, number: int, bindings: Bindings) -> int:
+        device = self._device
         sizes = [(slot.kind, slot.count) for slot in self._slots.values()]
-        pool = device.create("DescriptorPool", maxSets=count, pPoolSizes=sizes)
-        sets = [
-            device.vk.output(
-                "AllocateDescriptorSets",
-                device.handle,
-                {"descriptorPool": pool, "pSetLayouts": [layout]},
-            )
-            for layout in self._set_layouts
-        ]
+        pool = device.create("DescriptorPool", maxSets=1, pPoolSizes=sizes)
+        info = {"descriptorPool": pool, "pSetLayouts": [self._set_layouts[number]]}
+        handle: int = device.vk.output("AllocateDescriptorSets", device.handle, info)
         writes = []
         for place, slot in self._slots.items():
+            if slot.set != number:
+                continue
             given = [each for each in bindings.get(place, ())[: slot.count] if each is not None]
             if len(given) != slot.count:
                 raise PeerError(
@@ -69,12 +77,13 @@ class Layout:
                     f"has {len(given)}. Vulkan does not allow gaps."
                 )
             member = WRITE_MEMBERS.get(type(given[0]), "pImageInfo")
-            write = {"dstSet": sets[slot.set], "dstBinding": slot.binding}
+            write = {"dstSet": handle, "dstBinding": slot.binding}
             writes.append(
                 {**write, "descriptorType": slot.kind, member: list(map(self._info, given))}
             )
-        device.vk.UpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
-        return sets
+        if writes:
+            device.vk.UpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
+        return handle
 
     def _info(self, descriptor: Descriptor) -> Any:
         resources = self._resources

@@ -15,6 +15,7 @@ from benchmarks.vulkan.pipelines import (
 )
 from benchmarks.vulkan.queries import Queries
 from benchmarks.vulkan.resources import Resources
+from benchmarks.vulkan.tape import Call, Tape
 from kazanpy.device.commands import Command, Dispatch, Draw, Indirect, RenderPass
 from kazanpy.device.resources import Buffer, Image
 from kazanpy.raster.state import DynamicState, Rect, Viewport
@@ -35,7 +36,10 @@ class Replay:
         self._queries = Queries(device, self._resources)
         self._sets: dict[tuple[Layout, int], list[int]] = {}
         self._bound: dict[str, tuple[Any, ...]] = {}
-        with device.recording() as self._commands:
+        self._bound_sets: tuple[Layout | None, list[int]] = None, []
+        self._pool = device.command_pool()
+        calls: list[Call] = []
+        with device.recording(self._pool, calls) as self._commands:
             # The list keeps each draw's bindings alive, so that their ids are distinct.
             for index, command in enumerate(list(commands)):
                 if index:
@@ -47,6 +51,15 @@ class Replay:
                 else:
                     kind = type(command).__name__
                     raise PeerError(f"a {kind} cannot be replayed. Submit it to kazanpy first.")
+        self.tape = Tape(calls)
+
+    def record_and_submit(self) -> float:
+        """Reset, record anew, submit and wait. Gives the seconds spent inside Vulkan calls."""
+        before = self._vk.seconds
+        self._vk.ResetCommandPool(self._device.handle, self._pool, 0)
+        recording = self.tape.play()
+        self.submit()
+        return recording + self._vk.seconds - before
 
     def submit(self) -> None:
         """Run the commands, and wait until they have finished."""
@@ -147,8 +160,15 @@ class Replay:
         key = layout, id(draw.bindings)
         if key not in self._sets:
             self._sets[key] = layout.descriptor_sets(draw.bindings)
-        if sets := self._sets[key]:
-            self._set("CmdBindDescriptorSets", point, layout.handle, 0, len(sets), sets, 0, None)
+        sets, (last_layout, bound) = self._sets[key], self._bound_sets
+        changed = [
+            i for i, each in enumerate(sets) if last_layout is not layout or bound[i] != each
+        ]
+        if changed:
+            self._bound_sets, new = (layout, sets), sets[changed[0] : changed[-1] + 1]
+            self._vk.CmdBindDescriptorSets(
+                self._commands, point, layout.handle, changed[0], len(new), new, 0, None
+            )
         if layout.push_size:
             data = draw.push_constants + bytes(-len(draw.push_constants) % 4)
             data = data or bytes(layout.push_size)

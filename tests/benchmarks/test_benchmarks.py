@@ -5,8 +5,10 @@ import pytest
 
 from benchmarks.__main__ import main
 from benchmarks.compilation import growth
-from benchmarks.contestants import KAZANPY, difference, in_turn, render
+from benchmarks.contestants import KAZANPY, alternate, difference, in_turn, render
 from benchmarks.frames import summarize
+from benchmarks.vulkan import Peer
+from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import WORKLOADS
 from tests.benchmarks.peers import peer_or_skip
 
@@ -17,11 +19,20 @@ def test_a_pixel_agrees_when_every_channel_is_within_two():
     assert difference(one, other) == {"agreement": 0.5, "largest": 255}
 
 
-def test_speed_is_a_ratio_of_medians_with_a_geometric_mean():
-    seconds = {"a": {"us": [1, 2, 90], "peer": [16, 16, 0]}, "b": {"us": [4], "peer": [2]}}
-    summary = summarize(seconds, ["us", "peer"])
-    assert summary["speed"] == {"a": {"peer": 8}, "b": {"peer": 0.5}}
-    assert summary["geometric_mean_speed"] == {"peer": pytest.approx(2)}
+def test_speed_is_a_ratio_of_medians_against_the_fastest_peer_on_each_workload():
+    seconds = {
+        "a": {KAZANPY: [1, 2, 90], "one": [16, 16, 0], "other": [20], KAZANPY_DRIVER: [3]},
+        "b": {KAZANPY: [4], "one": [9], "other": [2]},
+    }
+    summary = summarize(seconds, KAZANPY)
+    assert summary["fastest_peer"] == {"a": "one", "b": "other"}
+    assert summary["speed"] == {"a": 8, "b": 0.5}
+    assert (summary["geometric_mean_speed"], summary["minimum_speed"]) == (pytest.approx(2), 0.5)
+
+
+def test_a_slow_contestant_has_one_frame_a_turn():
+    seconds = alternate({"quick": lambda: 0.001, "slow": lambda: 1.0}, 2)
+    assert seconds == {"quick": [0.001] * 6, "slow": [1.0] * 2}
 
 
 def test_each_contestant_goes_first_in_turn():
@@ -63,30 +74,83 @@ def test_the_compute_workload_gives_newtons_forces(name):
     assert difference(forces[:, :3], mass * pull.sum(axis=1))["agreement"] == 1
 
 
-def test_a_run_without_peers_reports_both_parts(tmp_path, capsys):
+def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
     choices = "--peers --rounds 1 --size 64x36 --shaders medium --workloads blend march"
     files = ["--json", str(tmp_path / "out.json"), "--pictures", str(tmp_path)]
     assert main([*choices.split(), *files]) == 0
     results = json.loads((tmp_path / "out.json").read_text())
     assert list(results["jit"]["median_seconds"]["medium"]) == ["kazanpy cold", "kazanpy cached"]
-    assert len(results["frames"]["seconds"]["march"]["kazanpy"]) == 3
-    assert {p.name for p in tmp_path.glob("*.png")} == {"blend-kazanpy.png", "march-kazanpy.png"}
+    assert list(results["frames"]["direct"]["seconds"]["march"]) == [KAZANPY]
+    assert list(results["frames"]["driver"]["seconds"]["march"]) == [KAZANPY_DRIVER]
+    assert list(results["scaling"]["threads"]) == ["blend", "march"]
+    for row in results["scaling"]["tenfold"].values():
+        assert row["amounts"][1] / row["amounts"][0] == pytest.approx(10, rel=0.01)
+    assert str(tmp_path) not in results["command"]
+    assert {p.name for p in tmp_path.glob("*y.png")} == {"blend-kazanpy.png", "march-kazanpy.png"}
     assert "kazanpy cold, by phase" in capsys.readouterr().out
 
 
-def test_a_run_with_a_peer_names_its_version_and_prints_ratios(capsys):
-    peer = peer_or_skip("lavapipe")
-    choices = "--peers lavapipe --rounds 1 --size 64x36 --shaders small --workloads march"
-    assert main(choices.split()) == 0
-    printed = capsys.readouterr().out
-    for expected in (peer, "geometric mean", "Time of kazanpy cold over", "Pixels within 2/255"):
-        assert expected in printed
+def test_a_run_with_a_peer_becomes_a_page_that_names_every_loss(tmp_path):
+    pytest.importorskip("matplotlib")
+    peer, path, page = peer_or_skip("lavapipe"), tmp_path / "out.json", tmp_path / "page.md"
+    choices = "--peers lavapipe --rounds 1 --size 64x36 --shaders small --workloads march blend"
+    assert main([*choices.split(), "--json", str(path)]) == 0
+    results = json.loads(path.read_text())
+    seconds = {"march": {KAZANPY: [4], peer: [1]}, "blend": {KAZANPY: [1], peer: [4]}}
+    results["frames"]["direct"] = summarize(seconds, KAZANPY)
+    path.write_text(json.dumps(results))
+    assert main(["page", str(path), "-o", str(page)]) == 0
+    text = page.read_text()
+    assert f"`march`, direct, already recorded: 0.25 of the speed of {peer}" in text
+    assert "`blend`, direct" not in text
+    for once in (f"over the cold time of {peer}", "Pixels within 2/255", "Two threads", choices):
+        assert text.count(once) == 1
+    assert page.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
 
-def test_growth_compares_the_tenfold_pair(capsys):
+@pytest.mark.parametrize("content", ["", "[1]", '{"jit": {}}'])
+def test_no_page_is_made_from_less_than_a_whole_run(content, tmp_path, capsys):
+    (path := tmp_path / "out.json").write_text(content)
+    assert main(["page", str(path), "-o", str(tmp_path / "page.md")]) == 2
+    assert "does not hold a whole run" in capsys.readouterr().err
+    assert list(tmp_path.iterdir()) == [path]
+
+
+def test_pygfx_is_left_out_with_a_reason_where_it_is_missing(monkeypatch, capsys):
+    monkeypatch.setattr("benchmarks.pygfx_client.find_spec", lambda _: None)
+    assert main(["frames", "--peers", "--workloads", "pygfx"]) == 0
+    assert "Left out: pygfx: pygfx is not installed" in capsys.readouterr().out
+
+
+def test_the_application_has_its_stated_size():
+    passes, _ = WORKLOADS["application"]((64, 36))
+    draws = [draw for each in passes for draw in each.draws]
+    maps = [each for draw in draws for n in (1, 2) for each in draw.bindings.get((1, n), ())]
+    assert (len(passes), len(draws), len({draw.pipeline for draw in draws})) == (3, 393, 12)
+    assert len({each.view.image for each in maps}) == 21
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("overdraw", {"vkCmdPushConstants": 100, "vkCmdBindDescriptorSets": 1}),
+        ("application", {"vkCmdBindDescriptorSets": 392, "vkCmdBindPipeline": 12}),
+    ],
+)
+def test_recording_anew_binds_only_what_changes_and_draws_the_same(name, expected):
+    frame = WORKLOADS[name]((64, 36))
+    with Peer.open(KAZANPY_DRIVER) as peer:
+        replay = peer.record(frame.commands)
+        replay.record_and_submit()
+        assert np.array_equal(replay.read(frame.output).texels(), render(KAZANPY, frame))
+    names = replay.tape.names
+    assert (names[0], names[-1]) == ("vkBeginCommandBuffer", "vkEndCommandBuffer")
+    assert {call: names.count(call) for call in expected} == expected
+
+
+def test_growth_compares_the_tenfold_pair():
     seconds = {"long": {"us": {"total": 2.0}}, "huge": {"us": {"total": 23.0}}}
     assert growth({"long": 100, "huge": 990}, seconds) == {"instructions": 9.9, "us": 11.5}
-    assert "11.5" in capsys.readouterr().out
 
 
 def test_an_unknown_peer_is_a_short_error(capsys):

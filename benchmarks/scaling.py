@@ -1,0 +1,95 @@
+"""How kazanpy's time and memory follow the threads and the amount of work."""
+
+import json
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from functools import partial
+from math import sqrt
+from statistics import median
+from typing import Any
+
+from benchmarks import memory, pygfx_client
+from benchmarks.contestants import alternate, run_python, timed
+from benchmarks.pygfx_client import PYGFX
+from benchmarks.vulkan.drivers import KAZANPY_DRIVER
+from benchmarks.vulkan.instance import environment
+from benchmarks.workloads import FULL_HD, WORKLOADS, Frame, Size, draws, mesh, texture
+from kazanpy import device
+
+THREADS = ("1", "2")
+
+
+def _medians(frames: dict[str, Callable[[], float]], rounds: int) -> list[float]:
+    for frame in frames.values():
+        frame()
+    return [median(seconds) for seconds in alternate(frames, rounds).values()]
+
+
+def _on_threads(frame: Frame, threads: str) -> Callable[[], float]:
+    with environment(KAZANPY_THREADS=threads):
+        submit = timed(device.record(frame.commands).submit)
+
+    def seconds() -> float:
+        with environment(KAZANPY_THREADS=threads):
+            return submit()
+
+    return seconds
+
+
+def _threads(workload: str, size: Size, rounds: int) -> list[float]:
+    if workload != PYGFX:
+        frame = WORKLOADS[workload](size)
+        return _medians({count: _on_threads(frame, count) for count in THREADS}, rounds)
+    with ExitStack() as stack:
+        client = partial(pygfx_client.client, KAZANPY_DRIVER, size)
+        frames = {n: stack.enter_context(client(KAZANPY_THREADS=n)).frame for n in THREADS}
+        return _medians(frames, rounds)
+
+
+def _ring(size: Size, tenfold: bool) -> tuple[int, int]:
+    """The mesh workload's million triangles, or ten million; fewer in a smaller picture."""
+    step = max(1, 500 * size[0] // FULL_HD[0])
+    return (5 * step, 4 * step) if tenfold else (2 * step, step)
+
+
+def _submitting(frame: Frame) -> Callable[[], float]:
+    return timed(device.record(frame.commands).submit)
+
+
+def _recording(frame: Frame) -> Callable[[], float]:
+    return timed(lambda: device.record(frame.commands).submit())
+
+
+def _pairs(size: Size) -> Iterator[tuple[str, dict[int, Callable[[], float]]]]:
+    """What grows, and a frame for each of two amounts of it."""
+    rings = _ring(size, False), _ring(size, True)
+    yield "triangles", {2 * a * b: _submitting(mesh(size, a, b)) for a, b in rings}
+    count = max(1, 5000 * size[0] // FULL_HD[0])
+    frames = {n: draws(size, n) for n in (count, 10 * count)}
+    yield "draws", {n: _submitting(frame) for n, frame in frames.items()}
+    yield "draws, with recording", {n: _recording(frame) for n, frame in frames.items()}
+    sizes = size, (round(size[0] * sqrt(10)), round(size[1] * sqrt(10)))
+    yield (
+        "pixels",
+        {width * height: _submitting(texture((width, height))) for width, height in sizes},
+    )
+
+
+def run(workloads: list[str], size: Size, rounds: int) -> dict[str, Any]:
+    results: dict[str, Any] = {"threads": {}, "tenfold": {}, "left_out": {}}
+    for workload in workloads:
+        if workload == PYGFX and (reason := pygfx_client.obstacle()):
+            results["left_out"][PYGFX] = reason
+            continue
+        one, two = _threads(workload, size, rounds)
+        results["threads"][workload] = {"seconds": [one, two], "ratio": one / two}
+    for label, frames in _pairs(size):
+        less, more = _medians({str(amount): frame for amount, frame in frames.items()}, rounds)
+        row = {"amounts": list(frames), "seconds": [less, more], "ratio": more / less}
+        results["tenfold"][label] = row
+    if memory.RESET.exists():
+        numbers = map(str, (*size, *_ring(size, True)))
+        results["memory"] = json.loads(run_python("-m", "benchmarks.memory", *numbers))
+    else:
+        results["left_out"]["peak memory"] = f"this system has no {memory.RESET}."
+    return results

@@ -1,0 +1,135 @@
+"""The tables of each part's results, for the terminal and for the performance page."""
+
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any
+
+from benchmarks.compilation import CACHED, COLD, IMPORTS
+from benchmarks.contestants import FLOAT_TOLERANCE, TOLERANCE
+from benchmarks.programs import TENFOLD
+from benchmarks.report import Table, milliseconds
+
+Results = Mapping[str, Any]
+MODES = {"direct": "Direct, already recorded", "driver": "Through the driver, recorded anew"}
+
+
+def _columns(rows: Results) -> list[str]:
+    return list(dict.fromkeys(name for row in rows.values() for name in row))
+
+
+def _speeds(title: str, summary: Results) -> Table:
+    medians, speed = summary["median_seconds"], summary["speed"]
+    names = _columns(medians)
+    rows = [[label, *(milliseconds(row.get(n)) for n in names)] for label, row in medians.items()]
+    if not speed:
+        return Table(f"{title}, in ms a frame:", ["workload", *names], rows)
+    for row in rows:
+        row.append(f"{speed[row[0]]:.2f}" if row[0] in speed else "-")
+    for label in "geometric mean", "minimum":
+        figure = summary[f"{label.replace(' ', '_')}_speed"]
+        rows.append([label, *[""] * len(names), f"{figure:.2f}"])
+    title += ", in ms a frame. Speed is the fastest peer's time over kazanpy's:"
+    return Table(title, ["workload", *names, "speed"], rows)
+
+
+def agreement(results: Results) -> Iterator[Table]:
+    def cell(found: Results | None) -> str:
+        return f"{found['agreement']:.3%} ({found['largest']:.3g})" if found else "-"
+
+    if names := _columns(differences := results["differences"]):
+        yield Table(
+            f"Pixels within {TOLERANCE}/255 of the first contestant's, or forces within "
+            f"{FLOAT_TOLERANCE} of the strongest (and the largest difference):",
+            ["picture", *names],
+            [[label, *(cell(row.get(n)) for n in names)] for label, row in differences.items()],
+        )
+
+
+def frames(results: Results) -> Iterator[Table]:
+    for mode, title in MODES.items():
+        if results[mode]["median_seconds"]:
+            yield _speeds(title, results[mode])
+    yield from agreement(results)
+
+
+def compile_ratios(results: Results) -> dict[str, dict[str, float]]:
+    """For each shader, kazanpy's cold and cached times over the newest lavapipe's cold time."""
+    peer = results["reference"]
+    return {
+        program: {label: row[label]["total"] / row[peer]["total"] for label in (COLD, CACHED)}
+        for program, row in results["median_seconds"].items()
+        if COLD in row and peer in row
+    }
+
+
+def jit(results: Results) -> Iterator[Table]:
+    seconds = results["median_seconds"]
+    labels = _columns(seconds)
+    rows = [
+        [program, str(results["instructions"][program])]
+        + [milliseconds(row.get(label, {}).get("total")) for label in labels]
+        for program, row in seconds.items()
+    ]
+    title = "From SPIR-V to the first finished frame, in ms. Peers are cold:"
+    yield Table(title, ["shader", "instructions", *labels], rows)
+    if ratios := compile_ratios(results):
+        yield Table(
+            f"kazanpy's time over the cold time of {results['reference']}. Below 1 is faster:",
+            ["shader", "cold", "cached"],
+            [[label, *(f"{x:.2f}" for x in row.values())] for label, row in ratios.items()],
+        )
+    if growth := results["tenfold_growth"]:
+        row = [" / ".join(reversed(TENFOLD)), *(f"{ratio:.1f}" for ratio in growth.values())]
+        yield Table("Growth for a shader ten times larger:", ["shaders", *growth], [row])
+    if start := results["start_up"]:
+        rows = [
+            ["`kazanpy render scenes/triangle.toml`, cached", milliseconds(start["render"])],
+            [f"`{IMPORTS}`", milliseconds(start["imports"])],
+            ["ratio", f"{start['ratio']:.2f}"],
+        ]
+        yield Table("Whole processes:", ["process", "ms"], rows)
+
+
+def phases(results: Results) -> Iterator[Table]:
+    """Where kazanpy's compile time goes."""
+    for label in COLD, CACHED:
+        own = {name: row[label] for name, row in results["median_seconds"].items() if label in row}
+        if names := sorted(_columns(own), key=lambda phase: phase in ("other", "total")):
+            rows = [[p, *(milliseconds(row.get(n, 0.0)) for n in names)] for p, row in own.items()]
+            yield Table(f"{label}, by phase, in ms:", ["shader", *names], rows)
+
+
+def scaling(results: Results) -> Iterator[Table]:
+    def rows(kind: str) -> list[list[str]]:
+        return [
+            [
+                label,
+                *(f"{amount:,}" for amount in row.get("amounts", ())),
+                *map(milliseconds, row["seconds"]),
+                f"{row['ratio']:.2f}",
+            ]
+            for label, row in results[kind].items()
+        ]
+
+    header = ["workload", "one thread", "two threads", "speed"]
+    yield Table("Two threads against one, in ms a frame:", header, rows("threads"))
+    header = ["work", "from", "to", "ms before", "ms after", "growth"]
+    yield Table("Ten times the work:", header, rows("tenfold"))
+    if memory := results.get("memory"):
+        megabytes = [f"{memory[key] / 1e6:.0f}" for key in ("own_bytes", "beyond_bytes")]
+        yield Table(
+            "Peak memory of a fresh process, in MB. The rest includes Python and LLVM:",
+            ["triangles", "buffers and targets", "the rest"],
+            [[f"{memory['triangles']:,}", *megabytes]],
+        )
+
+
+def left_out(results: Results) -> list[str]:
+    return [f"Left out: {what}: {why}" for what, why in results.get("left_out", {}).items()]
+
+
+TABLES: dict[str, Callable[[Results], Iterator[Table]]] = {
+    "frames": frames,
+    "jit": jit,
+    "scaling": scaling,
+    "scenes": agreement,
+}
