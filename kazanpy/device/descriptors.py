@@ -1,6 +1,7 @@
 """Checks what is bound against what a stage uses, and lays it out as the stage's table."""
 
-from collections.abc import Sequence
+import struct
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -38,7 +39,8 @@ _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
 }
 
 _NO_IMAGE = np.zeros((), IMAGE)
-_NULL = (_NO_IMAGE.ctypes.data, 0, -1)
+_entry = struct.Struct("".join(DESCRIPTOR[name].char for name in DESCRIPTOR.names or ())).pack
+_NULL = _entry(_NO_IMAGE.ctypes.data, 0, -1)
 """An image's fields may be loaded before the test for null, so even null points at a record."""
 
 
@@ -61,24 +63,52 @@ def push_constant_bytes(given: bytes) -> bytes:
     return bytes(given).ljust(PUSH_CONSTANT_SIZE, b"\0")
 
 
-def bind(stage: Stage, bindings: Bindings, keeper: Keeper) -> Table:
-    entries, states = [_NULL], []
-    for resource in stage.resources:
-        descriptors = _checked(stage, resource, bindings.get((resource.set, resource.binding)))
+class Binder:
+    """Makes tables. Draws mostly differ in one binding, so each binding is looked at only once,
+    and equal states are one object. The bindings must outlive it."""
+
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._parts: dict[Hashable, tuple[bytes, ResourceState]] = {}
+        self._states: dict[ResourceState, ResourceState] = {}
+        self._stages: dict[Hashable, BoundStage] = {}
+        self._addresses: dict[bytes, int] = {}
+
+    def bind(self, stage: Stage, bindings: Bindings) -> Table:
+        entries, states = _NULL, []
+        for resource in stage.resources:
+            given = bindings.get((resource.set, resource.binding))
+            key = id(resource), id(given[0] if given and len(given) == 1 else given), given is None
+            if key not in self._parts:
+                self._parts[key] = self._part(stage, resource, given)
+            part, state = self._parts[key]
+            entries += part
+            states.append(state)
+        shape = stage, *map(id, states)
+        if shape not in self._stages:
+            self._stages[shape] = BoundStage(stage, tuple(states))
+        if entries not in self._addresses:
+            self._addresses[entries] = self._keeper.address(entries)
+        return Table(self._stages[shape], self._addresses[entries])
+
+    def _part(
+        self, stage: Stage, resource: Resource, given: Sequence[Descriptor | None] | None
+    ) -> tuple[bytes, ResourceState]:
+        descriptors, entries = self._keeper.keep(_checked(stage, resource, given)), []
         variants: dict[Variant, int] = {}
-        for descriptor in keeper.keep(descriptors):
+        for descriptor in descriptors:
             if descriptor is None:
                 entries.append(_NULL)
             elif isinstance(descriptor, Buffer):
-                entries.append((descriptor.address, min(descriptor.size, LARGEST_RANGE), 0))
+                entries.append(_entry(descriptor.address, min(descriptor.size, LARGEST_RANGE), 0))
             else:
                 view, sampler = _split(stage, resource, descriptor)
                 variant = Variant(view.state if view else None, sampler)
-                address = keeper.address(view.descriptor) if view else _NULL[0]
-                entries.append((address, 0, variants.setdefault(variant, len(variants))))
+                address = self._keeper.address(view.descriptor) if view else _NO_IMAGE.ctypes.data
+                entries.append(_entry(address, 0, variants.setdefault(variant, len(variants))))
         complete = not variants or all(each is not None for each in descriptors)
-        states.append(ResourceState(len(descriptors), tuple(variants), complete))
-    return Table(BoundStage(stage, tuple(states)), keeper.address(np.array(entries, DESCRIPTOR)))
+        state = ResourceState(len(descriptors), tuple(variants), complete)
+        return b"".join(entries), self._states.setdefault(state, state)
 
 
 def _checked(

@@ -6,7 +6,7 @@ import numpy as np
 
 from kazanpy.device.addresses import ADDRESS_TABLE
 from kazanpy.device.commands import Dispatch
-from kazanpy.device.descriptors import bind, push_constant_bytes
+from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import LimitError, UsageError
@@ -29,7 +29,7 @@ class RecordedDispatch:
             self._groups()
         elif command.groups.size < 12:
             raise UsageError("an indirect dispatch needs a buffer of at least three uint32.")
-        table = bind(stage, command.bindings, self._keeper)
+        table = Binder(self._keeper).bind(stage, command.bindings)
         self._record = record = np.zeros((), compute.DISPATCH)
         record["descriptors"], record["addresses"] = table.address, ADDRESS_TABLE
         record["push_constants"] = self._keeper.address(push_constant_bytes(command.push_constants))

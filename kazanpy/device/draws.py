@@ -2,25 +2,41 @@
 
 from collections.abc import Hashable, Mapping, Sequence
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.commands import Draw, VertexBuffer
-from kazanpy.device.descriptors import bind, push_constant_bytes
+from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.device.spans import SpanList, restart_runs
 from kazanpy.device.viewports import dynamic_record
 from kazanpy.errors import UsageError
+from kazanpy.jit.target import current_target
 from kazanpy.raster.program import Program, Use
 from kazanpy.raster.records import DRAW, MAX_VERTEX_BUFFERS, VERTEX_BUFFER
 from kazanpy.raster.state import Rect
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.topology import primitive_count
-from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
+from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE, BoundStage
 
 _MAX_COUNT = (1 << 31) - 1
+
+
+_programs: WeakKeyDictionary[GraphicsPipeline, dict[Hashable, Program]] = WeakKeyDictionary()
+"""So that recording the next frame chooses no kernels again."""
+
+
+def _program(
+    pipeline: GraphicsPipeline, stages: Sequence[BoundStage], targets: Targets, use: Use, batch: int
+) -> Program:
+    known = _programs.setdefault(pipeline, {})
+    key = *stages, targets, use, batch, current_target()
+    return known.get(key) or known.setdefault(
+        key, Program(stages, pipeline.state, targets, use, batch)
+    )
 
 
 class _State(NamedTuple):
@@ -41,7 +57,7 @@ class DrawList:
         self._targets, self._area, self._largest_batch = targets, area, largest_batch
         self._keeper = Keeper()
         self.programs: dict[Hashable, Program] = {}
-        self._shaders: dict[Hashable, tuple[Program, list[int]]] = {}
+        self._binder = Binder(self._keeper)
         self._dynamic: dict[Hashable, int] = {}
         self._vertex_buffers: dict[Hashable, int] = {}
         self._states: list[_State] = []
@@ -124,22 +140,15 @@ class DrawList:
         )
         if draw.index_buffer and index_size not in (1, 2, 4):
             raise UsageError(f"indices have 1, 2 or 4 bytes, not {index_size}.")
-        key = pipeline, id(draw.bindings), index_size, draw.query is None
-        if key not in self._shaders:
-            tables = [bind(stage, draw.bindings, self._keeper) for stage in pipeline.stages]
-            bound, use = (
-                tuple(table.bound for table in tables),
-                Use(index_size, draw.query is not None),
-            )
-            if (pipeline, bound, use) not in self.programs:
-                program = Program(bound, pipeline.state, self._targets, use, self._largest_batch)
-                self.programs[pipeline, bound, use] = program
-            addresses = {int(table.bound.stage.model): table.address for table in tables}
-            self._shaders[key] = (
-                self.programs[pipeline, bound, use],
-                [addresses.get(i, 0) for i in range(5)],
-            )
-        return self._shaders[key]
+        stages, addresses = [], [0] * 5
+        for stage in pipeline.stages:
+            bound, addresses[stage.model] = self._binder.bind(stage, draw.bindings)
+            stages.append(bound)
+        use = Use(index_size, draw.query is not None)
+        key = pipeline, use, *map(id, stages)
+        if key not in self.programs:
+            self.programs[key] = _program(pipeline, stages, self._targets, use, self._largest_batch)
+        return self.programs[key], addresses
 
     def _dynamic_of(self, draw: Draw, program: Program) -> int:
         key = draw.dynamic, draw.pipeline.state.depth_clamp, program.fills

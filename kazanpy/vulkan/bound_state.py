@@ -6,8 +6,8 @@ from typing import Any
 from kazanpy import device as core
 from kazanpy.errors import UsageError
 from kazanpy.vulkan.descriptors import DescriptorSet
-from kazanpy.vulkan.pipeline_state import Settings, dynamic_state
-from kazanpy.vulkan.pipelines import GraphicsPipeline
+from kazanpy.vulkan.pipeline_state import Settings
+from kazanpy.vulkan.pipelines import GraphicsPipeline, Resolved
 
 
 class BoundSets:
@@ -47,9 +47,7 @@ class BoundState:
         self.settings: Settings = {}
         """The dynamic ones."""
         self._vertex_buffers: dict[int, core.Buffer] = {}
-        self._resolved: tuple[core.GraphicsPipeline, core.DynamicState, dict[int, int]] | None = (
-            None
-        )
+        self._resolved: Resolved | None = None
         self._streams: dict[int, core.VertexBuffer] | None = None
 
     def bind_graphics(self, pipeline: GraphicsPipeline) -> None:
@@ -72,17 +70,8 @@ class BoundState:
         if self._resolved is None:
             if self.graphics is None:
                 raise UsageError("no graphics pipeline is bound.")
-            given = {
-                name: self.settings[name] for name in self.graphics.dynamic & self.settings.keys()
-            }
-            settings = self.graphics.settings | given
-            self._resolved = (
-                self.graphics.variant(settings),
-                dynamic_state(settings),
-                settings.get("strides", {}),
-            )
-            self._streams, self.samples = None, settings.get("samples", 1)
-        pipeline, dynamic, strides = self._resolved
+            self._resolved, self._streams = self.graphics.resolve(self.settings), None
+        pipeline, dynamic, strides, self.samples = self._resolved
         if self._streams is None:
             bound = self._vertex_buffers.items()
             self._streams = {

@@ -4,7 +4,7 @@ import ctypes
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import fields
-from typing import Any
+from typing import Any, NamedTuple
 
 from kazanpy import device as core
 from kazanpy.spirv.grammar import ExecutionModel
@@ -15,11 +15,18 @@ from kazanpy.vulkan.entry import Partly, command, report
 from kazanpy.vulkan.logical import Device, timestamp
 from kazanpy.vulkan.memory import Wrapper
 from kazanpy.vulkan.objects import Object
-from kazanpy.vulkan.pipeline_state import dynamic_names, static_settings
+from kazanpy.vulkan.pipeline_state import Settings, dynamic_names, dynamic_state, static_settings
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.structs import Struct
 
 _PIPELINE_FIELDS = [field.name for field in fields(core.PipelineState)]
+
+
+class Resolved(NamedTuple):
+    pipeline: core.GraphicsPipeline
+    dynamic: core.DynamicState
+    strides: dict[int, int]
+    samples: int
 
 
 class GraphicsPipeline(Object):
@@ -29,9 +36,23 @@ class GraphicsPipeline(Object):
         models = {stage.model for stage in self._stages}
         self.settings = static_settings(info, self.dynamic, models)
         self._variants: dict[core.PipelineState, core.GraphicsPipeline] = {}
-        self.variant(self.settings)  # so that stages that do not link fail now
+        self._variant(self.settings)  # so that stages that do not link fail now
+        self._latest: tuple[Settings, Resolved] | None = None
 
-    def variant(self, settings: dict[str, Any]) -> core.GraphicsPipeline:
+    def resolve(self, dynamic: Settings) -> Resolved:
+        """A pipeline is mostly bound again with the dynamic state that it had the last time."""
+        given, latest = (
+            {name: dynamic[name] for name in self.dynamic & dynamic.keys()},
+            self._latest,
+        )
+        if latest is None or latest[0] != given:
+            settings = self.settings | given
+            strides, samples = settings.get("strides", {}), settings.get("samples", 1)
+            resolved = Resolved(self._variant(settings), dynamic_state(settings), strides, samples)
+            self._latest = latest = given, resolved
+        return latest[1]
+
+    def _variant(self, settings: dict[str, Any]) -> core.GraphicsPipeline:
         """Much of Vulkan's dynamic state is compiled in, so each value of it is a pipeline."""
         state = core.PipelineState(**{k: settings[k] for k in _PIPELINE_FIELDS if k in settings})
         if state not in self._variants:
