@@ -12,6 +12,7 @@ from kazanpy.api.space import Camera, transform
 from kazanpy.compilers import compile_glsl
 from kazanpy.device.commands import (
     Attachment,
+    Bindings,
     CombinedImageSampler,
     Draw,
     IndexBuffer,
@@ -98,7 +99,7 @@ def _unit(vectors: Floats) -> Floats:
 
 def _sheets(positions: Floats, repeats: float) -> dict[str, Any]:
     """A draw's arguments for grids of positions, indexed by sheet, row and column."""
-    down, along = np.gradient(positions, axis=(1, 2))
+    down, along = np.array(np.gradient(positions, axis=(1, 2)))
     sheets, rows, columns = positions.shape[:3]
     uv = np.dstack(np.meshgrid(np.linspace(0, repeats, columns), np.linspace(0, repeats, rows)))
     parts = positions, _unit(np.cross(along, down)), _unit(along), np.stack([uv] * sheets)
@@ -203,7 +204,8 @@ def passes(size: tuple[int, int]) -> tuple[list[RenderPass], Image]:
         for _ in range(objects):
             tint = [*random.uniform(0.7, 1, 3), 0.5 if state is GLASS else 1]
             maps = leaves if shape == "bush" else surfaces[len(forward) % SURFACES]
-            own = {**constants, **maps, (1, 0): [_uniforms(_placement(random, shape).T, tint)]}
+            block = _uniforms(_placement(random, shape).T, tint)
+            own: Bindings = {**constants, **maps, (1, 0): [block]}
             forward.append(draw(pipeline=pipeline, bindings={**own, **shadows}))
             if state in casters and shape != "ground":
                 casting.append(draw(pipeline=casters[state], bindings=own))

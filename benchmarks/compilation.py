@@ -24,8 +24,8 @@ PATIENCE = 30
 """Seconds. A contestant that takes longer is stopped, and its time is given as inf."""
 ONCE = 2
 """Seconds. A peer that takes longer is timed only once."""
-SLOW = {"huge": ("lavapipe 22",)}
-"""For a shader, the peers that take minutes over it. They are left out unless asked for."""
+SLOW = {"large": ("lavapipe 22",), "huge": ("lavapipe 22",)}
+"""For a shader, the peers that take up to minutes over it. They are left out unless asked for."""
 IMPORTS = "import numpy, PIL.Image, llvmlite.binding"
 
 
@@ -102,7 +102,7 @@ def run(names: list[str], programs: list[str], rounds: int, patient: bool) -> di
         module = PROGRAMS[program]()
         slow = [name for name in names if not patient and name.startswith(SLOW.get(program, ()))]
         for name in slow:
-            left_out[f"compiling `{program}` on {name}"] = "it takes minutes; `--patient` waits."
+            left_out[f"compiling `{program}` on {name}"] = "it is very slow; `--patient` waits."
         others, patience = [n for n in names if n not in slow], None if patient else PATIENCE
         sizes[program] = _instruction_count(module)
         seconds[program] = _measure(others, module, min(rounds, MOST_ROUNDS), patience)
