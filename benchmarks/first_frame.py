@@ -10,10 +10,12 @@ from time import perf_counter
 
 from benchmarks.contestants import KAZANPY, contestant
 from benchmarks.programs import link, small_frame
+from kazanpy.device.preload import preload
 
 
 def measure(name: str, modules: list[bytes]) -> dict[str, float]:
     """Seconds by phase, and in `total`. Importing kazanpy or opening a peer is not counted."""
+    preload()
     with contestant(name) as record:
         start = perf_counter()
         pipeline = link(modules)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Any
 
+from kazanpy.device.preload import preload
 from kazanpy.device.render import common_kernels
 from kazanpy.errors import UsageError
 from kazanpy.vulkan.entry import command, commands, report
@@ -38,6 +39,7 @@ class Device(Dispatchable):
         self.lost = False
         self.changed = threading.Condition()
         """Guards every fence, semaphore, event and query, and is notified when one changes."""
+        preload()
         self._kernels = common_kernels()
         self.queues = [Queue(self) for _ in range(QUEUE_COUNT)]
 
