@@ -82,6 +82,7 @@ class FragmentInputs:
 
     def builtins(self, stage: Stage) -> dict[BuiltIn, Callable[[], Data]]:
         packet, usual = self._packet, self._usual
+        inside = packet.coverage == (1 << self._packing.merged) - 1
 
         def interpolated(builtin: BuiltIn) -> Callable[[], Data]:
             count = (
@@ -103,7 +104,7 @@ class FragmentInputs:
             BuiltIn.FragCoord: lambda: (
                 to_float(packet.x) + self._point[0],
                 to_float(packet.y) + self._point[1],
-                usual.depth(self._state.tests, dynamic_of(self._draw)),
+                usual.depth(self._state.tests, dynamic_of(self._draw), inside),
                 usual.reciprocal_w,
             ),
             BuiltIn.FrontFacing: lambda: self.tags >= 0,

@@ -8,8 +8,8 @@ from kazanpy.jit.control import call, counting, either
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import all_lanes
 from kazanpy.jit.memory import Pointer, Record, spill
-from kazanpy.jit.ops import clamp, fma, maximum, minimum, resize
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.ops import clamp, fma, maximum, minimum, resize, select
+from kazanpy.jit.value import TRUE, Value, constant
 from kazanpy.raster.frame import Worker
 from kazanpy.raster.records import CORNERS, TRIANGLE
 from kazanpy.raster.sample_tests import SampleTests, extremes
@@ -77,12 +77,11 @@ class Interpolator:
             Interpolation.NO_PERSPECTIVE: [plane.at(*offset) for plane in linear],
         }
 
-    def depth(self, tests: SampleTests, dynamic: Record) -> Value:
-        """Exactly what `coverage` finds there."""
+    def depth(self, tests: SampleTests, dynamic: Record, inside: Value = TRUE) -> Value:
+        """Inside the triangle, exactly what `coverage` finds there. Outside, the plane goes on."""
         bias = tests.bias(dynamic, self._slope, self._depths)
-        return clamp(
-            self._slope.at(*self._offset, self._depths[0] + bias), *extremes(self._depths, bias)
-        )
+        z = self._slope.at(*self._offset, self._depths[0] + bias)
+        return select(inside, clamp(z, *extremes(self._depths, bias)), z)
 
     def word(self, word: Word) -> Value:
         """Zero if no stage wrote it."""

@@ -201,3 +201,10 @@ def test_derivatives_on_tiny_triangles_are_their_own(colors):
 def test_a_value_that_all_corners_share_is_exact():
     corners = np.array(SCREEN) * np.array([[1], [7], [0.3]])
     assert_array_equal(render([draw(pipeline(SMOOTH), corners, 0.1)]), np.float32(0.1))
+
+
+def test_depth_keeps_its_slope_in_the_helpers_outside_a_triangle():
+    triangle = [(4.25, 4.25), (5.25, 4.25), (4.25, 5.25)]
+    shader = fragment("color = vec4(dFdx(gl_FragCoord.z), dFdy(gl_FragCoord.z), 0, 1);")
+    found = render([draw_pixels(pipeline(shader), triangle, z=[0.5, 0.625, 0.25])], 8, 8)
+    assert_allclose(found[4, 4], (0.125, -0.25, 0, 1), atol=1e-6)
