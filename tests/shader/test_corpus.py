@@ -3,12 +3,15 @@
 import numpy as np
 import pytest
 
+from kazanpy.compilers import compile_glsl
 from kazanpy.device import Buffer, BufferView, Image
+from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import UnsupportedError, UsageError
 from kazanpy.spirv.assembler import assemble
+from kazanpy.spirv.reader import read_module
+from kazanpy.spirv.stage import Stage
 from tests.cpus import assert_same_bits, on_every_cpu
 from tests.shader.computing import compute, dispatch
-from tests.shader.running import glsl, run
 
 NUMBERS = [*range(17), 72]
 
@@ -343,6 +346,8 @@ def test_a_capability_is_refused_only_where_it_is_used():
 
 
 def test_an_output_that_would_be_ignored_is_refused():
-    vertex = glsl("void main() { gl_Position = vec4(0); gl_ClipDistance[0] = 1; }", "vert")
-    with pytest.raises(UnsupportedError, match="built-in ClipDistance, of the capability"):
-        run("result = vec4(0);", vertex=vertex)
+    source = """#version 450
+    #extension GL_ARB_shader_stencil_export : require
+    void main() { gl_FragStencilRefARB = 1; }"""
+    with pytest.raises(UnsupportedError, match="built-in FragStencilRefEXT, of the capability"):
+        compile_stage(Stage(read_module(compile_glsl(source, "frag"))))

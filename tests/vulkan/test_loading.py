@@ -206,7 +206,8 @@ started.wait()
 
 def test_an_interrupt_while_loading_reaches_the_program(library):
     first = """
-import sys, time
+import signal, sys, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 def interrupt(event, arguments):
     if event == "import" and arguments[0] == "numpy":
         raise KeyboardInterrupt
