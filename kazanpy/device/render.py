@@ -20,6 +20,7 @@ from kazanpy.device.workspace import (
 )
 from kazanpy.errors import LimitError
 from kazanpy.jit.kernel import Kernel, cached_kernel
+from kazanpy.jit.target import Target, current_target
 from kazanpy.jit.workers import Watch, run_parallel, thread_count
 from kazanpy.raster.batches import RUN_BATCHES, run_batches
 from kazanpy.raster.clip import CLIP, clip
@@ -39,13 +40,23 @@ _MOST_BATCHES = 1 << 22
 def common_kernels() -> dict[str, Kernel]:
     """Those that every pass needs. Asking early lets them compile while other work goes on."""
     return {
-        "clip": cached_kernel(clip, CLIP),
         "run_tiles": cached_kernel(run_tiles, RUN_TILES),
         "gather_rows": cached_kernel(gather_rows, GATHER_ROWS),
         "load_corners": cached_kernel(load_corners, LOAD_CORNERS),
         "flush": cached_kernel(flush, FLUSH),
         "run_batches": cached_kernel(run_batches, RUN_BATCHES),
     }
+
+
+_clippers: dict[Target, Kernel] = {}
+"""Many programs never clip, so the first triangle that does has the kernel compiled."""
+
+
+def _clipper(*, wanted: bool) -> int:
+    target = current_target()
+    if wanted and target not in _clippers:
+        _clippers[target] = cached_kernel(clip, CLIP)
+    return _clippers[target].address if target in _clippers else 0
 
 
 class RecordedPass:
@@ -65,6 +76,8 @@ class RecordedPass:
         # A batch whose every triangle covers every tile should still fit in the arena.
         largest_batch = min(BATCH, (1 << 21) // max(self._in_layer, 1))
         self._draws = DrawList(command.draws, self._attachments.targets, area, largest_batch)
+        self._has_effects = any(each.has_effects for each in self._draws.programs.values())
+        """Geometry that writes to memory should not be run again for want of the clipper."""
         self._kernels = common_kernels()
         self._run_batches = self._kernels.pop("run_batches")
         self._run_tiles = self._kernels.pop("run_tiles")
@@ -130,7 +143,7 @@ class RecordedPass:
         def describe(*, last: bool) -> None:
             frame[0] = self._frame(view, first=start == 0, last=last)
             frame["cancel"], frame["draws"] = watch.address, draws.ctypes.data
-            frame["batch_counts"] = batch_counts
+            frame["batch_counts"], frame["clip"] = batch_counts, _clipper(wanted=self._has_effects)
             frame["bins"], frame["workers"] = bins.ctypes.data, threads
             frame["arena"], frame["arena_size"] = workspace.arena.ctypes.data, len(workspace.arena)
 
@@ -143,12 +156,17 @@ class RecordedPass:
             return int(min(frame["next_batch"][0, 0], frame["failed_batch"][0, 0]))
 
         binned = bin_triangles(threads)
+        if frame["wants_clip"]:
+            _clipper(wanted=True)
+            batch_counts = self._meter.begin_round(workspace.workers, count)
+            binned = bin_triangles(threads)
         while count and not binned:  # even the first batch found no room
             if len(workspace.arena) >= MAX_ARENA_SIZE:
                 raise LimitError(
                     f"a few primitives make over {MAX_ARENA_SIZE:,} bytes of geometry."
                 )
             workspace.resize_arena(min(2 * len(workspace.arena), MAX_ARENA_SIZE))
+            _clipper(wanted=True)
             binned = bin_triangles(1)
         self._meter.lap("geometry")
         if start + binned < batches:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kazanpy.jit.kinds import BOOL, I32, VOID, Kind
@@ -132,7 +133,13 @@ FALSE = constant(BOOL, 0)
 
 
 def as_value(operand: Operand, kind: Kind = I32) -> Value:
-    return operand if isinstance(operand, Value) else constant(kind, operand)
+    if isinstance(operand, Value):
+        return operand
+    return _whole_number(kind, operand) if type(operand) is int else constant(kind, operand)
+
+
+_whole_number = lru_cache(maxsize=4096)(constant)
+"""Offsets, masks and counts recur all the time."""
 
 
 def emit(kind: Kind, lanes: int, text: str, operands: Sequence[Value] = ()) -> Value:

@@ -11,7 +11,7 @@ from functools import reduce
 from kazanpy.jit import lanes
 from kazanpy.jit.control import Var, counting
 from kazanpy.jit.kinds import I32, LANES
-from kazanpy.jit.memory import Pointer, Record
+from kazanpy.jit.memory import Record
 from kazanpy.jit.ops import maximum, minimum, select
 from kazanpy.jit.value import FALSE, Value
 from kazanpy.raster.records import PLANE, TILE
@@ -51,8 +51,9 @@ def may_show(
         start = targets.depth_plane(own.tile) + (cell >> 2) * (16 * TILE * 4) + (cell & 3) * 256
         used = (1 << format.channels[0].bits) - 1
         bound = Var(start.load(I32, LANES) & used)
-        with counting(0, targets.samples, once=True) as sample:
-            words = [block.load(I32, LANES) & used for block in _blocks(start + sample * PLANE)]
+        with counting(0, 4 * targets.samples, once=True) as turn:
+            row = start + (turn >> 2) * PLANE + (turn & 3) * (4 * TILE * 4)
+            words = [(row + offset).load(I32, LANES) & used for offset in range(0, 256, 64)]
             bound.value = reduce(furthest, words, bound.value)
         own.cell_bounds[cell] = lanes.reduce(bound.value, furthest)
     own.bounded_cells |= wanted
@@ -61,7 +62,3 @@ def may_show(
         passes = COMPARISONS[test.compare](nearest, own.cell_bounds[cell])
         shows.value |= passes & (cells & 1 << cell != 0)
     return shows.value
-
-
-def _blocks(cell: Pointer) -> list[Pointer]:
-    return [cell + (row * 4 * TILE * 4 + column * 64) for row in range(4) for column in range(4)]

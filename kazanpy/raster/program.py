@@ -26,6 +26,7 @@ from kazanpy.raster.topology import shape_of
 from kazanpy.raster.varyings import Varyings
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.effects import effects_of
 from kazanpy.spirv.link import PIPELINE_ORDER
 
 _CORNERS_DRAWN = {PolygonMode.FILL: 3, PolygonMode.LINE: 2, PolygonMode.POINT: 1}
@@ -78,6 +79,10 @@ class Program:
 
         self.fills = corners == 3 and state.polygon_mode == PolygonMode.FILL
         """It draws neither lines nor points."""
+
+        early = [each.stage for each in stages if each is not fragment]
+        self.has_effects = any(effects_of(stage).writes_memory for stage in early)
+        """Some stage before the rasterizer writes to memory."""
 
         # From the last stage to the first, since each writes only what the next one reads.
         varyings, following = Varyings(), None

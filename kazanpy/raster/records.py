@@ -155,7 +155,7 @@ TILE_COUNTS = _record(fragments=_LONG, lanes=_LONG)
 FRAME = _record(
     # Kernels that depend on no pipeline.
     gather_rows=ADDRESS,
-    clip=ADDRESS,
+    clip=ADDRESS,  # null until some triangle has needed it
     flush=ADDRESS,
     load_corners=ADDRESS,
     addresses=ADDRESS,
@@ -185,6 +185,7 @@ FRAME = _record(
     failed_batch=_INTS,  # the first that did not fit in the arena
     arena_used=(_LONG, 8),
     next_tile=_INTS,
+    wants_clip=_INT,
 )
 
 BIN = _record(head=_INT, tail=_INT)

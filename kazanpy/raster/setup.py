@@ -10,7 +10,7 @@ from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.lanes import LANE, each_bit, mask_bits
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.ops import below, count_ones, minimum, select
-from kazanpy.jit.value import FALSE, Value, constant
+from kazanpy.jit.value import FALSE, TRUE, Value, constant
 from kazanpy.raster.frame import FULL, Worker, draw_at, tally, viewport_at
 from kazanpy.raster.records import BIN, CHUNK, CORNERS, PRIMITIVES, TRIANGLE
 from kazanpy.raster.rows import ROW_PITCH
@@ -93,6 +93,9 @@ def set_up(
         with each_bit(mask_bits(kept) | to_clip) as lane, block() as done:
             corners = [triangles.corners[corner][first + lane] for corner in range(CORNERS)]
             with when(to_clip >> lane & 1 != 0):
+                with when(worker.frame.clip.is_null):
+                    worker.frame.wants_clip = 1
+                    return_if(TRUE, FULL)
                 tag = triangles.tags[first + lane]
                 arguments = [worker_pointer, draw_pointer, *corners, tag]
                 return_if(call(worker.frame.clip, *arguments, returns=I32) != 0, FULL)

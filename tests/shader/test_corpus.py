@@ -349,5 +349,5 @@ def test_an_output_that_would_be_ignored_is_refused():
     source = """#version 450
     #extension GL_ARB_shader_stencil_export : require
     void main() { gl_FragStencilRefARB = 1; }"""
-    with pytest.raises(UnsupportedError, match="built-in FragStencilRefEXT, of the capability"):
+    with pytest.raises(UnsupportedError, match="of the capability StencilExportEXT"):
         compile_stage(Stage(read_module(compile_glsl(source, "frag"))))
