@@ -60,7 +60,8 @@ def run_python(*arguments: str, timeout: float | None = None, **settings: str) -
     process = subprocess.run(
         [sys.executable, *arguments],
         cwd=Path(__file__).parent.parent,
-        env=os.environ | settings,
+        # An installed package has its bytecode, so a checkout is allowed to write its own.
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | settings,
         capture_output=True,
         text=True,
         timeout=timeout,

@@ -4,7 +4,7 @@ from kazanpy.jit.control import Var, call, loop, when
 from kazanpy.jit.kernel import seldom
 from kazanpy.jit.kinds import I32, I64, PTR
 from kazanpy.jit.memory import Array, Pointer
-from kazanpy.jit.ops import divide, minimum, resize
+from kazanpy.jit.ops import clamp, divide, minimum, resize
 from kazanpy.jit.value import constant
 from kazanpy.raster.frame import Worker, program_of
 from kazanpy.raster.records import BATCH_COUNTS, Activity
@@ -19,14 +19,20 @@ def run_batches(pointer: Pointer) -> None:
     worker = Worker(pointer)
     frame = worker.frame
     worker.own.slab = worker.own.slab_end = 0
-    draw_index = Var(0)
+    draw_index, following, claimed = Var(0), Var(0), Var(0)
+    # Many batches mean small ones. Taking several at once keeps threads off each other's cache
+    # lines, and still leaves each of them dozens of turns.
+    run = clamp(divide(frame.batch_count, frame.workers * 64), 1, 16)
     counts = worker.own.at("batch_counts")
     worker.switch(Activity.IDLE, Activity.SETUP)
     with loop() as batches:
-        used = frame.at("arena_used").load_atomic(I64)
-        batches.leave((used > frame.arena_enough) | worker.cancelled())
-        batch = frame.at("next_batch").atomic("add", constant(I32, 1))
-        batches.leave(batch >= frame.batch_count)
+        with when(following.value == claimed.value):
+            batches.leave(frame.at("arena_used").load_atomic(I64) > frame.arena_enough)
+            following.value = frame.at("next_batch").atomic("add", run)
+            claimed.value = following.value + run
+        batch = following.value
+        following.value = batch + 1
+        batches.leave((batch >= frame.batch_count) | worker.cancelled())
         number = frame.first_batch + resize(batch, I64)
         with loop() as search:
             search.leave(worker.draw(draw_index.value + 1).first_batch > number)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from kazanpy.jit.control import return_if, when
 from kazanpy.jit.kinds import I32, I64
 from kazanpy.jit.memory import Array, Pointer, Record, stack, ticks
-from kazanpy.jit.ops import resize
+from kazanpy.jit.ops import below, resize
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.records import (
     DRAW,
@@ -23,6 +23,9 @@ from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 
 FULL = 1
 """What a kernel of the geometry phase returns if the arena has no room for its batch."""
+
+_SLAB = 1 << 15
+"""A worker reserves this much more than it needs, so that threads seldom meet at the counter."""
 
 
 class Worker:
@@ -49,10 +52,15 @@ class Worker:
 
     def allocate(self, size: Value) -> Value:
         """The offset of new arena memory. The kernel returns FULL if there is none."""
-        wide = resize(size, I64)
-        start: Value = self.frame.at("arena_used").atomic("add", wide)
-        return_if(start + wide > self.frame.arena_size, FULL)
-        return resize(start, I32)
+        own = self.own
+        with when(below(own.slab_end - own.slab, size)):
+            wanted = resize(size, I64) + _SLAB
+            start = self.frame.at("arena_used").atomic("add", wanted)
+            return_if(start + wanted > self.frame.arena_size, FULL)
+            own.slab, own.slab_end = resize(start, I32), resize(start + wanted, I32)
+        offset: Value = own.slab
+        own.slab = offset + size
+        return offset
 
     def host(self, draw: Record, model: ExecutionModel) -> Host:
         descriptors = draw.descriptors[int(model)]

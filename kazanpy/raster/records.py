@@ -215,7 +215,7 @@ WORKER = _record(
     bins=ADDRESS,
     batch=_INT,
     draw=_INT,
-    slab=_INT,  # arena that this worker has reserved for chunks
+    slab=_INT,  # arena that this worker has reserved
     slab_end=_INT,
     # Statistics. Counting costs less than asking whether to, so only the clock can be off.
     batch_counts=BATCH_COUNTS,

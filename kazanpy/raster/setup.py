@@ -19,7 +19,6 @@ from kazanpy.raster.screen import NOT_FINITE, Corner, Triangle
 from kazanpy.raster.state import CullMode, FrontFace
 from kazanpy.raster.varyings import Routing
 
-_SLAB = 128 * CHUNK.itemsize
 _TILE_BITS = 6
 BACK_FACING = -(1 << 31)
 
@@ -114,11 +113,7 @@ def _append(worker: Worker, tile: Value, words: Sequence[Value]) -> None:
     # An empty bin's tail is the start of the arena, which reads as a chunk of no batch.
     last = Record(worker.arena + bin.tail, CHUNK)
     with when((last.batch != own.batch) | (last.count == LANES)):
-        with when(own.slab == own.slab_end):
-            own.slab = worker.allocate(constant(I32, _SLAB))
-            own.slab_end = own.slab + _SLAB
-        offset = own.slab
-        own.slab = offset + CHUNK.itemsize
+        offset = worker.allocate(constant(I32, CHUNK.itemsize))
         fresh = Record(worker.arena + offset, CHUNK)
         fresh.next, fresh.batch, fresh.draw, fresh.count = 0, own.batch, own.draw, 0
         Pointer(select(bin.tail == 0, bin.at("head").address, last.at("next").address)).store(
