@@ -11,7 +11,7 @@ from kazanpy.device.commands import Draw, VertexBuffer
 from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
-from kazanpy.device.spans import SpanList, restart_runs
+from kazanpy.device.spans import MAX_COUNT, SpanList, restart_runs
 from kazanpy.device.viewports import dynamic_record
 from kazanpy.errors import UsageError
 from kazanpy.jit.target import current_target
@@ -21,9 +21,6 @@ from kazanpy.raster.state import Rect
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.topology import primitive_count
 from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE, BoundStage
-
-_MAX_COUNT = (1 << 31) - 1
-
 
 _programs: WeakKeyDictionary[GraphicsPipeline, dict[Hashable, Program]] = WeakKeyDictionary()
 """So that recording the next frame chooses no kernels again."""
@@ -128,7 +125,7 @@ class DrawList:
             self._vertex_buffers_of(draw.pipeline, draw.vertex_buffers),
             self._keeper.keep(draw.query).address if draw.query else 0,
             self._keeper.keep(indices.buffer).address if indices else 0,
-            min(indices.buffer.size // indices.index_size, _MAX_COUNT) if indices else 0,
+            min(indices.buffer.size // indices.index_size, MAX_COUNT) if indices else 0,
         )
         return _State(draw, program, fields)
 
@@ -170,7 +167,7 @@ class DrawList:
                         f"{attribute.binding}, which the draw does not bind."
                     )
                 buffer, stride = self._keeper.keep(buffers[attribute.binding])
-                if not 0 <= stride <= _MAX_COUNT:
+                if not 0 <= stride <= MAX_COUNT:
                     raise UsageError(f"vertex buffer {attribute.binding} has a stride of {stride}.")
                 table[attribute.binding] = buffer.address, min(buffer.size, LARGEST_RANGE), stride
             self._vertex_buffers[key] = self._keeper.address(table)

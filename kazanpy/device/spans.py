@@ -10,7 +10,7 @@ from kazanpy.errors import UsageError
 from kazanpy.raster.records import RUN
 from kazanpy.raster.topology import Shape, primitive_count
 
-_MAX_COUNT = (1 << 31) - 1
+MAX_COUNT = (1 << 31) - 1
 _NUMBERS = ("vertices", "instances", "first", "vertex_offset", "first_instance")
 
 SPAN = np.dtype([(name, np.int64) for name in ("state", "push_constants", *_NUMBERS, "draw_index")])
@@ -41,11 +41,11 @@ class SpanList:
         except OverflowError:
             raise UsageError("a draw has a count or an offset that is far out of range.") from None
         spans = rows.view(SPAN)[:, 0]
-        for number in np.flatnonzero((rows[:, 2:4].view(np.uint64) > _MAX_COUNT).any(1))[:1]:
+        for number in np.flatnonzero((rows[:, 2:4].view(np.uint64) > MAX_COUNT).any(1))[:1]:
             raise UsageError(
                 f"draw {number} has {spans[number]['vertices']} vertices and "
                 f"{spans[number]['instances']} instances. "
-                f"Each count must be from 0 to {_MAX_COUNT}."
+                f"Each count must be from 0 to {MAX_COUNT}."
             )
         return spans
 

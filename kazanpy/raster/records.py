@@ -11,7 +11,6 @@ from kazanpy.jit.memory import ADDRESS
 SUBPIXEL_BITS = 8
 TILE = 64
 """Pixels across and down a tile. It is stored as 16x16 blocks of 4x4 pixels, one in each lane."""
-BLOCKS = (TILE // 4) ** 2
 PLANE = TILE * TILE * 4 + 320
 """Bytes of a tile of 32-bit words. The padding keeps planes out of each other's cache sets."""
 

@@ -12,14 +12,14 @@ from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.ops import below, count_ones, minimum, select
 from kazanpy.jit.value import FALSE, TRUE, Value, constant
 from kazanpy.raster.frame import FULL, Worker, draw_at, tally, viewport_at
-from kazanpy.raster.records import BIN, CHUNK, CORNERS, PRIMITIVES, TRIANGLE
+from kazanpy.raster.records import BIN, CHUNK, CORNERS, PRIMITIVES, TILE, TRIANGLE
 from kazanpy.raster.rows import ROW_PITCH
 from kazanpy.raster.samples import reach
 from kazanpy.raster.screen import NOT_FINITE, Corner, Triangle
 from kazanpy.raster.state import CullMode, FrontFace
 from kazanpy.raster.varyings import Routing
 
-_TILE_BITS = 6
+_TILE_BITS = TILE.bit_length() - 1
 BACK_FACING = -(1 << 31)
 
 

@@ -23,8 +23,8 @@ from kazanpy.vulkan.structs import Struct
 class CommandBuffer(Dispatchable):
     """Draws do not depend on attachments, so a secondary buffer is spliced into its primary."""
 
-    def __init__(self, pool: "CommandPool", *, secondary: bool) -> None:
-        self.pool, self.secondary = pool, secondary
+    def __init__(self, *, secondary: bool) -> None:
+        self.secondary = secondary
         self.log = DrawLog()
         self.reset()
 
@@ -139,7 +139,7 @@ def trim_command_pool(device: Device, pool: CommandPool, flags: int) -> None:
 @command
 def allocate_command_buffers(device: Device, info: Struct) -> list[CommandBuffer]:
     pool, secondary = info.command_pool, info.level == vk.COMMAND_BUFFER_LEVEL_SECONDARY
-    buffers = [CommandBuffer(pool, secondary=secondary) for _ in range(info.command_buffer_count)]
+    buffers = [CommandBuffer(secondary=secondary) for _ in range(info.command_buffer_count)]
     pool.buffers.update(buffers)
     return buffers
 
