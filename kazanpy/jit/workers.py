@@ -5,11 +5,12 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
-from kazanpy.errors import TimeLimitError, UsageError
+from kazanpy.errors import LimitError, TimeLimitError, UsageError
 
 T = TypeVar("T")
 
@@ -18,12 +19,16 @@ STACK_SIZE = 64 << 20
 """Address space only, until it is touched. It holds shaders' spills, and LLVM's recursion."""
 
 
+def _usable_cpus() -> set[int]:
+    """Empty where the system does not say."""
+    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+
+
 def thread_count() -> int:
     """KAZANPY_THREADS, or else the number of CPUs that this process may use."""
     setting = os.environ.get("KAZANPY_THREADS", "").strip()
     if not setting:
-        usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
-        return min(len(usable) or os.cpu_count() or 1, MAX_THREADS)
+        return min(len(_usable_cpus()) or os.cpu_count() or 1, MAX_THREADS)
     if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
         raise UsageError(f"KAZANPY_THREADS={setting!r} must be a number from 1 to {MAX_THREADS}")
     return int(setting)
@@ -63,33 +68,60 @@ class _Job(Generic[T]):
         return self._result
 
 
-class _Pool:
-    def __init__(self) -> None:
-        self._jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
-        self._size = 0
-        self._growing = threading.Lock()
-
-    def start(self, job: _Job[Any], size: int) -> None:
-        with self._growing:
-            while self._size < size:
-                usual = threading.stack_size(STACK_SIZE)
-                try:
-                    threading.Thread(target=self._serve, name="kazanpy", daemon=True).start()
-                finally:
-                    threading.stack_size(usual)
-                self._size += 1
-        self._jobs.put(job)
-
-    def _serve(self) -> None:
+def _start_thread(jobs: SimpleQueue[_Job[Any]]) -> threading.Thread:
+    def serve() -> None:
         _reset_float_modes()
         while True:
-            self._jobs.get().run()
+            jobs.get().run()
+
+    thread = threading.Thread(target=serve, name="kazanpy", daemon=True)
+    with _threads().starting:
+        usual = threading.stack_size(STACK_SIZE)
+        try:
+            thread.start()
+        except RuntimeError as error:
+            raise LimitError(
+                "the system has no room for another thread; set KAZANPY_THREADS lower"
+            ) from error
+        finally:
+            threading.stack_size(usual)
+    return thread
 
 
-@cache
-def _pool(purpose: str) -> _Pool:
-    """Compiling has threads of its own, so that it never queues behind a long shader."""
-    return _Pool()
+class _Runner:
+    """A thread that runs kernels, for one caller at a time."""
+
+    def __init__(self) -> None:
+        self._jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
+        self._id = _start_thread(self._jobs).native_id or 0
+        self._cpus = _usable_cpus()
+
+    def start(self, job: _Job[Any], cpus: set[int]) -> None:
+        if cpus != self._cpus:
+            with suppress(OSError):  # a sandbox may forbid it
+                os.sched_setaffinity(self._id, cpus)
+            self._cpus = cpus
+        self._jobs.put(job)
+
+
+class _Threads:
+    """Those of one process. Compiling has its own, and callers never share a runner, so nothing
+    queues behind a long shader."""
+
+    def __init__(self) -> None:
+        self.starting = threading.RLock()
+        self.compiling: SimpleQueue[_Job[Any]] = SimpleQueue()
+        self.compilers = 0
+        self.idle: list[_Runner] = []
+
+    def borrow(self) -> _Runner:
+        try:
+            return self.idle.pop()
+        except IndexError:
+            return _Runner()
+
+
+_threads = cache(_Threads)
 
 
 _background: set[_Job[Any]] = set()
@@ -102,7 +134,7 @@ def _finish_background() -> None:
 
 
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_finish_background, after_in_child=_pool.cache_clear)
+    os.register_at_fork(before=_finish_background, after_in_child=_threads.cache_clear)
 
 
 def _reset_float_modes() -> None:
@@ -118,7 +150,12 @@ def _reset_float_modes() -> None:
 def in_background(function: Callable[..., T], *arguments: object) -> Callable[[], T]:
     """Starts a call on another thread. Calling what this returns waits for the result."""
     job = _Job(function, *arguments)
-    _pool("compile").start(job, thread_count())
+    threads = _threads()
+    with threads.starting:
+        while threads.compilers < thread_count():
+            _start_thread(threads.compiling)
+            threads.compilers += 1
+    threads.compiling.put(job)
     _background.difference_update([old for old in _background.copy() if old.wait(0)])
     _background.add(job)
     return job.result
@@ -143,14 +180,23 @@ class Watch:
         return min(max(self._deadline - time.monotonic(), 0.0), threading.TIMEOUT_MAX)
 
 
+def _places(count: int) -> list[set[int]]:
+    """The CPUs that each thread may use. If they need them all, each gets its own: the caller
+    still holds one as it wakes them, so Linux would stack two on another for milliseconds."""
+    usable = _usable_cpus()
+    return [{cpu} for cpu in sorted(usable)] if count == len(usable) else [usable] * count
+
+
 def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> None:
     """Calls work(0) to work(count - 1), each on a thread. On Ctrl-C or a time-out it raises the
     watch's flag, and waits for all to stop before it lets go of the memory that they use."""
     jobs: list[_Job[object]] = []
+    threads, runners = _threads(), []
     try:
-        for index in range(count):
+        for index, cpus in enumerate(_places(count)):
             job = _Job(work, index)
-            _pool("run").start(job, count)
+            runners.append(threads.borrow())
+            runners[-1].start(job, cpus)
             jobs.append(job)
         for job in jobs:
             if not job.wait(watch.seconds_left()):
@@ -163,5 +209,7 @@ def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> Non
         for job in jobs:
             job.wait()
         raise
+    finally:
+        threads.idle += reversed(runners)
     for job in jobs:
         job.result()

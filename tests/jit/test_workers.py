@@ -120,3 +120,31 @@ def test_workers_round_to_nearest_whatever_their_creator_does():
         print(one + tiny > one)
         run_parallel(lambda _: print(one + tiny > one), 1, Watch())
     """) == ["True", "False"]
+
+
+def test_a_caller_does_not_wait_behind_the_work_of_another():
+    started, release = threading.Barrier(3), threading.Event()
+    stuck = threading.Thread(
+        target=run_parallel, args=(lambda _: (started.wait(60), release.wait(60)), 2, Watch())
+    )
+    stuck.start()
+    started.wait(60)
+    seen = []
+    run_parallel(lambda _: seen.append(release.is_set()), 2, Watch())
+    release.set()
+    stuck.join()
+    assert seen == [False, False]
+
+
+@pytest.mark.skipif(not hasattr(os, "sched_getaffinity"), reason="no CPU affinity here")
+def test_threads_are_pinned_only_while_they_need_every_cpu():
+    usable = os.sched_getaffinity(0)
+
+    def places(count):
+        found = []
+        run_parallel(lambda _: found.append(sorted(os.sched_getaffinity(0))), count, Watch())
+        return sorted(found)
+
+    assert places(len(usable)) == [[cpu] for cpu in sorted(usable)]
+    assert places(len(usable) + 1) == [sorted(usable)] * (len(usable) + 1)
+    assert os.sched_getaffinity(0) == usable
