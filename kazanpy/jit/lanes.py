@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kazanpy.jit.control import Var, loop, when
-from kazanpy.jit.kinds import BOOL, I8, I32, LANES, Kind
-from kazanpy.jit.memory import table
-from kazanpy.jit.ops import count_ones, resize, select, trailing_zeros
+from kazanpy.jit.kinds import BOOL, I8, I32, I64, LANES, Kind
+from kazanpy.jit.memory import Array, Pointer, table
+from kazanpy.jit.ops import bitcast, count_ones, resize, select, trailing_zeros
 from kazanpy.jit.program import has_feature, lane_count
 from kazanpy.jit.value import (
+    TRUE,
     Operand,
     Value,
     aligned,
@@ -162,6 +163,18 @@ def transpose(rows: Sequence[Value]) -> list[Value]:
     low = mix(a, b, 0, 4, 1, 5), mix(c, d, 0, 4, 1, 5)
     high = mix(a, b, 2, 6, 3, 7), mix(c, d, 2, 6, 3, 7)
     return [mix(*pair, *half) for pair in (low, high) for half in ((0, 1, 4, 5), (2, 3, 6, 7))]
+
+
+def load_two_words(pointer: Pointer, mask: Value = TRUE) -> list[Value]:
+    """At each lane's own address. A gather costs the same whether an element has 32 bits or 64."""
+    both = bitcast(pointer.load(I64, mask=mask), I32)
+    return [shuffle(both, range(first, both.lanes, 2)) for first in (0, 1)]
+
+
+def load_four_words(base: Pointer, offsets: Array, lanes: int = LANES) -> list[Value]:
+    """At each lane's own offset. Plain loads and a transposition take as long as one gather."""
+    loaded = [(base + resize(offsets[lane], I64)).load(I32, 4) for lane in range(lanes)]
+    return transpose([join(loaded[i::4]) for i in range(4)])
 
 
 def quad_lane(x: Value, pattern: Sequence[int]) -> Value:

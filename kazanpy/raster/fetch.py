@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from kazanpy.errors import UsageError
 from kazanpy.jit.kinds import I8, I32, LANES
+from kazanpy.jit.lanes import load_two_words
 from kazanpy.jit.memory import Array, Record
 from kazanpy.jit.ops import below, divide, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
@@ -23,7 +24,9 @@ def _fetch(draw: Record, attribute: VertexAttribute, index: Value) -> list[Value
     limit = select(buffer.stride == 0, -1, divide(slack, buffer.stride) + 1)
     inside = below(index, select(slack < 0, 0, limit))
     at = buffer.address + attribute.offset + index * buffer.stride
-    words = [(at + offset).load(I32, mask=inside) for offset in range(0, size - 3, 4)]
+    words = [word for step in range(0, size - 7, 8) for word in load_two_words(at + step, inside)]
+    if size & 4:
+        words.append((at + 4 * len(words)).load(I32, mask=inside))
     if size % 4:  # a whole word might reach past the buffer
         last = constant(I32, 0)
         for byte in range(size % 4):

@@ -8,10 +8,10 @@ a group, stored a row at a time, so that finding coverage touches no memory but 
 from collections.abc import Sequence
 
 from kazanpy.jit.control import counting, return_if, when
-from kazanpy.jit.kinds import F32, I32, I64, LANES, PTR
-from kazanpy.jit.lanes import all_lanes, extract, join, shuffle, transpose
+from kazanpy.jit.kinds import F32, I32, LANES, PTR
+from kazanpy.jit.lanes import all_lanes, extract, join, load_four_words, shuffle
 from kazanpy.jit.memory import Array, Pointer
-from kazanpy.jit.ops import bitcast, resize
+from kazanpy.jit.ops import bitcast
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
 
 ROW = 16
@@ -53,7 +53,5 @@ def gather_rows(base: Pointer, references: Pointer, count: Value, out: Pointer) 
                 columns[row][column] = (source + 4 * column).load(F32)
         return_if(TRUE)
     with counting(0, count) as row:
-        start = base + row * ROW_PITCH
-        loaded = [(start + resize(offsets[lane], I64)).load(F32, 4) for lane in range(LANES)]
-        for column, values in enumerate(transpose([join(loaded[i::4]) for i in range(4)])):
-            columns[row][column] = values
+        for column, words in enumerate(load_four_words(base + row * ROW_PITCH, offsets)):
+            columns[row][column] = bitcast(words, F32)

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 
 from kazanpy.jit.control import Var, when
-from kazanpy.jit.kinds import I32, I64
-from kazanpy.jit.lanes import any_lane, permute, shuffle
-from kazanpy.jit.memory import Array, Pointer, Record
-from kazanpy.jit.ops import bitcast, maximum, shift_right_unsigned
+from kazanpy.jit.kinds import I32
+from kazanpy.jit.lanes import any_lane, load_four_words, load_two_words, permute
+from kazanpy.jit.memory import Array, Pointer, Record, spill
+from kazanpy.jit.ops import maximum, shift_right_unsigned
 from kazanpy.jit.program import has_feature, lane_count
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState
@@ -19,12 +19,6 @@ def _look_up(table: Array, level: Value) -> Value:
     return permute(table.vector(0, LEVEL_SLOTS), level)
 
 
-def _load_two_words(pointer: Pointer) -> list[Value]:
-    """A gather costs the same for each element whether that has 32 bits or 64."""
-    both = bitcast(pointer.load(I64), I32)
-    return [shuffle(both, range(first, both.lanes, 2)) for first in (0, 1)]
-
-
 class Level:
     """`number` must be a level that the view has, in every lane.
 
@@ -35,6 +29,7 @@ class Level:
 
     def __init__(self, image: Record, view: ViewState, number: Value) -> None:
         self._format, self.texel_size = view.format, view.format.size
+        self._padded = view.padded
         self.sizes: list[Value] = [image.width, image.height, image.depth]
         if number.constant != 0:
             self.sizes = [maximum(size >> number, 1) for size in self.sizes]
@@ -67,30 +62,42 @@ class Level:
         count = -(-self.texel_size // 4)
         if offset.uniform:
             return [(self._texels + 4 * word + offset).load(I32) for word in range(count)]
+        if count in (3, 4) and self._padded:
+            return self._load_sixteen_bytes(offset)[:count]
         words: list[Value] = []
         while len(words) < count:
             pointer = self._texels + 4 * len(words) + offset
-            words += _load_two_words(pointer) if count - len(words) > 1 else [pointer.load(I32)]
+            words += load_two_words(pointer) if count - len(words) > 1 else [pointer.load(I32)]
         return words
+
+    def _load_sixteen_bytes(self, offset: Value) -> list[Value]:
+        return load_four_words(self._texels, spill(offset), offset.lanes)
+
+    def _load_neighbours(self, offset: Value) -> tuple[list[Value], list[Value]]:
+        """The words of a texel of 1, 2, 4 or 8 bytes, and of the next one in memory."""
+        if self.texel_size == 8:
+            words = self._load_sixteen_bytes(offset)
+            return words[:2], words[2:]
+        if self.texel_size == 4:
+            first, second = load_two_words(self._texels + offset)
+            return [first], [second]
+        both = (self._texels + offset).load(I32)
+        return [both], [shift_right_unsigned(both, 8 * self.texel_size)]
 
     def load_pairs(self, rows: Sequence[Value], left: Value, right: Value) -> list[list[Value]]:
         """Texels `left` and `right` of each row in turn. Where they are neighbours, which is
         nearly always, one load brings both."""
         size = self.texel_size
-        if size not in (1, 2, 4):
+        if size not in (1, 2, 4, 8) or self._format.is_compressed:
             return [self.load(row + self.step(0, x)) for row in rows for x in (left, right)]
-        lefts, rights = [], []
-        for row in rows:
-            pointer = self._texels + broadcast(row + left * size, lane_count())
-            if size == 4:
-                first, second = _load_two_words(pointer)
-            else:
-                first = pointer.load(I32)
-                second = shift_right_unsigned(first, 8 * size)
-            lefts.append(first)
-            rights.append(Var(second))
-        apart = right != left + 1
-        with when(any_lane(apart)):
-            for row, word in zip(rows, rights, strict=True):
-                word.value = self.load(row + right * size)[0]
-        return [[word] for x, y in zip(lefts, rights, strict=True) for word in (x, y.value)]
+        pairs = [self._load_neighbours(broadcast(row + left * size, lane_count())) for row in rows]
+        rights = [[Var(word) for word in second] for _, second in pairs]
+        with when(any_lane(right != left + 1)):
+            for row, texel in zip(rows, rights, strict=True):
+                for word, loaded in zip(texel, self.load(row + right * size), strict=True):
+                    word.value = loaded
+        return [
+            texel
+            for (first, _), second in zip(pairs, rights, strict=True)
+            for texel in (first, [word.value for word in second])
+        ]
