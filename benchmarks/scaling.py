@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from functools import partial
 from math import sqrt
@@ -17,6 +18,8 @@ from benchmarks.workloads import FULL_HD, WORKLOADS, Frame, Size, draws, mesh, t
 from kazanpy import device
 
 THREADS = ("1", "2")
+_THREAD_ROUNDS = 4
+"""Times the usual number, because these ratios are close together and frames are noisy."""
 
 
 def _medians(frames: dict[str, Callable[[], float]], rounds: int) -> list[float]:
@@ -36,10 +39,23 @@ def _on_threads(frame: Frame, threads: str) -> Callable[[], float]:
     return seconds
 
 
+def _side_by_side(frames: list[Frame]) -> Callable[[], float]:
+    """Seconds for each of some frames that share nothing, run at once on a thread each."""
+    submits = [device.record(frame.commands).submit for frame in frames]
+
+    def seconds() -> float:
+        with environment(KAZANPY_THREADS="1"), ThreadPoolExecutor(len(frames)) as pool:
+            return 1 / sum(1 / each for each in pool.map(lambda submit: timed(submit)(), submits))
+
+    return seconds
+
+
 def _threads(workload: str, size: Size, rounds: int) -> list[float]:
     if workload != PYGFX:
         frame = WORKLOADS[workload](size)
-        return _medians({count: _on_threads(frame, count) for count in THREADS}, rounds)
+        ways = {count: _on_threads(frame, count) for count in THREADS}
+        ways["apart"] = _side_by_side([frame, WORKLOADS[workload](size)])
+        return _medians(ways, rounds)
     with ExitStack() as stack:
         client = partial(pygfx_client.client, KAZANPY_DRIVER, size)
         frames = {n: stack.enter_context(client(KAZANPY_THREADS=n)).frame for n in THREADS}
@@ -81,8 +97,13 @@ def run(workloads: list[str], size: Size, rounds: int) -> dict[str, Any]:
         if workload == PYGFX and (reason := pygfx_client.obstacle()):
             results["left_out"][PYGFX] = reason
             continue
-        one, two = _threads(workload, size, rounds)
-        results["threads"][workload] = {"seconds": [one, two], "ratio": one / two}
+        one, two, *apart = _threads(workload, size, _THREAD_ROUNDS * rounds)
+        ceiling = one / apart[0] if apart else None
+        results["threads"][workload] = {
+            "seconds": [one, two],
+            "ratio": one / two,
+            "ceiling": ceiling,
+        }
     for label, frames in _pairs(size):
         less, more = _medians({str(amount): frame for amount, frame in frames.items()}, rounds)
         row = {"amounts": list(frames), "seconds": [less, more], "ratio": more / less}

@@ -110,8 +110,17 @@ def scaling(results: Results) -> Iterator[Table]:
             for label, row in results[kind].items()
         ]
 
-    header = ["workload", "one thread", "two threads", "speed"]
-    yield Table("Two threads against one, in ms a frame:", header, rows("threads"))
+    header = ["workload", "one thread", "two threads", "speed", "ceiling"]
+    ceilings = [row["ceiling"] for row in results["threads"].values()]
+    yield Table(
+        "Two threads against one, in ms a frame. The ceiling is what the machine allows: the "
+        "speed of two separate frames at once, on a thread each:",
+        header,
+        [
+            [*row, f"{most:.2f}" if most else "-"]
+            for row, most in zip(rows("threads"), ceilings, strict=True)
+        ],
+    )
     header = ["work", "from", "to", "ms before", "ms after", "growth"]
     yield Table("Ten times the work:", header, rows("tenfold"))
     if memory := results.get("memory"):
