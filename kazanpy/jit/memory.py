@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -28,6 +29,12 @@ ADDRESS = np.dtype(np.uint64)
 """In a record, a field of this type is a pointer. Use int64 for a 64-bit number."""
 
 
+@cache
+def _offsetting(lanes: int, step: Kind, step_lanes: int) -> tuple[int, str]:
+    text = f"getelementptr i8, {PTR.type(lanes)} {{0}}, {step.type(step_lanes)} {{1}}"
+    return max(lanes, step_lanes), text
+
+
 class Pointer:
     """An address, or one for each lane. Adding counts bytes; an I32 offset is signed.
 
@@ -40,12 +47,11 @@ class Pointer:
         self.steady = steady
 
     def __add__(self, offset: Operand) -> Pointer:
-        step = as_value(offset)
-        if step.uniform and step.constant == 0:
+        address, step = self.address, as_value(offset)
+        if step.lanes == 1 and step.constant == 0:
             return self
-        lanes = max(self.address.lanes, step.lanes)
-        text = f"getelementptr i8, {self.address.type} {{0}}, {step.type} {{1}}"
-        return Pointer(pure(PTR, lanes, text, [self.address, step]), steady=self.steady)
+        lanes, text = _offsetting(address.lanes, step.kind, step.lanes)
+        return Pointer(pure(PTR, lanes, text, (address, step)), steady=self.steady)
 
     @property
     def is_null(self) -> Value:
@@ -158,7 +164,8 @@ class Array:
         self.dtype: np.dtype[Any] = np.dtype(dtype)
 
     def at(self, index: Operand) -> Pointer:
-        return self.pointer + as_value(index) * self.dtype.itemsize
+        size = self.dtype.itemsize
+        return self.pointer + (index * size if type(index) is int else as_value(index) * size)
 
     def __getitem__(self, index: Operand) -> Any:
         """A Value, or a Pointer, Array or Record, as the dtype says."""
@@ -190,10 +197,11 @@ class Record:
         self.__dict__.update(pointer=pointer, dtype=dtype)
 
     def _field(self, name: str) -> tuple[Pointer, np.dtype[Any]]:
-        if not self.dtype.fields or name not in self.dtype.fields:
+        fields = self.dtype.fields
+        if not fields or name not in fields:
             raise AttributeError(name)
-        dtype, offset = self.dtype.fields[name][:2]
-        return self.pointer + offset, dtype
+        field = fields[name]
+        return self.pointer + field[1], field[0]
 
     def at(self, name: str) -> Pointer:
         return self._field(name)[0]
@@ -206,6 +214,7 @@ class Record:
         _write(*self._field(name), value)
 
 
+@cache
 def _kind(dtype: np.dtype[Any]) -> Kind:
     if dtype == ADDRESS:
         return PTR
@@ -218,7 +227,8 @@ def _read(pointer: Pointer, dtype: np.dtype[Any]) -> Any:
         return Array(pointer, (element, shape[1:]))
     if dtype.fields:
         return Record(pointer, dtype)
-    return pointer.load_pointer() if dtype == ADDRESS else pointer.load(_kind(dtype))
+    kind = _kind(dtype)
+    return pointer.load_pointer() if kind is PTR else pointer.load(kind)
 
 
 def _write(pointer: Pointer, dtype: np.dtype[Any], value: Operand | Pointer) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from kazanpy.jit.kinds import VOID
@@ -41,27 +41,21 @@ def print_function(function: Function, head: str, parameters: Sequence[Value]) -
     )
 
 
-def _instructions(root: Scope) -> Iterator[Value]:
-    stack = [iter(root.items)]
-    while stack:
-        for item in stack[-1]:
-            if isinstance(item, Scope):
-                stack.append(iter(item.items))
-                break
-            yield item
-        else:
-            stack.pop()
+def _find_effects(scope: Scope, effects: list[Value], stores: dict[Var, list[Value]]) -> None:
+    for item in scope.items:
+        if isinstance(item, Scope):
+            _find_effects(item, effects, stores)
+        elif item.op == "effect":
+            effects.append(item)
+        elif item.variable is not None and item.kind is VOID:
+            stores[item.variable].append(item)
 
 
 def _mark_live(root: Scope) -> list[Var]:
     """Marks effects and all that they need. Gives the variables that are read."""
     pending: list[Value] = []
     stores: dict[Var, list[Value]] = defaultdict(list)
-    for value in _instructions(root):
-        if value.op == "effect":
-            pending.append(value)
-        elif value.variable is not None and value.kind is VOID:
-            stores[value.variable].append(value)
+    _find_effects(root, pending, stores)
     read: dict[Var, None] = {}
     while pending:
         value = pending.pop()
@@ -94,10 +88,10 @@ class _Body:
             if isinstance(item, Scope):
                 self.add(item)
             elif item.live:
-                names = [
-                    o.name if o.scope in visible and o not in carried else self._reload(o)
-                    for o in item.operands
-                ]
+                names = []
+                for operand in item.operands:
+                    at_hand = operand.scope in visible and operand not in carried
+                    names.append(operand.name if at_hand else self._reload(operand))
                 text = item.text.format(*names)
                 if frame and item in frame.invariant:
                     self.invariant.append(f"{item.name} = {text}")

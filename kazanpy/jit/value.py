@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Callable, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kazanpy.jit.kinds import BOOL, I32, VOID, Kind
@@ -51,7 +51,7 @@ class Value:
 
     @property
     def type(self) -> str:
-        return self.kind.type(self.lanes)
+        return self.kind.name if self.lanes == 1 else f"<{self.lanes} x {self.kind.name}>"
 
     @property
     def uniform(self) -> bool:
@@ -109,11 +109,13 @@ class Value:
 
 def constant(kind: Kind, number: float | Sequence[float], lanes: int = 1) -> Value:
     """A number in every lane, or a sequence with a number for each."""
+    if type(number) is int or (type(number) is float and number):  # 0.0 and -0.0 are one key
+        return _recurring(kind, number, lanes)
     if isinstance(number, tuple | list | range):
         numbers = tuple(kind.wrap(n) for n in number)
         literals = [kind.literal(n) for n in numbers]
         if len(set(literals)) == 1:
-            return constant(kind, numbers[0], len(numbers))
+            return _splat(kind, numbers[0], len(numbers))  # its own, as it may be given a ramp
         value = Value(kind, len(numbers), f"<{', '.join(f'{kind} {n}' for n in literals)}>")
         value.constant = numbers
         if kind is I32:
@@ -121,12 +123,19 @@ def constant(kind: Kind, number: float | Sequence[float], lanes: int = 1) -> Val
             if all(n == numbers[0] + i * step for i, n in enumerate(numbers)):
                 value.ramp = (constant(kind, numbers[0]), step)
         return value
-    wrapped = kind.wrap(number)  # type: ignore[arg-type]
+    return _splat(kind, number, lanes)  # type: ignore[arg-type]
+
+
+def _splat(kind: Kind, number: float, lanes: int) -> Value:
+    wrapped = kind.wrap(number)
     literal = kind.literal(wrapped)
     value = Value(kind, lanes, literal if lanes == 1 else f"splat ({kind} {literal})")
     value.constant = wrapped
     return value
 
+
+_recurring = lru_cache(maxsize=4096, typed=True)(_splat)
+"""Offsets, masks and counts recur all the time."""
 
 TRUE = constant(BOOL, 1)
 FALSE = constant(BOOL, 0)
@@ -135,11 +144,7 @@ FALSE = constant(BOOL, 0)
 def as_value(operand: Operand, kind: Kind = I32) -> Value:
     if isinstance(operand, Value):
         return operand
-    return _whole_number(kind, operand) if type(operand) is int else constant(kind, operand)
-
-
-_whole_number = lru_cache(maxsize=4096)(constant)
-"""Offsets, masks and counts recur all the time."""
+    return _recurring(kind, operand, 1) if type(operand) is int else constant(kind, operand)
 
 
 def emit(kind: Kind, lanes: int, text: str, operands: Sequence[Value] = ()) -> Value:
@@ -168,12 +173,16 @@ def pure(
 ) -> Value:
     """An instruction that cannot trap and depends on its operands alone, so it may be shared,
     moved, or replaced by `fold` of constant operands. `fold` may return None to decline."""
-    if fold and all(operand.constant is not None for operand in operands):
+    key: tuple[str, ...] = (text,)
+    for operand in operands:
+        key += (operand.name,)
+        if operand.constant is None:
+            fold = None
+    if fold:
         folded = _fold(fold, operands, lanes)
         if folded is not None:
             return constant(kind, folded, lanes)
     function = current.function
-    key = (text, *[operand.name for operand in operands])
     if not function.late:
         known = function.shared.get(key)
         if known is not None and known.scope is not None and known.scope.open:
@@ -208,7 +217,7 @@ def _outside_loops(operands: Sequence[Value], here: Scope, root: Scope) -> Scope
 
 def _fold(fold: Fold, operands: Sequence[Value], lanes: int) -> Any:
     numbers = [operand.constant for operand in operands]
-    if not any(isinstance(number, tuple) for number in numbers):
+    if tuple not in map(type, numbers):
         return fold(*numbers)
     columns = [n if isinstance(n, tuple) else (n,) * lanes for n in numbers]
     results = tuple(fold(*row) for row in zip(*columns, strict=True))
@@ -222,11 +231,18 @@ def broadcast(value: Value, lanes: int) -> Value:
         raise TypeError(f"{value.type} does not broadcast to {lanes} lanes")
     if value.constant is not None:
         return constant(value.kind, value.constant, lanes)
-    vector = value.kind.type(lanes)
-    text = f"insertelement {vector} poison, {value.kind} {{0}}, i32 0"
-    first = pure(value.kind, lanes, text, [value])
-    text = f"shufflevector {vector} {{0}}, {vector} poison, <{lanes} x i32> zeroinitializer"
-    return pure(value.kind, lanes, text, [first], op="broadcast")
+    insert, spread = _broadcast_texts(value.kind, lanes)
+    first = pure(value.kind, lanes, insert, (value,))
+    return pure(value.kind, lanes, spread, (first,), None, "broadcast")
+
+
+@cache
+def _broadcast_texts(kind: Kind, lanes: int) -> tuple[str, str]:
+    vector = kind.type(lanes)
+    return (
+        f"insertelement {vector} poison, {kind} {{0}}, i32 0",
+        f"shufflevector {vector} {{0}}, {vector} poison, <{lanes} x i32> zeroinitializer",
+    )
 
 
 def unbroadcast(value: Value) -> Value:
@@ -235,19 +251,29 @@ def unbroadcast(value: Value) -> Value:
 
 
 def same_kind(*operands: Operand) -> list[Value]:
-    kind = next(operand.kind for operand in operands if isinstance(operand, Value))
-    values = [as_value(operand, kind) for operand in operands]
-    for value in values:
-        if value.kind is not kind:
-            raise TypeError(f"operands of kinds {kind} and {value.kind} do not mix")
+    for first in operands:
+        if isinstance(first, Value):
+            break
+    else:
+        raise TypeError("one of the operands must be a Value")
+    kind, values = first.kind, []
+    for operand in operands:
+        if not isinstance(operand, Value):
+            operand = constant(kind, operand)
+        elif operand.kind is not kind:
+            raise TypeError(f"operands of kinds {kind} and {operand.kind} do not mix")
+        values.append(operand)
     return values
 
 
 def aligned(*operands: Operand) -> list[Value]:
     """The operands as values of one kind and one lane count."""
     values = same_kind(*operands)
-    lanes = max([value.lanes for value in values])
-    return [broadcast(value, lanes) for value in values]
+    for other in values:
+        if other.lanes != values[0].lanes:
+            lanes = max([value.lanes for value in values])
+            return [broadcast(value, lanes) for value in values]
+    return values
 
 
 _FOLDS: dict[str, Fold] = {
@@ -268,20 +294,29 @@ _RIGHT_IDENTITY = {
 _ABSORBING = {"mul": 0, "and": 0, "or": -1}
 
 
+@cache
+def _instruction(op: str, kind: Kind, lanes: int) -> tuple[str, Fold, str]:
+    """Its text, its fold and its name."""
+    name = "f" + op if kind.is_float else op
+    fold = _FOLDS.get(op) or (lambda a, b: a % (1 << kind.bits) >> b)
+    return f"{name} {kind.type(lanes)} {{0}}, {{1}}", fold, name
+
+
 def binary(op: str, left: Operand, right: Operand) -> Value:
-    x, y = same_kind(left, right)
+    if type(left) is Value and type(right) is Value and left.kind is right.kind:
+        x, y = left, right
+    else:
+        x, y = same_kind(left, right)
     if x.constant is not None and y.constant is None and op in _COMMUTATIVE:
         x, y = y, x
-    kind, lanes = x.kind, max(x.lanes, y.lanes)
-    shortcut = _shortcut(op, x, y)
-    if shortcut is not None:
+    kind, lanes = x.kind, x.lanes if x.lanes > y.lanes else y.lanes
+    if (y.constant is not None or x is y) and (shortcut := _shortcut(op, x, y)) is not None:
         return broadcast(shortcut, lanes)
-    fold = _FOLDS.get(op) or (lambda a, b: a % (1 << kind.bits) >> b)
-    name = "f" + op if kind.is_float else op
-    text = f"{name} {kind.type(lanes)} {{0}}, {{1}}"
-    result = pure(kind, lanes, text, [broadcast(x, lanes), broadcast(y, lanes)], fold, name)
-    if x.ramp or y.ramp:
-        result.ramp = result.ramp or _ramp(op, x, y)
+    text, fold, name = _instruction(op, kind, lanes)
+    operands = (x, y) if x.lanes == y.lanes else (broadcast(x, lanes), broadcast(y, lanes))
+    result = pure(kind, lanes, text, operands, fold, name)
+    if (x.ramp or y.ramp) and not result.ramp:
+        result.ramp = _ramp(op, x, y)
     return result
 
 
@@ -294,6 +329,8 @@ def _shortcut(op: str, x: Value, y: Value) -> Value | None:
             return x
         if op == "div" and abs(math.frexp(number)[0]) == 0.5 and 2.0**-64 < abs(number) < 2.0**64:
             return x * (1.0 / number)  # exact, for a power of two
+        return None
+    if not -1 <= number <= 1:
         return None
     if number == x.kind.wrap(_RIGHT_IDENTITY[op]):
         return x
