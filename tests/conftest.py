@@ -1,5 +1,6 @@
 """Keep the tests' machine code out of the user's own cache."""
 
+import importlib
 import os
 import tempfile
 
@@ -10,3 +11,5 @@ def pytest_configure(config: pytest.Config) -> None:
     folder = tempfile.TemporaryDirectory(prefix="kazanpy-tests-")
     config.add_cleanup(folder.cleanup)
     os.environ["KAZANPY_CACHE"] = folder.name
+    # Most tests draw little, and would otherwise never run the code that real frames do.
+    importlib.import_module("kazanpy.device.effort").LIGHT_WORK = -1

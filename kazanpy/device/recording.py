@@ -1,11 +1,14 @@
 """Recording and submission."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Protocol
 
 from kazanpy.device.commands import Command, Dispatch, RenderPass
+from kazanpy.device.effort import is_light
 from kazanpy.errors import UsageError
 from kazanpy.jit.kernel import compile_times
+from kazanpy.jit.tiers import haste
 from kazanpy.jit.workers import Watch
 
 
@@ -28,14 +31,16 @@ def _step(command: Command) -> Step:
         return RecordedDispatch(command)
     from kazanpy.device.transfers_recording import RecordedTransfer
 
-    return RecordedTransfer(command)
+    with haste(None):  # one call of its kernel may cover a whole image
+        return RecordedTransfer(command)
 
 
 class Recording:
     """Commands that have been checked and compiled. Submitting runs no Python for each draw."""
 
     def __init__(self, commands: Iterable[Command]) -> None:
-        with compile_times() as self.compile_seconds:
+        commands = list(commands)
+        with compile_times() as self.compile_seconds, haste(cache(lambda: is_light(commands))):
             self._steps = [_step(command) for command in commands]
             for step in self._steps:
                 step.link()

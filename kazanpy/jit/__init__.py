@@ -25,6 +25,6 @@ The rules:
 
 `kinds`, `value`, `ops`, `lanes`, `memory` and `control` are the language; `maths` is written in it.
 `program` and `printer` make LLVM IR text of it, `backend` machine code, and `kernel` ties them to
-the `cache`. `workers` runs kernels on threads. `library` lets C programs call Python, and `perf`
-names kernels for a profiler.
+the `cache` and to `tiers`, which has quick code stand in for good code. `workers` runs kernels on
+threads. `library` lets C programs call Python, and `perf` names kernels for a profiler.
 """

@@ -44,17 +44,25 @@ def _machine(target: Target, hasty: bool = False) -> Any:
     return _machines.made[target, hasty]
 
 
-def prepare(text: str, target: Target) -> Any:
-    """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
-    only variables to turn into registers and empty blocks to remove."""
-    machine = _machine(target)
+@cache
+def _layout(target: Target) -> str:
+    machine = _machine(target, hasty=True)
+    return f'target triple = "{machine.triple}" target datalayout = "{machine.target_data}" '
+
+
+def parse(text: str, target: Target) -> Any:
     try:
-        module = llvm.parse_assembly(text, llvm.create_context())
-        module.triple = machine.triple
-        module.data_layout = str(machine.target_data)
+        module = llvm.parse_assembly(_layout(target) + text, llvm.create_context())
         module.verify()  # the code generator aborts the process on what the verifier only reports
     except RuntimeError as error:
         raise InternalError.at("LLVM's check of generated code", error) from error
+    return module
+
+
+def prepare(text: str, target: Target) -> Any:
+    """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
+    only variables to turn into registers and empty blocks to remove."""
+    module, machine = parse(text, target), _machine(target)
     builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
@@ -71,15 +79,24 @@ def object_code(module: Any, target: Target, hasty: bool) -> bytes:
     machine = _machine(target, hasty)
     # llvmlite holds one lock round every call. This module has a context and a machine of its own,
     # so code generation, which is most of the work, can go round the lock and run in parallel.
-    with ffi.OutputString() as error:
-        buffer = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(machine, module, 1, error)
-        if not buffer:
-            raise RuntimeError(str(error))
+    error = ctypes.c_char_p()
+    buffer = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(machine, module, 1, ctypes.byref(error))
+    if not buffer:
+        raise RuntimeError((error.value or b"").decode(errors="replace"))
     try:
-        start, size = ffi.lib.LLVMPY_GetBufferStart(buffer), ffi.lib.LLVMPY_GetBufferSize(buffer)
+        start, size = (_brief(f"LLVMPY_GetBuffer{part}")(buffer) for part in ("Start", "Size"))
         return bytes(ctypes.string_at(start, size))
     finally:
-        ffi.lib.LLVMPY_DisposeMemoryBuffer(buffer)
+        _brief("LLVMPY_DisposeMemoryBuffer")(buffer)
+
+
+@cache
+def _brief(name: str) -> Any:
+    """One of llvmlite's functions, to call without letting go of the GIL. Getting that back takes
+    milliseconds while another thread is emitting."""
+    usual = getattr(ffi.lib, name)._cfn
+    address = ctypes.cast(usual, ctypes.c_void_p).value or 0
+    return ctypes.PYFUNCTYPE(usual.restype, *usual.argtypes)(address)
 
 
 def portable_object_code(text: str) -> bytes:
@@ -95,11 +112,19 @@ def assembly(text: str, target: Target) -> str:
     return str(_machine(target).emit_assembly(prepare(text, target)))
 
 
-def load(code: bytes, symbol: str) -> tuple[Any, int]:
-    """The address of a symbol, and the object that keeps its code in memory."""
-    empty = llvm.parse_assembly("", llvm.create_context())
-    engine = llvm.create_mcjit_compiler(empty, _llvm_target().create_target_machine())
-    engine.remove_module(empty)  # or the engine would spend a millisecond compiling it
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return engine, int(engine.get_function_address(symbol))
+class Loaded:
+    """Object code, which stays in memory for as long as this does."""
+
+    def __init__(self, code: bytes) -> None:
+        empty = llvm.parse_assembly("", llvm.create_context())
+        engine = llvm.create_mcjit_compiler(empty, _llvm_target().create_target_machine())
+        engine.remove_module(empty)  # or the engine would spend a millisecond compiling it
+        engine.add_object_file(llvm.ObjectFileRef.from_data(code))
+        engine.finalize_object()
+        self._engine = engine
+        self._addresses: dict[str, int] = {}
+
+    def address(self, symbol: str) -> int:
+        if symbol not in self._addresses:
+            self._addresses[symbol] = int(self._engine.get_global_value_address(symbol))
+        return self._addresses[symbol]

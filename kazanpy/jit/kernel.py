@@ -8,9 +8,10 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from functools import partial
 from typing import Any, TypeVar
 
-from kazanpy.jit import backend, cache, perf, workers
+from kazanpy.jit import backend, cache, perf, tiers, workers
 from kazanpy.jit.control import parameters
 from kazanpy.jit.kinds import I32, I64, PTR, Kind
 from kazanpy.jit.memory import Pointer
@@ -23,7 +24,10 @@ Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
 
 _C_TYPES = {PTR: ctypes.c_void_p, I32: ctypes.c_int32, I64: ctypes.c_int64}
-_SYMBOL = "kernel"
+_SYMBOL, _FORWARDER, _BEST = "kernel", "forwarder", "best"
+
+_LONGEST_QUICK = 4_000_000
+"""Characters of IR. Quick code gives every value a place on the stack, which has to fit."""
 
 
 _seldom: set[Body] = set()
@@ -47,13 +51,26 @@ def emit_text(body: Body, signature: Sequence[Kind], *settings: object) -> str:
     return "\n".join([main, *unit.globals.values(), ATTRIBUTES, ""])
 
 
+def _forwarder(signature: Sequence[Kind]) -> str:
+    """Quick code is entered through a pointer, so that good code can take over at any time."""
+    listed = ", ".join(f"{kind} %arg{index}" for index, kind in enumerate(signature))
+    return f"""@{_BEST} = dso_local global ptr @{_SYMBOL}, align 8
+define i32 @{_FORWARDER}({listed}) #0 {{
+%best = load volatile ptr, ptr @{_BEST}, align 8
+%result = call i32 %best({listed})
+ret i32 %result
+}}"""
+
+
 class Kernel:
     """Its machine code is made on a worker thread, so that several kernels compile at once.
     The code stays in memory for as long as this object does."""
 
     def __init__(self, body: Body, signature: Sequence[Kind], settings: Sequence[object], key: str):
         self._prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_C_TYPES[k] for k in signature))
-        self._loaded: tuple[Any, int] | None = None
+        self._loaded: list[backend.Loaded] = []
+        """The last is the best. Records may still hold the address of an earlier one."""
+        self._is_quick = False
         self._lock = threading.Lock()
         self._name = perf.name_of(body, settings)
         with _timed("cache"):
@@ -61,29 +78,54 @@ class Kernel:
         self._code: Callable[[], bytes]
         if code is not None:
             self._code = lambda: code
-        else:
-            with _timed("emit"):
-                text = emit_text(body, signature, *settings)
-            target = current_target()
-            with _timed("llvm"):
-                # Not in the background, where each of its many short calls would wait for the GIL.
+            return
+        with _timed("emit"):
+            text = emit_text(body, signature, *settings)
+        target, is_seldom = current_target(), body in _seldom
+        self._is_quick = len(text) < _LONGEST_QUICK and tiers.in_haste()
+        with _timed("llvm"):
+            # Not in the background, where each of its many short calls would wait for the GIL.
+            if self._is_quick:
+                module = backend.parse(text + _forwarder(signature), target)
+                self._code = workers.in_background(_compile, module, target, True, "")
+                tiers.Improvement(partial(self._improve, text, target, is_seldom, key))
+            else:
                 module = backend.prepare(text, target)
-            self._code = workers.in_background(_compile, module, target, body in _seldom, key)
+                self._code = workers.in_background(_compile, module, target, is_seldom, key)
 
     @property
     def address(self) -> int:
+        """Outside `haste`, this waits for good code."""
+        if self._is_quick and not tiers.in_haste():
+            with _timed("llvm"):
+                tiers.finish()
+        return self._entrance()
+
+    def _entrance(self) -> int:
         with self._lock:
-            if self._loaded is None:
+            if not self._loaded:
                 with _timed("llvm"):
                     code = self._code()
                 with _timed("load"):
-                    self._loaded = backend.load(code, _SYMBOL)
-                perf.announce(self._name, code, *self._loaded)
-            return self._loaded[1]
+                    self._load(code)
+            return self._loaded[-1].address(_FORWARDER if self._is_quick else _SYMBOL)
+
+    def _load(self, code: bytes) -> None:
+        self._loaded.append(loaded := backend.Loaded(code))
+        perf.announce(self._name, code, loaded, loaded.address(_SYMBOL))
+
+    def _improve(self, text: str, target: Target, hasty: bool, key: str) -> None:
+        code = _compile(backend.prepare(text, target), target, hasty, key)
+        with self._lock:
+            self._load(code)
+            self._is_quick = False
+            *quick, good = self._loaded
+            for each in quick:
+                ctypes.c_void_p.from_address(each.address(_BEST)).value = good.address(_SYMBOL)
 
     def __call__(self, *arguments: int) -> int:
         """Runs on this thread, without the GIL."""
-        return int(self._prototype(self.address)(*arguments))
+        return int(self._prototype(self._entrance())(*arguments))
 
 
 def _compile(module: Any, target: Target, hasty: bool, key: str) -> bytes:

@@ -6,6 +6,7 @@ import threading
 from typing import Any
 
 from kazanpy.jit.library.gates import Gates
+from kazanpy.vulkan import exiting
 from kazanpy.vulkan.draw_log import NATIVE_COMMANDS, native_entry_point
 from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, report
 from kazanpy.vulkan.loading.files import EXPORTS
@@ -116,6 +117,7 @@ def connect(table: int, embedded: bool) -> None:
         look_up(_physical_device_address),
     )
     gates = Gates(table, embedded, keep=(OBJECTS, _made, _kept))
+    exiting.embedded = exiting.embedded or embedded
     for function, refusal in zip(exports, EXPORTS.values(), strict=True):
         gates.open(function, refusal)
     with _making:

@@ -11,6 +11,7 @@ from kazanpy.device.preload import preload
 from kazanpy.device.render import common_kernels
 from kazanpy.errors import UsageError
 from kazanpy.vulkan.entry import command, commands, report
+from kazanpy.vulkan.exiting import wait_at_exit
 from kazanpy.vulkan.objects import OBJECTS, Dispatchable, Object, Status
 from kazanpy.vulkan.registry import COMMANDS, vk
 from kazanpy.vulkan.structs import Struct
@@ -40,6 +41,7 @@ class Device(Dispatchable):
         self.changed = threading.Condition()
         """Guards every fence, semaphore, event and query, and is notified when one changes."""
         preload()
+        wait_at_exit()
         self._kernels = common_kernels()
         self.queues = [Queue(self) for _ in range(QUEUE_COUNT)]
 
