@@ -2,6 +2,7 @@
 
 import ctypes
 import hashlib
+import re
 import threading
 import time
 import weakref
@@ -24,7 +25,8 @@ Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
 
 _C_TYPES = {PTR: ctypes.c_void_p, I32: ctypes.c_int32, I64: ctypes.c_int64}
-_SYMBOL, _FORWARDER, _BEST = "kernel", "forwarder", "best"
+_SYMBOL, _BETTER = "kernel", "better"
+_OPENING = re.compile(r"define [^(]*\((?P<parameters>.*)\).*\n(.* = alloca .*\n)*")
 
 _LONGEST_QUICK = 4_000_000
 """Characters of IR. Quick code gives every value a place on the stack, which has to fit."""
@@ -51,15 +53,20 @@ def emit_text(body: Body, signature: Sequence[Kind], *settings: object) -> str:
     return "\n".join([main, *unit.globals.values(), ATTRIBUTES, ""])
 
 
-def _forwarder(signature: Sequence[Kind]) -> str:
-    """Quick code is entered through a pointer, so that good code can take over at any time."""
-    listed = ", ".join(f"{kind} %arg{index}" for index, kind in enumerate(signature))
-    return f"""@{_BEST} = dso_local global ptr @{_SYMBOL}, align 8
-define i32 @{_FORWARDER}({listed}) #0 {{
-%best = load volatile ptr, ptr @{_BEST}, align 8
-%result = call i32 %best({listed})
-ret i32 %result
-}}"""
+def _forwarding(text: str) -> str:
+    """Makes a kernel hand its calls on once a pointer is set, so good code can take over at any
+    time. A function of its own for this would take half a millisecond longer to compile."""
+    opening = _OPENING.match(text)
+    assert opening
+    return f"""{opening[0]}%better = load volatile ptr, ptr @{_BETTER}, align 8
+%replaced = icmp ne ptr %better, null
+br i1 %replaced, label %forward, label %own
+forward:
+%forwarded = call i32 %better({opening["parameters"]})
+ret i32 %forwarded
+own:
+{text[opening.end() :]}
+@{_BETTER} = dso_local global ptr null, align 8"""
 
 
 class Kernel:
@@ -86,7 +93,7 @@ class Kernel:
         with _timed("llvm"):
             # Not in the background, where each of its many short calls would wait for the GIL.
             if self._is_quick:
-                module = backend.parse(text + _forwarder(signature), target)
+                module = backend.parse(_forwarding(text), target)
                 self._code = workers.in_background(_compile, module, target, True, "")
                 tiers.Improvement(partial(self._improve, text, target, is_seldom, key))
             else:
@@ -108,7 +115,7 @@ class Kernel:
                     code = self._code()
                 with _timed("load"):
                     self._load(code)
-            return self._loaded[-1].address(_FORWARDER if self._is_quick else _SYMBOL)
+            return self._loaded[-1].address(_SYMBOL)
 
     def _load(self, code: bytes) -> None:
         self._loaded.append(loaded := backend.Loaded(code))
@@ -121,7 +128,7 @@ class Kernel:
             self._is_quick = False
             *quick, good = self._loaded
             for each in quick:
-                ctypes.c_void_p.from_address(each.address(_BEST)).value = good.address(_SYMBOL)
+                ctypes.c_void_p.from_address(each.address(_BETTER)).value = good.address(_SYMBOL)
 
     def __call__(self, *arguments: int) -> int:
         """Runs on this thread, without the GIL."""
