@@ -7,8 +7,7 @@ from collections.abc import Callable, Sequence
 from queue import SimpleQueue
 from typing import Any
 
-from kazanpy.device.preload import preload
-from kazanpy.device.render import common_kernels
+from kazanpy.device.preload import preload, usual_kernels
 from kazanpy.errors import UsageError
 from kazanpy.vulkan.entry import command, commands, report
 from kazanpy.vulkan.exiting import wait_at_exit
@@ -41,8 +40,8 @@ class Device(Dispatchable):
         self.changed = threading.Condition()
         """Guards every fence, semaphore, event and query, and is notified when one changes."""
         preload()
+        self._kernels = usual_kernels()
         wait_at_exit()
-        self._kernels = common_kernels()
         self.queues = [Queue(self) for _ in range(QUEUE_COUNT)]
 
     def change(self, change: Callable[[], object]) -> None:
