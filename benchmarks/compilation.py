@@ -13,10 +13,13 @@ from typing import Any
 from benchmarks.contestants import KAZANPY, alternate, in_turn, run_python, timed
 from benchmarks.programs import PROGRAMS, TENFOLD
 from benchmarks.scenes import SCENES
+from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import spirv
 from kazanpy.spirv.reader import read_module
 
-COLD, CACHED = f"{KAZANPY} cold", f"{KAZANPY} cached"
+COLD, NEW, CACHED = f"{KAZANPY} cold", f"{KAZANPY} new shaders", f"{KAZANPY} cached"
+DRIVER_COLD = f"{KAZANPY_DRIVER} cold"
+OWN_TIMES = COLD, NEW, CACHED, DRIVER_COLD
 Phases = dict[str, float]
 
 MOST_ROUNDS = 3
@@ -40,21 +43,30 @@ def _first_frame(name: str, modules: list[Path], cache: str, patience: float | N
     return dict(json.loads(printed))
 
 
+def _write(folder: str, fragment: bytes, *, disguised: bool) -> list[Path]:
+    """A disguised module names another generator, so a cache holds nothing that was made of it."""
+    paths = [Path(folder, f"{stage}-{disguised}.spv") for stage in ("vertex", "fragment")]
+    for path, data in zip(paths, (spirv("lit.vert"), fragment), strict=True):
+        path.write_bytes(data[:8] + bytes([data[8] ^ disguised]) + data[9:])
+    return paths
+
+
 def _measure(
     names: list[str], fragment: bytes, rounds: int, patience: float | None
 ) -> dict[str, Phases]:
     """The median of each phase."""
     runs: dict[str, list[Phases]] = defaultdict(list)
     with TemporaryDirectory() as folder:
-        modules = [Path(folder, "vertex.spv"), Path(folder, "fragment.spv")]
-        for path, data in zip(modules, (spirv("lit.vert"), fragment), strict=True):
-            path.write_bytes(data)
+        modules, others = (_write(folder, fragment, disguised=each) for each in (False, True))
         for number in range(rounds):
             cache = str(Path(folder, f"cache-{number}"))  # empty for one run, and full for the next
             for name in in_turn(names, number):
                 if name == KAZANPY:
-                    for label in COLD, CACHED:
-                        runs[label].append(_first_frame(name, modules, cache, patience))
+                    for label, given in (COLD, modules), (NEW, others), (CACHED, modules):
+                        runs[label].append(_first_frame(name, given, cache, patience))
+                    runs[DRIVER_COLD].append(
+                        _first_frame(KAZANPY_DRIVER, modules, f"{cache}-driver", patience)
+                    )
                 elif all(run["total"] < ONCE for run in runs[name]):
                     # kazanpy's driver, as a peer, must neither fill the cache nor find it full.
                     runs[name].append(_first_frame(name, modules, "off", patience))

@@ -53,7 +53,17 @@ Frames are {width}x{height}. After a warm-up, the contestants take turns for {ro
 
 Each figure is the median of {processes} fresh processes, up to the first finished 64x64 frame,
 since drivers compile lazily. Mesa's disk cache is off. A peer that takes over {once} s is timed
-once, and unless `--patient` is given a process is stopped after {patience} s.""",
+once, and unless `--patient` is given a process is stopped after {patience} s.
+
+- **Cold** starts with an empty cache, and compiles every kernel inside the timed span.
+- **New shaders** finds the kernels that depend on no shader in the cache, and compiles both stages.
+- **Cached** finds every kernel there.
+- **Driver cold** starts with an empty cache too, and is timed as the peers are: inside Vulkan
+  calls, once the device exists. `vkCreateDevice` has by then made the kernels that nearly every
+  pass needs.
+
+A frame this light is drawn with quickly generated code. The optimised code is compiled after the
+timed span, in the background. A heavier first frame waits for it instead, and so takes longer.""",
     "scaling": """\
 ## Scaling
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
-from benchmarks.compilation import CACHED, COLD, IMPORTS
+from benchmarks.compilation import CACHED, COLD, IMPORTS, OWN_TIMES
 from benchmarks.contestants import FLOAT_TOLERANCE, TOLERANCE
 from benchmarks.programs import TENFOLD
 from benchmarks.report import Table, milliseconds
@@ -52,10 +52,10 @@ def frames(results: Results) -> Iterator[Table]:
 
 
 def compile_ratios(results: Results) -> dict[str, dict[str, float]]:
-    """For each shader, kazanpy's cold and cached times over the newest lavapipe's cold time."""
+    """For each shader, each of kazanpy's times over the newest lavapipe's cold time."""
     peer = results["reference"]
     return {
-        program: {label: row[label]["total"] / row[peer]["total"] for label in (COLD, CACHED)}
+        program: {label: row[label]["total"] / row[peer]["total"] for label in OWN_TIMES}
         for program, row in results["median_seconds"].items()
         if COLD in row and peer in row
     }
@@ -74,7 +74,7 @@ def jit(results: Results) -> Iterator[Table]:
     if ratios := compile_ratios(results):
         yield Table(
             f"kazanpy's time over the cold time of {results['reference']}. Below 1 is faster:",
-            ["shader", "cold", "cached"],
+            ["shader", *(label.removeprefix("kazanpy ") for label in OWN_TIMES)],
             [[label, *(f"{x:.2f}" for x in row.values())] for label, row in ratios.items()],
         )
     if growth := results["tenfold_growth"]:

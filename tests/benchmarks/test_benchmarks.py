@@ -79,7 +79,10 @@ def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
     files = ["--json", str(tmp_path / "out.json"), "--pictures", str(tmp_path)]
     assert main([*choices.split(), *files]) == 0
     results = json.loads((tmp_path / "out.json").read_text())
-    assert list(results["jit"]["median_seconds"]["medium"]) == ["kazanpy cold", "kazanpy cached"]
+    compiling = results["jit"]["median_seconds"]["medium"]
+    labels = ["cold", "new shaders", "cached", "driver cold"]
+    assert list(compiling) == [f"kazanpy {label}" for label in labels]
+    assert compiling["kazanpy new shaders"]["emit"] > compiling["kazanpy cached"]["emit"] == 0
     assert list(results["frames"]["direct"]["seconds"]["march"]) == [KAZANPY]
     assert list(results["frames"]["driver"]["seconds"]["march"]) == [KAZANPY_DRIVER]
     assert list(results["scaling"]["threads"]) == ["blend", "march"]
