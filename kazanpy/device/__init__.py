@@ -3,6 +3,7 @@
 Every front door of kazanpy records these commands. The package is internal.
 """
 
+from kazanpy.device.calls import Dispatches, Draws
 from kazanpy.device.commands import (
     Attachment,
     Bindings,
@@ -105,8 +106,10 @@ __all__ = [
     "DepthBias",
     "Descriptor",
     "Dispatch",
+    "Dispatches",
     "DomainOrigin",
     "Draw",
+    "Draws",
     "DynamicState",
     "FillBuffer",
     "Filter",

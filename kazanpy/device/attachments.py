@@ -6,10 +6,10 @@ import numpy as np
 
 from kazanpy.device.commands import Attachment, RenderPass
 from kazanpy.device.format_features import is_renderable
+from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.limits import MAX_IMAGE_LAYERS, MAX_IMAGE_SIZE
 from kazanpy.device.resources import ImageView, Surface
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
-from kazanpy.jit.kernel import Body, Kernel, cached_kernel
 from kazanpy.raster.records import MAX_ATTACHMENTS
 from kazanpy.raster.resolve import resolve
 from kazanpy.raster.samples import POSITIONS
@@ -94,14 +94,8 @@ class Attachments:
             or command.view_mask < 0
         ):
             raise UsageError(f"a pass has layers or views beyond the {most} of its attachments.")
-        self._kernels: dict[tuple[object, ...], Kernel] = {}
         for each in present:  # so that they compile while the draws are prepared
-            self._kernel(transfer, each.format.size, True)
-
-    def _kernel(self, body: Body, *settings: object) -> Kernel:
-        if (body, *settings) not in self._kernels:
-            self._kernels[body, *settings] = cached_kernel(body, TRANSFER, *settings)
-        return self._kernels[body, *settings]
+            lasting_kernel(transfer, TRANSFER, each.format.size, True)
 
     def surfaces(self, layer: int, *, first: bool, last: bool) -> list[tuple[Any, ...]]:
         """The SURFACE records of one round. Between rounds, every attachment is kept."""
@@ -112,8 +106,8 @@ class Attachments:
             clears = first and attachment.load == LoadOp.CLEAR
             stores = not last or attachment.store == StoreOp.STORE
             clear = encode_texel(format, attachment.clear) if clears else b""
-            load = 0 if clears else self._kernel(transfer, format.size, False).address
-            store = self._kernel(transfer, format.size, True).address
+            load = 0 if clears else lasting_kernel(transfer, TRANSFER, format.size, False).address
+            store = lasting_kernel(transfer, TRANSFER, format.size, True).address
             records.append((
                 load, 0, store if stores else 0, *_place(aspect.surface(attachment.view), layer),
                 samples, plane, word_count(format) * clears,
@@ -122,7 +116,7 @@ class Attachments:
             if last and attachment.resolve:
                 mode, combine = aspect.resolve_mode, 0
                 if mode != ResolveMode.SAMPLE_ZERO and samples > 1:
-                    combine = self._kernel(resolve, format, mode, samples).address
+                    combine = lasting_kernel(resolve, TRANSFER, format, mode, samples).address
                 place = _place(aspect.surface(attachment.resolve), layer)
                 records.append((0, combine, store, *place, 1, plane, 0, (0, 0, 0, 0)))
         return records

@@ -6,16 +6,13 @@ hold when it is submitted.
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
-import numpy as np
-from numpy.typing import NDArray
-
+from kazanpy.device.calls import Dispatches, Draws
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, BufferView, ImageView
 from kazanpy.device.transfers import Transfer
 from kazanpy.raster.state import DynamicState, LoadOp, Rect, ResolveMode, StoreOp
-from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.texel.state import Sampler
 
 
@@ -52,10 +49,6 @@ class Indirect(NamedTuple):
     """Holds a uint32 that may lower `draws`."""
 
 
-CALL = np.dtype([("numbers", np.uint32, 5), ("push_constants", np.uint8, PUSH_CONSTANT_SIZE)])
-"""Count, instance count, first, vertex offset and first instance; and push constants."""
-
-
 @dataclass(kw_only=True, slots=True)
 class Draw:
     """One draw call. Draws that share a `bindings` or `vertex_buffers` object record faster."""
@@ -74,9 +67,6 @@ class Draw:
     dynamic: DynamicState = field(default=DynamicState())
     indirect: Indirect | None = None
     """In place of the counts, the firsts and `vertex_offset`."""
-    calls: NDArray[Any] | None = None
-    """CALL records: many draws with the same things bound. They replace those fields too, and the
-    push constants."""
     draw_index: int = 0
     query: Buffer | None = None
     """A uint64, to which the number of samples that pass every test is added."""
@@ -100,7 +90,7 @@ class RenderPass:
     colors: Sequence[Attachment | None] = ()
     depth: Attachment | None = None
     stencil: Attachment | None = None
-    draws: Sequence[Draw] = ()
+    draws: Sequence[Draw | Draws] = ()
     area: Rect | None = None
     """None means all that the attachments have in common."""
     layers: int = 1
@@ -121,4 +111,4 @@ class Dispatch:
     push_constants: bytes = b""
 
 
-Command: TypeAlias = RenderPass | Dispatch | Transfer
+Command: TypeAlias = RenderPass | Dispatch | Dispatches | Transfer

@@ -40,8 +40,9 @@ _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
 
 _NO_IMAGE = np.zeros((), IMAGE)
 _entry = struct.Struct("".join(DESCRIPTOR[name].char for name in DESCRIPTOR.names or ())).pack
-_NULL = _entry(_NO_IMAGE.ctypes.data, 0, -1)
+NULL_ADDRESS: int = _NO_IMAGE.ctypes.data
 """An image's fields may be loaded before the test for null, so even null points at a record."""
+_NULL = _entry(NULL_ADDRESS, 0, -1)
 
 
 class Table(NamedTuple):
@@ -75,6 +76,12 @@ class Binder:
         self._addresses: dict[bytes, int] = {}
 
     def bind(self, stage: Stage, bindings: Bindings) -> Table:
+        bound, entries = self.entries(stage, bindings)
+        if entries not in self._addresses:
+            self._addresses[entries] = self._keeper.address(entries)
+        return Table(bound, self._addresses[entries])
+
+    def entries(self, stage: Stage, bindings: Bindings) -> tuple[BoundStage, bytes]:
         entries, states = _NULL, []
         for resource in stage.resources:
             given = bindings.get((resource.set, resource.binding))
@@ -87,9 +94,7 @@ class Binder:
         shape = stage, *map(id, states)
         if shape not in self._stages:
             self._stages[shape] = BoundStage(stage, tuple(states))
-        if entries not in self._addresses:
-            self._addresses[entries] = self._keeper.address(entries)
-        return Table(self._stages[shape], self._addresses[entries])
+        return self._stages[shape], entries
 
     def _part(
         self, stage: Stage, resource: Resource, given: Sequence[Descriptor | None] | None
@@ -104,7 +109,7 @@ class Binder:
             else:
                 view, sampler = _split(stage, resource, descriptor)
                 variant = Variant(view.state if view else None, sampler)
-                address = self._keeper.address(view.descriptor) if view else _NO_IMAGE.ctypes.data
+                address = self._keeper.address(view.descriptor) if view else NULL_ADDRESS
                 entries.append(_entry(address, 0, variants.setdefault(variant, len(variants))))
         complete = not variants or all(each is not None for each in descriptors)
         state = ResourceState(len(descriptors), tuple(variants), complete)

@@ -1,19 +1,31 @@
-"""A dispatch, checked and compiled once so that it can run many times."""
+"""Dispatches, checked and compiled once so that they can run many times."""
 
 import math
+import time
+from itertools import pairwise
+from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy.device.addresses import ADDRESS_TABLE
+from kazanpy.device.calls import DISPATCH_CALL, Dispatches
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.descriptors import Binder, push_constant_bytes
+from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.jit.kernel import cached_kernel
-from kazanpy.jit.kinds import LANES
+from kazanpy.jit.control import Var, call, counting, loop, when
+from kazanpy.jit.kernel import Kernel, cached_kernel, seldom
+from kazanpy.jit.kinds import I32, LANES, PTR
+from kazanpy.jit.memory import Array, Pointer, fence
+from kazanpy.jit.target import Target, current_target
+from kazanpy.jit.value import Value, constant
 from kazanpy.jit.workers import Watch, run_parallel, thread_count
 from kazanpy.shader import compute
+from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.shared import shared_layout
 
 MAX_GROUPS = ((1 << 31) - 1 - LANES, 65535, 65535)
@@ -21,58 +33,148 @@ MAX_GROUPS = ((1 << 31) - 1 - LANES, 65535, 65535)
 _RUN_INVOCATIONS = 4096
 """A thread takes about this many at once, unless that would leave other threads idle."""
 
+_PATIENCE = 1 << 15
+"""How often a thread looks whether the others have finished a dispatch, before it takes a nap."""
+_NAP = 1e-4
 
-class RecordedDispatch:
-    def __init__(self, command: Dispatch) -> None:
-        self._command, self._keeper, stage = command, Keeper(), command.pipeline.stage
-        if not isinstance(command.groups, Buffer):
-            self._groups()
-        elif command.groups.size < 12:
+_RUN_SERIES = (PTR, PTR, PTR, I32, I32, PTR, PTR)
+
+
+@seldom
+def _run_series(
+    run_workgroups: Pointer,
+    dispatches: Pointer,
+    busy_threads: Pointer,
+    start: Value,
+    end: Value,
+    shared: Pointer,
+    frames: Pointer,
+) -> Value:
+    """A kernel: a thread's share of some dispatches, each of which ends before the next begins.
+    No thread waits for one that is yet to come. Gives the dispatch to go on from."""
+    reached = Var(start)
+    with loop() as series:
+        series.leave(reached.value == end)
+        busy = Array(busy_threads, (np.int32, LANES)).at(reached.value)
+        busy.atomic("add", constant(I32, 1))
+        call(run_workgroups, Array(dispatches, compute.DISPATCH).at(reached.value), shared, frames)
+        busy.atomic("add", constant(I32, -1))
+        with counting(0, _PATIENCE), when(busy.load_atomic(I32) == 0):
+            fence()
+            reached.value += 1
+            series.repeat()
+        series.leave()
+    return reached.value
+
+
+def _tabulated(command: Dispatch) -> Dispatches:
+    keeper, groups, base, indirect = Keeper(), command.groups, command.base, 0
+    if isinstance(groups, Buffer):
+        if groups.size < 12:
             raise UsageError("an indirect dispatch needs a buffer of at least three uint32.")
-        table = Binder(self._keeper).bind(stage, command.bindings)
-        self._record = record = np.zeros((), compute.DISPATCH)
-        record["descriptors"], record["addresses"] = table.address, ADDRESS_TABLE
-        record["push_constants"] = self._keeper.address(push_constant_bytes(command.push_constants))
-        record["subgroups"] = compute.subgroup_count(stage)
-        record["shared_size"] = shared_layout(stage).size
-        self._kernel = cached_kernel(compute.compute, compute.COMPUTE, table.bound)
-        self._driver = cached_kernel(compute.run_workgroups, compute.RUN_WORKGROUPS)
+        indirect, groups = keeper.keep(groups).address, (0, 0, 0)
+    if len(groups) != 3 or len(base) != 3 or min(*groups, *base) < 0:
+        raise UsageError(f"a dispatch takes three counts of workgroups, not {groups}.")
+    _check_counts(np.array([groups], object), np.array([base], object))
+    bound, table = Binder(keeper).bind(command.pipeline.stage, command.bindings)
+    push = keeper.address(push_constant_bytes(command.push_constants))
+    calls = np.array([(0, table, push, groups, base, indirect)], DISPATCH_CALL)
+    return Dispatches([bound], calls, keeper)
+
+
+def _check_counts(groups: NDArray[Any], base: NDArray[Any]) -> None:
+    for at in (groups + base > MAX_GROUPS).nonzero()[0][:1]:
+        counts = tuple(groups[at].tolist())
+        raise LimitError(f"a dispatch of {counts} workgroups is past {MAX_GROUPS}.")
+
+
+class _Shader(NamedTuple):
+    kernel: Kernel
+    invocations: int
+    subgroups: int
+    shared_size: int
+    takes_turns: bool
+
+    def numbers(self) -> tuple[int, ...]:
+        frame_size = self.kernel(*[0] * len(compute.COMPUTE)) if self.takes_turns else 0
+        return self.kernel.address, self.subgroups, self.shared_size, frame_size, self.invocations
+
+
+_shaders: WeakKeyDictionary[BoundStage, dict[Target, _Shader]] = WeakKeyDictionary()
+
+
+def _shader(bound: BoundStage) -> _Shader:
+    known, target, stage = _shaders.setdefault(bound, {}), current_target(), bound.stage
+    if target not in known:
+        known[target] = _Shader(
+            cached_kernel(compute.compute, compute.COMPUTE, bound),
+            math.prod(compute.workgroup_size(stage)),
+            compute.subgroup_count(stage),
+            shared_layout(stage).size,
+            compute.takes_turns(stage),
+        )
+    return known[target]
+
+
+class RecordedDispatches:
+    def __init__(self, command: Dispatch | Dispatches) -> None:
+        self._command = _tabulated(command) if isinstance(command, Dispatch) else command
+        states, calls, _ = self._command
+        _check_counts(calls["groups"], calls["base"])
+        used = np.bincount(calls["state"]) > 0
+        self._shaders = [_shader(states[number]) for number in used.nonzero()[0].tolist()]
+        self._numbers = (used.cumsum() - 1)[calls["state"]]
+        self._driver = lasting_kernel(compute.run_workgroups, compute.RUN_WORKGROUPS)
+        self._series = lasting_kernel(_run_series, _RUN_SERIES) if len(calls) > 1 else None
+        # An indirect dispatch starts a series, since those before it may write its counts.
+        self._cuts = sorted({0, *calls["indirect"].nonzero()[0].tolist(), len(calls)})
 
     def link(self) -> None:
-        self._record["kernel"], _ = self._kernel.address, self._driver.address
-        if compute.takes_turns(self._command.pipeline.stage):
-            self._record["frame_size"] = self._kernel(*[0] * len(compute.COMPUTE))
-
-    def _groups(self) -> list[int]:
-        given, base = self._command.groups, self._command.base
-        groups = given.data[:12].view(np.uint32).tolist() if isinstance(given, Buffer) else given
-        if len(groups) != 3 or len(base) != 3 or min(*groups, *base) < 0:
-            raise UsageError(f"a dispatch takes three counts of workgroups, not {groups}.")
-        if any(b + n > most for b, n, most in zip(base, groups, MAX_GROUPS, strict=True)):
-            raise LimitError(f"a dispatch of {tuple(groups)} workgroups is past {MAX_GROUPS}.")
-        return [int(each) for each in groups]
+        calls = self._command.calls
+        self._records = records = np.zeros(len(calls), compute.DISPATCH)
+        *columns, self._invocations = np.array([s.numbers() for s in self._shaders])[
+            self._numbers
+        ].T
+        for name, column in zip(
+            ("kernel", "subgroups", "shared_size", "frame_size"), columns, strict=True
+        ):
+            records[name] = column
+        for name in ("descriptors", "push_constants", "base", "groups"):
+            records[name] = calls[name]
+        records["addresses"], _ = ADDRESS_TABLE, self._driver.address
+        self._shared_size = -(-int(records["shared_size"].max()) // 64) * 64
+        self._frames_size = int((records["frame_size"] * records["subgroups"]).max())
 
     def run(self, watch: Watch) -> None:
-        groups, threads = self._groups(), thread_count()
-        if not math.prod(groups):
-            return
-        size = math.prod(compute.workgroup_size(self._command.pipeline.stage))
-        run = max(min(_RUN_INVOCATIONS // size, math.prod(groups) // (16 * threads)), 1)
-        run += -run % max(LANES // size, 1)  # workgroups that share a vector stay together
-        record = self._record.copy()
-        record["cancel"], record["base"], record["groups"] = (
-            watch.address,
-            self._command.base,
-            groups,
-        )
-        record["run"], record["runs_across"] = run, (across := -(-groups[0] // run))
-        record["runs"] = runs = across * groups[1] * groups[2]
-        shared = int(record["shared_size"]) + -int(record["shared_size"]) % 64
-        each = shared + int(record["frame_size"]) * int(record["subgroups"]) + 64
-        memory = [aligned_zeros(each, np.uint8) for _ in range(min(threads, runs))]
+        for start, end in pairwise(self._cuts):
+            records = self._records[start:end].view(np.uint8).copy().view(compute.DISPATCH)
+            if (indirect := self._command.calls["indirect"][start : start + 1])[0]:
+                from kazanpy.device.spans import words_at
+
+                groups = words_at(indirect.view(np.int64)[:, None] + (0, 4, 8)).astype(np.int64)
+                _check_counts(groups, records["base"][:1])
+                records["groups"][:1] = groups
+            self._run(records, self._invocations[start:end], watch)
+
+    def _run(self, records: NDArray[Any], size: NDArray[Any], watch: Watch) -> None:
+        groups, threads = records["groups"].astype(np.int64), thread_count()
+        run = np.maximum(np.minimum(_RUN_INVOCATIONS // size, groups.prod(1) // (16 * threads)), 1)
+        run += -run % np.maximum(LANES // size, 1)  # workgroups that share a vector stay together
+        records["run"], records["runs_across"] = run, (across := -(-groups[:, 0] // run))
+        records["runs"], records["cancel"] = across * groups[:, 1] * groups[:, 2], watch.address
+        threads = min(threads, int(records["runs"].max()))
+        each = self._shared_size + self._frames_size + 64
+        memory = [aligned_zeros(each, np.uint8) for _ in range(threads)]
+        busy, count = np.zeros((len(records), LANES), np.int32), len(records)
 
         def work(index: int) -> None:
-            start = memory[index].ctypes.data
-            self._driver(record.ctypes.data, start, start + shared)
+            shared = memory[index].ctypes.data
+            scratch = shared, shared + self._shared_size
+            if self._series is None:
+                self._driver(records.ctypes.data, *scratch)
+                return
+            series, reached = (self._driver.address, records.ctypes.data, busy.ctypes.data), 0
+            while (reached := self._series(*series, reached, count, *scratch)) < count:
+                time.sleep(_NAP)
 
-        run_parallel(work, len(memory), watch)
+        run_parallel(work, threads, watch)

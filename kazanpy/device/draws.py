@@ -1,174 +1,155 @@
 """Turns a pass's draws into the records that the rasterizer reads."""
 
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Hashable, Sequence
+from itertools import groupby
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.commands import Draw, VertexBuffer
-from kazanpy.device.descriptors import Binder, push_constant_bytes
+from kazanpy.device.calls import (
+    DRAW_CALL,
+    MAX_COUNT,
+    Draws,
+    DrawState,
+    addresses_of,
+    rows_at,
+    stretches,
+)
+from kazanpy.device.commands import Draw
 from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
-from kazanpy.device.spans import MAX_COUNT, SpanList, restart_runs
-from kazanpy.device.viewports import dynamic_record
+from kazanpy.device.spans import made_direct, restart_runs
+from kazanpy.device.tabulation import tabulate
+from kazanpy.device.viewports import dynamic_records
 from kazanpy.errors import UsageError
 from kazanpy.jit.target import current_target
+from kazanpy.jit.workers import Watch
 from kazanpy.raster.program import Program, Use
-from kazanpy.raster.records import DRAW, MAX_VERTEX_BUFFERS, VERTEX_BUFFER
+from kazanpy.raster.records import DRAW, RUN
 from kazanpy.raster.state import Rect
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.topology import primitive_count
-from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE, BoundStage
 
 _programs: WeakKeyDictionary[GraphicsPipeline, dict[Hashable, Program]] = WeakKeyDictionary()
 """So that recording the next frame chooses no kernels again."""
 
+_SAME_FIELDS = (
+    "descriptors",
+    "vertex_buffers",
+    "indices",
+    "dynamic",
+    "push_constants",
+    "draw_index",
+)
+"""Of a DRAW_CALL and a DRAW."""
 
-def _program(
-    pipeline: GraphicsPipeline, stages: Sequence[BoundStage], targets: Targets, use: Use, batch: int
-) -> Program:
-    known = _programs.setdefault(pipeline, {})
-    key = *stages, targets, use, batch, current_target()
+
+def _program(state: DrawState, targets: Targets, batch: int) -> Program:
+    known = _programs.setdefault(state.pipeline, {})
+    use = Use(state.index_size, state.query is not None)
+    key = state.stages, targets, use, batch, current_target()
     return known.get(key) or known.setdefault(
-        key, Program(stages, pipeline.state, targets, use, batch)
+        key, Program(state.stages, state.pipeline.state, targets, use, batch)
     )
 
 
-class _State(NamedTuple):
-    """All that a draw has bound."""
-
-    draw: Draw
-    program: Program
-    fields: tuple[Any, ...]
-    """Of a DRAW record, up to `index_limit`."""
+def _joined(parts: Sequence[Draws]) -> tuple[list[DrawState], NDArray[Any]]:
+    """All the calls, and just the states that they use."""
+    calls = np.frombuffer(
+        bytearray().join([part.calls.view(np.uint8).data for part in parts]), DRAW_CALL
+    )
+    states: list[DrawState] = []
+    start = 0
+    for part in parts:
+        numbers = calls["state"][start : (start := start + len(part.calls))]
+        used = np.bincount(numbers) > 0
+        numbers[:] = (used.cumsum() + (len(states) - 1))[numbers]
+        states += [part.states[number] for number in used.nonzero()[0].tolist()]
+    return states, calls
 
 
 class DrawList:
     """Each distinct state is worked out once, and the rest is done for all draws together."""
 
     def __init__(
-        self, draws: Sequence[Draw], targets: Targets, area: Rect, largest_batch: int
+        self, draws: Sequence[Draw | Draws], targets: Targets, area: Rect, largest_batch: int
     ) -> None:
-        self._targets, self._area, self._largest_batch = targets, area, largest_batch
-        self._keeper = Keeper()
-        self.programs: dict[Hashable, Program] = {}
-        self._binder = Binder(self._keeper)
-        self._dynamic: dict[Hashable, int] = {}
-        self._vertex_buffers: dict[Hashable, int] = {}
-        self._states: list[_State] = []
-        numbers: dict[Hashable, int] = {}
-        push = b"".join([push_constant_bytes(draw.push_constants) for draw in draws])
-        self._spans = SpanList()
-        for position, draw in enumerate(draws):
-            shared = id(draw.bindings), id(draw.vertex_buffers), id(draw.dynamic), id(draw.query)
-            number = numbers.setdefault((draw.pipeline, draw.index_buffer, shared), len(numbers))
-            if number == len(self._states):
-                self._states.append(self._state(draw))
-            self._spans.add(draw, number, position * PUSH_CONSTANT_SIZE)
-        self._push = self._keeper.address(push)
-        self._restarting = [
-            number
-            for number, (draw, _, _) in enumerate(self._states)
-            if draw.index_buffer and draw.pipeline.state.primitive_restart
+        self._parts: list[Draws] = []
+        for kind, group in groupby(draws, type):
+            given: list[Any] = list(group)
+            self._parts += given if kind is Draws else [tabulate(given, area)]
+        self._states, self._calls = _joined(self._parts)
+        self._area = area
+        self.programs = [_program(state, targets, largest_batch) for state in self._states]
+        """One for each state."""
+        rules = [
+            (
+                *(program.shape.corners, program.shape.step, state.index_size),
+                state.index_size and state.pipeline.state.primitive_restart,
+                *(program.batch_size, program.address, state.query.address if state.query else 0),
+            )
+            for state, program in zip(self._states, self.programs, strict=True)
         ]
-        reads_buffers = self._restarting or self._spans.has_indirect
-        self._fixed = None if reads_buffers else self._records(self._keeper)
+        self._rules = np.array(rules, np.int64).reshape(-1, 7)
+        self._has_indirect = np.count_nonzero(self._calls["indirect"]) > 0
+        self._restarts = np.count_nonzero(self._rules[:, 3]) > 0
+        self._keeper = Keeper()
+        self._calls["dynamic"] = self._dynamic_addresses()
+        reads_buffers = self._has_indirect or self._restarts
+        self._fixed = None if reads_buffers else self._records(self._keeper, Watch())
 
-    def records(self, keeper: Keeper) -> NDArray[Any]:
+    def _dynamic_addresses(self) -> NDArray[Any]:
+        calls = self._calls
+        numbers: dict[Any, int] = {}
+        keys = [
+            numbers.setdefault(
+                (state.dynamic, state.pipeline.state.depth_clamp, program.fills), len(numbers)
+            )
+            for state, program in zip(self._states, self.programs, strict=True)
+        ]
+        columns = np.array(keys, np.intp)[calls["state"]], calls["viewport"], calls["scissor"]
+        starts, stretch = stretches(*columns)
+        own, viewports, scissors = (each[starts] for each in columns)
+        records = dynamic_records(list(numbers), own, viewports, scissors, self._area)
+        return addresses_of(self._keeper.keep(records))[stretch]
+
+    def records(self, keeper: Keeper, watch: Watch) -> NDArray[Any]:
         """One for each draw, and a last one that counts the batches. Indirect commands and
         restarts are read from their buffers now."""
-        return self._records(keeper) if self._fixed is None else self._fixed
+        return self._records(keeper, watch) if self._fixed is None else self._fixed
 
-    def _records(self, keeper: Keeper) -> NDArray[Any]:
-        spans = self._spans.read(self._push)
-        records = np.zeros(len(spans) + 1, DRAW)
-        if not len(spans):
+    def _records(self, keeper: Keeper, watch: Watch) -> NDArray[Any]:
+        calls = made_direct(self._calls) if self._has_indirect else self._calls
+        records = np.zeros(len(calls) + 1, DRAW)
+        if not len(calls):
             return records
-        states, rest = spans["state"], (0,) * (len(DRAW.names or ()) - len(self._states[0].fields))
-        draws = records[:-1]
-        draws[:] = np.array([state.fields + rest for state in self._states], DRAW)[states]
-        rules = [(p.shape.corners, p.shape.step, p.batch_size) for _, p, _ in self._states]
-        corners, step, size = np.array(rules)[states].T
-        primitives = primitive_count(spans["vertices"], corners, step)
-        for index in np.flatnonzero(np.isin(states, self._restarting)) if self._restarting else ():
-            draw, program, _ = self._states[states[index]]
-            assert draw.index_buffer
-            runs = restart_runs(draw.index_buffer, spans[index], program.shape)
-            draws["runs"][index], draws["run_count"][index] = keeper.address(runs), len(runs) - 1
-            primitives[index] = runs["first_primitive"][-1]
-        for name in ("push_constants", "first_instance", "draw_index", "instances"):
-            draws[name] = spans[name]
-        indexed = np.array([state.draw.index_buffer is not None for state in self._states])[states]
-        draws["first"] = spans["first"] * indexed
-        draws["base_vertex"] = np.where(indexed, spans["vertex_offset"], spans["first"])
-        per_instance, per_batch = (
-            -(-primitives // size),
-            np.maximum(size // np.maximum(primitives, 1), 1),
-        )
-        draws["primitives"] = primitives
+        draws, rules = records[:-1], self._rules[calls["state"]]
+        corners, step, index_size, restarts, size, draws["program"], draws["query"] = rules.T
+        vertices, instances, first, vertex_offset, draws["first_instance"] = calls["numbers"].T
+        for number in (calls["numbers"][:, :2].view(np.uint64) > MAX_COUNT).nonzero()[0][:1]:
+            raise UsageError(
+                f"draw {number} has {vertices[number]} vertices and {instances[number]} instances. "
+                f"Each count must be from 0 to {MAX_COUNT}."
+            )
+        for name in _SAME_FIELDS:
+            draws[name] = calls[name]
+        draws["index_limit"] = np.minimum(calls["index_limit"], MAX_COUNT)
+        draws["first"] = np.where(index_size, first, 0)
+        draws["base_vertex"] = np.where(index_size, vertex_offset, first)
+        primitives = primitive_count(vertices, corners, step)
+        if self._restarts and len(some := restarts.nonzero()[0]):
+            runs, last = restart_runs(rows_at(calls, some), rules[some, :3], watch)
+            starts = np.append(0, last[:-1] + 1)
+            draws["runs"][some] = keeper.address(runs) + starts * RUN.itemsize
+            draws["run_count"][some], primitives[some] = (
+                last - starts,
+                runs["first_primitive"][last],
+            )
+        per_instance = -(-primitives // size)
+        per_batch = np.maximum(size // np.maximum(primitives, 1), 1)
+        draws["primitives"], draws["instances"] = primitives, instances
         draws["batches_per_instance"], draws["instances_per_batch"] = per_instance, per_batch
-        batches = per_instance * -(-spans["instances"] // per_batch)
-        records["first_batch"][1:] = batches.cumsum()
+        records["first_batch"][1:] = (per_instance * -(-instances // per_batch)).cumsum()
         return records
-
-    def _state(self, draw: Draw) -> _State:
-        program, descriptors = self._shaders_of(draw)
-        if draw.query and (draw.query.size < 8 or draw.query.address % 8):
-            raise UsageError("a draw's query must be a buffer of one aligned uint64.")
-        indices = draw.index_buffer
-        fields = (
-            program.address,
-            self._dynamic_of(draw, program),
-            descriptors,
-            self._vertex_buffers_of(draw.pipeline, draw.vertex_buffers),
-            self._keeper.keep(draw.query).address if draw.query else 0,
-            self._keeper.keep(indices.buffer).address if indices else 0,
-            min(indices.buffer.size // indices.index_size, MAX_COUNT) if indices else 0,
-        )
-        return _State(draw, program, fields)
-
-    def _shaders_of(self, draw: Draw) -> tuple[Program, list[int]]:
-        """The program, and the address of each stage's descriptors."""
-        pipeline, index_size = (
-            draw.pipeline,
-            draw.index_buffer.index_size if draw.index_buffer else 0,
-        )
-        if draw.index_buffer and index_size not in (1, 2, 4):
-            raise UsageError(f"indices have 1, 2 or 4 bytes, not {index_size}.")
-        stages, addresses = [], [0] * 5
-        for stage in pipeline.stages:
-            bound, addresses[stage.model] = self._binder.bind(stage, draw.bindings)
-            stages.append(bound)
-        use = Use(index_size, draw.query is not None)
-        key = pipeline, use, *map(id, stages)
-        if key not in self.programs:
-            self.programs[key] = _program(pipeline, stages, self._targets, use, self._largest_batch)
-        return self.programs[key], addresses
-
-    def _dynamic_of(self, draw: Draw, program: Program) -> int:
-        key = draw.dynamic, draw.pipeline.state.depth_clamp, program.fills
-        address = self._dynamic.get(key)
-        if address is None:
-            address = self._dynamic[key] = self._keeper.address(dynamic_record(*key, self._area))
-        return address
-
-    def _vertex_buffers_of(
-        self, pipeline: GraphicsPipeline, buffers: Mapping[int, VertexBuffer]
-    ) -> int:
-        key = pipeline, id(buffers)
-        if key not in self._vertex_buffers:
-            table = np.zeros(MAX_VERTEX_BUFFERS, VERTEX_BUFFER)
-            for attribute in pipeline.used_attributes:
-                if attribute.binding not in buffers:
-                    raise UsageError(
-                        f"the attribute at location {attribute.location} reads vertex buffer "
-                        f"{attribute.binding}, which the draw does not bind."
-                    )
-                buffer, stride = self._keeper.keep(buffers[attribute.binding])
-                if not 0 <= stride <= MAX_COUNT:
-                    raise UsageError(f"vertex buffer {attribute.binding} has a stride of {stride}.")
-                table[attribute.binding] = buffer.address, min(buffer.size, LARGEST_RANGE), stride
-            self._vertex_buffers[key] = self._keeper.address(table)
-        return self._vertex_buffers[key]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from kazanpy.device.calls import Dispatches, Draws
 from kazanpy.device.commands import Command, Dispatch, Draw, RenderPass
 
 LIGHT_WORK = 1 << 19
@@ -11,7 +12,7 @@ LIGHT_WORK = 1 << 19
 def is_light(commands: Sequence[Command]) -> bool:
     """A wrong guess costs little, since good code takes over in the middle of a pass. A dispatch is
     never light: it may spend all its time in one call of its kernel."""
-    if any(isinstance(each, Dispatch) for each in commands):
+    if any(isinstance(each, Dispatch | Dispatches) for each in commands):
         return False
     passes = [each for each in commands if isinstance(each, RenderPass)]
     return sum(_samples(each) + sum(map(_vertices, each.draws)) for each in passes) <= LIGHT_WORK
@@ -24,9 +25,9 @@ def _samples(command: RenderPass) -> int:
     return max(sizes, default=LIGHT_WORK + 1)
 
 
-def _vertices(draw: Draw) -> float:
-    if draw.indirect:
+def _vertices(draw: Draw | Draws) -> float:
+    if isinstance(draw, Draw):
+        return LIGHT_WORK if draw.indirect else int(draw.count) * int(draw.instance_count)
+    if draw.calls["indirect"].any():
         return LIGHT_WORK
-    if draw.calls is not None:
-        return float(draw.calls["numbers"][:, :2].prod(axis=1, dtype=float).sum())
-    return int(draw.count) * int(draw.instance_count)
+    return float(draw.calls["numbers"][:, :2].prod(axis=1, dtype=float).sum())

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Protocol
 
+from kazanpy.device.calls import Dispatches
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.effort import is_light
 from kazanpy.errors import UsageError
@@ -25,10 +26,10 @@ def _step(command: Command) -> Step:
         from kazanpy.device.render import RecordedPass
 
         return RecordedPass(command)
-    if isinstance(command, Dispatch):
-        from kazanpy.device.dispatch import RecordedDispatch
+    if isinstance(command, Dispatch | Dispatches):
+        from kazanpy.device.dispatch import RecordedDispatches
 
-        return RecordedDispatch(command)
+        return RecordedDispatches(command)
     from kazanpy.device.transfers_recording import RecordedTransfer
 
     with haste(None):  # one call of its kernel may cover a whole image

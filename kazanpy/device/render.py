@@ -9,6 +9,7 @@ from kazanpy.device.addresses import ADDRESS_TABLE
 from kazanpy.device.attachments import Attachments
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.draws import DrawList
+from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.statistics import Meter
 from kazanpy.device.workspace import (
@@ -40,11 +41,11 @@ _MOST_BATCHES = 1 << 22
 def common_kernels() -> dict[str, Kernel]:
     """Those that every pass needs. Asking early lets them compile while other work goes on."""
     return {
-        "run_tiles": cached_kernel(run_tiles, RUN_TILES),
-        "gather_rows": cached_kernel(gather_rows, GATHER_ROWS),
-        "load_corners": cached_kernel(load_corners, LOAD_CORNERS),
-        "flush": cached_kernel(flush, FLUSH),
-        "run_batches": cached_kernel(run_batches, RUN_BATCHES),
+        "run_tiles": lasting_kernel(run_tiles, RUN_TILES),
+        "gather_rows": lasting_kernel(gather_rows, GATHER_ROWS),
+        "load_corners": lasting_kernel(load_corners, LOAD_CORNERS),
+        "flush": lasting_kernel(flush, FLUSH),
+        "run_batches": lasting_kernel(run_batches, RUN_BATCHES),
     }
 
 
@@ -76,7 +77,7 @@ class RecordedPass:
         # A batch whose every triangle covers every tile should still fit in the arena.
         largest_batch = min(BATCH, (1 << 21) // max(self._in_layer, 1))
         self._draws = DrawList(command.draws, self._attachments.targets, area, largest_batch)
-        self._has_effects = any(each.has_effects for each in self._draws.programs.values())
+        self._has_effects = any(each.has_effects for each in self._draws.programs)
         """Geometry that writes to memory should not be run again for want of the clipper."""
         self._kernels = common_kernels()
         self._run_batches = self._kernels.pop("run_batches")
@@ -87,7 +88,7 @@ class RecordedPass:
     def link(self) -> None:
         """Waits for all the code that a pass of one round needs."""
         self._meter.start()
-        for program in self._draws.programs.values():
+        for program in set(self._draws.programs):
             program.link()
         self._frame(self._views[0], first=True, last=True)
         _ = self._run_batches.address, self._run_tiles.address
@@ -117,7 +118,7 @@ class RecordedPass:
     def run(self, watch: Watch) -> None:
         if not self._attachments.area.width or not self._attachments.area.height:
             return
-        draws = self._draws.records(keeper := Keeper())
+        draws = self._draws.records(keeper := Keeper(), watch)
         self._meter.count_draws(len(draws) - 1)
         with borrowed_workspace() as workspace:
             for view in self._views:

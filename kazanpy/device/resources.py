@@ -122,7 +122,7 @@ class BufferView:
     def __repr__(self) -> str:
         return f"<BufferView of {self.count} {self.format}>"
 
-    @property
+    @cached_property
     def descriptor(self) -> bytes:
         """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
         record = np.zeros((), IMAGE)

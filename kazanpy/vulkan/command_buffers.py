@@ -1,6 +1,6 @@
 """Command pools, and command buffers: lists of the device's commands, compiled when they end."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from kazanpy import device as core
 from kazanpy.errors import UsageError
-from kazanpy.vulkan.bound_state import BoundState
-from kazanpy.vulkan.draw_log import DrawLog
+from kazanpy.vulkan.command_log import CommandLog, Slot
+from kazanpy.vulkan.decoding import Decoded
 from kazanpy.vulkan.entry import command
 from kazanpy.vulkan.logical import Device, Work
 from kazanpy.vulkan.objects import Dispatchable, Object
+from kazanpy.vulkan.pipeline_state import Settings
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.rendering import Rendering
 from kazanpy.vulkan.structs import Struct
@@ -25,29 +26,59 @@ class CommandBuffer(Dispatchable):
 
     def __init__(self, *, secondary: bool) -> None:
         self.secondary = secondary
-        self.log = DrawLog()
+        self.log = CommandLog()
         self.reset()
 
     def _handle_memory(self) -> NDArray[np.uint8]:
         return self.log.memory
 
-    def reset(self) -> None:
-        self.log.close()
-        self.log.push_constants[:] = bytes(len(self.log.push_constants))
-        self._logged: core.Draw | None = None
-        """The draw that opened the log."""
-        self.state = BoundState(self.log.push_constants)
-        self.rendering: Rendering | None = None
+    def reset(self, *, continues: bool = False) -> None:
+        self.log.clear()
+        self._placed = 0
+        """How many of the log's calls have their place among the items."""
+        self._settings: list[Settings] = [{}]
+        """Each distinct dynamic state so far, apart from what the log holds."""
+        self._setting = 0
+        self._numbers: dict[Hashable, int] = {}
+        self.query: core.Buffer | None = None
+        self.continues = continues
+        """It is a secondary buffer inside a pass."""
+        self.rendering = None
         self.items: list[Any] = []
         """The device's commands, and work for the queue's own thread. In a secondary buffer inside
-        a pass: draws, and functions of the primary buffer."""
-        self.continues = False
-        """It is a secondary buffer inside a pass."""
+        a pass: draws, and functions of the primary buffer. Until the buffer ends, draws and
+        dispatches are ranges of its log."""
         self._work: list[Work] | None = None
+        self.ended = False
         self.result = vk.SUCCESS
+
+    @property
+    def rendering(self) -> Rendering | None:
+        return self._rendering
+
+    @rendering.setter
+    def rendering(self, rendering: Rendering | None) -> None:
+        self._rendering = rendering
+        self.log.record["in_pass"] = self.continues or rendering is not None
 
     def fail(self, result: int) -> None:
         self.result = result
+
+    def set(self, name: str, value: Any) -> None:
+        """Changes one of the dynamic settings."""
+        if (settings := self._settings[self._setting]).get(name) != value:
+            settings = settings | {name: value}
+            key = frozenset(
+                (name, frozenset(each.items()) if isinstance(each, dict) else each)
+                for name, each in settings.items()
+            )
+            self._setting = self._numbers.setdefault(key, len(self._settings))
+            if self._setting == len(self._settings):
+                self._settings.append(settings)
+            self.log.change(Slot.SETTINGS, self._setting)
+
+    def set_elements(self, name: str, first: int, values: Sequence[object]) -> None:
+        self.set(name, self._settings[self._setting].get(name, {}) | dict(enumerate(values, first)))
 
     def add(self, item: core.Command | Work) -> None:
         """Inside a pass, work waits until what has been drawn so far is done."""
@@ -58,22 +89,13 @@ class CommandBuffer(Dispatchable):
         else:
             self.items.append(item)
 
-    def add_draw(self, draw: core.Draw) -> None:
-        if self.continues:
-            self.items.append(draw)
-        else:
-            self.current().add(draw, self.state.samples)
-
-    def log_after(self, draw: core.Draw) -> None:
-        self._logged = draw
-        self.log.open(indexed=draw.index_buffer is not None)
-
     def settled(self) -> "CommandBuffer":
-        """Every command that Python handles goes through this first."""
-        if self._logged is not None:
-            like, calls, self._logged = self._logged, self.log.close(), None
-            if calls is not None:
-                self.add_draw(replace(like, calls=calls))
+        """Gives the latest calls their place. Every command that Python handles does this first."""
+        if (end := len(self.log.calls)) > self._placed:
+            items = self._rendering.draws if self._rendering else self.items
+            start = items.pop().start if items and type(items[-1]) is range else self._placed
+            items.append(range(start, end))
+            self._placed = end
         return self
 
     def current(self) -> Rendering:
@@ -88,13 +110,27 @@ class CommandBuffer(Dispatchable):
             self.items += self.rendering.finish(last=False)
 
     def end(self) -> None:
-        if self.secondary or self.result:
+        if self.result:
+            return
+        log = Decoded(self.log, self._settings)
+        self.items = [self._decoded(item, log) for item in self.items]
+        self.ended = True
+        if self.secondary:
             return
         work: list[Work] = []
         for is_work, group in groupby(self.items, callable):
             items = list(group)
             work += items if is_work else [_running(core.record(items))]
-        self._work, self.items, self.state = work, [], BoundState(self.log.push_constants)
+        self._work, self.items = work, []
+
+    def _decoded(self, item: Any, log: Decoded) -> Any:
+        if isinstance(item, range):
+            return log.draws(item) if self.continues else log.dispatches(item)
+        if isinstance(item, core.RenderPass) and item.draws:
+            given: Sequence[Any] = item.draws
+            draws = [log.draws(each) if isinstance(each, range) else each for each in given]
+            return replace(item, draws=draws, samples=draws[-1].samples)
+        return item
 
     def work(self) -> list[Work]:
         if self._work is None:
@@ -158,9 +194,8 @@ def reset_command_buffer(buffer: CommandBuffer, flags: int) -> None:
 
 @command
 def begin_command_buffer(buffer: CommandBuffer, info: Struct) -> None:
-    buffer.reset()
     inside = info.flags & vk.COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT
-    buffer.continues = buffer.secondary and bool(inside)
+    buffer.reset(continues=buffer.secondary and bool(inside))
 
 
 @command
@@ -173,13 +208,14 @@ def end_command_buffer(buffer: CommandBuffer) -> int:
 def cmd_execute_commands(buffer: CommandBuffer, secondaries: Sequence[CommandBuffer]) -> None:
     def counted(item: Any) -> Any:
         """Draws inherit the primary buffer's query."""
-        if buffer.state.query and isinstance(item, core.RenderPass):
-            return replace(item, draws=[counted(draw) for draw in item.draws])
-        inherits = buffer.state.query and isinstance(item, core.Draw)
-        return replace(item, query=buffer.state.query) if inherits else item
+        if buffer.query and isinstance(item, core.RenderPass):
+            return replace(item, draws=[counted(draws) for draws in item.draws])
+        if buffer.query and isinstance(item, core.Draws):
+            return item._replace(states=[each._replace(query=buffer.query) for each in item.states])
+        return item
 
     for secondary in secondaries:
-        if secondary.result:
+        if not secondary.ended:
             raise UsageError("a secondary command buffer was not ended without error.")
         if not secondary.continues:
             buffer.items += map(counted, secondary.items)
@@ -188,7 +224,7 @@ def cmd_execute_commands(buffer: CommandBuffer, secondaries: Sequence[CommandBuf
             if callable(item):
                 item(buffer)
             else:
-                buffer.current().add(counted(item), secondary.state.samples)
+                buffer.current().draws.append(counted(item))
 
 
 @command

@@ -1,7 +1,8 @@
 """Descriptor sets, their layouts and pools, and the ways to update them."""
 
 import ctypes
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from kazanpy import device as core
@@ -12,23 +13,34 @@ from kazanpy.vulkan.logical import Device
 from kazanpy.vulkan.memory import Wrapper
 from kazanpy.vulkan.objects import OBJECTS, Object
 from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.structs import Struct, element_type
+from kazanpy.vulkan.set_contents import (
+    DYNAMIC,
+    NULL,
+    SOURCES,
+    Arrangement,
+    Contents,
+    Sampler,
+    buffer_element,
+    digest,
+    with_sampler,
+)
+from kazanpy.vulkan.structs import Struct
 
 MAX_SET_DESCRIPTORS = 1 << 20
 MAX_INLINE_BYTES = 1 << 16
 
 _INLINE = vk.DESCRIPTOR_TYPE_INLINE_UNIFORM_BLOCK
-_DYNAMIC = (Kind.UNIFORM_BUFFER_DYNAMIC, Kind.STORAGE_BUFFER_DYNAMIC)
-_BUFFERS = (Kind.UNIFORM_BUFFER, Kind.STORAGE_BUFFER, *_DYNAMIC)
-_TEXEL_BUFFERS = (Kind.UNIFORM_TEXEL_BUFFER, Kind.STORAGE_TEXEL_BUFFER)
 _WITH_SAMPLER = (Kind.SAMPLER, Kind.COMBINED_IMAGE_SAMPLER)
+
+_MEMORY = memoryview((ctypes.c_uint8 * sys.maxsize).from_address(0)).cast("B")
+"""The program's, by address. Updates are too many to make a Struct of each descriptor."""
 
 
 class Binding(NamedTuple):
     type: int
     length: int
     """In descriptors; in bytes for an inline block."""
-    samplers: Sequence[core.Sampler]
+    samplers: Sequence[Sampler]
     """Immutable ones."""
     varies: bool
     """Each set chooses its own length."""
@@ -41,50 +53,73 @@ class SetLayout(Object):
         bindings = {}
         for each, bits in zip(info.bindings, flags, strict=True):
             has_samplers = each.descriptor_type in _WITH_SAMPLER
-            samplers = (
-                [sampler.inner for sampler in each.immutable_samplers] if has_samplers else []
-            )
+            samplers = each.immutable_samplers if has_samplers else []
             varies = bool(bits & vk.DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT)
             bindings[each.binding] = Binding(
                 each.descriptor_type, each.descriptor_count, samplers, varies
             )
         self.bindings = {number: each for number, each in sorted(bindings.items()) if each.length}
+        self._blanks: dict[int, tuple[Arrangement, dict[int, list[Any]]]] = {}
 
-
-class _Window(NamedTuple):
-    """A dynamic buffer, before its offset is known."""
-
-    buffer: core.Buffer
-    offset: int
-    size: int
+    def blank(self, varying_length: int) -> tuple[Arrangement, dict[int, list[Any]]]:
+        """What a new set is a copy of."""
+        if varying_length not in self._blanks:
+            held: dict[int, list[Any]] = {}
+            dynamic: list[int] = []
+            places, end = {}, 0
+            for number, binding in self.bindings.items():
+                length = varying_length if binding.varies else binding.length
+                preset = binding.samplers if binding.type == Kind.SAMPLER else ()
+                empty = 0 if binding.type == _INLINE else NULL
+                held[number] = [each.element for each in preset] or [empty] * length
+                places[number] = range(end, end := end + (1 if binding.type == _INLINE else length))
+                dynamic += places[number] if binding.type in DYNAMIC else ()
+            offsets = {place: number for number, place in enumerate(dynamic)}
+            shape = digest(repr(places), *dynamic)
+            self._blanks[varying_length] = Arrangement(places, offsets, shape), held
+        return self._blanks[varying_length]
 
 
 class DescriptorSet(Object):
     def __init__(self, layout: SetLayout, varying_length: int) -> None:
         self.layout = layout.bindings
-        self._contents: dict[int, list[Any]] = {}
-        """Descriptors, or the bytes of an inline block."""
-        for number, binding in self.layout.items():
-            length = varying_length if binding.varies else binding.length
-            preset = binding.samplers if binding.type == Kind.SAMPLER else ()
-            self._contents[number] = (
-                list(preset) or [0 if binding.type == _INLINE else None] * length
-            )
-        self._snapshot: dict[int, Sequence[Any]] | None = None
+        self._arrangement, blank = layout.blank(varying_length)
+        self._held = {number: each.copy() for number, each in blank.items()}
+        """Elements, or the bytes of an inline block."""
+        self._contents: Contents | None = None
 
-    def _places(self, binding: int, element: int) -> Iterator[tuple[int, int]]:
+    def _places(self, binding: int, element: int, count: int) -> list[tuple[int, int]]:
         """An update that runs past the end of a binding goes on in the next."""
-        for number, contents in self._contents.items():
+        if count == 1 and element < len(self._held.get(binding, ())):
+            return [(binding, element)]
+        places: list[tuple[int, int]] = []
+        for number, held in self._held.items():
             if number >= binding:
-                yield from ((number, index) for index in range(element, len(contents)))
-                element = max(element - len(contents), 0)
-        raise UsageError(f"an update of binding {binding} runs past the end of its set.")
+                indices = range(element, len(held))[: count - len(places)]
+                places += [(number, index) for index in indices]
+                element = max(element - len(held), 0)
+        if len(places) < count:
+            raise UsageError(f"an update of binding {binding} runs past the end of its set.")
+        return places
 
-    def write(self, binding: int, element: int, sources: Sequence[Any]) -> None:
-        """From VkDescriptorImageInfo or VkDescriptorBufferInfo structs, buffer views, or bytes."""
-        self._snapshot = None
-        for source, (number, index) in zip(sources, self._places(binding, element), strict=False):
-            self._contents[number][index] = _descriptor(self.layout[number], index, source)
+    def write(
+        self, binding: int, element: int, count: int, type: int, data: int, stride: int
+    ) -> None:
+        """From the structs, handles or bytes at an address."""
+        self._contents = None
+        for number, index in self._places(binding, element, count):
+            own_type, _, samplers, _ = self.layout[number]
+            if own_type != type:
+                raise UsageError(
+                    f"binding {number} has descriptors of type {own_type}, not {type}."
+                )
+            if type == _INLINE:
+                self._held[number][index], data = _MEMORY[data], data + 1
+                continue
+            _, layout, make = SOURCES[type]
+            fixed = samplers[index] if samplers else None
+            self._held[number][index] = make(fixed, *layout.unpack_from(_MEMORY, data))
+            data += stride
 
     def copy(
         self,
@@ -94,59 +129,28 @@ class DescriptorSet(Object):
         start: tuple[int, int],
         count: int,
     ) -> None:
-        self._snapshot = None
+        self._contents = None
         places = zip(
-            range(count), self._places(binding, element), source._places(*start), strict=False
+            self._places(binding, element, count), source._places(*start, count), strict=True
         )
-        for _, (number, index), (from_number, from_index) in places:
-            descriptor, fixed = (
-                source._contents[from_number][from_index],
-                self.layout[number].samplers,
-            )
-            if fixed and descriptor is not None:
-                combined = isinstance(descriptor, core.CombinedImageSampler)
-                descriptor = descriptor._replace(sampler=fixed[index]) if combined else fixed[index]
-            self._contents[number][index] = descriptor
+        for (number, index), (from_number, from_index) in places:
+            held, (type, _, fixed, _) = source._held[from_number][from_index], self.layout[number]
+            if fixed:
+                held = (
+                    fixed[index].element
+                    if type == Kind.SAMPLER
+                    else with_sampler(held, fixed[index])
+                )
+            self._held[number][index] = held
 
-    def bound(self, offsets: Iterator[int]) -> dict[int, Sequence[Any]]:
-        """What the set holds now, by binding. It takes an offset for each dynamic buffer."""
-        if self._snapshot is None:
-            self._snapshot = {
-                number: [core.Buffer(bytes(held))]
-                if self.layout[number].type == _INLINE
-                else tuple(held)
-                for number, held in self._contents.items()
-            }
-        moved = {
-            number: [_moved(window, next(offsets)) for window in self._snapshot[number]]
-            for number, binding in self.layout.items()
-            if binding.type in _DYNAMIC
-        }
-        return self._snapshot | moved if moved else self._snapshot
-
-
-def _moved(window: _Window | None, offset: int) -> core.Buffer | None:
-    if window is None:
-        return None
-    start = window.offset + offset
-    return core.Buffer(window.buffer.data[start : start + window.size])
-
-
-def _descriptor(binding: Binding, index: int, source: Any) -> Any:
-    if binding.type == _INLINE:
-        return source
-    if binding.type in _TEXEL_BUFFERS:
-        return source and source.inner
-    if binding.type in _DYNAMIC:
-        return source.buffer and _Window(source.buffer.bytes, source.offset, source.range)
-    if binding.type in _BUFFERS:
-        return source.buffer and source.buffer.range(source.offset, source.range)
-    if binding.type not in _WITH_SAMPLER:
-        return source.image_view and source.image_view.inner
-    sampler = binding.samplers[index] if binding.samplers else source.sampler.inner
-    if binding.type == Kind.SAMPLER:
-        return sampler
-    return source.image_view and core.CombinedImageSampler(source.image_view.inner, sampler)
+    def contents(self) -> Contents:
+        if self._contents is None:
+            elements: list[Any] = []
+            for number, held in self._held.items():
+                inline = self.layout[number].type == _INLINE
+                elements += [buffer_element(core.Buffer(bytes(held)))] if inline else held
+            self._contents = Contents(self._arrangement, elements)
+        return self._contents
 
 
 class DescriptorPool(Object):
@@ -217,18 +221,17 @@ def update_descriptor_sets(
     device: Device, writes: Sequence[Struct], copies: Sequence[Struct]
 ) -> None:
     for write in writes:
-        type = write.descriptor_type
-        if (
-            block := write.find("VkWriteDescriptorSetInlineUniformBlock")
-            if type == _INLINE
-            else None
-        ):
-            sources = block.data
-        elif type in _TEXEL_BUFFERS:
-            sources = write.texel_buffer_view
+        raw = write.raw
+        if (type := raw.descriptorType) == _INLINE:
+            block = write.find("VkWriteDescriptorSetInlineUniformBlock")
+            data, stride = block and block.raw.pData, 1
         else:
-            sources = write.buffer_info if type in _BUFFERS else write.image_info
-        write.dst_set.write(write.dst_binding, write.dst_array_element, sources)
+            member, layout, _ = SOURCES[type]
+            data, stride = getattr(raw, member), layout.size
+        if not data:
+            raise UsageError(f"a write to binding {raw.dstBinding} has no descriptors.")
+        place = raw.dstBinding, raw.dstArrayElement, raw.descriptorCount
+        OBJECTS[raw.dstSet].write(*place, type, data, stride)
     for copy in copies:
         start = copy.src_binding, copy.src_array_element
         copy.dst_set.copy(
@@ -244,18 +247,6 @@ class _TemplateEntry(NamedTuple):
     offset: int
     stride: int
 
-    def sources(self, data: int) -> Sequence[Any]:
-        start, type = data + self.offset, self.descriptor_type
-        if type == _INLINE:
-            return ctypes.string_at(start, self.descriptor_count)
-        addresses = [start + index * self.stride for index in range(self.descriptor_count)]
-        if type in _TEXEL_BUFFERS:
-            return [OBJECTS[ctypes.c_uint64.from_address(each).value] for each in addresses]
-        layout = element_type(
-            "VkDescriptorBufferInfo" if type in _BUFFERS else "VkDescriptorImageInfo"
-        )
-        return [Struct(layout.from_address(each)) for each in addresses]
-
 
 @command
 def create_descriptor_update_template(device: Device, info: Struct) -> Wrapper:
@@ -269,5 +260,5 @@ def create_descriptor_update_template(device: Device, info: Struct) -> Wrapper:
 def update_descriptor_set_with_template(
     device: Device, set: DescriptorSet, template: Wrapper, data: int
 ) -> None:
-    for entry in template.inner:
-        set.write(entry.dst_binding, entry.dst_array_element, entry.sources(data))
+    for binding, element, count, type, offset, stride in template.inner:
+        set.write(binding, element, count, type, data + offset, stride)

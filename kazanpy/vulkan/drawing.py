@@ -1,4 +1,4 @@
-"""The commands that bind, set state, draw and dispatch."""
+"""The commands that bind, set state, draw and dispatch. The commonest have native twins."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -7,15 +7,15 @@ from kazanpy import device as core
 from kazanpy.errors import UsageError
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.vulkan.command_buffers import CommandBuffer
+from kazanpy.vulkan.command_log import SLOTS, Call, Slot
 from kazanpy.vulkan.descriptors import DescriptorSet
 from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.memory import Buffer
+from kazanpy.vulkan.objects import Object
 from kazanpy.vulkan.pipeline_state import FACES, stencil_ops, viewport
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.render_passes import rect
 from kazanpy.vulkan.structs import Struct
-
-_INDEX_SIZES = {vk.INDEX_TYPE_UINT16: 2, vk.INDEX_TYPE_UINT32: 4, vk.INDEX_TYPE_UINT8: 1}
 
 _SETTERS: dict[str, tuple[str, Callable[..., object]]] = {
     "LineWidth": ("line_width", float),
@@ -44,12 +44,12 @@ _SETTERS: dict[str, tuple[str, Callable[..., object]]] = {
 
 def _setter(setting: str, convert: Callable[..., object]) -> Callable[..., None]:
     def set_one(buffer: CommandBuffer, *values: object) -> None:
-        buffer.state.set(setting, convert(*values))
+        buffer.set(setting, convert(*values))
 
     def set_faces(buffer: CommandBuffer, mask: int, *values: object) -> None:
         for bit, face in enumerate(FACES):
             if mask >> bit & 1:
-                buffer.state.set(setting.format(face), convert(*values))
+                buffer.set(setting.format(face), convert(*values))
 
     return set_faces if "{}" in setting else set_one
 
@@ -58,20 +58,36 @@ for _name, _rule in _SETTERS.items():
     commands(f"vkCmdSet{_name}")(_setter(*_rule))
 
 
+def _set_array(
+    buffer: CommandBuffer,
+    name: str,
+    slot: Slot,
+    first: int,
+    given: Sequence[Struct],
+    convert: Callable[[Struct], object],
+) -> None:
+    """The first element goes in the log, and the rest are settings."""
+    if given and not first:
+        buffer.log.change_to_bytes(slot, bytes(given[0].raw))
+        first, given = 1, given[1:]
+    if given:
+        buffer.set_elements(name, first, [convert(each) for each in given])
+
+
 @command
 def cmd_set_viewport(buffer: CommandBuffer, first: int, viewports: Sequence[Struct]) -> None:
-    buffer.state.set_elements("viewports", first, [viewport(each) for each in viewports])
+    _set_array(buffer, "viewports", Slot.VIEWPORT, first, viewports, viewport)
 
 
 @command
 def cmd_set_viewport_with_count(buffer: CommandBuffer, viewports: Sequence[Struct]) -> None:
-    buffer.state.set("viewport_count", len(viewports))
+    buffer.set("viewport_count", len(viewports))
     cmd_set_viewport(buffer, 0, viewports)
 
 
 @command
 def cmd_set_scissor(buffer: CommandBuffer, first: int, scissors: Sequence[Struct]) -> None:
-    buffer.state.set_elements("scissors", first, [rect(each) for each in scissors])
+    _set_array(buffer, "scissors", Slot.SCISSOR, first, scissors, rect)
 
 
 @command
@@ -79,12 +95,19 @@ def cmd_set_scissor_with_count(buffer: CommandBuffer, scissors: Sequence[Struct]
     cmd_set_scissor(buffer, 0, scissors)
 
 
+def _check_slots(what: str, first: int, count: int, limit: int = SLOTS) -> None:
+    if first + count > limit:
+        raise UsageError(f"there is no {what} {first + count - 1}. The last is {limit - 1}.")
+
+
+def _handle(of: Object | None) -> int:
+    return of.handle if of else 0
+
+
 @command
-def cmd_bind_pipeline(buffer: CommandBuffer, point: int, pipeline: Any) -> None:
-    if point == vk.PIPELINE_BIND_POINT_COMPUTE:
-        buffer.state.compute = pipeline.inner
-    else:
-        buffer.state.bind_graphics(pipeline)
+def cmd_bind_pipeline(buffer: CommandBuffer, point: int, pipeline: Object | None) -> None:
+    _check_slots("bind point", point, 1, 2)
+    buffer.log.change(Slot.PIPELINE + point, _handle(pipeline))
 
 
 @command
@@ -96,7 +119,12 @@ def cmd_bind_descriptor_sets(
     sets: Sequence[DescriptorSet | None],
     offsets: Sequence[int],
 ) -> None:
-    buffer.state.sets[point].bind(first, sets, iter(offsets))
+    _check_slots("bind point", point, 1, 2)
+    _check_slots("descriptor set", first, len(sets))
+    for offset in offsets:
+        buffer.log.change(Slot.OFFSET, offset)
+    for i, each in enumerate(sets):
+        buffer.log.change(Slot.SET + point * SLOTS + first + i, _handle(each), i, len(offsets))
 
 
 @command
@@ -105,12 +133,12 @@ def cmd_push_constants(
 ) -> None:
     if offset + len(data) > PUSH_CONSTANT_SIZE:
         raise UsageError(f"push constants end at byte {PUSH_CONSTANT_SIZE}.")
-    buffer.state.push_constants[offset : offset + len(data)] = data
+    buffer.log.push_constants[offset : offset + len(data)] = data
 
 
 @command
 def cmd_bind_index_buffer(buffer: CommandBuffer, indices: Buffer, offset: int, type: int) -> None:
-    buffer.state.index_buffer = core.IndexBuffer(indices.range(offset), _INDEX_SIZES[type])
+    buffer.log.change(Slot.INDEX_BUFFER, _handle(indices), offset, type)
 
 
 @commands("vkCmdBindVertexBuffers", "vkCmdBindVertexBuffers2")
@@ -122,77 +150,47 @@ def cmd_bind_vertex_buffers(
     sizes: Sequence[int] = (),
     strides: Sequence[int] = (),
 ) -> None:
-    ranges = zip(buffers, offsets, sizes or [vk.WHOLE_SIZE] * len(buffers), strict=True)
-    buffer.state.bind_vertex_buffers(
-        first, [each.range(start, size) for each, start, size in ranges]
-    )
+    _check_slots("vertex buffer", first, len(buffers))
+    for i, each in enumerate(buffers):
+        size = sizes[i] if sizes else vk.WHOLE_SIZE
+        buffer.log.change(Slot.VERTEX_BUFFER + first + i, _handle(each), offsets[i], size)
     if strides:
-        buffer.state.set_elements("strides", first, strides)
-
-
-def _draw(buffer: CommandBuffer, *, indexed: bool) -> core.Draw:
-    draw = buffer.state.draw()
-    if indexed:
-        if buffer.state.index_buffer is None:
-            raise UsageError("no index buffer is bound.")
-        draw.index_buffer = buffer.state.index_buffer
-    buffer.add_draw(draw)
-    return draw
+        buffer.set_elements("strides", first, strides)
 
 
 @command
-def cmd_draw(buffer: CommandBuffer, *counts: int) -> None:
-    draw = _draw(buffer, indexed=False)
-    draw.count, draw.instance_count, draw.first, draw.first_instance = counts
-    buffer.log_after(draw)
+def cmd_draw(buffer: CommandBuffer, *numbers: int) -> None:
+    buffer.log.call(Call.DRAW, (*numbers, numbers[-1]))
 
 
 @command
-def cmd_draw_indexed(buffer: CommandBuffer, *counts: int) -> None:
-    draw = _draw(buffer, indexed=True)
-    draw.count, draw.instance_count, draw.first, draw.vertex_offset, draw.first_instance = counts
-    buffer.log_after(draw)
+def cmd_draw_indexed(buffer: CommandBuffer, *numbers: int) -> None:
+    buffer.log.call(Call.INDEXED, numbers)
 
 
-def _indirect(*, indexed: bool) -> Callable[..., None]:
+def _indirect(kind: Call) -> Callable[..., None]:
     def draw(buffer: CommandBuffer, source: Buffer, offset: int, *rest: Any) -> None:
         *counter, count, stride = rest
-        count_buffer = counter[0].range(counter[1]) if counter else None
-        indirect = core.Indirect(source.range(offset), count, stride, count_buffer)
-        _draw(buffer, indexed=indexed).indirect = indirect
+        counted = (counter[0].handle, counter[1]) if counter else ()
+        buffer.log.call(kind, (count, stride), (source.handle, offset, *counted))
 
     return draw
 
 
-commands("vkCmdDrawIndirect", "vkCmdDrawIndirectCount")(_indirect(indexed=False))
-commands("vkCmdDrawIndexedIndirect", "vkCmdDrawIndexedIndirectCount")(_indirect(indexed=True))
-
-
-def _dispatch(buffer: CommandBuffer, groups: Any, base: Any = (0, 0, 0)) -> None:
-    state = buffer.state
-    if state.compute is None:
-        raise UsageError("no compute pipeline is bound.")
-    bindings, push = (
-        state.sets[vk.PIPELINE_BIND_POINT_COMPUTE].bindings,
-        bytes(state.push_constants),
-    )
-    buffer.add(
-        core.Dispatch(
-            pipeline=state.compute, groups=groups, base=base, bindings=bindings, push_constants=push
-        )
-    )
+commands("vkCmdDrawIndirect", "vkCmdDrawIndirectCount")(_indirect(Call.DRAW))
+commands("vkCmdDrawIndexedIndirect", "vkCmdDrawIndexedIndirectCount")(_indirect(Call.INDEXED))
 
 
 @command
 def cmd_dispatch(buffer: CommandBuffer, *groups: int) -> None:
-    _dispatch(buffer, groups)
+    buffer.log.call(Call.DISPATCH, groups)
 
 
 @command
 def cmd_dispatch_base(buffer: CommandBuffer, *numbers: int) -> None:
-    _dispatch(buffer, numbers[3:], numbers[:3])
+    buffer.log.call(Call.DISPATCH, numbers[3:] + numbers[:3])
 
 
 @command
 def cmd_dispatch_indirect(buffer: CommandBuffer, source: Buffer, offset: int) -> None:
-    _dispatch(buffer, source.range(offset))
+    buffer.log.call(Call.DISPATCH, (), (source.handle, offset))

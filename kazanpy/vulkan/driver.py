@@ -2,15 +2,16 @@
 
 import ctypes
 import importlib
+import itertools
 import threading
 from typing import Any
 
 from kazanpy.jit.library.gates import Gates
 from kazanpy.vulkan import exiting
-from kazanpy.vulkan.draw_log import NATIVE_COMMANDS, native_entry_point
 from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, report
 from kazanpy.vulkan.loading.files import EXPORTS
 from kazanpy.vulkan.logical import Device
+from kazanpy.vulkan.native_commands import NATIVE_COMMANDS, native_entry_point
 from kazanpy.vulkan.objects import OBJECTS
 from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, Declaration, vk
 
@@ -36,6 +37,9 @@ _kept: list[object] = []
 """Keeps alive what native entry points are made of, and those that were handed out before there
 were gates."""
 
+NATIVE_AFTER = 256
+"""So many calls in Python take about as long as fetching a command's native twin."""
+
 _INTERFACE_VERSION = 5
 """Of the loader's interface with drivers. Loaders for Vulkan 1.1 and later have it."""
 
@@ -56,6 +60,29 @@ def _answer_at_exit(name: str) -> tuple[int, int]:
     return vk.ERROR_DEVICE_LOST if has_result and not ends else vk.SUCCESS, 0
 
 
+def _entry_point(name: str) -> tuple[Any, int]:
+    """A command with a native twin starts in Python, and changes over once it proves common."""
+    handler, calls = HANDLERS[name], itertools.count(1)
+
+    def counting(*arguments: Any) -> None:
+        handler(*arguments)
+        if next(calls) == NATIVE_AFTER:
+            gates.redirect(entrance, native())
+
+    def native() -> int:
+        _kept.append(kernel := native_entry_point(name, address))
+        return kernel.address
+
+    has_twin = name in NATIVE_COMMANDS
+    function = make_entry_point(name, counting if has_twin and _gates else handler)
+    address = ctypes.cast(function, ctypes.c_void_p).value or 0
+    if not _gates:
+        return function, native() if has_twin else address
+    gates = _gates[0]
+    entrance = gates.open(function, *_answer_at_exit(name))
+    return function, entrance
+
+
 def address_of(name: str) -> int:
     """Of a command's C function; 0 if the driver does not have the command."""
     name = _declared_name(name)
@@ -63,15 +90,7 @@ def address_of(name: str) -> int:
         return 0
     with _making:
         if name not in _made:
-            function = make_entry_point(name)
-            address = ctypes.cast(function, ctypes.c_void_p).value or 0
-            if name in NATIVE_COMMANDS:
-                kernel = native_entry_point(name, address)
-                _kept.extend([function, kernel])
-                function, address = type(function)(kernel.address), kernel.address
-            if _gates:
-                address = _gates[0].open(function, *_answer_at_exit(name))
-            _made[name] = function, address
+            _made[name] = _entry_point(name)
         return _made[name][1]
 
 

@@ -132,9 +132,9 @@ class _Signature:
         return vk.INCOMPLETE if short else int(result)
 
 
-def make_entry_point(name: str) -> Any:
-    """A ctypes function for a command that has a handler."""
-    handler, signature = HANDLERS[name], _Signature(name)
+def make_entry_point(name: str, handler: Callable[..., Any] | None = None) -> Any:
+    """A ctypes function for a command that has a handler, or is given one."""
+    handler, signature = handler or HANDLERS[name], _Signature(name)
     readers, has_result = signature.readers, signature.result.base == "VkResult"
 
     def enter(*given: Any) -> int:

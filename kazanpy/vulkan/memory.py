@@ -16,6 +16,7 @@ from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.logical import Device
 from kazanpy.vulkan.objects import Object, Status
 from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.set_contents import Sampler, View
 from kazanpy.vulkan.structs import Struct
 
 FORMATS_BY_NUMBER = {format.number: format for format in FORMATS.values()}
@@ -98,7 +99,7 @@ class Image(Object):
 
 
 class Wrapper(Object):
-    """An object that is just one of the device's: a view, a sampler, a module."""
+    """An object that is just one value, such as a module."""
 
     def __init__(self, inner: Any) -> None:
         self.inner = inner
@@ -224,13 +225,11 @@ def get_image_subresource_layout(device: Device, image: Image, part: Struct, out
 
 
 @command
-def create_buffer_view(device: Device, info: Struct) -> Wrapper:
-    return Wrapper(
-        core.BufferView(info.buffer.range(info.offset, info.range), format_of(info.format))
-    )
+def create_buffer_view(device: Device, info: Struct) -> View:
+    return View(core.BufferView(info.buffer.range(info.offset, info.range), format_of(info.format)))
 
 
-class ImageView(Wrapper):
+class ImageView(View):
     """As an attachment a view has all its format's aspects, whichever it is sampled as."""
 
     def __init__(self, info: Struct) -> None:
@@ -253,7 +252,7 @@ def create_image_view(device: Device, info: Struct) -> ImageView:
 
 
 @command
-def create_sampler(device: Device, info: Struct) -> Wrapper:
+def create_sampler(device: Device, info: Struct) -> Sampler:
     reduction = info.find("VkSamplerReductionModeCreateInfo")
     addresses = [core.AddressMode(getattr(info, f"address_mode_{axis}")) for axis in "uvw"]
     has_border = core.AddressMode.CLAMP_TO_BORDER in addresses
@@ -273,7 +272,7 @@ def create_sampler(device: Device, info: Struct) -> Wrapper:
         max_anisotropy=info.max_anisotropy if info.anisotropy_enable else 1.0,
         reduction=ReductionMode(reduction.reduction_mode if reduction else 0),
     )
-    return Wrapper(sampler)
+    return Sampler(sampler)
 
 
 @command

@@ -37,6 +37,8 @@ class GraphicsPipeline(Object):
         self.settings = static_settings(info, self.dynamic, models)
         self._variants: dict[core.PipelineState, core.GraphicsPipeline] = {}
         self._variant(self.settings)  # so that stages that do not link fail now
+        self.patterns: dict[Any, Any] = {}
+        """For `set_tables`."""
         self._latest: tuple[Settings, Resolved] | None = None
 
     def resolve(self, dynamic: Settings) -> Resolved:
@@ -58,6 +60,12 @@ class GraphicsPipeline(Object):
         if state not in self._variants:
             self._variants[state] = core.GraphicsPipeline(self._stages, state)
         return self._variants[state]
+
+
+class ComputePipeline(Object):
+    def __init__(self, info: Struct) -> None:
+        self.inner = core.ComputePipeline(_stage(info.stage))
+        self.patterns: dict[Any, Any] = {}
 
 
 def _stage(info: Struct) -> Stage:
@@ -106,10 +114,7 @@ def create_graphics_pipelines(device: Device, cache: object, infos: Sequence[Str
 
 @command
 def create_compute_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> Partly:
-    def create(info: Struct) -> Wrapper:
-        return Wrapper(core.ComputePipeline(_stage(info.stage)))
-
-    return _create_all("vkCreateComputePipelines", infos, create)
+    return _create_all("vkCreateComputePipelines", infos, ComputePipeline)
 
 
 @command

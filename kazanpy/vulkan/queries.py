@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from kazanpy import device as core
 from kazanpy.errors import UsageError
 from kazanpy.vulkan.command_buffers import CommandBuffer
+from kazanpy.vulkan.command_log import Slot
 from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.logical import Device, timestamp
 from kazanpy.vulkan.memory import Buffer
@@ -25,6 +26,9 @@ class QueryPool(Object):
         if first + count > len(self.values):
             raise UsageError(f"queries {first} to {first + count - 1} are not all in the pool.")
         return slice(first, first + count)
+
+    def counter(self, query: int) -> core.Buffer:
+        return core.Buffer(self.values[self.span(query, 1)])
 
     def finish(self, device: Device, span: slice) -> None:
         device.change(lambda: self.available[span].fill(True))
@@ -96,12 +100,14 @@ def _finish(buffer: CommandBuffer, pool: QueryPool, query: int, *, stamp: bool) 
 
 @command
 def cmd_begin_query(buffer: CommandBuffer, pool: QueryPool, query: int, flags: int) -> None:
-    buffer.state.query = core.Buffer(pool.values[pool.span(query, 1)])
+    buffer.query = pool.counter(query)
+    buffer.log.change(Slot.QUERY, pool.handle, query)
 
 
 @command
 def cmd_end_query(buffer: CommandBuffer, pool: QueryPool, query: int) -> None:
-    buffer.state.query = None
+    buffer.query = None
+    buffer.log.change(Slot.QUERY, 0)
     _finish(buffer, pool, query, stamp=False)
 
 

@@ -20,19 +20,15 @@ class Rendering:
         self.suspends = False
         self.afterwards: list[Any] = []
         """What waits for the draws so far."""
-        self._draws: list[core.Draw] = []
-        self._samples = 1
-
-    def add(self, draw: core.Draw, samples: int) -> None:
-        self._draws.append(draw)
-        self._samples = samples
+        self.draws: list[Any] = []
+        """Ranges of the buffer's own log, and what secondary buffers have drawn."""
 
     def keep_contents(self) -> None:
         self.frame = _changed(self.frame, lambda each: replace(each, load=core.LoadOp.LOAD))
 
     def finish(self, *, last: bool) -> list[Any]:
         """The commands for what has been recorded since the last call."""
-        part = replace(self.frame, draws=self._draws, samples=self._samples)
+        part = replace(self.frame, draws=self.draws)
         if not last or self.suspends:
             part = _changed(
                 part, lambda each: replace(each, store=core.StoreOp.STORE, resolve=None)
@@ -42,8 +38,9 @@ class Rendering:
             each.resolve or each.load == core.LoadOp.CLEAR for each in attachments
         )
         commands = [part] * bool(matters) + self.afterwards
-        self._draws, self.afterwards = [], []
-        self.keep_contents()
+        self.draws, self.afterwards = [], []
+        if not last:
+            self.keep_contents()
         return commands
 
 

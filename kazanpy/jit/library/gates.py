@@ -39,7 +39,7 @@ class Gates:
         """`keep` holds the memory that the host may use until it ends, which is after Python."""
         self._table = _Table.from_address(table)
         gates = (_Gate * self._table.count).from_address(table + ctypes.sizeof(_Table))
-        self._unused = iter(gates)
+        self._gates, self._unused = gates, iter(gates)
         self._kept = [keep]
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._kept))
         if embedded:
@@ -56,6 +56,10 @@ class Gates:
         gate.refusal, gate.output = refusal, output
         gate.target = ctypes.cast(function, ctypes.c_void_p).value
         return int(gate.entrance)
+
+    def redirect(self, entrance: int, target: int) -> None:
+        """Gives an open gate another function, even while threads pass through it."""
+        next(gate for gate in self._gates if gate.entrance == entrance).target = target
 
 
 class _Closer:

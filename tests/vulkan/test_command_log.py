@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.vulkan.binding import VK
-from kazanpy.vulkan.draw_log import CAPACITY
+from kazanpy.vulkan.command_log import FIRST_CAPACITY
 from tests.vulkan.gpu import GRAPHICS, SIZE, floats, words
 from tests.vulkan.test_drawing import from_pixels
 
@@ -15,7 +15,7 @@ def test_long_runs_of_draws_keep_their_numbers_and_push_constants(gpu):
         commands.BindPipeline(GRAPHICS, from_pixels(gpu, "POINT_LIST"))
         commands.BindVertexBuffers(0, 1, [points.handle], [0])
         commands.BindIndexBuffer(gpu.buffer(words(*range(5, 13))).handle, 0, VK.INDEX_TYPE_UINT32)
-        for indexed, count in [(False, 2 * CAPACITY + 7), (True, 40), (False, 1), (True, 2)]:
+        for indexed, count in [(False, 9 * FIRST_CAPACITY + 7), (True, 40), (False, 1), (True, 2)]:
             for value, x, instances in chance.integers(0, SIZE, (count, 3)).tolist():
                 commands.push(value, 0)
                 if indexed:

@@ -1,0 +1,129 @@
+"""A command buffer's log: what it binds, draws and dispatches, as plain numbers.
+
+Native code appends to it (`native_commands`), and it is read in bulk when the buffer ends
+(`decoding`). A *change* puts values in one slot of the bound state, and a *call* is a draw or a
+dispatch, which sees the latest change to each slot.
+"""
+
+import struct
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
+
+FIRST_CAPACITY = 64
+
+SLOTS = 32
+"""Of sets at one bind point, and of vertex buffers."""
+
+
+class Slot(IntEnum):
+    """With the values that each holds. Objects are handles."""
+
+    PIPELINE = 0  # two, by bind point: the pipeline
+    INDEX_BUFFER = 2  # buffer, offset, VkIndexType
+    VIEWPORT = 3  # the first VkViewport
+    SCISSOR = 4  # the first VkRect2D
+    SETTINGS = 5  # the number of the other dynamic state
+    QUERY = 6  # pool, query
+    OFFSET = 7  # one dynamic offset. Those of a command come just before its sets
+    VERTEX_BUFFER = 8  # SLOTS: buffer, offset, size
+    SET = 8 + SLOTS  # SLOTS for each bind point: set, its place in its command, how many offsets
+
+
+class Call(IntEnum):
+    """With the numbers that each has. Indirect ones have none but a count and a stride."""
+
+    DRAW = 0  # count, instances, first, vertex offset, first instance
+    INDEXED = 1
+    DISPATCH = 2  # groups, base
+
+
+CHANGE = np.dtype([("slot", np.int64), ("values", np.int64, 3)])
+
+CALL = np.dtype(
+    [
+        ("kind", np.int32),
+        ("changes", np.int32),  # how many came before it
+        ("numbers", np.uint32, 6),
+        ("buffers", np.int64, (2, 2)),  # handle and offset of the indirect commands, and of a count
+        ("push_constants", np.uint8, PUSH_CONSTANT_SIZE),
+    ]
+)
+
+LIST = np.dtype([("address", ADDRESS), ("count", np.int32), ("capacity", np.int32)])
+
+LOG = np.dtype(
+    [
+        ("loader", np.int64),
+        ("in_python", ADDRESS),
+        ("changes", LIST),
+        ("calls", LIST),
+        ("in_pass", np.int64),
+        ("push_constants", np.uint8, PUSH_CONSTANT_SIZE),
+    ]
+)
+"""What a command buffer's handle points at."""
+
+IN_PYTHON = np.zeros(32, ADDRESS)
+"""The entry point that each native command falls back on."""
+
+_change = struct.Struct("q3Q").pack
+_call = struct.Struct("2i6I4Q").pack
+
+
+class _List:
+    def __init__(self, header: NDArray[Any], dtype: np.dtype[Any]) -> None:
+        self._header, self._dtype = header, dtype
+        # A memoryview is several times quicker to index than an array.
+        self._count = header["count"].data
+        self._bytes = np.empty(0, np.uint8).data
+
+    def __len__(self) -> int:
+        return int(self._count[0])
+
+    def append(self, entry: bytes) -> None:
+        start = len(self) * len(entry)
+        if start == len(self._bytes):
+            capacity = max(2 * len(self), FIRST_CAPACITY)
+            larger = np.empty(capacity * len(entry), np.uint8)
+            larger[:start] = self._bytes
+            self._header[0], self._bytes = (larger.ctypes.data, len(self), capacity), larger.data
+        self._bytes[start : start + len(entry)] = entry
+        self._count[0] += 1
+
+    def copy(self) -> NDArray[Any]:
+        return np.array(self._bytes[: len(self) * self._dtype.itemsize]).view(self._dtype)
+
+    def clear(self) -> None:
+        self._count[0] = 0
+
+
+class CommandLog:
+    def __init__(self) -> None:
+        self.memory = np.zeros(LOG.itemsize, np.uint8)
+        self.record = self.memory.view(LOG)
+        self.record["in_python"] = IN_PYTHON.ctypes.data
+        self.push_constants = self.record["push_constants"][0].data
+        self.changes = _List(self.record["changes"], CHANGE)
+        self.calls = _List(self.record["calls"], CALL)
+
+    def clear(self) -> None:
+        self.changes.clear()
+        self.calls.clear()
+        self.push_constants[:] = bytes(PUSH_CONSTANT_SIZE)
+
+    def change(self, slot: int, first: int, second: int = 0, third: int = 0) -> None:
+        self.changes.append(_change(slot, first, second, third))
+
+    def change_to_bytes(self, slot: int, data: bytes) -> None:
+        self.change(slot, *memoryview(data).cast("Q"))
+
+    def call(self, kind: Call, numbers: tuple[int, ...], buffers: tuple[int, ...] = ()) -> None:
+        words = [number & 0xFFFFFFFF for number in (*numbers, *[0] * 6)[:6]]
+        head = _call(kind, len(self.changes), *words, *(*buffers, 0, 0, 0, 0)[:4])
+        self.calls.append(head + self.push_constants)

@@ -1,0 +1,121 @@
+"""Makes the descriptor tables of many calls at once, from the sets that they have bound.
+
+Sets of one *shape* differ only in addresses and sizes. So the device checks the first of each shape
+against a stage, and its table is the pattern for the rest.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.calls import addresses_of, stretches
+from kazanpy.device.descriptors import NULL_ADDRESS, Binder
+from kazanpy.device.memory import Keeper
+from kazanpy.errors import UsageError
+from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE, BoundStage
+from kazanpy.spirv.stage import Stage
+from kazanpy.vulkan.command_log import SLOTS, Slot
+from kazanpy.vulkan.history import History, numbered, objects_of
+from kazanpy.vulkan.set_contents import NO_CONTENTS, Contents
+
+_MOST_PATTERNS = 1024
+"""That a pipeline keeps."""
+
+
+class Pattern(NamedTuple):
+    """The tables of a pipeline's stages, end to end."""
+
+    stages: tuple[BoundStage, ...]
+    starts: NDArray[np.int64]
+    """Of each stage's table, in bytes."""
+    variants: NDArray[np.int32]
+    filled: NDArray[np.intp]
+    """The descriptors that come from a set. The rest are null."""
+    sources: NDArray[np.intp]
+    """For each of those: its set's column, its place there, and which of the set's dynamic offsets
+    it takes, or -1."""
+
+
+def _pattern(stages: Sequence[Stage], sets: Mapping[int, Contents]) -> Pattern:
+    bindings = {
+        (number, binding): each.descriptors[places.start : places.stop]
+        for number, each in sets.items()
+        for binding, places in each.arrangement.places.items()
+    }
+    binder, columns = Binder(Keeper()), list(sets)
+    bound, starts, table, sources = [], [], b"", []
+    for stage in stages:
+        shaped, entries = binder.entries(stage, bindings)
+        position = len(table) // DESCRIPTOR.itemsize + 1
+        for resource, state in zip(stage.resources, shaped.resources, strict=True):
+            places, dynamic, _ = sets[resource.set].arrangement
+            for i, place in enumerate(places[resource.binding][: state.length], position):
+                sources.append((i, columns.index(resource.set), place, dynamic.get(place, -1)))
+            position += state.length
+        bound.append(shaped)
+        starts.append(len(table))
+        table += entries
+    found = np.array(sources, np.intp).reshape(-1, 4).T
+    variants = np.frombuffer(table, DESCRIPTOR)["variant"]
+    return Pattern(tuple(bound), np.array(starts), variants, found[0], found[1:])
+
+
+class BoundSets:
+    """At one bind point. Arrays have a row for each call, and a column for each set number."""
+
+    def __init__(self, history: History, point: int, keeper: Keeper) -> None:
+        first = Slot.SET + point * SLOTS
+        self._numbers = [n for n in range(SLOTS) if first + n in history.changed] or [0]
+        self._keeper, self._values = keeper, history.values[:, 0]
+        binds = ((history.slots >= first) & (history.slots < first + SLOTS)).nonzero()[0]
+        binds = np.concatenate([binds, [-1]])
+        handles, place, offset_count = history.values[binds].T
+        found, held = objects_of(handles, lambda each: each.contents())
+        self._contents: list[Contents] = keeper.keep([each or NO_CONTENTS for each in found])
+
+        taken = np.array([len(each.arrangement.dynamic) for each in self._contents])[held]
+        before = taken.cumsum() - taken
+        before -= before[np.arange(len(binds)) - place]
+        if np.count_nonzero(before + taken > offset_count):
+            raise UsageError("descriptor sets are bound with too few dynamic offsets.")
+        of_change = np.zeros((2, len(history.values)), np.intp)
+        of_change[:, binds] = held, binds - place - offset_count + before
+        latest = np.array([history.latest(first + number) for number in self._numbers]).T
+        self._held, self._first_offsets = of_change[0][latest], of_change[1][latest]
+
+        entries = [each.entries for each in self._contents]
+        self._entries = np.frombuffer(b"".join(entries), np.int64).reshape(-1, 3)
+        lengths = np.fromiter(map(len, entries), np.intp) // self._entries.strides[0]
+        self._starts = lengths.cumsum() - lengths
+        self.shapes = list(numbered([each.shape for each in self._contents])[self._held].T)
+        """Columns, in which equal numbers mean equal shapes."""
+
+    def pattern(self, stages: Sequence[Stage], known: dict[Any, Pattern], row: int) -> Pattern:
+        """`known` is the pipeline's own."""
+        held = [self._contents[number] for number in self._held[row].tolist()]
+        key = *self._numbers, *(each.shape for each in held)
+        if (pattern := known.get(key)) is None:
+            if len(known) >= _MOST_PATTERNS:
+                known.clear()
+            pattern = known[key] = _pattern(stages, dict(zip(self._numbers, held, strict=True)))
+        return pattern
+
+    def tables(self, pattern: Pattern, rows: NDArray[np.intp]) -> NDArray[np.int64]:
+        """For each of some calls, the address of each stage's table."""
+        columns, places, dynamic = pattern.sources
+        moved, held = (dynamic >= 0).nonzero()[0], self._held[rows]
+        offsets = self._values[self._first_offsets[rows][:, columns[moved]] + dynamic[moved]]
+        starts, stretch = stretches(held, offsets)
+        entries = self._entries.take(self._starts[held[starts]][:, columns] + places, axis=0)
+        addresses, sizes, room = entries[..., 0], entries[..., 1], entries[..., 2]
+        if len(moved):
+            offsets = np.minimum(offsets[starts], room[:, moved])
+            addresses[:, moved] += offsets
+            sizes[:, moved] = np.minimum(sizes[:, moved], room[:, moved] - offsets)
+        tables = self._keeper.keep(np.zeros((len(starts), len(pattern.variants)), DESCRIPTOR))
+        tables["address"], tables["variant"] = NULL_ADDRESS, pattern.variants
+        tables["address"][:, pattern.filled] = addresses
+        tables["size"][:, pattern.filled] = np.minimum(sizes, LARGEST_RANGE)
+        return addresses_of(tables)[stretch, None] + pattern.starts
