@@ -1,7 +1,6 @@
 """Dispatches, checked and compiled once so that they can run many times."""
 
 import math
-import time
 from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -10,19 +9,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.addresses import ADDRESS_TABLE
-from kazanpy.device.calls import DISPATCH_CALL, Dispatches
+from kazanpy.device.calls import DISPATCH_CALL, Dispatches, addresses_of
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.resources import Buffer
+from kazanpy.device.series import run_series, series_kernel
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.jit.control import Var, call, counting, loop, when
-from kazanpy.jit.kernel import Kernel, cached_kernel, seldom
-from kazanpy.jit.kinds import I32, LANES, PTR
-from kazanpy.jit.memory import Array, Pointer, fence
+from kazanpy.jit.kernel import Kernel, cached_kernel
+from kazanpy.jit.kinds import LANES
 from kazanpy.jit.target import Target, current_target
-from kazanpy.jit.value import Value, constant
 from kazanpy.jit.workers import Watch, run_parallel, thread_count
 from kazanpy.shader import compute
 from kazanpy.shader.bindings import BoundStage
@@ -32,39 +29,6 @@ MAX_GROUPS = ((1 << 31) - 1 - LANES, 65535, 65535)
 
 _RUN_INVOCATIONS = 4096
 """A thread takes about this many at once, unless that would leave other threads idle."""
-
-_PATIENCE = 1 << 15
-"""How often a thread looks whether the others have finished a dispatch, before it takes a nap."""
-_NAP = 1e-4
-
-_RUN_SERIES = (PTR, PTR, PTR, I32, I32, PTR, PTR)
-
-
-@seldom
-def _run_series(
-    run_workgroups: Pointer,
-    dispatches: Pointer,
-    busy_threads: Pointer,
-    start: Value,
-    end: Value,
-    shared: Pointer,
-    frames: Pointer,
-) -> Value:
-    """A kernel: a thread's share of some dispatches, each of which ends before the next begins.
-    No thread waits for one that is yet to come. Gives the dispatch to go on from."""
-    reached = Var(start)
-    with loop() as series:
-        series.leave(reached.value == end)
-        busy = Array(busy_threads, (np.int32, LANES)).at(reached.value)
-        busy.atomic("add", constant(I32, 1))
-        call(run_workgroups, Array(dispatches, compute.DISPATCH).at(reached.value), shared, frames)
-        busy.atomic("add", constant(I32, -1))
-        with counting(0, _PATIENCE), when(busy.load_atomic(I32) == 0):
-            fence()
-            reached.value += 1
-            series.repeat()
-        series.leave()
-    return reached.value
 
 
 def _tabulated(command: Dispatch) -> Dispatches:
@@ -125,7 +89,8 @@ class RecordedDispatches:
         self._shaders = [_shader(states[number]) for number in used.nonzero()[0].tolist()]
         self._numbers = (used.cumsum() - 1)[calls["state"]]
         self._driver = lasting_kernel(compute.run_workgroups, compute.RUN_WORKGROUPS)
-        self._series = lasting_kernel(_run_series, _RUN_SERIES) if len(calls) > 1 else None
+        if len(calls) > 1:
+            series_kernel()  # so that it compiles meanwhile
         # An indirect dispatch starts a series, since those before it may write its counts.
         self._cuts = sorted({0, *calls["indirect"].nonzero()[0].tolist(), len(calls)})
 
@@ -165,16 +130,8 @@ class RecordedDispatches:
         threads = min(threads, int(records["runs"].max()))
         each = self._shared_size + self._frames_size + 64
         memory = [aligned_zeros(each, np.uint8) for _ in range(threads)]
-        busy, count = np.zeros((len(records), LANES), np.int32), len(records)
-
-        def work(index: int) -> None:
-            shared = memory[index].ctypes.data
-            scratch = shared, shared + self._shared_size
-            if self._series is None:
-                self._driver(records.ctypes.data, *scratch)
-                return
-            series, reached = (self._driver.address, records.ctypes.data, busy.ctypes.data), 0
-            while (reached := self._series(*series, reached, count, *scratch)) < count:
-                time.sleep(_NAP)
-
-        run_parallel(work, threads, watch)
+        own = [(start := part.ctypes.data, start + self._shared_size) for part in memory]
+        if len(records) > 1:
+            run_series(self._driver.address, addresses_of(records), own, watch)
+        else:
+            run_parallel(lambda i: self._driver(records.ctypes.data, *own[i]), threads, watch)

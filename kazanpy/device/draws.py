@@ -22,7 +22,7 @@ from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.device.spans import made_direct, restart_runs
 from kazanpy.device.tabulation import tabulate
-from kazanpy.device.viewports import dynamic_records
+from kazanpy.device.viewports import DynamicUse, dynamic_record, dynamic_records
 from kazanpy.errors import UsageError
 from kazanpy.jit.target import current_target
 from kazanpy.jit.workers import Watch
@@ -57,9 +57,8 @@ def _program(state: DrawState, targets: Targets, batch: int) -> Program:
 
 def _joined(parts: Sequence[Draws]) -> tuple[list[DrawState], NDArray[Any]]:
     """All the calls, and just the states that they use."""
-    calls = np.frombuffer(
-        bytearray().join([part.calls.view(np.uint8).data for part in parts]), DRAW_CALL
-    )
+    joined = bytearray().join([part.calls.view(np.uint8).data for part in parts])
+    calls = np.frombuffer(joined, DRAW_CALL)
     states: list[DrawState] = []
     start = 0
     for part in parts:
@@ -98,27 +97,32 @@ class DrawList:
         self._keeper = Keeper()
         self._calls["dynamic"] = self._dynamic_addresses()
         reads_buffers = self._has_indirect or self._restarts
-        self._fixed = None if reads_buffers else self._records(self._keeper, Watch())
+        self.fixed = None if reads_buffers else self._records(self._keeper, Watch())
+        """The records, if they are the same at every run."""
 
-    def _dynamic_addresses(self) -> NDArray[Any]:
-        calls = self._calls
-        numbers: dict[Any, int] = {}
-        keys = [
-            numbers.setdefault(
-                (state.dynamic, state.pipeline.state.depth_clamp, program.fills), len(numbers)
-            )
-            for state, program in zip(self._states, self.programs, strict=True)
-        ]
-        columns = np.array(keys, np.intp)[calls["state"]], calls["viewport"], calls["scissor"]
-        starts, stretch = stretches(*columns)
-        own, viewports, scissors = (each[starts] for each in columns)
-        records = dynamic_records(list(numbers), own, viewports, scissors, self._area)
+    def _dynamic_addresses(self) -> NDArray[Any] | int:
+        calls, area = self._calls, self._area
+        uses: dict[DynamicUse, int] = {}
+        numbers = []
+        for state, program in zip(self._states, self.programs, strict=True):
+            fixed = state.pipeline.state
+            chooses = program.chooses_viewports or fixed.rasterizer_discard
+            use = DynamicUse(state.dynamic, fixed.depth_clamp, program.fills, chooses)
+            numbers.append(uses.setdefault(use, len(uses)))
+        columns = [calls[name].tobytes() for name in ("viewport", "scissor")]
+        viewport, scissor = firsts = [calls[name][:1].tobytes() for name in ("viewport", "scissor")]
+        if len(uses) == 1 and columns == [each * len(calls) for each in firsts]:
+            return self._keeper.address(dynamic_record(use, viewport, scissor, area))
+        rows = np.array(numbers, np.intp)[calls["state"]], calls["viewport"], calls["scissor"]
+        starts, stretch = stretches(*rows)
+        own, viewports, scissors = (each[starts] for each in rows)
+        records = dynamic_records(list(uses), own, viewports, scissors, area)
         return addresses_of(self._keeper.keep(records))[stretch]
 
     def records(self, keeper: Keeper, watch: Watch) -> NDArray[Any]:
         """One for each draw, and a last one that counts the batches. Indirect commands and
         restarts are read from their buffers now."""
-        return self._records(keeper, watch) if self._fixed is None else self._fixed
+        return self._records(keeper, watch) if self.fixed is None else self.fixed
 
     def _records(self, keeper: Keeper, watch: Watch) -> NDArray[Any]:
         calls = made_direct(self._calls) if self._has_indirect else self._calls

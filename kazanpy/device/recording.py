@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 from functools import cache
-from typing import Protocol
+from itertools import groupby
+from typing import Any, Protocol
 
 from kazanpy.device.calls import Dispatches
 from kazanpy.device.commands import Command, Dispatch, RenderPass
@@ -11,6 +12,9 @@ from kazanpy.errors import UsageError
 from kazanpy.jit.kernel import compile_times
 from kazanpy.jit.tiers import haste
 from kazanpy.jit.workers import Watch
+
+_FEWEST_IN_SERIES = 4
+"""Fewer passes would not repay the compiling of its kernels."""
 
 
 class Step(Protocol):
@@ -36,13 +40,29 @@ def _step(command: Command) -> Step:
         return RecordedTransfer(command)
 
 
+def _is_small_pass(step: Step) -> bool:
+    return getattr(step, "is_small", False)
+
+
+def _joined(steps: list[Any], are_small_passes: bool) -> list[Step]:
+    if not are_small_passes or len(steps) < _FEWEST_IN_SERIES:
+        return steps
+    from kazanpy.device.pass_series import PassSeries
+
+    return [PassSeries(steps)]
+
+
 class Recording:
     """Commands that have been checked and compiled. Submitting runs no Python for each draw."""
 
     def __init__(self, commands: Iterable[Command]) -> None:
         commands = list(commands)
         with compile_times() as self.compile_seconds, haste(cache(lambda: is_light(commands))):
-            self._steps = [_step(command) for command in commands]
+            self._steps = [
+                step
+                for is_small, steps in groupby(map(_step, commands), _is_small_pass)
+                for step in _joined(list(steps), is_small)
+            ]
             for step in self._steps:
                 step.link()
 

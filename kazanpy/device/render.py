@@ -1,12 +1,12 @@
 """A render pass, checked and laid out once so that it can run many times."""
 
+import threading
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.addresses import ADDRESS_TABLE
-from kazanpy.device.attachments import Attachments
+from kazanpy.device.canvas import canvas_of
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.draws import DrawList
 from kazanpy.device.kernels import lasting_kernel
@@ -27,15 +27,14 @@ from kazanpy.raster.batches import RUN_BATCHES, run_batches
 from kazanpy.raster.clip import CLIP, clip
 from kazanpy.raster.interpolation import LOAD_CORNERS, load_corners
 from kazanpy.raster.pending import FLUSH, flush
-from kazanpy.raster.records import BATCH, BIN, FRAME, TILE
+from kazanpy.raster.records import BIN, FRAME
 from kazanpy.raster.rows import GATHER_ROWS, gather_rows
 from kazanpy.raster.tiles import RUN_TILES, run_tiles
 
-MAX_TILES = 1 << 20
-"""In all the layers of a pass."""
-
 _MOST_BATCHES = 1 << 22
 """In one round, where they are counted in 32 bits and each may have a record of statistics."""
+
+_SMALL_BATCHES, _SMALL_TILES = 256, 4096
 
 
 def common_kernels() -> dict[str, Kernel]:
@@ -53,7 +52,7 @@ _clippers: dict[Target, Kernel] = {}
 """Many programs never clip, so the first triangle that does has the kernel compiled."""
 
 
-def _clipper(*, wanted: bool) -> int:
+def clipper(*, wanted: bool) -> int:
     target = current_target()
     if wanted and target not in _clippers:
         _clippers[target] = cached_kernel(clip, CLIP)
@@ -64,64 +63,51 @@ class RecordedPass:
     """With multiview, it runs once for each view."""
 
     def __init__(self, command: RenderPass) -> None:
-        self._meter = Meter()
-        self._attachments = Attachments(command)
-        area, mask = self._attachments.area, command.view_mask
-        self._views = [view for view in range(mask.bit_length()) if mask >> view & 1] or [0]
-        self._layers = 1 if mask else command.layers
-        self._across = -(-(area.x + area.width) // TILE)
-        self._in_layer = self._across * -(-(area.y + area.height) // TILE)
-        self._tile_count = self._in_layer * self._layers
-        if self._tile_count > MAX_TILES:
-            raise LimitError(f"a pass has over {MAX_TILES * TILE * TILE:,} pixels in its layers.")
-        # A batch whose every triangle covers every tile should still fit in the arena.
-        largest_batch = min(BATCH, (1 << 21) // max(self._in_layer, 1))
-        self._draws = DrawList(command.draws, self._attachments.targets, area, largest_batch)
+        self._meter, self._command = Meter(), command
+        self._canvas = canvas = canvas_of(command, common_kernels)
+        self.planes = canvas.planes
+        self._draws = DrawList(command.draws, canvas.targets, canvas.area, canvas.largest_batch)
         self._has_effects = any(each.has_effects for each in self._draws.programs)
         """Geometry that writes to memory should not be run again for want of the clipper."""
-        self._kernels = common_kernels()
-        self._run_batches = self._kernels.pop("run_batches")
-        self._run_tiles = self._kernels.pop("run_tiles")
-        self._frames: dict[tuple[int, bool, bool], NDArray[Any]] = {}
+        self._run_batches, self._run_tiles = (
+            canvas.kernels["run_batches"],
+            canvas.kernels["run_tiles"],
+        )
         self._meter.lap("compile")
+
+    @property
+    def is_small(self) -> bool:
+        """It will most likely be one round, and can be begun again if it is not."""
+        canvas, draws = self._canvas, self._draws.fixed
+        if draws is None or self._has_effects or self._meter.is_on or len(canvas.views) > 1:
+            return False
+        has_pixels = canvas.area.width > 0 and canvas.area.height > 0
+        batches = int(draws["first_batch"][-1])
+        return has_pixels and canvas.tile_count <= _SMALL_TILES and batches <= _SMALL_BATCHES
 
     def link(self) -> None:
         """Waits for all the code that a pass of one round needs."""
         self._meter.start()
         for program in set(self._draws.programs):
             program.link()
-        self._frame(self._views[0], first=True, last=True)
+        self._canvas.frame(self._command, self._canvas.views[0], first=True, last=True)
         _ = self._run_batches.address, self._run_tiles.address
         self._meter.lap("compile")
 
-    def _frame(self, view: int, *, first: bool, last: bool) -> NDArray[Any]:
-        """The fixed part of a round's record."""
-        if (view, first, last) in self._frames:
-            return self._frames[view, first, last]
-        frame, attachments, area = np.zeros((), FRAME), self._attachments, self._attachments.area
-        for name, kernel in self._kernels.items():
-            frame[name] = kernel.address
-        frame["samples"], frame["addresses"] = attachments.targets.samples, ADDRESS_TABLE
-        frame["low"], frame["high"] = area[:2], (area.x + area.width - 1, area.y + area.height - 1)
-        frame["tiles_across"], frame["tiles_in_layer"] = self._across, self._in_layer
-        frame["layers"], frame["tile_count"], frame["view_index"] = (
-            self._layers,
-            self._tile_count,
-            view,
-        )
-        frame["clears"] = attachments.touch_every_tile(first=first, last=last)
-        for index, surface in enumerate(attachments.surfaces(view, first=first, last=last)):
-            frame["surfaces"][index], frame["surface_count"] = surface, index + 1
-        self._frames[view, first, last] = frame
-        return frame
+    def whole_frame(self) -> tuple[NDArray[Any], int, int]:
+        """Of a small pass: its frame's bytes, the address of its draws, and their batches."""
+        frame = self._canvas.frame(self._command, self._canvas.views[0], first=True, last=True)
+        draws = self._draws.fixed
+        assert draws is not None
+        return frame, draws.ctypes.data, draws["first_batch"][-1]
 
     def run(self, watch: Watch) -> None:
-        if not self._attachments.area.width or not self._attachments.area.height:
+        if not self._canvas.area.width or not self._canvas.area.height:
             return
         draws = self._draws.records(keeper := Keeper(), watch)
         self._meter.count_draws(len(draws) - 1)
         with borrowed_workspace() as workspace:
-            for view in self._views:
+            for view in self._canvas.views:
                 done = self._round(workspace, watch, draws, view, 0)
                 while done < draws["first_batch"][-1]:
                     done = self._round(workspace, watch, draws, view, done)
@@ -132,9 +118,9 @@ class RecordedPass:
     ) -> int:
         """Draws as many batches from `start` on as the arena holds. Gives the next batch."""
         threads, batches = thread_count(), int(draws["first_batch"][-1])
-        workers = workspace.prepare(threads, self._attachments.targets.first_planes[-1])
+        workers = workspace.prepare(threads, self.planes)
         count = min(batches - start, _MOST_BATCHES)
-        frame, bins = aligned_zeros(1, FRAME), np.empty((threads, self._tile_count), BIN)
+        frame, bins = aligned_zeros(1, FRAME), np.empty((threads, self._canvas.tile_count), BIN)
         workspace.workers["frame"] = frame.ctypes.data
         workspace.workers["bins"][:threads] = (
             bins.ctypes.data + np.arange(threads) * bins.strides[0]
@@ -142,23 +128,45 @@ class RecordedPass:
         batch_counts = self._meter.begin_round(workspace.workers, count)
 
         def describe(*, last: bool) -> None:
-            frame[0] = self._frame(view, first=start == 0, last=last)
+            frame.view(np.uint8)[:] = self._canvas.frame(
+                self._command, view, first=start == 0, last=last
+            )
             frame["cancel"], frame["draws"] = watch.address, draws.ctypes.data
-            frame["batch_counts"], frame["clip"] = batch_counts, _clipper(wanted=self._has_effects)
+            frame["batch_counts"], frame["clip"] = batch_counts, clipper(wanted=self._has_effects)
             frame["bins"], frame["workers"] = bins.ctypes.data, threads
             frame["arena"], frame["arena_size"] = workspace.arena.ctypes.data, len(workspace.arena)
+
+        def binned_so_far() -> int:
+            return int(min(frame["next_batch"][0, 0], frame["failed_batch"][0, 0]))
+
+        def is_complete() -> bool:
+            return start + binned_so_far() == batches and not frame["wants_clip"][0]
+
+        def work(index: int) -> None:
+            """Most passes are one round, whose threads go straight on to the tiles. None waits for
+            one that has yet to start, since that will find no batch left."""
+            with binning[index]:
+                self._run_batches(workers[index])
+            for lock in binning:
+                with lock:
+                    pass
+            if is_complete():
+                if not index:
+                    self._meter.lap("geometry")
+                self._run_tiles(workers[index])
 
         def bin_triangles(threads: int) -> int:
             describe(last=True)
             bins.view(np.int64).fill(0)
             frame["first_batch"], frame["batch_count"], frame["failed_batch"] = start, count, count
             frame["arena_used"], frame["arena_enough"] = ARENA_START, ARENA_ENOUGH
-            run_parallel(lambda i: self._run_batches(workers[i]), min(threads, count), watch)
-            return int(min(frame["next_batch"][0, 0], frame["failed_batch"][0, 0]))
+            run_parallel(work, min(threads, max(count, self._canvas.tile_count)), watch)
+            return binned_so_far()
 
+        binning = [threading.Lock() for _ in range(threads)]
         binned = bin_triangles(threads)
         if frame["wants_clip"]:
-            _clipper(wanted=True)
+            clipper(wanted=True)
             batch_counts = self._meter.begin_round(workspace.workers, count)
             binned = bin_triangles(threads)
         while count and not binned:  # even the first batch found no room
@@ -167,12 +175,13 @@ class RecordedPass:
                     f"a few primitives make over {MAX_ARENA_SIZE:,} bytes of geometry."
                 )
             workspace.resize_arena(min(2 * len(workspace.arena), MAX_ARENA_SIZE))
-            _clipper(wanted=True)
+            clipper(wanted=True)
             binned = bin_triangles(1)
-        self._meter.lap("geometry")
-        if start + binned < batches:
-            describe(last=False)
-        frame["failed_batch"] = binned
-        run_parallel(lambda i: self._run_tiles(workers[i]), min(threads, self._tile_count), watch)
+        if not is_complete():
+            self._meter.lap("geometry")
+            describe(last=start + binned == batches)
+            frame["failed_batch"] = binned
+            tilers = min(threads, self._canvas.tile_count)
+            run_parallel(lambda index: self._run_tiles(workers[index]), tilers, watch)
         self._meter.end_round(workspace.workers, binned)
         return start + binned

@@ -63,6 +63,10 @@ class Meter:
         self._batches = np.zeros(0, BATCH_COUNTS)
         self.start()
 
+    @property
+    def is_on(self) -> bool:
+        return self._on
+
     def start(self) -> None:
         self._since = time.perf_counter()
 

@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.calls import rows_at
 from kazanpy.errors import UsageError
 from kazanpy.raster.records import DYNAMIC, MAX_VIEWPORTS, VIEWPORT
 from kazanpy.raster.state import DynamicState, Rect, Viewport
@@ -15,30 +14,53 @@ from kazanpy.raster.state import DynamicState, Rect, Viewport
 VIEWPORT_BOUNDS = (-32768, 32767)
 
 
+_HEAD = DYNAMIC.itemsize - MAX_VIEWPORTS * VIEWPORT.itemsize
+"""Bytes before the viewports."""
+
+
+class DynamicUse(NamedTuple):
+    """Dynamic state, and what its record depends on besides."""
+
+    state: DynamicState
+    clamps_depth: bool
+    fills: bool
+    chooses_viewports: bool
+
+
 def dynamic_records(
-    states: Sequence[tuple[DynamicState, bool, bool]],
+    uses: Sequence[DynamicUse],
     numbers: NDArray[Any],
     viewports: NDArray[Any],
     scissors: NDArray[Any],
     area: Rect,
-) -> NDArray[Any]:
-    """A record for each number of a state, with its own first viewport and scissor. A state comes
-    with whether depth is clamped, and whether triangles are filled."""
-    common = np.frombuffer(b"".join([_common(state) for state, _, _ in states]), DYNAMIC)
-    records = rows_at(common, numbers)
-    flags = np.array([flags for _, *flags in states], np.bool_).reshape(-1, 2)
-    every = records["viewports"].view(f"V{VIEWPORT.itemsize}")
-    every[:] = _viewports(viewports, scissors, flags[numbers], area).view(every.dtype)[:, None]
-    for number, (state, _, _) in enumerate(states):
-        if (count := len(state.viewports)) > 1:
-            given = np.array(state.viewports, float), np.array(state.scissors or [area] * count)
-            rest = _viewports(*given, flags[[number] * count], area)[1:]
-            every[numbers == number, 1:count] = rest.view(every.dtype)
+) -> NDArray[np.uint8]:
+    """The bytes of a DYNAMIC record for each number of a use, with its own first viewport and
+    scissor. Records end after that one if no draw can choose another."""
+    count = MAX_VIEWPORTS if any(use.chooses_viewports for use in uses) else 1
+    heads = np.frombuffer(b"".join([_head(use.state) for use in uses]), np.uint8).reshape(-1, _HEAD)
+    flags = np.array([(use.clamps_depth, use.fills) for use in uses], np.bool_).reshape(-1, 2)
+    firsts = _viewports(viewports, scissors, flags[numbers], area)
+    records = np.concatenate([heads[numbers], *[firsts] * count], axis=1)
+    for number, (state, *_) in enumerate(uses):
+        if (length := len(state.viewports)) > 1:
+            given = np.array(state.viewports, float), np.array(state.scissors or [area] * length)
+            rest = _viewports(*given, flags[[number] * length], area)[1:count].ravel()
+            second = _HEAD + VIEWPORT.itemsize
+            records[numbers == number, second : second + len(rest)] = rest
     return records
 
 
 @lru_cache(maxsize=256)
-def _common(state: DynamicState) -> bytes:
+def dynamic_record(
+    use: DynamicUse, viewport: bytes, scissor: bytes, area: Rect
+) -> NDArray[np.uint8]:
+    """For the many passes that have just one."""
+    rows = np.frombuffer(viewport, np.float64)[None], np.frombuffer(scissor, np.int64)[None]
+    return dynamic_records([use], np.zeros(1, np.intp), *rows, area)
+
+
+@lru_cache(maxsize=256)
+def _head(state: DynamicState) -> bytes:
     """A record without its viewports."""
     viewports = len(state.viewports) or 1
     if len(state.scissors) not in (0, viewports) or viewports > MAX_VIEWPORTS:
@@ -58,7 +80,7 @@ def _common(state: DynamicState) -> bytes:
     record["stencil"] = [
         [n & 255 for n in face] for face in (state.stencil_front, state.stencil_back)
     ]
-    return record.tobytes()
+    return record.tobytes()[:_HEAD]
 
 
 def _viewports(
@@ -79,7 +101,9 @@ def _viewports(
     scale, offset = records["scale"], records["offset"]
     scale[:, :2], scale[:, 2] = size / 2, depths[:, 1] - depths[:, 0]
     offset[:, :2], offset[:, 2] = start + size / 2, depths[:, 0]
-    records["depth_range"] = np.where(clamps, np.sort(depths + 0.0), (0.0, 1.0))
+    records["depth_range"] = (
+        np.where(clamps, np.sort(depths + 0.0), (0.0, 1.0)) if clamps.any() else (0.0, 1.0)
+    )
     records["clips_depth"] = ~clamps[:, 0]
     # Triangles are not clipped to the viewport, so it limits the pixels, by their centres.
     # Lines and points are, but may then reach past it by half their width.
@@ -89,4 +113,4 @@ def _viewports(
     records["high"] = (
         np.maximum(np.minimum(end, (area.x + area.width, area.y + area.height)), 0) - 1
     )
-    return records
+    return records.view(np.uint8).reshape(-1, VIEWPORT.itemsize)

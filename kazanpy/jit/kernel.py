@@ -14,7 +14,7 @@ from typing import Any, TypeVar
 
 from kazanpy.jit import backend, cache, perf, tiers, workers
 from kazanpy.jit.control import parameters
-from kazanpy.jit.kinds import I32, I64, PTR, Kind
+from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
 from kazanpy.jit.memory import Pointer
 from kazanpy.jit.printer import ATTRIBUTES, print_function
 from kazanpy.jit.program import Unit, building
@@ -24,7 +24,7 @@ from kazanpy.jit.value import Value, as_value, effect
 Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
 
-_C_TYPES = {PTR: ctypes.c_void_p, I32: ctypes.c_int32, I64: ctypes.c_int64}
+_C_TYPES = {PTR: ctypes.c_void_p, I32: ctypes.c_int32, I64: ctypes.c_int64, F32: ctypes.c_float}
 _SYMBOL, _BETTER = "kernel", "better"
 _OPENING = re.compile(r"define [^(]*\((?P<parameters>.*)\).*\n(.* = alloca .*\n)*")
 

@@ -167,6 +167,10 @@ class Program:
         record["viewport_offset"] = varyings.routing.viewport_offset
         return varyings
 
+    @property
+    def chooses_viewports(self) -> bool:
+        return bool(self._record["viewport_offset"])
+
     def link(self) -> None:
         """Waits for the kernels, and fills in the record."""
         for name, kernel in self._kernels.items():

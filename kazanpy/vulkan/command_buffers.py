@@ -1,6 +1,6 @@
 """Command pools, and command buffers: lists of the device's commands, compiled when they end."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 from typing import Any
@@ -10,14 +10,14 @@ from numpy.typing import NDArray
 
 from kazanpy import device as core
 from kazanpy.errors import UsageError
-from kazanpy.vulkan.command_log import CommandLog, Slot
+from kazanpy.vulkan.command_log import CommandLog
 from kazanpy.vulkan.decoding import Decoded
 from kazanpy.vulkan.entry import command
 from kazanpy.vulkan.logical import Device, Work
 from kazanpy.vulkan.objects import Dispatchable, Object
-from kazanpy.vulkan.pipeline_state import Settings
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.rendering import Rendering
+from kazanpy.vulkan.settings_log import SettingsLog
 from kazanpy.vulkan.structs import Struct
 
 
@@ -36,10 +36,7 @@ class CommandBuffer(Dispatchable):
         self.log.clear()
         self._placed = 0
         """How many of the log's calls have their place among the items."""
-        self._settings: list[Settings] = [{}]
-        """Each distinct dynamic state so far, apart from what the log holds."""
-        self._setting = 0
-        self._numbers: dict[Hashable, int] = {}
+        self.settings = SettingsLog(self.log)
         self.query: core.Buffer | None = None
         self.continues = continues
         """It is a secondary buffer inside a pass."""
@@ -63,22 +60,6 @@ class CommandBuffer(Dispatchable):
 
     def fail(self, result: int) -> None:
         self.result = result
-
-    def set(self, name: str, value: Any) -> None:
-        """Changes one of the dynamic settings."""
-        if (settings := self._settings[self._setting]).get(name) != value:
-            settings = settings | {name: value}
-            key = frozenset(
-                (name, frozenset(each.items()) if isinstance(each, dict) else each)
-                for name, each in settings.items()
-            )
-            self._setting = self._numbers.setdefault(key, len(self._settings))
-            if self._setting == len(self._settings):
-                self._settings.append(settings)
-            self.log.change(Slot.SETTINGS, self._setting)
-
-    def set_elements(self, name: str, first: int, values: Sequence[object]) -> None:
-        self.set(name, self._settings[self._setting].get(name, {}) | dict(enumerate(values, first)))
 
     def add(self, item: core.Command | Work) -> None:
         """Inside a pass, work waits until what has been drawn so far is done."""
@@ -112,7 +93,7 @@ class CommandBuffer(Dispatchable):
     def end(self) -> None:
         if self.result:
             return
-        log = Decoded(self.log, self._settings)
+        log = Decoded(self.log, self.settings.tables)
         self.items = [self._decoded(item, log) for item in self.items]
         self.ended = True
         if self.secondary:

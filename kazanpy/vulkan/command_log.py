@@ -17,6 +17,8 @@ from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 
 FIRST_CAPACITY = 64
 
+_MOST_NATIVE = 40
+
 SLOTS = 32
 """Of sets at one bind point, and of vertex buffers."""
 
@@ -64,12 +66,13 @@ LOG = np.dtype(
         ("changes", LIST),
         ("calls", LIST),
         ("in_pass", np.int64),
+        ("repeats", np.uint32, (_MOST_NATIVE, 6)),  # of each setter: 1 once called, and its numbers
         ("push_constants", np.uint8, PUSH_CONSTANT_SIZE),
     ]
 )
 """What a command buffer's handle points at."""
 
-IN_PYTHON = np.zeros(32, ADDRESS)
+IN_PYTHON = np.zeros(_MOST_NATIVE, ADDRESS)
 """The entry point that each native command falls back on."""
 
 _change = struct.Struct("q3Q").pack
@@ -87,17 +90,18 @@ class _List:
         return int(self._count[0])
 
     def append(self, entry: bytes) -> None:
-        start = len(self) * len(entry)
-        if start == len(self._bytes):
-            capacity = max(2 * len(self), FIRST_CAPACITY)
-            larger = np.empty(capacity * len(entry), np.uint8)
+        count, size = self._count[0], len(entry)
+        if (start := count * size) == len(self._bytes):
+            capacity = max(2 * count, FIRST_CAPACITY)
+            larger = np.empty(capacity * size, np.uint8)
             larger[:start] = self._bytes
-            self._header[0], self._bytes = (larger.ctypes.data, len(self), capacity), larger.data
-        self._bytes[start : start + len(entry)] = entry
-        self._count[0] += 1
+            self._header[0], self._bytes = (larger.ctypes.data, count, capacity), larger.data
+        self._bytes[start : start + size] = entry
+        self._count[0] = count + 1
 
-    def copy(self) -> NDArray[Any]:
-        return np.array(self._bytes[: len(self) * self._dtype.itemsize]).view(self._dtype)
+    def entries(self) -> NDArray[Any]:
+        """Not a copy: Vulkan lets no one record over what may still run."""
+        return np.frombuffer(self._bytes, self._dtype, len(self))
 
     def clear(self) -> None:
         self._count[0] = 0
@@ -115,6 +119,7 @@ class CommandLog:
     def clear(self) -> None:
         self.changes.clear()
         self.calls.clear()
+        self.record["repeats"] = 0
         self.push_constants[:] = bytes(PUSH_CONSTANT_SIZE)
 
     def change(self, slot: int, first: int, second: int = 0, third: int = 0) -> None:

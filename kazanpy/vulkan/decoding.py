@@ -182,7 +182,7 @@ class Decoded:
     """The calls of a whole log, to be handed out by their places in it."""
 
     def __init__(self, log: CommandLog, settings: Sequence[Settings]) -> None:
-        self.calls, self.changes = log.calls.copy(), log.changes.copy()
+        self.calls, self.changes = log.calls.entries(), log.changes.entries()
         computes = self.calls["kind"] == Call.DISPATCH
         self._dispatches_before = np.concatenate([[0], computes.cumsum()])
         if len(places := computes.nonzero()[0]):

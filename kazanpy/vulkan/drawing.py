@@ -1,6 +1,6 @@
 """The commands that bind, set state, draw and dispatch. The commonest have native twins."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from kazanpy import device as core
@@ -17,7 +17,7 @@ from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.render_passes import rect
 from kazanpy.vulkan.structs import Struct
 
-_SETTERS: dict[str, tuple[str, Callable[..., object]]] = {
+_SETTERS: dict[str, tuple[str, Callable[..., Hashable]]] = {
     "LineWidth": ("line_width", float),
     "DepthBias": ("bias_values", core.DepthBias),
     "BlendConstants": ("blend_constants", tuple),
@@ -42,14 +42,14 @@ _SETTERS: dict[str, tuple[str, Callable[..., object]]] = {
 """For each vkCmdSet command: its setting, and what makes that of its parameters."""
 
 
-def _setter(setting: str, convert: Callable[..., object]) -> Callable[..., None]:
+def _setter(setting: str, convert: Callable[..., Hashable]) -> Callable[..., None]:
     def set_one(buffer: CommandBuffer, *values: object) -> None:
-        buffer.set(setting, convert(*values))
+        buffer.settings.set(setting, convert(*values))
 
     def set_faces(buffer: CommandBuffer, mask: int, *values: object) -> None:
         for bit, face in enumerate(FACES):
             if mask >> bit & 1:
-                buffer.set(setting.format(face), convert(*values))
+                buffer.settings.set(setting.format(face), convert(*values))
 
     return set_faces if "{}" in setting else set_one
 
@@ -64,14 +64,14 @@ def _set_array(
     slot: Slot,
     first: int,
     given: Sequence[Struct],
-    convert: Callable[[Struct], object],
+    convert: Callable[[Struct], Hashable],
 ) -> None:
     """The first element goes in the log, and the rest are settings."""
     if given and not first:
         buffer.log.change_to_bytes(slot, bytes(given[0].raw))
         first, given = 1, given[1:]
     if given:
-        buffer.set_elements(name, first, [convert(each) for each in given])
+        buffer.settings.set_elements(name, first, [convert(each) for each in given])
 
 
 @command
@@ -81,7 +81,7 @@ def cmd_set_viewport(buffer: CommandBuffer, first: int, viewports: Sequence[Stru
 
 @command
 def cmd_set_viewport_with_count(buffer: CommandBuffer, viewports: Sequence[Struct]) -> None:
-    buffer.set("viewport_count", len(viewports))
+    buffer.settings.set("viewport_count", len(viewports))
     cmd_set_viewport(buffer, 0, viewports)
 
 
@@ -155,7 +155,7 @@ def cmd_bind_vertex_buffers(
         size = sizes[i] if sizes else vk.WHOLE_SIZE
         buffer.log.change(Slot.VERTEX_BUFFER + first + i, _handle(each), offsets[i], size)
     if strides:
-        buffer.set_elements("strides", first, strides)
+        buffer.settings.set_elements("strides", first, strides)
 
 
 @command

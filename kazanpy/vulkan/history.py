@@ -79,7 +79,8 @@ class History:
         if slot not in self.changed:
             return np.full(len(self._times), -1)
         places = (self.slots == slot).nonzero()[0]
-        return np.concatenate([places, [-1]]).take(places.searchsorted(self._times) - 1)
+        seen: NDArray[np.intp] = np.append(places, -1)[places.searchsorted(self._times) - 1]
+        return seen
 
     def __getitem__(self, slot: int) -> NDArray[np.int64]:
         """For each call, the values in a slot."""

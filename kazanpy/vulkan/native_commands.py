@@ -12,9 +12,9 @@ import numpy as np
 
 from kazanpy.jit.control import call, counting, return_if, when
 from kazanpy.jit.kernel import Kernel, cached_kernel, seldom
-from kazanpy.jit.kinds import I32, I64, PTR, Kind
+from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
 from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
-from kazanpy.jit.ops import below, resize
+from kazanpy.jit.ops import below, resize, to_bits
 from kazanpy.jit.value import TRUE, Operand, Value, as_value
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.vulkan.command_log import CALL, CHANGE, IN_PYTHON, LOG, SLOTS, Call, Slot
@@ -30,6 +30,14 @@ class _Log:
             twin = Array(self.record.in_python, ADDRESS)[self._command]
             call(twin, self.record.pointer, *self._arguments)
             return_if(TRUE)
+
+    def require_repeat(self, *numbers: Value) -> None:
+        """Leaves the command to Python, unless it was given these numbers the last time too."""
+        latest, same = self.record.repeats[self._command], TRUE
+        for place, number in enumerate([as_value(1), *map(to_bits, numbers)]):
+            same &= latest[place] == number
+            latest[place] = number
+        self.require(same)
 
     def require_room(self, changes: Operand) -> None:
         self.require(_fits(self.record.changes.count, changes, self.record.changes.capacity))
@@ -101,9 +109,11 @@ def _bind_sets(log: _Log, point: Value, layout: Value, first: Value, *arrays: An
 
 def _bind_vertex_buffers(log: _Log, first: Value, count: Value, *arrays: Pointer) -> None:
     log.require(_fits(first, count, SLOTS))
+    for sizes_or_strides in arrays[2:]:
+        log.require(sizes_or_strides.is_null)
     log.require_room(count)
     with counting(0, count) as i:
-        buffer, offset = (Array(each, np.int64)[i] for each in arrays)
+        buffer, offset = (Array(each, np.int64)[i] for each in arrays[:2])
         log.change(first + i + int(Slot.VERTEX_BUFFER), buffer, offset, -1)
 
 
@@ -118,10 +128,40 @@ def _set_first(slot: Slot, size: int, log: _Log, first: Value, count: Value, dat
     log.change(int(slot)).copy_from(data, size)
 
 
+def _set_with_count(slot: Slot, size: int, log: _Log, count: Value, data: Pointer) -> None:
+    log.require_repeat(count)
+    _set_first(slot, size, log, as_value(0), count, data)
+
+
 def _barrier(log: _Log, *arguments: Any) -> None:
     """Outside a pass, commands already run one after another."""
     log.require(log.record.in_pass == 0)
 
+
+_SETTERS = {
+    **dict.fromkeys(
+        [
+            "CullMode",
+            "FrontFace",
+            "PrimitiveTopology",
+            "DepthCompareOp",
+            "DepthTestEnable",
+            "DepthWriteEnable",
+            "DepthBoundsTestEnable",
+            "StencilTestEnable",
+            "RasterizerDiscardEnable",
+            "DepthBiasEnable",
+            "PrimitiveRestartEnable",
+        ],
+        (I32,),
+    ),
+    **dict.fromkeys(("StencilCompareMask", "StencilWriteMask", "StencilReference"), (I32,) * 2),
+    "StencilOp": (I32,) * 5,
+    "LineWidth": (F32,),
+    "DepthBounds": (F32,) * 2,
+    "DepthBias": (F32,) * 3,
+}
+"""No other command changes what one of these sets, so a repeat does nothing."""
 
 NATIVE_COMMANDS: dict[str, tuple[Callable[..., None], Sequence[Kind]]] = {
     "vkCmdDraw": (_draw, [I32] * 4),
@@ -133,9 +173,13 @@ NATIVE_COMMANDS: dict[str, tuple[Callable[..., None], Sequence[Kind]]] = {
     "vkCmdBindPipeline": (_bind_pipeline, [I32, I64]),
     "vkCmdBindDescriptorSets": (_bind_sets, [I32, I64, I32, I32, PTR, I32, PTR]),
     "vkCmdBindVertexBuffers": (_bind_vertex_buffers, [I32, I32, PTR, PTR]),
+    "vkCmdBindVertexBuffers2": (_bind_vertex_buffers, [I32, I32] + [PTR] * 4),
     "vkCmdBindIndexBuffer": (_bind_index_buffer, [I64, I64, I32]),
     "vkCmdSetViewport": (partial(_set_first, Slot.VIEWPORT, 24), [I32, I32, PTR]),
     "vkCmdSetScissor": (partial(_set_first, Slot.SCISSOR, 16), [I32, I32, PTR]),
+    "vkCmdSetViewportWithCount": (partial(_set_with_count, Slot.VIEWPORT, 24), [I32, PTR]),
+    "vkCmdSetScissorWithCount": (partial(_set_with_count, Slot.SCISSOR, 16), [I32, PTR]),
+    **{f"vkCmdSet{name}": (_Log.require_repeat, kinds) for name, kinds in _SETTERS.items()},
     "vkCmdPipelineBarrier": (_barrier, [I32] * 3 + [I32, PTR] * 3),
     "vkCmdPipelineBarrier2": (_barrier, [PTR]),
 }

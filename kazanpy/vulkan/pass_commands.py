@@ -21,11 +21,16 @@ def _begin_subpass(buffer: CommandBuffer, subpasses: Sequence[list[core.RenderPa
 
 @commands("vkCmdBeginRenderPass", "vkCmdBeginRenderPass2")
 def cmd_begin_render_pass(buffer: CommandBuffer, info: Struct, contents: object) -> None:
-    imageless = info.find("VkRenderPassAttachmentBeginInfo")
-    views = (imageless and imageless.attachments) or info.framebuffer.views
-    clears = [Clear.of(each.color) for each in info.clear_values]
-    frame = core.RenderPass(area=rect(info.render_area), layers=info.framebuffer.layers)
-    _begin_subpass(buffer, info.render_pass.passes(views, clears, frame))
+    framebuffer, render_pass, values = info.framebuffer, info.render_pass, info.clear_values
+    area, imageless = rect(info.render_area), info.find("VkRenderPassAttachmentBeginInfo")
+    given = imageless and imageless.attachments
+    how, (before, passes) = (render_pass, area, [bytes(v.raw) for v in values]), framebuffer.latest
+    if given or how != before:
+        clears = [Clear.of(each.color) for each in values]
+        frame = core.RenderPass(area=area, layers=framebuffer.layers)
+        passes = render_pass.passes(given or framebuffer.views, clears, frame)
+        framebuffer.latest = (None, []) if given else (how, passes)
+    _begin_subpass(buffer, passes)
 
 
 @commands("vkCmdNextSubpass", "vkCmdNextSubpass2")

@@ -35,7 +35,8 @@ class GraphicsPipeline(Object):
         self.dynamic = dynamic_names(info)
         models = {stage.model for stage in self._stages}
         self.settings = static_settings(info, self.dynamic, models)
-        self._variants: dict[core.PipelineState, core.GraphicsPipeline] = {}
+        self._compiled_in = [name for name in _PIPELINE_FIELDS if name in self.dynamic]
+        self._variants: dict[tuple[object, ...], core.GraphicsPipeline] = {}
         self._variant(self.settings)  # so that stages that do not link fail now
         self.patterns: dict[Any, Any] = {}
         """For `set_tables`."""
@@ -56,10 +57,11 @@ class GraphicsPipeline(Object):
 
     def _variant(self, settings: dict[str, Any]) -> core.GraphicsPipeline:
         """Much of Vulkan's dynamic state is compiled in, so each value of it is a pipeline."""
-        state = core.PipelineState(**{k: settings[k] for k in _PIPELINE_FIELDS if k in settings})
-        if state not in self._variants:
-            self._variants[state] = core.GraphicsPipeline(self._stages, state)
-        return self._variants[state]
+        key = tuple(settings.get(name) for name in self._compiled_in)
+        if key not in self._variants:
+            state = {name: settings[name] for name in _PIPELINE_FIELDS if name in settings}
+            self._variants[key] = core.GraphicsPipeline(self._stages, core.PipelineState(**state))
+        return self._variants[key]
 
 
 class ComputePipeline(Object):

@@ -1,6 +1,7 @@
 """Render pass objects and framebuffers. Each subpass becomes a pass of the device's own."""
 
 import operator
+import struct
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import reduce
@@ -24,7 +25,7 @@ class Clear(NamedTuple):
 
     @staticmethod
     def of(color: Struct) -> "Clear":
-        return Clear(tuple(color.float32), tuple(color.int32), tuple(color.uint32))
+        return Clear(*(struct.unpack(words, color.raw) for words in ("4f", "4i", "4I")))
 
     def values(self, format: Any, aspect: str) -> tuple[float, ...]:
         if aspect != "color":
@@ -51,7 +52,7 @@ def store_op(number: int) -> core.StoreOp:
 
 
 def rect(area: Struct) -> core.Rect:
-    return core.Rect(area.offset.x, area.offset.y, area.extent.width, area.extent.height)
+    return core.Rect(*struct.unpack("2i2I", area.raw))
 
 
 def _index(reference: Struct | None) -> int | None:
@@ -189,6 +190,8 @@ class Framebuffer(Object):
         imageless = info.flags & vk.FRAMEBUFFER_CREATE_IMAGELESS_BIT
         self.views: list[ImageView] = [] if imageless else info.attachments
         self.layers: int = info.layers
+        self.latest: tuple[object, list[list[core.RenderPass]]] = None, []
+        """How it was last begun, which is mostly how it is next begun, and the passes for that."""
 
 
 @commands("vkCreateRenderPass", "vkCreateRenderPass2")

@@ -8,7 +8,8 @@ that it was passed to.
 
 import ctypes
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from functools import cache
+from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
 from kazanpy.vulkan.objects import OBJECTS, Object
@@ -59,6 +60,12 @@ def _layout(struct: str) -> Any:
     )
 
 
+@lru_cache(maxsize=256)
+def _array_type(base: str, count: int) -> Any:
+    """ctypes forgets an array type once no array has it, and is slow to make one."""
+    return element_type(base) * count
+
+
 def _decoded(base: str, raw: Any) -> Any:
     if isinstance(raw, ctypes.Array):
         return (
@@ -84,12 +91,18 @@ def read_pointer(declaration: Declaration, address: int, count: int | None) -> A
         addresses = [address] if count is None else (ctypes.c_uint64 * count).from_address(address)
         texts = [ctypes.string_at(each).decode(errors="replace") for each in addresses]
         return texts[0] if count is None else texts
-    values = _decoded(base, (element_type(base) * (count or 1)).from_address(address))
+    if base in STRUCTS:
+        layout = _layout(base)
+        if count is None:
+            return Struct(layout.from_address(address))
+        size = ctypes.sizeof(layout)
+        return [Struct(layout.from_address(address + i * size)) for i in range(count)]
+    values = _decoded(base, _array_type(base, count or 1).from_address(address))
     return values[0] if count is None else values
 
 
 def write_array(base: str, address: int, values: Sequence[Any]) -> None:
-    array = (element_type(base) * len(values)).from_address(address)
+    array = _array_type(base, len(values)).from_address(address)
     _write_elements(base, array, values)
 
 
@@ -112,6 +125,13 @@ def _reader(struct: str, name: str) -> Callable[[Any], Any]:
     if name not in members(struct):
         raise AttributeError(f"{struct} has no member {name}")
     member = members(struct)[name]
+    if not (
+        member.pointers
+        or member.sizes
+        or member.base in STRUCTS
+        or member.base in ("char", "handle")
+    ):
+        return attrgetter(member.name)
     if not member.pointers:
         return lambda raw: _decoded(member.base, getattr(raw, member.name))
     return lambda raw: read_pointer(
