@@ -1,6 +1,7 @@
 """Descriptor sets, their layouts and pools, and the ways to update them."""
 
 import ctypes
+import struct
 import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -32,6 +33,8 @@ MAX_INLINE_BYTES = 1 << 16
 _INLINE = vk.DESCRIPTOR_TYPE_INLINE_UNIFORM_BLOCK
 _WITH_SAMPLER = (Kind.SAMPLER, Kind.COMBINED_IMAGE_SAMPLER)
 
+_WRITE = struct.Struct("16xQ4I3Q")
+"""A VkWriteDescriptorSet."""
 _MEMORY = memoryview((ctypes.c_uint8 * sys.maxsize).from_address(0)).cast("B")
 """The program's, by address. Updates are too many to make a Struct of each descriptor."""
 
@@ -221,17 +224,16 @@ def update_descriptor_sets(
     device: Device, writes: Sequence[Struct], copies: Sequence[Struct]
 ) -> None:
     for write in writes:
-        raw = write.raw
-        if (type := raw.descriptorType) == _INLINE:
+        set, binding, element, count, type, *sources = _WRITE.unpack(write.raw)
+        if type == _INLINE:
             block = write.find("VkWriteDescriptorSetInlineUniformBlock")
             data, stride = block and block.raw.pData, 1
         else:
             member, layout, _ = SOURCES[type]
-            data, stride = getattr(raw, member), layout.size
+            data, stride = sources[member], layout.size
         if not data:
-            raise UsageError(f"a write to binding {raw.dstBinding} has no descriptors.")
-        place = raw.dstBinding, raw.dstArrayElement, raw.descriptorCount
-        OBJECTS[raw.dstSet].write(*place, type, data, stride)
+            raise UsageError(f"a write to binding {binding} has no descriptors.")
+        OBJECTS[set].write(binding, element, count, type, data, stride)
     for copy in copies:
         start = copy.src_binding, copy.src_array_element
         copy.dst_set.copy(

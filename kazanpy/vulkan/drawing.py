@@ -46,10 +46,14 @@ def _setter(setting: str, convert: Callable[..., Hashable]) -> Callable[..., Non
     def set_one(buffer: CommandBuffer, *values: object) -> None:
         buffer.settings.set(setting, convert(*values))
 
+    by_mask = [
+        [setting.format(FACES[bit]) for bit in (0, 1) if mask >> bit & 1] for mask in range(4)
+    ]
+
     def set_faces(buffer: CommandBuffer, mask: int, *values: object) -> None:
-        for bit, face in enumerate(FACES):
-            if mask >> bit & 1:
-                buffer.settings.set(setting.format(face), convert(*values))
+        value = convert(*values)
+        for name in by_mask[mask & 3]:
+            buffer.settings.set(name, value)
 
     return set_faces if "{}" in setting else set_one
 

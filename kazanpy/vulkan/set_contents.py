@@ -45,6 +45,7 @@ class View(Object):
     def __init__(self, inner: core.ImageView | core.BufferView) -> None:
         self.inner = inner
         self._element: Element | None = None
+        self._latest: tuple[Sampler | None, Element] = None, NULL
 
     @property
     def element(self) -> Element:
@@ -54,6 +55,12 @@ class View(Object):
             address = np.frombuffer(view.descriptor, np.uint8).ctypes.data
             self._element = _entry(address, 0, 0), shape + _ABSENT, view
         return self._element
+
+    def sampled_by(self, sampler: Sampler) -> Element:
+        """A view mostly has one sampler, in however many sets."""
+        if (latest := self._latest)[0] is not sampler:
+            self._latest = latest = sampler, with_sampler(self.element, sampler)
+        return latest[1]
 
 
 def with_sampler(element: Element, sampler: Sampler) -> Element:
@@ -89,36 +96,37 @@ def _sampler(fixed: Sampler | None, sampler: int, view: int) -> Element:
 
 
 def _combined(fixed: Sampler | None, sampler: int, view: int) -> Element:
-    return with_sampler(OBJECTS[view].element, fixed or OBJECTS[sampler]) if view else NULL
+    return OBJECTS[view].sampled_by(fixed or OBJECTS[sampler]) if view else NULL
 
 
 class Source(NamedTuple):
     """How a program gives one type of descriptor."""
 
-    member: str
-    """Of VkWriteDescriptorSet."""
+    member: int
+    """Which of a VkWriteDescriptorSet's three arrays it is in."""
     layout: struct.Struct
     element: Callable[..., Element]
     """Takes any immutable sampler, and the numbers in `layout`."""
 
 
+_IMAGES, _BUFFERS, _TEXEL_VIEWS = range(3)
 _IMAGE_INFO = struct.Struct("2Q8x")
 DYNAMIC = (Kind.UNIFORM_BUFFER_DYNAMIC, Kind.STORAGE_BUFFER_DYNAMIC)
 
 SOURCES: dict[int, Source] = {
-    Kind.SAMPLER: Source("pImageInfo", _IMAGE_INFO, _sampler),
-    Kind.COMBINED_IMAGE_SAMPLER: Source("pImageInfo", _IMAGE_INFO, _combined),
+    Kind.SAMPLER: Source(_IMAGES, _IMAGE_INFO, _sampler),
+    Kind.COMBINED_IMAGE_SAMPLER: Source(_IMAGES, _IMAGE_INFO, _combined),
     **dict.fromkeys(
         (Kind.SAMPLED_IMAGE, Kind.STORAGE_IMAGE, Kind.INPUT_ATTACHMENT),
-        Source("pImageInfo", _IMAGE_INFO, _image),
+        Source(_IMAGES, _IMAGE_INFO, _image),
     ),
     **dict.fromkeys(
         (Kind.UNIFORM_TEXEL_BUFFER, Kind.STORAGE_TEXEL_BUFFER),
-        Source("pTexelBufferView", struct.Struct("Q"), _texels),
+        Source(_TEXEL_VIEWS, struct.Struct("Q"), _texels),
     ),
     **dict.fromkeys(
         (Kind.UNIFORM_BUFFER, Kind.STORAGE_BUFFER, *DYNAMIC),
-        Source("pBufferInfo", struct.Struct("3Q"), _buffer),
+        Source(_BUFFERS, struct.Struct("3Q"), _buffer),
     ),
 }
 

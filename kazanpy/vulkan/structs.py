@@ -92,11 +92,9 @@ def read_pointer(declaration: Declaration, address: int, count: int | None) -> A
         texts = [ctypes.string_at(each).decode(errors="replace") for each in addresses]
         return texts[0] if count is None else texts
     if base in STRUCTS:
-        layout = _layout(base)
         if count is None:
-            return Struct(layout.from_address(address))
-        size = ctypes.sizeof(layout)
-        return [Struct(layout.from_address(address + i * size)) for i in range(count)]
+            return Struct(_layout(base).from_address(address))
+        return list(map(Struct, _array_type(base, count).from_address(address)))
     values = _decoded(base, _array_type(base, count or 1).from_address(address))
     return values[0] if count is None else values
 
