@@ -28,6 +28,7 @@ DRAW_CALL = np.dtype(
         ("viewport", np.float64, 6),  # these two replace the first of the state's
         ("scissor", np.int64, 4),
         ("dynamic", ADDRESS),  # filled in by the pass
+        ("position", np.int64),  # among the pass's draws; likewise
         ("push_constants", ADDRESS),
         ("numbers", np.int64, 5),  # count, instances, first, vertex offset and first instance
         ("draw_index", np.int64),

@@ -70,6 +70,7 @@ class Draw:
     draw_index: int = 0
     query: Buffer | None = None
     """A uint64, to which the number of samples that pass every test is added."""
+    label: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -98,6 +99,7 @@ class RenderPass:
     """With multiview, a bit for each layer that all the draws go to."""
     samples: int = 1
     """For a pass with no attachments."""
+    label: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -109,6 +111,7 @@ class Dispatch:
     """The id of the first workgroup."""
     bindings: Bindings = field(default_factory=dict)
     push_constants: bytes = b""
+    label: str = ""
 
 
 Command: TypeAlias = RenderPass | Dispatch | Dispatches | Transfer

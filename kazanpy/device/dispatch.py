@@ -1,6 +1,7 @@
 """Dispatches, checked and compiled once so that they can run many times."""
 
 import math
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -13,6 +14,7 @@ from kazanpy.device.calls import DISPATCH_CALL, Dispatches, addresses_of
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.kernels import lasting_kernel
+from kazanpy.device.listening import Receiver, Run, current_listener, receiving
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.resources import Buffer
 from kazanpy.device.series import run_series, series_kernel
@@ -84,6 +86,9 @@ class RecordedDispatches:
     def __init__(self, command: Dispatch | Dispatches) -> None:
         self._command = _tabulated(command) if isinstance(command, Dispatch) else command
         states, calls, _ = self._command
+        self._given, self._listener = command, current_listener()
+        if self._listener and self._listener.probes.checks:
+            states = [replace(each, probes=self._listener.probes) for each in states]
         _check_counts(calls["groups"], calls["base"])
         used = np.bincount(calls["state"]) > 0
         self._shaders = [_shader(states[number]) for number in used.nonzero()[0].tolist()]
@@ -111,6 +116,10 @@ class RecordedDispatches:
         self._frames_size = int((records["frame_size"] * records["subgroups"]).max())
 
     def run(self, watch: Watch) -> None:
+        with receiving(self._listener, lambda: Run(self._given, *self._command[:2])) as receiver:
+            self._run_all(watch, receiver)
+
+    def _run_all(self, watch: Watch, receiver: Receiver | None) -> None:
         for start, end in pairwise(self._cuts):
             records = self._records[start:end].view(np.uint8).copy().view(compute.DISPATCH)
             if (indirect := self._command.calls["indirect"][start : start + 1])[0]:
@@ -119,6 +128,8 @@ class RecordedDispatches:
                 groups = words_at(indirect.view(np.int64)[:, None] + (0, 4, 8)).astype(np.int64)
                 _check_counts(groups, records["base"][:1])
                 records["groups"][:1] = groups
+            if receiver:
+                records["receiver"], records["position"] = receiver.address, range(start, end)
             self._run(records, self._invocations[start:end], watch)
 
     def _run(self, records: NDArray[Any], size: NDArray[Any], watch: Watch) -> None:

@@ -31,6 +31,7 @@ from kazanpy.raster.records import DRAW, RUN
 from kazanpy.raster.state import Rect
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.topology import primitive_count
+from kazanpy.shader.bindings import Probes
 
 _programs: WeakKeyDictionary[GraphicsPipeline, dict[Hashable, Program]] = WeakKeyDictionary()
 """So that recording the next frame chooses no kernels again."""
@@ -46,9 +47,9 @@ _SAME_FIELDS = (
 """Of a DRAW_CALL and a DRAW."""
 
 
-def _program(state: DrawState, targets: Targets, batch: int) -> Program:
+def _program(state: DrawState, targets: Targets, batch: int, probes: Probes | None) -> Program:
     known = _programs.setdefault(state.pipeline, {})
-    use = Use(state.index_size, state.query is not None)
+    use = Use(state.index_size, state.query is not None, probes)
     key = state.stages, targets, use, batch, current_target()
     return known.get(key) or known.setdefault(
         key, Program(state.stages, state.pipeline.state, targets, use, batch)
@@ -73,15 +74,20 @@ class DrawList:
     """Each distinct state is worked out once, and the rest is done for all draws together."""
 
     def __init__(
-        self, draws: Sequence[Draw | Draws], targets: Targets, area: Rect, largest_batch: int
+        self,
+        draws: Sequence[Draw | Draws],
+        targets: Targets,
+        area: Rect,
+        largest_batch: int,
+        probes: Probes | None = None,
     ) -> None:
         self._parts: list[Draws] = []
         for kind, group in groupby(draws, type):
             given: list[Any] = list(group)
             self._parts += given if kind is Draws else [tabulate(given, area)]
-        self._states, self._calls = _joined(self._parts)
-        self._area = area
-        self.programs = [_program(state, targets, largest_batch) for state in self._states]
+        self.states, self._calls = _joined(self._parts)
+        self._calls["position"], self._area = np.arange(len(self._calls)), area
+        self.programs = [_program(state, targets, largest_batch, probes) for state in self.states]
         """One for each state."""
         rules = [
             (
@@ -89,7 +95,7 @@ class DrawList:
                 state.index_size and state.pipeline.state.primitive_restart,
                 *(program.batch_size, program.address, state.query.address if state.query else 0),
             )
-            for state, program in zip(self._states, self.programs, strict=True)
+            for state, program in zip(self.states, self.programs, strict=True)
         ]
         self._rules = np.array(rules, np.int64).reshape(-1, 7)
         self._has_indirect = np.count_nonzero(self._calls["indirect"]) > 0
@@ -104,7 +110,7 @@ class DrawList:
         calls, area = self._calls, self._area
         uses: dict[DynamicUse, int] = {}
         numbers = []
-        for state, program in zip(self._states, self.programs, strict=True):
+        for state, program in zip(self.states, self.programs, strict=True):
             fixed = state.pipeline.state
             chooses = program.chooses_viewports or fixed.rasterizer_discard
             use = DynamicUse(state.dynamic, fixed.depth_clamp, program.fills, chooses)
@@ -124,8 +130,12 @@ class DrawList:
         restarts are read from their buffers now."""
         return self._records(keeper, watch) if self.fixed is None else self.fixed
 
+    def calls(self) -> NDArray[Any]:
+        """A DRAW_CALL for each of the records."""
+        return made_direct(self._calls) if self._has_indirect else self._calls
+
     def _records(self, keeper: Keeper, watch: Watch) -> NDArray[Any]:
-        calls = made_direct(self._calls) if self._has_indirect else self._calls
+        calls = self.calls()
         records = np.zeros(len(calls) + 1, DRAW)
         if not len(calls):
             return records

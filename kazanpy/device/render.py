@@ -10,6 +10,7 @@ from kazanpy.device.canvas import canvas_of
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.draws import DrawList
 from kazanpy.device.kernels import lasting_kernel
+from kazanpy.device.listening import Receiver, Run, current_listener, receiving
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.statistics import Meter
 from kazanpy.device.workspace import (
@@ -63,10 +64,11 @@ class RecordedPass:
     """With multiview, it runs once for each view."""
 
     def __init__(self, command: RenderPass) -> None:
-        self._meter, self._command = Meter(), command
+        self._meter, self._command, self._listener = Meter(), command, current_listener()
         self._canvas = canvas = canvas_of(command, common_kernels)
         self.planes = canvas.planes
-        self._draws = DrawList(command.draws, canvas.targets, canvas.area, canvas.largest_batch)
+        probes, batch = self._listener.probes if self._listener else None, canvas.largest_batch
+        self._draws = DrawList(command.draws, canvas.targets, canvas.area, batch, probes)
         self._has_effects = any(each.has_effects for each in self._draws.programs)
         """Geometry that writes to memory should not be run again for want of the clipper."""
         self._run_batches, self._run_tiles = (
@@ -79,7 +81,8 @@ class RecordedPass:
     def is_small(self) -> bool:
         """It will most likely be one round, and can be begun again if it is not."""
         canvas, draws = self._canvas, self._draws.fixed
-        if draws is None or self._has_effects or self._meter.is_on or len(canvas.views) > 1:
+        is_watched = self._meter.is_on or self._listener
+        if draws is None or self._has_effects or is_watched or len(canvas.views) > 1:
             return False
         has_pixels = canvas.area.width > 0 and canvas.area.height > 0
         batches = int(draws["first_batch"][-1])
@@ -106,15 +109,24 @@ class RecordedPass:
             return
         draws = self._draws.records(keeper := Keeper(), watch)
         self._meter.count_draws(len(draws) - 1)
-        with borrowed_workspace() as workspace:
+        with borrowed_workspace() as workspace, receiving(self._listener, self._run) as receiver:
             for view in self._canvas.views:
-                done = self._round(workspace, watch, draws, view, 0)
+                done = self._round(workspace, watch, receiver, draws, view, 0)
                 while done < draws["first_batch"][-1]:
-                    done = self._round(workspace, watch, draws, view, done)
+                    done = self._round(workspace, watch, receiver, draws, view, done)
         del keeper
 
+    def _run(self) -> Run:
+        return Run(self._command, self._draws.states, self._draws.calls())
+
     def _round(
-        self, workspace: Workspace, watch: Watch, draws: NDArray[Any], view: int, start: int
+        self,
+        workspace: Workspace,
+        watch: Watch,
+        receiver: Receiver | None,
+        draws: NDArray[Any],
+        view: int,
+        start: int,
     ) -> int:
         """Draws as many batches from `start` on as the arena holds. Gives the next batch."""
         threads, batches = thread_count(), int(draws["first_batch"][-1])
@@ -135,6 +147,8 @@ class RecordedPass:
             frame["batch_counts"], frame["clip"] = batch_counts, clipper(wanted=self._has_effects)
             frame["bins"], frame["workers"] = bins.ctypes.data, threads
             frame["arena"], frame["arena_size"] = workspace.arena.ctypes.data, len(workspace.arena)
+            if receiver and self._listener:
+                frame["receiver"], frame["pixel"] = receiver.address, self._listener.pixel
 
         def binned_so_far() -> int:
             return int(min(frame["next_batch"][0, 0], frame["failed_batch"][0, 0]))
@@ -158,6 +172,8 @@ class RecordedPass:
         def bin_triangles(threads: int) -> int:
             describe(last=True)
             bins.view(np.int64).fill(0)
+            if receiver:
+                receiver.forget()
             frame["first_batch"], frame["batch_count"], frame["failed_batch"] = start, count, count
             frame["arena_used"], frame["arena_enough"] = ARENA_START, ARENA_ENOUGH
             run_parallel(work, min(threads, max(count, self._canvas.tile_count)), watch)
@@ -179,9 +195,13 @@ class RecordedPass:
             binned = bin_triangles(1)
         if not is_complete():
             self._meter.lap("geometry")
+            if receiver:
+                receiver.forget(binned)
             describe(last=start + binned == batches)
             frame["failed_batch"] = binned
             tilers = min(threads, self._canvas.tile_count)
             run_parallel(lambda index: self._run_tiles(workers[index]), tilers, watch)
+        if receiver:
+            receiver.deliver()
         self._meter.end_round(workspace.workers, binned)
         return start + binned

@@ -49,8 +49,8 @@ class _Tabulation:
             bound = known.get(key) or known.setdefault(key, self._bound(draw))
             numbers = draw.count, draw.instance_count, draw.first, draw.vertex_offset
             rows.append((
-                *bound, 0, push + position * PUSH_CONSTANT_SIZE, (*numbers, draw.first_instance),
-                draw.draw_index, *self._indirect(draw.indirect),
+                *bound, 0, 0, push + position * PUSH_CONSTANT_SIZE,
+                (*numbers, draw.first_instance), draw.draw_index, *self._indirect(draw.indirect),
             ))  # fmt: skip
         try:
             calls = np.array(rows, DRAW_CALL)

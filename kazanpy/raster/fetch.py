@@ -10,19 +10,35 @@ from kazanpy.jit.ops import below, divide, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.raster.records import VERTEX_BUFFER
 from kazanpy.raster.state import VertexAttribute
+from kazanpy.shader.context import Shader
+from kazanpy.shader.probes.events import Event
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
 from kazanpy.texel.codec import unpack
 
 
+def _length(draw: Record, attribute: VertexAttribute) -> Value:
+    """How many elements the attribute's buffer holds, unsigned."""
+    buffer = Array(draw.vertex_buffers, VERTEX_BUFFER)[attribute.binding]
+    slack = buffer.size - (attribute.offset + attribute.format.size)
+    return select(slack < 0, 0, select(buffer.stride == 0, -1, divide(slack, buffer.stride) + 1))
+
+
+def _element(draw: Record, attribute: VertexAttribute, vertex: Value, instance: Value) -> Value:
+    if not attribute.per_instance:
+        return vertex
+    if attribute.divisor == 1:
+        return instance
+    step = divide(instance - draw.first_instance, attribute.divisor, signed=False)
+    element: Value = draw.first_instance + step * bool(attribute.divisor)
+    return element
+
+
 def _fetch(draw: Record, attribute: VertexAttribute, index: Value) -> list[Value]:
     """An attribute's 32-bit words. Past the end of its buffer they are zero."""
     buffer = Array(draw.vertex_buffers, VERTEX_BUFFER)[attribute.binding]
-    size = attribute.format.size
-    slack = buffer.size - (attribute.offset + size)
-    limit = select(buffer.stride == 0, -1, divide(slack, buffer.stride) + 1)
-    inside = below(index, select(slack < 0, 0, limit))
+    size, inside = attribute.format.size, below(index, _length(draw, attribute))
     at = buffer.address + attribute.offset + index * buffer.stride
     words = [word for step in range(0, size - 7, 8) for word in load_two_words(at + step, inside)]
     if size & 4:
@@ -61,16 +77,27 @@ def input_words(
     instance: Value,
     slot: Slot,
 ) -> Sequence[Value]:
-    attribute, index = _attribute_for(stage, attributes, slot), vertex
-    if attribute.per_instance:
-        step = divide(instance - draw.first_instance, attribute.divisor, signed=False)
-        index = (
-            instance
-            if attribute.divisor == 1
-            else draw.first_instance + step * bool(attribute.divisor)
-        )
+    attribute = _attribute_for(stage, attributes, slot)
+    index = _element(draw, attribute, vertex, instance)
     values = unpack(attribute.format, _fetch(draw, attribute, broadcast(index, LANES)))
     if slot.scalar.width < 64:
         return values[slot.component :][: slot.count]
     values = values[slot.first + slot.component // 2 :][: slot.count]
     return [resize(to_bits(value) >> shift, I32) for value in values for shift in (0, 32)]
+
+
+def check_inputs(
+    shader: Shader,
+    attributes: Sequence[VertexAttribute],
+    draw: Record,
+    vertex: Value,
+    instance: Value,
+    lanes: Value,
+) -> None:
+    """Tells the shader's observer of attributes that lie past the ends of their buffers."""
+    stage = shader.stage
+    for slot in stage.inputs.slots:
+        if shader.observer and slot.variable in stage.used_variables:
+            attribute = _attribute_for(stage, attributes, slot)
+            words = _element(draw, attribute, vertex, instance), _length(draw, attribute)
+            shader.observer.fault(Event.ATTRIBUTE, slot.location, lanes & ~below(*words), words)

@@ -1,15 +1,16 @@
 """The fragment shader, and all that follows it."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from kazanpy.jit.control import Var, call, counting, when
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import any_lane, mask_bits
-from kazanpy.jit.memory import Pointer, Record
+from kazanpy.jit.memory import Pointer
 from kazanpy.jit.ops import clamp, count_ones, minimum, round_to_int_unchecked, select
 from kazanpy.jit.program import doubled_lanes
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.value import FALSE, Value, constant
 from kazanpy.raster.fragment_inputs import FragmentInputs
 from kazanpy.raster.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.output import OutputState
@@ -26,12 +27,11 @@ from kazanpy.shader.effects import used_builtins
 from kazanpy.shader.interface import output_builtin, output_words
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn
-from kazanpy.spirv.interface import Slot
 
 SHADE_FRAGMENTS = (PTR, PTR, I32, I32, I32)
 
 
-class _Outputs(NamedTuple):
+class Outputs(NamedTuple):
     samples: Value
     """A bit for each that the shader keeps."""
     depth: tuple[Value, ...]
@@ -51,48 +51,47 @@ def shade_fragments(
     sample: Value,
 ) -> None:
     """A kernel: shades the blocks and the loose fragments that `collect` has listed."""
-    sample = sample if state.packing.per_sample else constant(I32, 0)
-    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
-    shading = _Shading(bound, varyings, state, worker, draw, (whole, loose), sample)
-    count = whole + (loose + (LANES - 1) >> 4)
-    paired = not state.late and gains_by_pairs(bound.stage, state.effects)
-    with counting(0, count, 1 + paired, once=True) as index:
+    fragments = Fragments(varyings, state, worker_pointer, draw_pointer, whole, loose, sample)
+    paired = not (state.late or state.probes) and gains_by_pairs(bound.stage, state.effects)
+    with counting(0, fragments.packets, 1 + paired, once=True) as index:
         if paired:
-            shading.pair(index, count)
+            fragments.pair(bound, index)
         else:
-            shading.single(index)
+            fragments.single(bound, index)
     if state.late:
-        state.tests.report(draw, shading.passed.value)
+        state.tests.report(fragments.draw, fragments.passed.value)
 
 
-class _Shading:
+class Fragments:
+    """The steps that a packet goes through."""
+
     def __init__(
         self,
-        bound: BoundStage,
         varyings: Varyings,
         state: OutputState,
-        worker: Worker,
-        draw: Record,
-        counts: tuple[Value, Value],
+        worker_pointer: Pointer,
+        draw_pointer: Pointer,
+        whole: Value,
+        loose: Value,
         sample: Value,
     ) -> None:
-        self._bound, self._varyings, self._state = bound, varyings, state
-        self._worker, self._draw, self._counts, self._sample = worker, draw, counts, sample
-        self._tile: Pointer = worker.own.tile + sample * PLANE
+        self._varyings, self._state, self._counts = varyings, state, (whole, loose)
+        self._worker, self.draw = Worker(worker_pointer), draw_at(draw_pointer)
+        self._sample = sample if state.packing.per_sample else constant(I32, 0)
+        self._tile: Pointer = self._worker.own.tile + self._sample * PLANE
         self._loaded, self.passed = Var(0, LANES), Var(0)
+        self.packets = whole + (loose + (LANES - 1) >> 4)
 
-    def single(self, index: Value) -> None:
+    def single(self, bound: BoundStage, index: Value) -> None:
         packet = self._packet(index)
         inputs = self._inputs(packet)
-        builtins = inputs.builtins(self._bound.stage)
-        outputs = self._run(packet.running, packet.coverage == 0, inputs.words, builtins, inputs)
-        self._write(packet, outputs, inputs)
+        self._write(packet, self._outputs(self._shade(bound, packet, inputs)), inputs)
 
-    def pair(self, first: Value, count: Value) -> None:
+    def pair(self, bound: BoundStage, first: Value) -> None:
         """Only the shader itself runs on two packets at once. An odd last one runs twice over."""
-        stage = self._bound.stage
+        stage = bound.stage
         with counting(0, 2, once=True) as half:
-            packet = self._packet(minimum(first + half, count - 1))
+            packet = self._packet(minimum(first + half, self.packets - 1))
             inputs = self._inputs(packet)
             slots = [slot for slot in stage.inputs.slots if slot.variable in stage.used_variables]
             words = {slot: gather(half, tuple(inputs.words(slot))) for slot in slots}
@@ -100,37 +99,38 @@ class _Shading:
             builtins = {name: gather(half, known[name]()) for name in known if name in used}
             running, helpers = (gather(half, m) for m in (packet.running, packet.coverage == 0))
         with doubled_lanes():
-            outputs = self._run(running(), helpers(), lambda slot: words[slot](), builtins, None)
+            shader = Shader(bound, self._worker.host(self.draw, stage.model), running(), helpers())
+            program.run(shader, lambda slot: words[slot](), builtins)
+            outputs = self._outputs(shader)
         halves = split(tuple(outputs))
-        with counting(0, minimum(count - first, 2), once=True) as half:
-            self._write(self._packet(first + half), _Outputs(*halves(half)), None)
+        with counting(0, minimum(self.packets - first, 2), once=True) as half:
+            self._write(self._packet(first + half), Outputs(*halves(half)), None)
 
     def _packet(self, index: Value) -> Packet:
         return Packet(self._worker.own, self._tile, self._state.packing, index, *self._counts)
 
     def _inputs(self, packet: Packet) -> FragmentInputs:
         worker, state, varyings = self._worker, self._state, self._varyings
-        if state.effects.needs_triangle or varyings.places or state.late:
+        if state.effects.needs_triangle or varyings.places or state.late or state.probes:
             serials = packet.serials.load(I32, LANES)
             with when(any_lane(serials != self._loaded.value)):
                 call(worker.frame.load_corners, worker.pointer, packet.serials, varyings.ends[-1])
                 self._loaded.value = serials
-        return FragmentInputs(worker, self._draw, varyings, state, packet, self._sample)
+        return FragmentInputs(worker, self.draw, varyings, state, packet, self._sample)
 
-    def _run(
-        self,
-        running: Value,
-        helpers: Value,
-        words: Callable[[Slot], Sequence[Value]],
-        builtins: Mapping[BuiltIn, Callable[[], Data]],
-        inputs: FragmentInputs | None,
-    ) -> _Outputs:
+    def _shade(
+        self, bound: BoundStage, packet: Packet, inputs: FragmentInputs, traced: Value = FALSE
+    ) -> Shader:
+        host = self._worker.host(self.draw, bound.stage.model)
+        host = host._replace(fragment=inputs, traced=traced)
+        shader = Shader(bound, host, packet.running, packet.coverage == 0)
+        program.run(shader, inputs.words, inputs.builtins(bound.stage))
+        return shader
+
+    def _outputs(self, shader: Shader) -> Outputs:
         state = self._state
-        host = self._worker.host(self._draw, self._bound.stage.model)._replace(fragment=inputs)
-        shader = Shader(self._bound, host, running, helpers)
-        program.run(shader, words, builtins)
         samples = _shader_coverage(shader, state) >> self._sample
-        return _Outputs(
+        return Outputs(
             select(shader.helpers, 0, samples) if state.effects.discards else samples,
             (output_builtin(shader, BuiltIn.FragDepth),) if state.effects.writes_depth else (),
             tuple(
@@ -141,29 +141,47 @@ class _Shading:
             ),
         )
 
-    def _write(self, packet: Packet, outputs: _Outputs, inputs: FragmentInputs | None) -> None:
-        state, dynamic, merged = self._state, dynamic_of(self._draw), self._state.packing.merged
-        coverage = packet.coverage & outputs.samples
+    @contextmanager
+    def _each_sample(self, coverage: Value) -> Iterator[tuple[Value, Value]]:
+        """Gives its number within the fragments, and the lanes that have it."""
+        merged = self._state.packing.merged
         with counting(0, merged, once=True) as turn:
             step = turn if merged > 1 else constant(I32, 0)
-            mask, tile = coverage & 1 << step != 0, self._tile + step * PLANE
+            yield step, coverage & 1 << step != 0
+
+    def _write(self, packet: Packet, outputs: Outputs, inputs: FragmentInputs | None) -> None:
+        state = self._state
+        with self._each_sample(packet.coverage & outputs.samples) as (step, mask):
+            tile = self._tile + step * PLANE
             if inputs and state.late:
-                at_sample = inputs.at(*position(state.targets.samples, self._sample + step))
-                z = outputs.depth[0] if outputs.depth else at_sample.depth(state.tests, dynamic)
-                viewport = viewport_at(self._draw, inputs.integer(BuiltIn.ViewportIndex))
-                limits = Limits(dynamic, depth_range(viewport), inputs.tags < 0)
-                mask = state.tests.run(state.targets, tile, packet, limits, z, mask)
+                z = outputs.depth[0] if outputs.depth else self._depth(inputs, step)
+                mask = state.tests.run(state.targets, tile, packet, self._limits(inputs), z, mask)
                 self.passed.value += count_ones(mask_bits(mask))
-            constants = [dynamic.blend_constants[channel] for channel in range(4)]
             full = state.packing.simple and not state.late and not state.effects.discards
-            for index, merge in enumerate(state.colors):
-                if merge:
-                    first, second = outputs.colors[index]
-                    if state.alpha_to_one and index == 0 and not merge.format.is_integer:
-                        first = *first[:3], constant(F32, 1.0)  # the first output only
-                    planes = state.targets.color_planes(tile, index)
-                    words = merge.words([first, second], constants, packet.load(planes))
-                    packet.update(planes, words, mask, full)
+            self._merge(packet, outputs, tile, mask, full=full)
+
+    def _depth(self, inputs: FragmentInputs, step: Value) -> Value:
+        at_sample = inputs.at(*position(self._state.targets.samples, self._sample + step))
+        return at_sample.depth(self._state.tests, dynamic_of(self.draw))
+
+    def _limits(self, inputs: FragmentInputs) -> Limits:
+        viewport = viewport_at(self.draw, inputs.integer(BuiltIn.ViewportIndex))
+        return Limits(dynamic_of(self.draw), depth_range(viewport), inputs.tags < 0)
+
+    def _merge(
+        self, packet: Packet, outputs: Outputs, tile: Pointer, mask: Value, *, full: bool
+    ) -> None:
+        """`full` says that the mask has every lane of a whole block."""
+        state = self._state
+        constants = [dynamic_of(self.draw).blend_constants[channel] for channel in range(4)]
+        for index, merge in enumerate(state.colors):
+            if merge:
+                first, second = outputs.colors[index]
+                if state.alpha_to_one and index == 0 and not merge.format.is_integer:
+                    first = *first[:3], constant(F32, 1.0)  # the first output only
+                planes = state.targets.color_planes(tile, index)
+                words = merge.words([first, second], constants, packet.load(planes))
+                packet.update(planes, words, mask, full)
 
 
 def _color(shader: Shader, location: int, integer: bool, index: int = 0) -> list[Value]:

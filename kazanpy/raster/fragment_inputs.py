@@ -2,9 +2,9 @@
 
 from collections.abc import Callable, Sequence
 
-from kazanpy.jit.kinds import F32, I32
+from kazanpy.jit.kinds import F32, I32, LANES
 from kazanpy.jit.memory import Record
-from kazanpy.jit.ops import select, to_bits, to_float, trailing_zeros
+from kazanpy.jit.ops import resize, select, to_bits, to_float, trailing_zeros
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.frame import Worker, dynamic_of
 from kazanpy.raster.interpolation import Interpolator
@@ -76,6 +76,14 @@ class FragmentInputs:
             self._packet.y,
             self._worker.own.layer + self._worker.frame.view_index,
         )
+
+    @property
+    def identity(self) -> list[Value]:
+        """At one pixel, the round and the serial number follow the order of drawing."""
+        x, y, layer = self.texel
+        round = resize(self._worker.frame.first_batch, I32)
+        serial = self._packet.serials.load(I32, LANES)
+        return [layer, y, x, round, serial, self._sample, self.tags & 0x7FFFFFFF]
 
     def integer(self, builtin: BuiltIn) -> Value:
         return to_bits(self._usual.word(builtin_words(builtin)[0]))

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from kazanpy.jit.control import return_if, when
 from kazanpy.jit.kinds import I32, I64
 from kazanpy.jit.memory import Array, Pointer, Record, stack, ticks
-from kazanpy.jit.ops import below, resize
+from kazanpy.jit.ops import below, bitcast, divide, resize
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.records import (
     DRAW,
@@ -18,6 +18,7 @@ from kazanpy.raster.records import (
     Activity,
 )
 from kazanpy.shader.context import Host
+from kazanpy.shader.probes.events import Channel
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 
@@ -64,7 +65,14 @@ class Worker:
 
     def host(self, draw: Record, model: ExecutionModel) -> Host:
         descriptors = draw.descriptors[int(model)]
-        return Host(descriptors, draw.push_constants, self.frame.addresses, self.frame.cancel)
+        memory = descriptors, draw.push_constants, self.frame.addresses, self.frame.cancel
+        return Host(*memory, channel=lambda: self.channel(draw, model))
+
+    def channel(self, draw: Record, model: ExecutionModel) -> Channel:
+        here, first = (bitcast(each.address, I64) for each in (draw.pointer, self.frame.draws))
+        number = resize(divide(here - first, DRAW.itemsize), I32)
+        batch = constant(I32, -1) if model == ExecutionModel.Fragment else self.own.batch
+        return Channel(self.frame.receiver, number, batch)
 
     def builtins(self) -> dict[BuiltIn, Callable[[], Data]]:
         """Those that every graphics stage has."""

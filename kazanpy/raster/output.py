@@ -11,6 +11,7 @@ from kazanpy.raster.sample_tests import SampleTests
 from kazanpy.raster.state import ColorState, PipelineState
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.varyings import Routing
+from kazanpy.shader.bindings import Probes
 from kazanpy.shader.effects import Effects, effects_of
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
@@ -25,6 +26,7 @@ class OutputState:
     effects: Effects
     alpha_to_coverage: bool
     alpha_to_one: bool
+    probes: Probes | None = None
 
     @staticmethod
     def of(
@@ -55,7 +57,7 @@ class OutputState:
 
     @cached_property
     def shading(self) -> Shading:
-        if self.late or self.effects.writes_memory:
+        if self.late or self.effects.writes_memory or self.probes:
             return Shading.EVERY
         if not any(self.colors):
             return Shading.NONE
@@ -69,10 +71,17 @@ class OutputState:
         samples = self.targets.samples
         return Packing(samples, self.effects.per_sample and samples > 1, self.effects.needs_quads)
 
+    @property
+    def early(self) -> SampleTests:
+        """The tests that come before the shader."""
+        if not self.late:
+            return self.tests
+        return SampleTests() if self._must_run else self.tests.as_filter()
+
     def coverage(self, routing: Routing, sample_mask: int) -> Coverage:
-        tests, targets = self.tests, self.targets.without_colors()
-        if self.late:
-            tests = SampleTests() if self._must_run else tests.as_filter()
+        # To be explained, even a fragment that fails must reach the fragment kernel.
+        tests = SampleTests() if self.probes and self.probes.explains else self.early
+        targets = self.targets.without_colors()
         return Coverage(targets, tests, self.shading, routing, sample_mask % (1 << targets.samples))
 
     @property

@@ -4,6 +4,7 @@ The stages that most pipelines lack are imported by those that have them.
 """
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -25,7 +26,7 @@ from kazanpy.raster.tessellator import TESSELLATE, tessellate
 from kazanpy.raster.topology import shape_of
 from kazanpy.raster.varyings import Varyings
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
-from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.bindings import BoundStage, Probes
 from kazanpy.shader.effects import effects_of
 from kazanpy.spirv.link import PIPELINE_ORDER
 
@@ -37,6 +38,7 @@ class Use(NamedTuple):
 
     index_size: int
     counts_samples: bool
+    probes: Probes | None = None
 
 
 def _geometry_batch(size: int, modes: GeometryModes, *, tessellated: bool) -> int:
@@ -44,6 +46,12 @@ def _geometry_batch(size: int, modes: GeometryModes, *, tessellated: bool) -> in
     growth = max(modes.invocations * (modes.vertices - modes.corners_out + 1), 1)
     least = 1 if tessellated else -(-LANES // modes.invocations)  # enough to fill a vector
     return min(size, max(size // growth, least))
+
+
+def _explaining() -> Body:
+    from kazanpy.raster.explained import explain_fragments
+
+    return explain_fragments
 
 
 class Program:
@@ -61,6 +69,7 @@ class Program:
         self._record = np.zeros((), PROGRAM)
         self.address: int = self._record.ctypes.data
         self.shape = shape_of(state.topology, state.patch_control_points)
+        stages = [replace(each, probes=use.probes) for each in stages] if use.probes else stages
         by_model = {bound.stage.model: bound for bound in stages}
         vertex, control, evaluation, geometry, fragment = map(by_model.get, PIPELINE_ORDER)
         last, corners = geometry or evaluation or stages[0], len(self.shape.drawn)
@@ -89,6 +98,13 @@ class Program:
         if not state.rasterizer_discard:
             varyings = self._rasterize(last, fragment, state, targets, use, corners)
             following = self._kernels.get("expand") or self._kernels["setup"]
+        if use.probes and use.probes.explains:
+            from kazanpy.raster.census import take_census
+
+            self._follow("after_census", following)
+            facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
+            shape = corners, facing, varyings, targets.samples, self.fills
+            following = cached_kernel(take_census, SET_UP, *shape)
         if geometry:
             from kazanpy.raster.geometry import shade_geometry
             from kazanpy.raster.handover import read_by
@@ -140,10 +156,14 @@ class Program:
         drawn = _CORNERS_DRAWN[state.polygon_mode] if corners == 3 else corners
         tests = SampleTests.of(state, targets, counts=use.counts_samples, filled=drawn == 3)
         output = OutputState.of(state, targets, fragment.stage if fragment else None, tests)
+        explains = use.probes and use.probes.explains
+        if use.probes and (fragment or explains):
+            output = replace(output, probes=use.probes)
         fragment = None if output.shading is Shading.NONE else fragment
         varyings = Varyings.rasterized(last.stage, fragment.stage if fragment else None, drawn)
-        if fragment:  # first, as it takes the longest to compile
-            self._add("fragment", shade_fragments, SHADE_FRAGMENTS, fragment, varyings, output)
+        if fragment or explains:  # first, as it takes the longest to compile
+            body = _explaining() if explains else shade_fragments
+            self._add("fragment", body, SHADE_FRAGMENTS, fragment, varyings, output)
             self._add("collect", collect, COLLECT, output.packing)
         self._add("coverage", cover, COVER, output.coverage(varyings.routing, state.sample_mask))
         facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None

@@ -8,7 +8,7 @@ from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.value import Value, constant
-from kazanpy.raster.fetch import input_words
+from kazanpy.raster.fetch import check_inputs, input_words
 from kazanpy.raster.frame import Worker, draw_at, viewport_at
 from kazanpy.raster.rows import ROW, store_row
 from kazanpy.raster.screen import screen_row
@@ -64,6 +64,7 @@ def shade_vertices(
         program.run(
             shader, partial(input_words, stage, attributes, draw, vertex, instance), builtins
         )
+        check_inputs(shader, attributes, draw, vertex, instance, LANE < count - i)
         words = written_words(shader)
         rows = final_rows(stage, words, varyings, draw) if is_last else varyings.arrange(words)
         for row, values in rows.items():

@@ -35,12 +35,24 @@ class ResourceState(NamedTuple):
     """No element is null."""
 
 
+class Probes(NamedTuple):
+    """What instrumented code reports; see `probes`."""
+
+    checks: bool = False
+    """Faults, and what shaders print."""
+    explains: bool = False
+    """What becomes of each draw's primitives and fragments, and of those at one pixel."""
+    traces: bool = False
+    """The values of the fragment shader at that pixel."""
+
+
 @dataclass(frozen=True, repr=False)
 class BoundStage:
     """A stage with the state of each of its resources: all that its code depends on."""
 
     stage: Stage
     resources: tuple[ResourceState, ...]
+    probes: Probes | None = None
 
     @property
     def label(self) -> str:
@@ -48,4 +60,4 @@ class BoundStage:
         return self.stage.name
 
     def __repr__(self) -> str:
-        return f"BoundStage({self.stage.key}, {self.resources})"
+        return f"BoundStage({self.stage.key}, {self.resources}, {self.probes})"

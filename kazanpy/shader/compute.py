@@ -14,6 +14,7 @@ from kazanpy.jit.value import TRUE, Value, as_value, constant
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Host, Shader
+from kazanpy.shader.probes.events import Channel
 from kazanpy.shader.shared import shared_layout
 from kazanpy.spirv.grammar import BuiltIn, Op
 from kazanpy.spirv.stage import Stage
@@ -28,6 +29,8 @@ DISPATCH = np.dtype(
         ("push_constants", ADDRESS),
         ("addresses", ADDRESS),
         ("cancel", ADDRESS),
+        ("receiver", ADDRESS),  # of an instrumented kernel's events
+        ("position", np.int32),  # in its series
         ("base", np.int32, 3),
         ("groups", np.int32, 3),
         ("run", np.int32),  # a thread takes this many workgroups along x at once
@@ -114,10 +117,9 @@ def _run_subgroup(
         dispatch.cancel,
         shared,
         takes_turns(stage),
+        channel=lambda: Channel(dispatch.receiver, dispatch.position, constant(I32, -1)),
     )
-    program.run(
-        Shader(bound, host, mask), lambda slot: [constant(I32, 0)] * len(slot.components), builtins
-    )
+    program.run(Shader(bound, host, mask), program.no_inputs, builtins)
 
 
 COMPUTE = (PTR, PTR, PTR, I32, I32, I32, I32)

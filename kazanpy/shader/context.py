@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from itertools import accumulate
 from types import MappingProxyType
-from typing import NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import Var
@@ -22,7 +22,7 @@ from kazanpy.spirv.grammar import GLSL, BuiltIn, Op, StorageClass
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.layout import COMPOSITES
 from kazanpy.spirv.limits import MAX_VALUE_SCALARS
-from kazanpy.spirv.module import Constant
+from kazanpy.spirv.module import Constant, Instruction
 from kazanpy.spirv.types import (
     BoolType,
     FloatType,
@@ -34,6 +34,9 @@ from kazanpy.spirv.types import (
     child_type,
 )
 
+if TYPE_CHECKING:
+    from kazanpy.shader.probes.events import Channel, Event
+
 DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
 
 
@@ -43,6 +46,10 @@ class Fragment(Protocol):
     @property
     def texel(self) -> tuple[Value, Value, Value]:
         """x, y and layer, where input attachments are read."""
+
+    @property
+    def identity(self) -> Sequence[Value]:
+        """Words that tell each fragment from the others of its draw."""
 
     def inputs_at(self, where: GLSL, operand: Data) -> Callable[[Slot], Sequence[Value]]:
         """Gives the words of any input, as one of the InterpolateAt functions sees them."""
@@ -54,6 +61,23 @@ class Geometry(Protocol):
     def emit_vertex(self, shader: Shader) -> None: ...
 
     def end_primitive(self, shader: Shader) -> None: ...
+
+
+class Observer(Protocol):
+    """Adds instrumentation to a shader; see `probes`."""
+
+    def saw(self, instruction: Instruction) -> None:
+        """Called when its result, if it has one, is among the shader's values."""
+
+    def carry(self, id: int, data: Data) -> Data:
+        """A value with whatever goes along with it through a phi, a call or a loop's exit."""
+
+    def receive(self, id: int, carried: Data) -> Data:
+        """The inverse of `carry`, for the id that gets the value."""
+
+    def fault(self, event: Event, site: int, lanes: Value, words: Sequence[Value]) -> None: ...
+
+    def finish(self) -> None: ...
 
 
 class Host(NamedTuple):
@@ -70,6 +94,9 @@ class Host(NamedTuple):
     geometry: Geometry | None = None
     variables: Mapping[int, ShaderPointer] = MappingProxyType({})
     """The inputs and outputs that the kernel keeps in memory."""
+    channel: Callable[[], Channel] | None = None
+    traced: Value = FALSE
+    """The lanes whose values are reported."""
 
 
 class Shader:
@@ -93,6 +120,7 @@ class Shader:
         self.mask = mask
         """The lanes that are at the instruction being emitted."""
         self.local_bytes = 0
+        self.observer: Observer | None = None
         self._helpers = Var(helpers, lane_count()) if self.stage.opcodes & DISCARDS else helpers
 
     @property
@@ -120,6 +148,17 @@ class Shader:
             elif id not in self.values:
                 raise SpirvError(f"{self.module.label(id)} is used where it is not defined.")
         return data
+
+    def carry(self, id: int) -> Data:
+        """A value in the form in which it passes to another id, by `receive`."""
+        return self.observer.carry(id, self.value(id)) if self.observer else self.value(id)
+
+    def receive(self, id: int, carried: Data) -> None:
+        self.values[id] = self.observer.receive(id, carried) if self.observer else carried
+
+    def saw(self, instruction: Instruction) -> None:
+        if self.observer:
+            self.observer.saw(instruction)
 
     def _constant(self, constant: Constant) -> Data:
         type, value = constant

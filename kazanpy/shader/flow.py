@@ -59,7 +59,7 @@ class Flow:
         if function.id not in self.graphs:
             self.graphs[function.id] = Graph(self.shader.module, function)
         for parameter, argument in zip(function.parameters, arguments, strict=True):
-            self.shader.values[parameter.result] = argument
+            self.shader.receive(parameter.result, argument)
         return _Call(self, function, path).run()
 
 
@@ -121,19 +121,22 @@ class _Call:
     def _block(self, current: Block) -> Next:
         shader = self._shader
         for phi in current.phis:
-            shader.values[phi.result] = self._take(phi.result)
+            shader.receive(phi.result, self._take(phi.result))
+            shader.saw(phi)
         for instruction in current.body:
             if instruction.op != Op.FunctionCall:
                 execute(shader, instruction)
                 continue
             callee, *arguments = instruction.operands
-            returns, shader.values[instruction.result] = self._flow.call(
+            returns, result = self._flow.call(
                 shader.module.functions[callee],
-                [shader.value(argument) for argument in arguments],
+                [shader.carry(argument) for argument in arguments],
                 (*self._path, instruction.result),
             )
+            shader.receive(instruction.result, result)
             if not returns:
                 return None
+            shader.saw(instruction)
         joins = self._graph.joins.get(current.label)
         if not joins:
             return self._branch(current)
@@ -150,6 +153,8 @@ class _Call:
         shader, (op, operands) = self._shader, (source.terminator.op, source.terminator.operands)
         if op == Op.Branch:
             return self._follow(source, operands[0])
+        if op in (Op.BranchConditional, Op.Switch, Op.ReturnValue):
+            shader.saw(source.terminator)
         if op == Op.BranchConditional:
             condition = shader.value(operands[0])
             return self._split(source, [(condition, operands[1]), (~condition, operands[2])])
@@ -161,7 +166,7 @@ class _Call:
             return self._split(source, [*cases, (default, operands[1])])
         if op in (Op.Return, Op.ReturnValue):
             if operands:
-                self._cells[self._function.id] = shader.value(operands[0])
+                self._cells[self._function.id] = shader.carry(operands[0])
             self._jump(_RETURN)
             return None
         if op != Op.Unreachable:
@@ -205,7 +210,7 @@ class _Call:
             if source.label not in incoming:
                 where = shader.module.where(phi)
                 raise SpirvError(f"{where} has no value for its predecessor %{source.label}.")
-            self._cells[phi.result] = shader.value(incoming[source.label])
+            self._cells[phi.result] = shader.carry(incoming[source.label])
         if label not in self._joins:
             return label
         self._jump(label)
@@ -216,7 +221,7 @@ class _Call:
         if label in self._exits:
             # Each lane keeps the values of the turn on which it left.
             for id in self._graph.escaping.get(self._exits[label], ()):
-                self._cells[-id] = shader.values.get(id)
+                self._cells[-id] = shader.carry(id) if id in shader.values else None
         if join.arrive(shader.mask, flow.loop_depth):
             return
         for passed in reversed(flow.joins):
@@ -252,7 +257,7 @@ class _Call:
         del self._exits[end]
         following = self._close(end, frozenset(phi.result for phi in header.phis))
         for id in escaping:
-            shader.values[id] = self._take(-id)
+            shader.receive(id, self._take(-id))
         return following
 
     def _try_loop(self, header: Block, notes: LoopNotes) -> bool:

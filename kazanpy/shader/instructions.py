@@ -48,9 +48,12 @@ def _first_literal(op: Op) -> int | None:
     return next((i for i, kind in enumerate(kinds) if not kind.startswith("Id")), None)
 
 
+def operation_of(shader: Shader, instruction: Instruction) -> Operation:
+    return _operation(shader, instruction, 0, _first_literal(instruction.op))
+
+
 def _pure(shader: Shader, instruction: Instruction) -> Data:
-    op = instruction.op
-    return PURE[op](_operation(shader, instruction, 0, _first_literal(op)))
+    return PURE[instruction.op](operation_of(shader, instruction))
 
 
 def _bitcast(shader: Shader, instruction: Instruction) -> Data:
@@ -118,6 +121,7 @@ def execute(shader: Shader, instruction: Instruction) -> None:
         if instruction.op not in HANDLERS:
             raise unsupported_instruction(instruction.op)
         shader.values[instruction.result] = HANDLERS[instruction.op](shader, instruction)
+        shader.saw(instruction)
     except KazanError as error:
         raise type(error)(f"{shader.module.where(instruction)}: {error}") from None
     except Exception as error:

@@ -66,4 +66,11 @@ def _run(
                 f"in a {stage_name(stage.model)} shader."
             )
         pointer_to(shader, variable, path).store(shader, builtins[builtin]())
+    probes = shader.bound.probes
+    if probes and (probes.checks or shader.host.traced.constant != 0):
+        from kazanpy.shader.probes.observer import Probing
+
+        shader.observer = Probing(shader, builtins)
     Flow(shader).call(shader.module.functions[stage.entry.function], [])
+    if shader.observer:
+        shader.observer.finish()

@@ -1,0 +1,104 @@
+"""Finds accesses out of range and integer divisions by zero."""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+from kazanpy.jit.kinds import I32
+from kazanpy.jit.ops import below, divide, maximum
+from kazanpy.jit.value import Value, constant
+from kazanpy.shader.context import Shader
+from kazanpy.shader.handles import BoundImage, image_of
+from kazanpy.shader.image_access import Access, image_type, numbers, with_view
+from kazanpy.shader.pointers import DescriptorArray, MemoryPointer, ShaderPointer, as_index
+from kazanpy.shader.probes.events import Event
+from kazanpy.shader.spaces import BufferSpace
+from kazanpy.shader.values import leaves
+from kazanpy.spirv.grammar import Dim, ImageOperands, Op
+from kazanpy.spirv.module import Instruction
+from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type, child_count, child_type
+from kazanpy.texel.sample import locate
+
+Fault = Callable[[Event, Value, Sequence[Value]], None]
+"""Takes the lanes in which an instruction goes wrong, and the event's words."""
+
+
+def _length(pointer: ShaderPointer, type: Type) -> Value:
+    if isinstance(pointer, DescriptorArray):
+        return constant(I32, pointer.count)
+    if isinstance(pointer, MemoryPointer) and isinstance(type, ArrayType) and type.count is None:
+        room = pointer.space.bounds(pointer.place.slot)[1] - pointer.place.offset
+        stride = max(pointer.layout.stride, 1)  # the last element needs no padding
+        return divide(maximum(room - pointer.layout.child(0).size + stride, 0), stride)
+    return constant(I32, child_count(type))
+
+
+def _indices(shader: Shader, instruction: Instruction, fault: Fault) -> None:
+    base, *ids = instruction.operands
+    pointer, pointer_type = shader.value(base), shader.module.type_of(base)
+    assert isinstance(pointer_type, PointerType)
+    type = pointer_type.pointee
+    for index in (as_index(shader.value(id)) for id in ids):
+        position = 0
+        if isinstance(type, StructType) and isinstance(index.constant, int):
+            position = index.constant
+        else:
+            length = _length(pointer, type)
+            fault(Event.INDEX, ~below(index, length), [index, length])
+        pointer, type = pointer.child(index), child_type(type, position)
+
+
+def _buffer_access(shader: Shader, instruction: Instruction, fault: Fault) -> None:
+    for id in instruction.operands[: 2 if instruction.op == Op.CopyMemory else 1]:
+        pointer = shader.value(id)
+        if isinstance(pointer, MemoryPointer) and isinstance(pointer.space, BufferSpace):
+            space, place = pointer.space, pointer.place
+            outside = place.valid & ~space.locate(place, pointer.layout.size)[1]
+            fault(Event.BUFFER, outside, [place.offset, space.bounds(place.slot)[1]])
+
+
+def _component(shader: Shader, instruction: Instruction, fault: Fault) -> None:
+    length = constant(I32, len(shader.value(instruction.operands[0])))
+    index = as_index(shader.value(instruction.operands[-1]))
+    fault(Event.INDEX, ~below(index, length), [index, length])
+
+
+def _division(shader: Shader, instruction: Instruction, fault: Fault) -> None:
+    zeros = [divisor == 0 for divisor in leaves(shader.value(instruction.operands[1]))]
+    fault(Event.DIVISION, reduce(operator.or_, zeros), [])
+
+
+def _texel(shader: Shader, instruction: Instruction, fault: Fault) -> None:
+    access = Access(shader, instruction, 3 if instruction.op == Op.ImageWrite else 2)
+    level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
+
+    def use(image: BoundImage) -> list[Value]:
+        inside = locate(*image[:2], access.fixed[0], level, access.offset, sample)[1]
+        fault(Event.TEXEL, image.lanes & ~inside, access.fixed[0])
+        return []
+
+    if access.type.dim != Dim.SubpassData:
+        access.visit(use)
+
+
+def _texel_pointer(shader: Shader, instruction: Instruction, fault: Fault) -> None:
+    handle = image_of(shader.value(instruction.operands[0]))
+    coordinates = numbers(shader.value(instruction.operands[1]))
+
+    def use(image: BoundImage) -> list[Value]:
+        fault(Event.TEXEL, image.lanes & ~locate(*image[:2], coordinates)[1], coordinates)
+        return []
+
+    with_view(shader, handle, image_type(handle.type), [], use)
+
+
+_ACCESSES = (Op.Load, Op.Store, Op.CopyMemory, *(op for op in Op if op.name.startswith("Atomic")))
+
+FAULTS: dict[Op, Callable[[Shader, Instruction, Fault], None]] = {
+    **dict.fromkeys((Op.AccessChain, Op.InBoundsAccessChain), _indices),
+    **dict.fromkeys(_ACCESSES, _buffer_access),
+    **dict.fromkeys((Op.VectorExtractDynamic, Op.VectorInsertDynamic), _component),
+    **dict.fromkeys((Op.UDiv, Op.SDiv, Op.UMod, Op.SMod, Op.SRem), _division),
+    **dict.fromkeys((Op.ImageFetch, Op.ImageRead, Op.ImageWrite), _texel),
+    Op.ImageTexelPointer: _texel_pointer,
+}
