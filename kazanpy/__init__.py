@@ -40,8 +40,10 @@ __all__ = [
     "UnsupportedError",
     "UsageError",
     "assemble",
+    "check",
     "disassemble",
     "dispatch",
+    "explain",
     "load_scene",
     "render",
     "transform",
@@ -58,8 +60,10 @@ _HOMES = {
     "SpirvBuilder": "spirv.builder",
     "Texture": "api.texture",
     "assemble": "spirv.assembler",
+    "check": "debug.checks",
     "disassemble": "spirv.disassembler",
     "dispatch": "api.compute",
+    "explain": "debug.explanations",
     "load_scene": "scene",
     "render": "api.passes",
     "transform": "api.space",
@@ -75,6 +79,8 @@ if TYPE_CHECKING:
     from kazanpy.api.shader import Shader
     from kazanpy.api.space import Camera, transform
     from kazanpy.api.texture import Texture
+    from kazanpy.debug.checks import check
+    from kazanpy.debug.explanations import explain
     from kazanpy.scene import Scene, load_scene
     from kazanpy.spirv.assembler import assemble
     from kazanpy.spirv.builder import SpirvBuilder

@@ -12,10 +12,8 @@ from pathlib import Path
 from typing import NoReturn
 
 import kazanpy
-from kazanpy.cli.terminal import BAD_INPUT, complain
-
-INTERRUPTED = 130
-BROKEN_PIPE = 141
+from kazanpy.cli.status import BAD_INPUT, BROKEN_PIPE, INTERRUPTED
+from kazanpy.terminal import complain
 
 _OBJECTS_PER_COLLECTION = 200_000
 
@@ -61,6 +59,12 @@ def _size(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def _pixel(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"\s*(\d+)\s*,\s*(\d+)\s*", text)):
+        raise argparse.ArgumentTypeError(f"expected a pixel such as 320,200, not {text!r}")
+    return int(match[1]), int(match[2])
+
+
 def _count(text: str) -> int:
     if not re.fullmatch(r"[1-9]\d{0,3}", text):
         raise argparse.ArgumentTypeError(f"expected a number from 1 to 9999, not {text!r}")
@@ -87,13 +91,28 @@ def _parser() -> argparse.ArgumentParser:
     render.add_argument(
         "-o", "--output", metavar="PATH", help="a file or a folder (default: ./NAME.png)"
     )
-    render.add_argument("--size", type=_size, metavar="WxH", help="override the scene's size")
-    render.add_argument(
-        "--timeout", type=float, metavar="S", help="stop a scene's shaders after this many seconds"
-    )
     render.add_argument(
         "--stats", action="store_true", help="print each render pass's times and counts"
     )
+    render.add_argument(
+        "--check", action="store_true", help="report shaders' faults, and show what they print"
+    )
+
+    explain = command("explain", "show what each draw did, or what happened at one pixel")
+    explain.add_argument("scene", type=Path, metavar="SCENE")
+    explain.add_argument("--pixel", type=_pixel, metavar="X,Y", help="counted from the top left")
+    explain.add_argument("--trace", action="store_true", help="add the fragment shader's values")
+    explain.add_argument(
+        "--pass", dest="in_pass", type=int, metavar="N", help="only this pass, counted from 0"
+    )
+    explain.add_argument("--check", action="store_true", help="also do what `render --check` does")
+    explain.add_argument("--json", action="store_true", help="print JSON")
+    for each in (render, explain):
+        each.add_argument("--size", type=_size, metavar="WxH", help="override the scene's size")
+        each.add_argument("--time", type=float, metavar="T", help="override the scene's time")
+        each.add_argument(
+            "--timeout", type=float, metavar="S", help="stop shaders after this many seconds"
+        )
 
     new = command("new", "write a starter scene with its shaders")
     new.add_argument("folder", type=Path, metavar="DIR")

@@ -6,13 +6,13 @@ from pathlib import Path
 from time import perf_counter
 from typing import Literal
 
-from kazanpy.cli.terminal import say
 from kazanpy.compilers.stored import is_spirv, load_spirv, store_spirv
 from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import KazanError, SpirvError, UnsupportedError
 from kazanpy.spirv.disassembler import disassemble
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+from kazanpy.terminal import say
 
 _CODE: dict[str | None, Literal["llvm", "asm"]] = {"llvm": "llvm", "asm": "asm"}
 

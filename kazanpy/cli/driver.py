@@ -4,7 +4,7 @@ import os
 import sys
 from argparse import Namespace
 
-from kazanpy.cli.terminal import say
+from kazanpy.terminal import say
 from kazanpy.vulkan.loading.files import manifest
 from kazanpy.vulkan.loading.system import missing_libpython, missing_loader
 

@@ -3,13 +3,13 @@
 import json
 from argparse import Namespace
 
-from kazanpy.cli.terminal import complain, say
 from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import KazanError, LinkError
 from kazanpy.spirv.describe import describe, describe_link, format_description, format_link
 from kazanpy.spirv.link import PIPELINE_ORDER, link
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+from kazanpy.terminal import complain, say
 
 
 def run(options: Namespace) -> bool:

@@ -5,9 +5,9 @@ import shlex
 from argparse import Namespace
 from importlib.resources import files
 
-from kazanpy.cli.terminal import say
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
+from kazanpy.terminal import say
 
 
 def run(options: Namespace) -> bool:

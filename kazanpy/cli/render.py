@@ -2,36 +2,48 @@
 
 import os
 from argparse import Namespace
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
+import kazanpy
+from kazanpy.api.image import Image
 from kazanpy.api.image_files import file_kind
 from kazanpy.cli.statistics import report
-from kazanpy.cli.terminal import complain, say
+from kazanpy.cli.status import BAD_INPUT, FAILED
 from kazanpy.device.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.scene import load_scene
+from kazanpy.terminal import complain, say
 
 
-def run(options: Namespace) -> bool:
-    succeeded = True
+def run(options: Namespace) -> int:
+    status = 0
     for output, scene in _destinations(options.scenes, options.output).items():
         try:
-            loaded = load_scene(_scene_file(scene))
-            with pass_statistics() if options.stats else nullcontext() as passes:
-                image = loaded.render(size=options.size, timeout=options.timeout)
-            image.save(output)
-            say(f"{output} ({image.size[0]}x{image.size[1]})")
-            if passes is not None:
-                say(report(passes))
+            status = max(status, _render(scene, output, options))
         except KazanError as error:
             complain(error)
-            succeeded = False
-    return succeeded
+            status = BAD_INPUT
+    return status
 
 
-def _scene_file(path: Path) -> Path:
-    return path / "scene.toml" if path.is_dir() else path
+def renderer(path: Path, options: Namespace) -> Callable[[], Image]:
+    scene = load_scene(path / "scene.toml" if path.is_dir() else path)
+    return lambda: scene.render(size=options.size, time=options.time, timeout=options.timeout)
+
+
+def _render(scene: Path, output: Path, options: Namespace) -> int:
+    render, checked = renderer(scene, options), None
+    with pass_statistics() if options.stats else nullcontext() as passes:
+        image = (checked := kazanpy.check(render)).result if options.check else render()
+    image.save(output)
+    say(f"{output} ({image.size[0]}x{image.size[1]})")
+    if passes is not None:
+        say(report(passes))
+    if checked:
+        say(checked)
+    return FAILED if checked and checked.findings else 0
 
 
 def _destinations(scenes: list[Path], output: str | None) -> dict[Path, Path]:

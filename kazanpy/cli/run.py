@@ -7,8 +7,8 @@ from argparse import Namespace
 from contextlib import suppress
 from pathlib import Path
 
-from kazanpy.cli.terminal import complain, say
 from kazanpy.errors import UsageError
+from kazanpy.terminal import complain, say
 from kazanpy.vulkan.loading import variables
 from kazanpy.vulkan.loading.files import manifest
 from kazanpy.vulkan.loading.system import missing_loader

@@ -9,10 +9,9 @@ from pathlib import Path
 from kazanpy.amber import junit
 from kazanpy.amber.outcome import Outcome, Status
 from kazanpy.amber.suite import SUFFIXES, Job, find_scripts, run_all
-from kazanpy.cli.terminal import BAD_INPUT, complain, say
+from kazanpy.cli.status import BAD_INPUT, FAILED
 from kazanpy.files import write_atomically
-
-FAILED = 1
+from kazanpy.terminal import complain, say
 
 
 def run(options: argparse.Namespace) -> int:

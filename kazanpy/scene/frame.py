@@ -11,7 +11,7 @@ from kazanpy.api.compute import plan_dispatch
 from kazanpy.api.image import Image
 from kazanpy.api.passes import BLACK, Clears, clear_colors, pass_size, plan_pass
 from kazanpy.api.texture import Texture
-from kazanpy.device.commands import Command
+from kazanpy.device.commands import Command, Dispatch, Draw, RenderPass
 from kazanpy.errors import SceneError
 from kazanpy.scene.assets import OUTPUT, SAMPLER_KEYS, VIEW_KEYS, Assets, Lens
 from kazanpy.scene.draws import make_draw
@@ -57,7 +57,7 @@ class Frame:
                 if kind := next((key for key in TRANSFERS if key in each.options), None):
                     yield from self._transfer(kind, each.options)
                 elif "shader" in each.options:
-                    yield self._compute(each, lenses)
+                    yield replace(self._compute(each, lenses), label=each.place)
                 else:
                     yield from self._plan(each, lenses)
                 for image in dict.fromkeys(self._drawn[start:]):
@@ -109,7 +109,7 @@ class Frame:
         plan = TRANSFERS[kind]
         return plan(source._sampled, target._sampled, **pick(options, keywords(plan)))
 
-    def _compute(self, each: Pass, lenses: dict[str, Lens]) -> Command:
+    def _compute(self, each: Pass, lenses: dict[str, Lens]) -> Dispatch:
         size = self.images[OUTPUT].size
         shader = self._assets.compute_shader(each.options["shader"])
         viewpoint = Viewpoint(size, self._time, each.lens, lenses, read_transform({}))
@@ -139,10 +139,20 @@ class Frame:
         clear_depth = each.options.get("clear_depth", None if is_kept else 1.0)
         clear_stencil = each.options.get("clear_stencil", None if is_kept else 0)
         self._drawn += [*colors, depth] if depth else colors
-        return plan_pass(
+        *preparations, drawing = plan_pass(
             draws,
             colors,
             depth,
             Clears(clears, clear_depth, clear_stencil),
             **pick(each.options, ("samples", "view_mask")),
         )
+        assert isinstance(drawing, RenderPass)
+        for draw, options in zip(drawing.draws, each.options["draws"], strict=True):
+            assert isinstance(draw, Draw)
+            draw.label = _label(options)
+        return [*preparations, replace(drawing, label=each.place)]
+
+
+def _label(draw: Table) -> str:
+    mesh = draw.get("mesh", "")
+    return str(mesh.get("shape") or mesh.get("file", "") if isinstance(mesh, dict) else mesh)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kazanpy import device as core
 from kazanpy.errors import UsageError
+from kazanpy.vulkan.checking import checking
 from kazanpy.vulkan.command_log import CommandLog
 from kazanpy.vulkan.decoding import Decoded
 from kazanpy.vulkan.entry import command
@@ -101,7 +102,8 @@ class CommandBuffer(Dispatchable):
         work: list[Work] = []
         for is_work, group in groupby(self.items, callable):
             items = list(group)
-            work += items if is_work else [_running(core.record(items))]
+            with checking():
+                work += items if is_work else [_running(core.record(items))]
         self._work, self.items = work, []
 
     def _decoded(self, item: Any, log: Decoded) -> Any:

@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from kazanpy.errors import InternalError, KazanError, LimitError, TimeLimitError
+from kazanpy.terminal import say
 from kazanpy.vulkan.objects import OBJECTS, Status
 from kazanpy.vulkan.registry import COMMANDS, STRUCTS, Declaration, snake_case, vk
 from kazanpy.vulkan.structs import c_type, read_pointer, write_array
@@ -58,7 +59,7 @@ def report(place: str, error: BaseException) -> int:
         "interrupted" if isinstance(error, KeyboardInterrupt) else " ".join(str(error).split())
     )
     if (message or not isinstance(error, Status)) and sys.stderr:
-        print(f"kazanpy: {place}: {message or 'out of memory'}", file=sys.stderr, flush=True)
+        say(f"kazanpy: {place}: {message or 'out of memory'}", sys.stderr)
     if isinstance(error, Status):
         return error.result
     if isinstance(error, MemoryError | LimitError):

@@ -4,8 +4,6 @@ import re
 import sys
 from typing import TextIO
 
-BAD_INPUT = 2
-
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 

@@ -1,0 +1,21 @@
+"""`kazanpy explain`."""
+
+import json
+from argparse import Namespace
+
+from kazanpy.cli.render import renderer
+from kazanpy.cli.status import FAILED
+from kazanpy.debug.checks import check
+from kazanpy.debug.explanations import explain
+from kazanpy.terminal import say
+
+
+def run(options: Namespace) -> int:
+    render = renderer(options.scene, options)
+    explanation = explain(render, options.pixel, trace=options.trace, in_pass=options.in_pass)
+    report = check(render) if options.check else None
+    if options.json:
+        say(json.dumps(explanation.to_dict() | (report.to_dict() if report else {}), indent=2))
+    else:
+        say(f"{explanation}\n{report}" if report else explanation)
+    return FAILED if report and report.findings else 0

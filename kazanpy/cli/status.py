@@ -1,0 +1,6 @@
+"""Exit codes."""
+
+FAILED = 1
+BAD_INPUT = 2
+INTERRUPTED = 130
+BROKEN_PIPE = 141

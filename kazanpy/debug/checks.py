@@ -1,0 +1,182 @@
+"""Checked mode: faults in shaders, and what they print."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.debug.findings import Finding, describe
+from kazanpy.debug.places import Calls, Place, invocation
+from kazanpy.debug.printf import format_message
+from kazanpy.debug.sources import Line, instructions
+from kazanpy.debug.values import decode, plain
+from kazanpy.device.listening import Heard, Run
+from kazanpy.shader.bindings import Probes
+from kazanpy.shader.probes.events import IDENTITY_WORDS, Event
+from kazanpy.spirv.grammar import ExecutionModel
+
+if TYPE_CHECKING:
+    from kazanpy.debug.subjects import Subject
+
+MAX_MESSAGES = 10_000
+"""Kept of each pass or dispatch. One line from every pixel would be millions."""
+
+
+@dataclass(frozen=True)
+class Message:
+    place: Place
+    text: str
+
+    def __str__(self) -> str:
+        return f"{self.place}: {self.text.removesuffix(chr(10))}"
+
+
+@dataclass
+class Report:
+    findings: list[Finding] = field(default_factory=list)
+    messages: list[Message] = field(default_factory=list)
+    messages_left_out: int = 0
+    result: Any = field(default=None, compare=False)
+    """What the subject gave."""
+
+    def to_dict(self) -> dict[str, Any]:
+        return dict(plain(self))
+
+    def entries(self) -> list[str]:
+        more = [f"... and {self.messages_left_out:,} more messages"] * (self.messages_left_out > 0)
+        return [*map(str, self.messages), *more, *map(str, self.findings)]
+
+    def __str__(self) -> str:
+        return "\n".join(self.entries() + ["no faults found"] * (not self.findings))
+
+    def _extend(self, news: "Report") -> None:
+        self.findings += news.findings
+        self.messages += news.messages
+        self.messages_left_out += news.messages_left_out
+
+
+def check(subject: "Subject") -> Report:
+    """Render or dispatch in checked mode. `subject` is a scene, its path, draws, or a function."""
+    from kazanpy.debug.subjects import run
+
+    report = Report()
+    report.result = run(subject, Checker(report._extend))
+    return report
+
+
+class Checker:
+    """A `Listener`. A fault that recurs is one finding, at the first place that it happened."""
+
+    probes, pixel = Probes(checks=True), (-1, -1)
+
+    def __init__(self, tell: Callable[[Report], None]) -> None:
+        """`tell` gets what is new, after each pass or series of dispatches that has any."""
+        self._tell, self._passes = tell, 0
+        self._known: dict[Hashable, Finding] = {}
+
+    @contextmanager
+    def hearing(self, run: Run) -> Iterator[Callable[[Heard], None]]:
+        calls = Calls(run, self._passes)
+        self._passes += calls.passes
+        faults, prints = _Faults(calls), _Prints(calls)
+        try:
+            yield lambda heard: (prints if heard.event == Event.PRINT else faults).hear(heard)
+        finally:
+            fresh = []
+            for cause, finding in faults.in_order():
+                if (known := self._known.setdefault(cause, finding)) is finding:
+                    fresh.append(finding)
+                else:
+                    known.count += finding.count
+            if (news := Report(fresh, *prints.in_order())).findings or news.messages:
+                self._tell(news)
+
+
+def _sorted_rows(rows: NDArray[Any]) -> NDArray[Any]:
+    return rows[np.lexsort(rows.T[::-1])]
+
+
+class _Faults:
+    def __init__(self, calls: Calls) -> None:
+        self._calls = calls
+        self._first: dict[Hashable, tuple[tuple[Any, ...], Event, int]] = {}
+        self._counts: dict[Hashable, int] = {}
+
+    def hear(self, heard: Heard) -> None:
+        rows, stage = np.hstack([heard.identities, heard.words]), heard.model
+        traced = heard.event in (Event.NOT_FINITE, Event.NOT_FINITE_OUTPUT)
+        origins = heard.words[:, 0] if traced else np.zeros(len(rows), np.int32)
+        for origin in np.unique(origins).tolist():
+            chosen = rows[origins == origin]
+            cause = self._calls.stage(heard.call, stage).key, heard.event, heard.site, origin
+            order = heard.call, stage, _sorted_rows(chosen)[0].tolist()
+            first = order, heard.event, heard.site
+            self._first[cause] = min(self._first.get(cause, first), first)
+            self._counts[cause] = self._counts.get(cause, 0) + len(chosen)
+
+    def in_order(self) -> list[tuple[Hashable, Finding]]:
+        """By draw, stage and invocation; and then as the shader has them."""
+        found = list(self._past_the_indices())
+        for cause, ((call, model, row), event, site) in self._first.items():
+            identity, words = row[:IDENTITY_WORDS], row[IDENTITY_WORDS:]
+            what = describe(self._calls.stage(call, model), event, site, words)
+            place = self._calls.place(call, model, invocation(model, identity))
+            order = call, model, identity, event == Event.NOT_FINITE_OUTPUT, site, event, words
+            found.append((order, cause, Finding(*what, place, self._counts[cause])))
+        return [each[1:] for each in sorted(found, key=lambda each: each[0])]
+
+    def _past_the_indices(self) -> Iterator[tuple[tuple[Any, ...], Hashable, Finding]]:
+        if not self._calls.is_pass:
+            return
+        rows = self._calls.run.calls
+        counts, instances, firsts = rows["numbers"].T[:3]
+        wrong = (rows["indices"] != 0) & (firsts + counts > rows["index_limit"])
+        for call in (wrong & (counts * instances > 0)).nonzero()[0].tolist():
+            place = self._calls.place(call, ExecutionModel.Vertex, {})
+            message = (
+                f"the draw reads {counts[call]} indices from number {firsts[call]} on, "
+                f"but its buffer has {rows['index_limit'][call]}"
+            )
+            finding = Finding("out_of_range", message, Line(place.shader, None, ""), place)
+            yield (call, -1), (place.shader, message), finding
+
+
+class _Prints:
+    """Keeps the first messages, by draw, stage, invocation and the order of printing."""
+
+    def __init__(self, calls: Calls) -> None:
+        self._calls, self._total = calls, 0
+        self._rows: dict[tuple[int, ExecutionModel, int], NDArray[Any]] = {}
+
+    def hear(self, heard: Heard) -> None:
+        key, rows = (
+            (heard.call, heard.model, heard.site),
+            np.hstack([heard.identities, heard.words]),
+        )
+        earlier = self._rows.get(key, rows[:0])
+        rows = np.vstack([earlier, rows])
+        # A vertex that several batches share is shaded in each.
+        rows = (
+            np.unique(rows, axis=0) if heard.model == ExecutionModel.Vertex else _sorted_rows(rows)
+        )
+        self._total += len(rows) - len(earlier)
+        self._rows[key] = rows[:MAX_MESSAGES].copy()
+
+    def in_order(self) -> tuple[list[Message], int]:
+        """And how many were left out."""
+        kept = sorted(
+            (call, model, row, site)
+            for (call, model, site), rows in self._rows.items()
+            for row in rows.tolist()
+        )[:MAX_MESSAGES]
+        return [self._message(*each) for each in kept], self._total - len(kept)
+
+    def _message(self, call: int, model: ExecutionModel, row: list[int], site: int) -> Message:
+        module, words = self._calls.stage(call, model).module, iter(row[IDENTITY_WORDS + 1 :])
+        template, *ids = instructions(module)[site].operands[2:]
+        arguments = [decode(module.type_of(id), words) for id in ids]
+        place = self._calls.place(call, model, invocation(model, row[:IDENTITY_WORDS]))
+        return Message(place, format_message(module.strings.get(template, ""), arguments))

@@ -1,0 +1,100 @@
+"""What checked mode finds, in words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from kazanpy.debug.places import Place
+from kazanpy.debug.sources import Line, instructions, line_of
+from kazanpy.debug.values import show
+from kazanpy.shader.probes.events import Event
+from kazanpy.shader.probes.sites import access_path, output_parts
+from kazanpy.spirv.grammar import GLSL, Op
+from kazanpy.spirv.module import Instruction, Module
+from kazanpy.spirv.stage import Stage
+
+
+@dataclass
+class Finding:
+    kind: str
+    """One of nan, infinity, out_of_range and division_by_zero."""
+    message: str
+    line: Line
+    place: Place
+    """The first at which it happened."""
+    count: int = 1
+
+    def __str__(self) -> str:
+        source = [f"    {self.line.text}"] if self.line.text else []
+        more = f", and {self.count - 1:,} more" if self.count > 1 else ""
+        return "\n".join([f"{self.line}: {self.message}", *source, f"    at {self.place}{more}"])
+
+
+def _path(module: Module, pointer: int) -> str:
+    text, indices = access_path(module, pointer)
+    return f"`{text.format(*['...'] * len(indices))}`"
+
+
+def _image(module: Module, id: int) -> str:
+    """Follows an image back to its variable."""
+    while (definition := module.definitions[id]).op in (Op.Load, Op.Image, Op.SampledImage):
+        id = definition.operands[0]
+    return _path(module, id)
+
+
+def _operation(module: Module, instruction: Instruction) -> str:
+    is_function = instruction.op == Op.ExtInst
+    name = GLSL(instruction.operands[1]).name if is_function else f"Op{instruction.op.name}"
+    return name if instruction.line else f"{name} (%{instruction.result})"
+
+
+def _origin(module: Module, instruction: Instruction | None, what: str) -> str:
+    if instruction is None or instruction.op in (Op.Store, Op.ImageWrite):
+        return f"{what}, given as a constant,"
+    if instruction.op in (Op.Load, Op.CopyMemory):
+        source = instruction.operands[instruction.op == Op.CopyMemory]
+        return f"{what}, read from {_path(module, source)},"
+    if instruction.op.name.startswith("Image"):
+        return f"{what}, read from {_image(module, instruction.operands[0])},"
+    return f"{_operation(module, instruction)} made {what}, which"
+
+
+def _not_finite(stage: Stage, event: Event, site: int, words: list[int]) -> tuple[str, str, Line]:
+    module, mark = stage.module, np.int32(words[0]).view(np.float32)
+    offset, made_nan = divmod(int(mark), 2) if np.isfinite(mark) else (0, words[1])
+    if event == Event.NOT_FINITE_OUTPUT:
+        target = f"output `{output_parts(stage)[site].name}`"
+    else:
+        store = instructions(module)[site]
+        target = (_image if store.op == Op.ImageWrite else _path)(module, store.operands[0])
+    maker, names = instructions(module).get(offset), ("an infinity", "a NaN")
+    outcome = "reached" if made_nan == words[1] else f"became {names[words[1]]} and reached"
+    message = f"{_origin(module, maker, names[made_nan])} {outcome} {target}"
+    return "nan" if words[1] else "infinity", message, line_of(module, maker)
+
+
+def describe(stage: Stage, event: Event, site: int, words: list[int]) -> tuple[str, str, Line]:
+    """The kind, the message and the line of a fault's event."""
+    if event in (Event.NOT_FINITE, Event.NOT_FINITE_OUTPUT):
+        return _not_finite(stage, event, site, words)
+    module = stage.module
+    if event == Event.ATTRIBUTE:
+        name = next(slot.name for slot in stage.inputs.slots if slot.location == site)
+        message = f"input `{name}` reads element {words[0] % 2**32} of a buffer that has {words[1]}"
+        return "out_of_range", message, line_of(module, None)
+    instruction = instructions(module)[site]
+    line, first = line_of(module, instruction), instruction.operands[0]
+    if event == Event.DIVISION:
+        message = f"{_operation(module, instruction)} divides an integer by zero"
+        return "division_by_zero", message, line
+    if event == Event.TEXEL:
+        message = f"texel {show(words)} is outside {_image(module, first)}"
+    elif event == Event.BUFFER:
+        message = (
+            f"{_path(module, first)}, at byte {words[0]}, overruns a buffer of {words[1]} bytes"
+        )
+    else:
+        is_vector = instruction.op in (Op.VectorExtractDynamic, Op.VectorInsertDynamic)
+        indexed = "a vector" if is_vector else _path(module, instruction.result)
+        message = f"index {words[0]} is out of range in {indexed}, which has {words[1]} elements"
+    return "out_of_range", message, line

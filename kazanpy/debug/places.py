@@ -1,0 +1,88 @@
+"""Which pass, draw and invocation an event came from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from kazanpy.debug.values import show
+from kazanpy.device.calls import DrawState
+from kazanpy.device.commands import Draw, RenderPass
+from kazanpy.device.listening import Run
+from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.interface import stage_name
+from kazanpy.spirv.stage import Stage
+
+
+@dataclass(frozen=True)
+class Place:
+    pass_name: str
+    draw: int | None
+    """None in a dispatch."""
+    stage: str
+    shader: str
+    invocation: dict[str, Any]
+
+    def __str__(self) -> str:
+        draw = "" if self.draw is None else f".draws[{self.draw}]"
+        named = (f"{name} {show(value)}" for name, value in self.invocation.items())
+        return ", ".join([self.pass_name + draw, self.shader, *named])
+
+
+def invocation(model: ExecutionModel, identity: Sequence[int]) -> dict[str, Any]:
+    """Reads the words that `probes.observer` and `FragmentInputs` make. Those that are usually
+    zero are left out when they are."""
+    rare: dict[str, int] = {}
+    if model == ExecutionModel.Fragment:
+        layer, y, x, _, _, sample, primitive = identity
+        usual, rare = {"pixel": (x, y), "primitive": primitive}, {"layer": layer, "sample": sample}
+    elif model == ExecutionModel.GLCompute:
+        usual = {"invocation": tuple(identity[2::-1])}
+    elif model == ExecutionModel.Vertex:
+        usual, rare = {"vertex": identity[2]}, {"instance": identity[1], "view": identity[0]}
+    elif model == ExecutionModel.TessellationEvaluation:
+        coordinates = np.array(identity[1:4], np.int32).view(np.float32)
+        usual = {"primitive": identity[0], "coordinates": tuple(coordinates.tolist())}
+    else:
+        usual = {"primitive": identity[0], "invocation": identity[1]}
+    return usual | {name: value for name, value in rare.items() if value}
+
+
+class Calls:
+    """The draws or the dispatches of a run."""
+
+    def __init__(self, run: Run, number: int) -> None:
+        """`number` counts the passes and dispatches before it."""
+        self.run, self._number = run, number
+        self.is_pass = isinstance(run.command, RenderPass)
+
+    @property
+    def passes(self) -> int:
+        """Each dispatch counts as one."""
+        return 1 if self.is_pass else len(self.run.calls)
+
+    def pass_name(self, call: int = 0) -> str:
+        label: str = getattr(self.run.command, "label", "")
+        return label or f"passes[{self._number + (0 if self.is_pass else call)}]"
+
+    def draw(self, call: int) -> int:
+        """The commands of one indirect draw are calls of their own."""
+        return int(self.run.calls["position"][call])
+
+    def draw_label(self, draw: int) -> str:
+        given = getattr(self.run.command, "draws", ())
+        return given[draw].label if draw < len(given) and isinstance(given[draw], Draw) else ""
+
+    def stages(self, call: int) -> list[Stage]:
+        state = self.run.states[self.run.calls["state"][call]]
+        return [
+            bound.stage for bound in (state.stages if isinstance(state, DrawState) else [state])
+        ]
+
+    def stage(self, call: int, model: ExecutionModel) -> Stage:
+        return next(stage for stage in self.stages(call) if stage.model == model)
+
+    def place(self, call: int, model: ExecutionModel, invocation: dict[str, Any]) -> Place:
+        draw, shader = self.draw(call) if self.is_pass else None, self.stage(call, model).name
+        return Place(self.pass_name(call), draw, stage_name(model), shader, invocation)

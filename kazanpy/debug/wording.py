@@ -1,0 +1,68 @@
+"""Explanations as text."""
+
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any
+
+from kazanpy.debug.draws import DrawSummary
+from kazanpy.debug.fragments import Fragment, Sample
+from kazanpy.debug.traces import listing
+from kazanpy.debug.values import show
+
+_COLUMNS = ("primitives", "clipped", "culled", "rasterized", "rejected", "written")
+
+
+def draw_table(draws: Sequence[DrawSummary]) -> Iterator[str]:
+    if not draws:
+        yield "nothing was drawn"
+    for name, group in groupby(draws, lambda draw: draw.pass_name):
+        listed = list(group)
+        rows = [["draw", *_COLUMNS, ""]]
+        rows += [[str(d.draw), *(f"{getattr(d, c):,}" for c in _COLUMNS), d.name] for d in listed]
+        widths = [max(map(len, column)) for column in zip(*rows, strict=True)][:-1]
+        yield name
+        for row in rows:
+            yield "  ".join(["", *map(str.rjust, row, widths), row[-1]]).rstrip()
+        yield from (f"  draw {d.draw} shows nothing: {d.advice}." for d in listed if d.cause)
+
+
+def pixel_story(
+    pixel: Sequence[int], color: Any, draws: Sequence[DrawSummary], fragments: Sequence[Fragment]
+) -> Iterator[str]:
+    names = {(draw.pass_name, draw.draw): draw.name for draw in draws}
+    for fragment in fragments:
+        where = f"{fragment.pass_name}.draws[{fragment.draw}]"
+        details = [f"{where} ({names[fragment.pass_name, fragment.draw]})"]
+        details += [f"primitive {fragment.primitive}", *["back face"] * (not fragment.front_facing)]
+        details += [f"layer {fragment.layer}"] * (fragment.layer > 0)
+        yield f"{', '.join(details)}: {fragment.fate.replace('_', ' ')}"
+        yield from (f"  {line}" for line in _details(fragment))
+    if not fragments:
+        yield "No primitive covers the pixel. Leave the pixel out to see what became of each draw."
+    if color is not None:
+        yield f"pixel {show(pixel)} ends as {show(color)}"
+
+
+def _details(fragment: Fragment) -> Iterator[str]:
+    yield from (f"in  {name} = {show(value)}" for name, value in fragment.inputs.items())
+    yield from listing(fragment.trace)
+    if fragment.fate != "discarded":
+        yield from (f"out {name} = {show(value)}" for name, value in fragment.outputs.items())
+    for story, group in groupby(fragment.samples, _sample_story):
+        numbers = [sample.index for sample in group]
+        is_alone = len(fragment.samples) == 1 and numbers == [0]
+        yield story if is_alone else f"sample {', '.join(map(str, numbers))}: {story}"
+
+
+def _sample_story(sample: Sample) -> str:
+    parts = [f"depth {show(sample.depth)}"]
+    if sample.depth_before is not None:
+        kept = sample.depth_after == sample.depth_before
+        parts[0] += f" {'against' if kept else 'replaces'} {show(sample.depth_before)}"
+    if sample.stencil_before is not None:
+        changed = sample.stencil_after != sample.stencil_before
+        parts.append(f"stencil {sample.stencil_before}" + f" -> {sample.stencil_after}" * changed)
+    for index, after in sample.after.items():
+        name = f"color {index}" if index else "color"
+        parts.append(f"{name} {show(sample.before[index])} -> {show(after)}")
+    return "; ".join(parts + [sample.fate.replace("_", " ")] * (sample.fate != "written"))
