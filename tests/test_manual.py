@@ -10,6 +10,7 @@ import pytest
 
 import kazanpy as kz
 from kazanpy.cli import main
+from kazanpy.debug.draws import ADVICE
 
 ROOT = Path(__file__).parents[1]
 
@@ -52,3 +53,10 @@ def test_command_line():
     for line in examples("docs/cli.md", "sh")[0].splitlines():
         assert main(shlex.split(line)[1:]) == 0
     assert kz.Image.open("demo.png").size == (320, 240)
+
+
+def test_debugging(capsys):
+    exec("\n".join(examples("docs/debugging.md", "python")), {})
+    assert capsys.readouterr().out == "".join(examples("docs/debugging.md", "text"))
+    page = (ROOT / "docs/debugging.md").read_text(encoding="utf-8")
+    assert [cause for cause in ADVICE if f"`{cause}`" not in page] == []
