@@ -1,4 +1,7 @@
-"""A software Vulkan renderer. The names in `__all__` are public; the submodules are internal."""
+"""A software Vulkan renderer. The names in `__all__` are public; the submodules are internal.
+
+PYTEST_DONT_REWRITE: or pytest, whose plugin this holds, would warn if kazanpy were imported first.
+"""
 
 from importlib import import_module
 from typing import TYPE_CHECKING

@@ -1,10 +1,13 @@
-"""Keep the tests' machine code out of the user's own cache."""
+"""Load plugins, and keep the tests' machine code out of the user's own cache."""
 
 import importlib
 import os
 import tempfile
 
 import pytest
+
+# The second is already loaded if kazanpy is installed.
+pytest_plugins = ["pytester", "kazanpy.testing"]
 
 
 def pytest_configure(config: pytest.Config) -> None:

@@ -37,7 +37,7 @@ def _serve(connection: Connection) -> None:
             connection.send(run_script(*connection.recv()))
 
 
-class _Worker:
+class Worker:
     def __init__(self) -> None:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
@@ -78,14 +78,14 @@ class _Worker:
 def run_all(jobs: Sequence[Job], processes: int) -> Generator[Outcome, None, None]:
     """Outcomes in the order of the jobs."""
     waiting = deque(enumerate(jobs))
-    idle: list[_Worker] = []
-    busy: dict[_Worker, int] = {}
+    idle: list[Worker] = []
+    busy: dict[Worker, int] = {}
     done: dict[int, Outcome] = {}
     try:
         for index in range(len(jobs)):
             while index not in done:
                 while waiting and len(busy) < processes:
-                    worker = idle.pop() if idle else _Worker()
+                    worker = idle.pop() if idle else Worker()
                     busy[worker], job = waiting.popleft()
                     worker.begin(job)
                 pause = min(each.deadline for each in busy) - time.monotonic()
