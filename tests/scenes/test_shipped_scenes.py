@@ -11,7 +11,7 @@ from benchmarks.scenes import SCENES, scene_frame
 from kazanpy.compilers import GLSL_STAGES, glsl, slang, stored, zig
 from tests.benchmarks.peers import peer_or_skip
 from tests.cpus import CPUS
-from tests.scenes.goldens import GOLDEN, read, render_small
+from tests.scenes.small import render_small
 
 ROOT = Path(__file__).parents[2]
 SUFFIXES = (*GLSL_STAGES, "slang", "zig")
@@ -20,7 +20,8 @@ SOURCES = sorted(path for path in ROOT.glob("shaders/**/*") if path.suffix[1:] i
 
 def test_scenes_and_golden_images_pair_up():
     assert len(SCENES) >= 6
-    assert {path.stem for path in GOLDEN.iterdir()} == set(SCENES)
+    files = {path.name for path in ROOT.glob("tests/scenes/golden/*/*")}
+    assert files == {f"test_picture-{name}.png" for name in SCENES}
 
 
 @pytest.mark.parametrize("source", SOURCES, ids=lambda path: path.relative_to(ROOT).as_posix())
@@ -38,9 +39,8 @@ def test_the_stored_module_is_current(source, monkeypatch):
 
 
 @pytest.mark.parametrize("name", SCENES)
-def test_matches_its_golden_image(name):
-    cure = "If the change is meant, run: python -m tests.scenes.goldens"
-    np.testing.assert_array_equal(render_small(name), read(GOLDEN, name), cure)
+def test_picture(name, golden_image):
+    golden_image(render_small(name))
 
 
 @pytest.mark.parametrize("name", SCENES)
@@ -56,7 +56,7 @@ def test_same_bytes_whatever_the_cpu_and_threads(cpu, threads, tmp_path):
     if cpu not in CPUS:
         pytest.skip(f"this machine cannot run {cpu} code")
     settings = {"KAZANPY_CPU": cpu, "KAZANPY_THREADS": str(threads)}
-    command = [sys.executable, "-m", "tests.scenes.goldens", tmp_path]
+    command = [sys.executable, "-m", "tests.scenes.small", tmp_path]
     subprocess.run(command, cwd=ROOT, env=os.environ | settings, check=True)
     for name in SCENES:
-        np.testing.assert_array_equal(read(tmp_path, name), render_small(name), name)
+        np.testing.assert_array_equal(np.load(tmp_path / f"{name}.npy"), render_small(name), name)
