@@ -1,15 +1,18 @@
 """Any kind of image as an array, and arrays as files, with nothing lost."""
 
 import io
+import sys
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-import kazanpy
 from kazanpy.errors import UsageError
+
+if TYPE_CHECKING:
+    from kazanpy.api.image import Image
 
 Pixels = NDArray[Any]
 """(height, width), or (height, width, 1 to 4 channels), perhaps with layers in front."""
@@ -18,9 +21,10 @@ SUFFIXES = (".png", ".npy")
 
 
 def pixels_of(image: object) -> Pixels:
+    images = sys.modules.get("kazanpy.api.image")  # Importing it would load LLVM for any array.
     if isinstance(image, PIL.Image.Image):
         values = _from_pillow(image)
-    elif hasattr(image, "_sampled") and isinstance(image, kazanpy.Image):  # Spares others LLVM.
+    elif images and isinstance(image, images.Image):
         values = _from_kazanpy(image)
     else:
         try:
@@ -49,7 +53,7 @@ def _from_pillow(image: PIL.Image.Image) -> Pixels:
     return values.view(np.uint8) != 0 if image.mode == "1" else values  # Pillow's True is 255.
 
 
-def _from_kazanpy(image: "kazanpy.Image") -> Pixels:
+def _from_kazanpy(image: "Image") -> Pixels:
     """Channels in RGBA order, and decoded if they have no bytes of their own."""
     from kazanpy.texel import host
     from kazanpy.texel.formats import find_format
