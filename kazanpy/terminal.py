@@ -15,4 +15,4 @@ def say(text: object, stream: TextIO | None = None) -> None:
 
 
 def complain(error: object) -> None:
-    say(f"error: {error}", sys.stderr)
+    say("\n".join([f"error: {error}", *getattr(error, "__notes__", ())]), sys.stderr)

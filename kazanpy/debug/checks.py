@@ -15,14 +15,11 @@ from kazanpy.debug.sources import Line, instructions
 from kazanpy.debug.values import decode, plain
 from kazanpy.device.listening import Heard, Run
 from kazanpy.shader.bindings import Probes
-from kazanpy.shader.probes.events import IDENTITY_WORDS, Event
+from kazanpy.shader.probes.events import IDENTITY_WORDS, MAX_MESSAGES, Event
 from kazanpy.spirv.grammar import ExecutionModel
 
 if TYPE_CHECKING:
     from kazanpy.debug.subjects import Subject
-
-MAX_MESSAGES = 10_000
-"""Kept of each pass or dispatch. One line from every pixel would be millions."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +60,12 @@ def check(subject: "Subject") -> Report:
     from kazanpy.debug.subjects import run
 
     report = Report()
-    report.result = run(subject, Checker(report._extend))
+    try:
+        report.result = run(subject, Checker(report._extend))
+    except Exception as error:  # what came before a time-out may explain it
+        if entries := report.entries():
+            error.add_note("\n".join(["Until then, checked mode had:", *entries]))
+        raise
     return report
 
 

@@ -8,30 +8,35 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from kazanpy.debug.overdraw import Overdraw, Paint
 from kazanpy.debug.places import Calls
 from kazanpy.device.calls import DrawState
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard
 from kazanpy.raster.census import Lot
 from kazanpy.raster.explained import Fate
-from kazanpy.raster.state import ColorState, PipelineState
+from kazanpy.raster.state import ColorComponent, CompareOp, CullMode, PipelineState
 from kazanpy.shader.probes.events import Event
-from kazanpy.spirv.grammar import ExecutionModel
 
 ADVICE = {
     "empty": "it has no whole primitive; look at its counts of vertices and instances",
     "rasterizer_discard": "the pipeline has `rasterizer_discard` on",
     "not_finite": "its positions are NaN or infinite; checked mode finds where that starts",
-    "behind": "it is behind the eye (w <= 0); look at where the camera is and which way it faces",
+    "behind": "it is behind the eye (w <= 0); look at where the camera is and which way it faces, "
+    "and for a matrix that is all zero",
     "off_screen": "it is to one side of the view; look at the camera and the transform",
     "opengl_depth": "its z is from -w to 0, as OpenGL's projections make it; Vulkan's depth range "
     "is 0 to w, so use a projection for that, or set z = (z + w) / 2",
     "too_near": "it is nearer than the near plane",
     "too_far": "it is beyond the far plane",
     "clip_distance": "its clip or cull distances are negative",
-    "no_area": "its triangles have no area; look at the positions, and for a zero matrix or scale",
+    "no_area": "its triangles have no area; look at the positions, and for a zero matrix or scale. "
+    "Checked mode finds vertices that are past the end of their buffer",
     "winding": "it is culled for its winding: `cull_mode` is {cull_mode} and `front_face` is "
     "{front_face}. A flipped y axis or a mirroring transform reverses the winding",
+    "around": "it reaches far out of the view, and the rest faces away (`cull_mode` is {cull_mode} "
+    "and `front_face` is {front_face}). The camera may be inside it, a matrix transposed, or the "
+    "winding reversed",
     "layer": "it goes to a layer that the pass lacks",
     "scissor": "it lies outside the scissor, or the viewport lies outside the image",
     "too_small": "it covers no sample; it is too small or too thin",
@@ -44,8 +49,19 @@ ADVICE = {
     "discarded": "the shader discards its fragments, or leaves them no coverage",
     "write_mask": "the colour write mask is empty",
     "no_output": "no fragment shader output goes to a colour attachment",
+    "depth_write": "the pass has only depth, and the pipeline does not write it; that takes both "
+    "`depth_test` and `depth_write`",
     "unchanged": "it writes the colours that were there already; look at the shader's output, and "
-    "at its alpha if it is blended",
+    "at its alpha if it is blended. A NaN comes out black, and checked mode finds those",
+    "hidden": "later draws, such as draw {over}, paint over all of it; look at their order, their "
+    "depth and their depth test",
+}
+
+WARNINGS = {
+    "inside_out": "it is inside out: its near side is culled and its far side drawn. `front_face` "
+    "is {front_face}; a mirroring transform reverses the winding, and so does a flipped y axis, "
+    "such as OpenGL's projections have",
+    "only_alpha": "it changes only alpha; its colour is the one that was there already",
 }
 
 _CLIPPED = {
@@ -64,7 +80,7 @@ _REJECTED = {
     Fate.FAILED_DEPTH: "depth_test",
     Fate.DISCARDED: "discarded",
 }
-_CHANGED = len(Fate)
+_CHANGED, _COLORED = len(Fate), len(Fate) + 1
 
 Counts = NDArray[np.int64]
 
@@ -85,6 +101,8 @@ class DrawSummary:
     cause: str | None
     """A key of ADVICE, if nothing shows."""
     advice: str | None
+    warning: str | None
+    """What looks wrong with a draw that does show."""
 
 
 def _lost_primitives(lots: Counts, is_scissored: bool) -> str:
@@ -98,34 +116,64 @@ def _lost_primitives(lots: Counts, is_scissored: bool) -> str:
         return "layer"
     slight = lots[Lot.TOO_SMALL] + lots[Lot.RASTERIZED]
     if lots[Lot.FACING] > 2 * slight:
-        return "winding"
+        is_vast = lots[Lot.BEHIND] or lots[list(_CLIPPED)].sum() > 10 * lots[Lot.FACING]
+        return "around" if is_vast else "winding"
     clipped = max(_CLIPPED, key=lambda lot: (lots[lot] > 0 and lot in _IN_SIGHT, lots[lot]))
     if lots[clipped] > slight + lots[Lot.NO_AREA]:
         return _CLIPPED[clipped]
     return "too_small" if slight else "no_area"
 
 
+def _is_inside_out(sides: NDArray[np.float64], fixed: PipelineState) -> bool:
+    """The two sides of a closed mesh have one area, and the one that is drawn should be the nearer.
+    Culling front faces is the way to ask for the other."""
+    area, nearness, depth = sides.reshape(2, 3).T
+    if fixed.cull_mode != CullMode.BACK or not np.isfinite(sides).all() or not area.all():
+        return False
+    nearness, depth = nearness / area, depth / area
+    if np.isclose(*nearness, rtol=1e-5, atol=0):  # there is no perspective
+        reverse = fixed.depth_compare in (CompareOp.GREATER, CompareOp.GREATER_OR_EQUAL)
+        nearness = (depth if reverse else -depth) * fixed.depth_test
+    is_closed = np.isclose(*area, rtol=1e-3, atol=0)
+    return bool(is_closed and nearness[1] - nearness[0] > 1e-5 * abs(nearness[0]))
+
+
 class Census:
     """Collects a pass's counts."""
+
+    EVENTS = (Event.PRIMITIVES, Event.SIDES, Event.FATES, Event.PAINTED)
 
     def __init__(self, calls: Calls, command: RenderPass) -> None:
         self._calls, self._command = calls, command
         self._lots: dict[int, Counts] = defaultdict(lambda: np.zeros(len(Lot), np.int64))
-        self._fates: dict[int, Counts] = defaultdict(lambda: np.zeros(_CHANGED + 1, np.int64))
+        self._fates: dict[int, Counts] = defaultdict(lambda: np.zeros(_COLORED + 1, np.int64))
+        self._sides: dict[int, NDArray[np.float64]] = defaultdict(lambda: np.zeros(6))
+        self._overdraw = Overdraw()
 
     def hear(self, heard: Heard) -> None:
-        counts = self._lots if heard.event == Event.PRIMITIVES else self._fates
-        counts[self._calls.draw(heard.call)] += heard.words.sum(axis=0)
+        draw = self._calls.draw(heard.call)
+        if heard.event == Event.PAINTED:
+            self._overdraw.hear(draw, heard)
+        elif heard.event == Event.SIDES:
+            self._sides[draw] += heard.words.view(np.float32).sum(axis=0, dtype=np.float64)
+        else:
+            counts = self._lots if heard.event == Event.PRIMITIVES else self._fates
+            counts[draw] += heard.words.sum(axis=0)
 
     def summaries(self) -> Iterator[DrawSummary]:
         rows = self._calls.run.calls
-        for draw, call in zip(*np.unique(rows["position"], return_index=True), strict=True):
+        calls = dict(zip(*np.unique(rows["position"], return_index=True), strict=True))
+        paints = {draw: Paint.of(self._state(call), self._command) for draw, call in calls.items()}
+        hidden = self._overdraw.hidden(paints)
+        for draw, call in calls.items():
             lots, fates, stages = self._lots[draw], self._fates[draw], self._calls.stages(call)
-            state = self._calls.run.states[rows["state"][call]]
-            assert isinstance(state, DrawState)
+            state, paint = self._state(call), paints[draw]
             names = [self._calls.draw_label(draw), *dict.fromkeys(stage.name for stage in stages)]
             clipped, rasterized = int(lots[list(_CLIPPED)].sum()), int(lots[Lot.RASTERIZED])
-            cause = self._cause(state, rows[call], lots, fates)
+            cause = self._cause(state, paint, rows[call], lots, fates)
+            cause = "hidden" if not cause and draw in hidden else cause
+            warning = None if cause else self._warning(draw, state.pipeline.state, paint)
+            settings = _settings(state.pipeline.state)
             yield DrawSummary(
                 pass_name=self._calls.pass_name(),
                 draw=int(draw),
@@ -137,23 +185,35 @@ class Census:
                 rejected=int(fates[: Fate.WRITTEN].sum()),
                 written=int(fates[Fate.WRITTEN]),
                 cause=cause,
-                advice=cause and ADVICE[cause].format(**_settings(state.pipeline.state)),
+                advice=cause and ADVICE[cause].format(over=hidden.get(draw), **settings),
+                warning=warning and WARNINGS[warning].format(**settings),
             )
 
-    def _cause(self, state: DrawState, call: Any, lots: Counts, fates: Counts) -> str | None:
+    def _state(self, call: int) -> DrawState:
+        state = self._calls.run.states[self._calls.run.calls["state"][call]]
+        assert isinstance(state, DrawState)
+        return state
+
+    def _warning(self, draw: int, fixed: PipelineState, paint: Paint) -> str | None:
+        if not self._fates[draw][_COLORED] and ColorComponent.ALL in paint.masks.values():
+            return "only_alpha"
+        return "inside_out" if _is_inside_out(self._sides[draw], fixed) else None
+
+    def _cause(
+        self, state: DrawState, paint: Paint, call: Any, lots: Counts, fates: Counts
+    ) -> str | None:
         fixed, colors = state.pipeline.state, self._command.colors
         if fixed.rasterizer_discard:
             return "rasterizer_discard"
-        if fates[_CHANGED] or (fates[Fate.WRITTEN] and not any(colors)):
+        if fates[_CHANGED]:
             return None
+        if fates[Fate.WRITTEN] and not any(colors):
+            has_use = fixed.stencil_test or state.query is not None or not self._command.depth
+            return None if has_use or (fixed.depth_test and fixed.depth_write) else "depth_write"
         if fates[Fate.WRITTEN]:
-            last = state.stages[-1].stage
-            slots = last.outputs.slots if last.model == ExecutionModel.Fragment else ()
-            written = [i for i in {s.location for s in slots} if i < len(colors) and colors[i]]
-            states = [*fixed.colors, *[ColorState()] * len(colors)]
-            if not written:
+            if not paint.masks:
                 return "no_output"
-            return "unchanged" if any(states[i].write_mask for i in written) else "write_mask"
+            return "unchanged" if any(paint.masks.values()) else "write_mask"
         if fates.any():
             return _REJECTED[max(_REJECTED, key=lambda fate: fates[fate])]
         given = filter(None, (*colors, self._command.depth, self._command.stencil))

@@ -18,7 +18,6 @@ from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard, Run
 from kazanpy.errors import UsageError
 from kazanpy.shader.bindings import Probes
-from kazanpy.shader.probes.events import Event
 from kazanpy.texel.host import storage
 
 
@@ -105,8 +104,7 @@ class _Explainer:
             yield lambda heard: None
             return
         census, pixel = Census(calls, command), Pixel(calls, command)
-        counted = (Event.PRIMITIVES, Event.FATES)
-        yield lambda heard: (census if heard.event in counted else pixel).hear(heard)
+        yield lambda heard: (census if heard.event in Census.EVENTS else pixel).hear(heard)
         views = [each.view for each in (*command.colors, command.depth, command.stencil) if each]
         size = (views[0].width, views[0].height) if views else (0, 0)
         heard = list(census.summaries()), list(pixel.fragments())

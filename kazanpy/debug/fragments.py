@@ -14,7 +14,7 @@ from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard
 from kazanpy.raster.explained import Fate
 from kazanpy.shader.probes.events import Event
-from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 from kazanpy.spirv.interface import Slot
 from kazanpy.texel.host import value_type
 
@@ -41,6 +41,8 @@ class Fragment:
     draw: int
     primitive: int
     layer: int
+    instance: int | None
+    """None after tessellation or a geometry shader."""
     front_facing: bool = True
     fate: str = ""
     inputs: dict[str, Any] = field(default_factory=dict)
@@ -72,8 +74,9 @@ class Pixel:
 
     def fragments(self) -> Iterator[Fragment]:
         """Layer by layer, in the order of drawing."""
-        for (layer, call, *_, primitive), events in sorted(self._events.items()):
-            fragment = Fragment(self._calls.pass_name(), self._calls.draw(call), primitive, layer)
+        for (layer, call, *_, primitive, instance), events in sorted(self._events.items()):
+            whose = self._calls.pass_name(), self._calls.draw(call), primitive, layer
+            fragment = Fragment(*whose, None if instance < 0 else instance)
             samples: dict[int, Sample] = {}
             for _, event, site, words in sorted(events):
                 if event == Event.TESTS:
@@ -98,6 +101,9 @@ class Pixel:
         stage = self._calls.stage(call, ExecutionModel.Fragment)
         if event == Event.INPUTS:
             _put(fragment.inputs, stage.inputs.slots[site - 1], words)
+        elif event == Event.BUILT_IN:
+            name, builtin = f"gl_{BuiltIn(site).name}", stage.inputs.builtins[BuiltIn(site)]
+            fragment.inputs[name.replace("Id", "ID")] = decode(builtin.type, iter(words))
         elif event == Event.OUTPUTS:
             _put(fragment.outputs, stage.outputs.slots[site - 1], words)
         elif step := step_of(stage.module, site, words):

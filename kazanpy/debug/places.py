@@ -35,8 +35,9 @@ def invocation(model: ExecutionModel, identity: Sequence[int]) -> dict[str, Any]
     zero are left out when they are."""
     rare: dict[str, int] = {}
     if model == ExecutionModel.Fragment:
-        layer, y, x, _, _, sample, primitive = identity
-        usual, rare = {"pixel": (x, y), "primitive": primitive}, {"layer": layer, "sample": sample}
+        layer, y, x, _, _, sample, primitive, instance = identity
+        usual = {"pixel": (x, y), "primitive": primitive}
+        rare = {"instance": max(instance, 0), "layer": layer, "sample": sample}
     elif model == ExecutionModel.GLCompute:
         usual = {"invocation": tuple(identity[2::-1])}
     elif model == ExecutionModel.Vertex:

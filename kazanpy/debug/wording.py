@@ -10,11 +10,19 @@ from kazanpy.debug.traces import listing
 from kazanpy.debug.values import show
 
 _COLUMNS = ("primitives", "clipped", "culled", "rasterized", "rejected", "written")
+_NO_DRAWS = "nothing was drawn: no render pass has a draw. Checked mode looks into dispatches."
+
+
+def _remarks(name: str, draw: DrawSummary) -> Iterator[str]:
+    if draw.cause:
+        yield f"{name} shows nothing: {draw.advice}."
+    if draw.warning:
+        yield f"{name} looks wrong: {draw.warning}."
 
 
 def draw_table(draws: Sequence[DrawSummary]) -> Iterator[str]:
     if not draws:
-        yield "nothing was drawn"
+        yield _NO_DRAWS
     for name, group in groupby(draws, lambda draw: draw.pass_name):
         listed = list(group)
         rows = [["draw", *_COLUMNS, ""]]
@@ -23,22 +31,29 @@ def draw_table(draws: Sequence[DrawSummary]) -> Iterator[str]:
         yield name
         for row in rows:
             yield "  ".join(["", *map(str.rjust, row, widths), row[-1]]).rstrip()
-        yield from (f"  draw {d.draw} shows nothing: {d.advice}." for d in listed if d.cause)
+        for draw in listed:
+            yield from _remarks(f"  draw {draw.draw}", draw)
 
 
 def pixel_story(
     pixel: Sequence[int], color: Any, draws: Sequence[DrawSummary], fragments: Sequence[Fragment]
 ) -> Iterator[str]:
     names = {(draw.pass_name, draw.draw): draw.name for draw in draws}
+    instanced = {f"{each.pass_name}.draws[{each.draw}]" for each in fragments if each.instance}
     for fragment in fragments:
         where = f"{fragment.pass_name}.draws[{fragment.draw}]"
         details = [f"{where} ({names[fragment.pass_name, fragment.draw]})"]
+        details += [f"instance {fragment.instance}"] * (where in instanced)
         details += [f"primitive {fragment.primitive}", *["back face"] * (not fragment.front_facing)]
         details += [f"layer {fragment.layer}"] * (fragment.layer > 0)
         yield f"{', '.join(details)}: {fragment.fate.replace('_', ' ')}"
         yield from (f"  {line}" for line in _details(fragment))
     if not fragments:
-        yield "No primitive covers the pixel. Leave the pixel out to see what became of each draw."
+        yield "No primitive covers the pixel." if draws else _NO_DRAWS
+    present = {(fragment.pass_name, fragment.draw) for fragment in fragments}
+    for draw in draws:
+        if (draw.pass_name, draw.draw) in present if fragments else draw.cause:
+            yield from _remarks(f"{draw.pass_name}.draws[{draw.draw}]", draw)
     if color is not None:
         yield f"pixel {show(pixel)} ends as {show(color)}"
 

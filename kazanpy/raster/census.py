@@ -4,13 +4,14 @@ import operator
 from collections.abc import Iterable, Sequence
 from enum import IntEnum
 from functools import reduce
+from itertools import product
 
 from kazanpy.jit.control import Var, call, counting, return_if
 from kazanpy.jit.kinds import F32, I32, LANES
 from kazanpy.jit.lanes import LANE, mask_bits
 from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import below, count_ones, maximum, minimum, select
-from kazanpy.jit.value import FALSE, Value
+from kazanpy.jit.ops import absolute, below, count_ones, maximum, minimum, select
+from kazanpy.jit.value import FALSE, TRUE, Value, constant
 from kazanpy.raster.frame import Worker, draw_at, program_of, viewport_at
 from kazanpy.raster.records import PRIMITIVES, SUBPIXEL_BITS
 from kazanpy.raster.rows import ROW_PITCH
@@ -72,6 +73,14 @@ def _signed_area(positions: Sequence[Sequence[Value]], viewport: Record) -> Valu
     return area
 
 
+def _bulk(positions: Sequence[Sequence[Value]], viewport: Record) -> list[Value]:
+    """A triangle's area on the screen, and the integrals of 1/w and of depth over that."""
+    near = [1.0 / w for *_, w in positions]
+    depths = [position[2] * each for position, each in zip(positions, near, strict=True)]
+    area = absolute(_signed_area(positions, viewport) * reduce(operator.mul, near))
+    return [area, area * reduce(operator.add, near), area * reduce(operator.add, depths)]
+
+
 def _outside_scissor(triangle: Triangle, viewport: Record) -> Value:
     outside = FALSE
     for axis in range(2):
@@ -93,9 +102,13 @@ def take_census(
     count: Value,
 ) -> Value:
     """A kernel, between the last shader and setup. It sends PRIMITIVES, with a count for each
-    `Lot`. Lines and points are judged by their vertices, whatever their width."""
+    `Lot`. Lines and points are judged by their vertices, whatever their width.
+
+    SIDES has, in parts, the sums of `_bulk` over the triangles in front of the eye that face the
+    right way, and then over those that do not."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     primitives, counts = Record(list_pointer, PRIMITIVES), [Var(0) for _ in Lot]
+    sides = [Var(constant(F32, 0.0), LANES) for _ in range(6)]
     with counting(0, count, LANES) as first:
         left = count - first > LANE
         references = [select(left, primitives.corners[i].vector(first), 0) for i in range(corners)]
@@ -112,6 +125,10 @@ def take_census(
         if facing:
             area = select(whole, triangle.area, _signed_area(positions, viewport))
             lots[Lot.FACING] = facing.judge(area)[1]
+            ahead = left & _all(position[3] > 0.0 for position in positions)
+            halves = product((~lots[Lot.FACING], lots[Lot.FACING]), _bulk(positions, viewport))
+            for total, (side, amount) in zip(sides, halves, strict=True):
+                total.value += select(ahead & side, amount, 0.0)
         lots[Lot.NO_LAYER] = ~below(varyings.routing.layer(provoking), worker.frame.layers)
         lots[Lot.SCISSORED] = whole & _outside_scissor(triangle, viewport)
         if filled:
@@ -126,6 +143,7 @@ def take_census(
     model = ExecutionModel.Vertex
     reporter = Reporter(worker.channel(draw, model), model, [])
     reporter.send(Event.PRIMITIVES, 0, LANE == 0, [total.value for total in counts])
+    reporter.send(Event.SIDES, 0, TRUE, [total.value for total in sides])
     following = program_of(draw).after_census
     return_if(following.is_null)
     return call(following, worker_pointer, draw_pointer, list_pointer, count, returns=I32)

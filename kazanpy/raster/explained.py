@@ -7,23 +7,27 @@ inputs and outputs to show, and no effects.
 
 from enum import IntEnum
 
+import numpy as np
+
 from kazanpy.jit.control import Var, counting
 from kazanpy.jit.kinds import F32, I32, LANES
-from kazanpy.jit.lanes import LANE, mask_bits
-from kazanpy.jit.memory import Pointer
+from kazanpy.jit.lanes import LANE, each_bit, mask_bits
+from kazanpy.jit.memory import Array, Pointer, spill, stack
 from kazanpy.jit.ops import clamp, count_ones, maximum, select, to_bits
 from kazanpy.jit.value import FALSE, TRUE, Value, constant
 from kazanpy.raster.fragment import Fragments, Outputs
 from kazanpy.raster.fragment_inputs import FragmentInputs
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
-from kazanpy.raster.records import PLANE
+from kazanpy.raster.records import PLANE, TILE
 from kazanpy.raster.sample_tests import SampleTests
 from kazanpy.raster.state import StencilOp, StencilOps
 from kazanpy.raster.varyings import Varyings
 from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.effects import used_builtins
 from kazanpy.shader.interface import output_words
 from kazanpy.shader.probes.events import Event, Reporter
+from kazanpy.shader.values import leaves
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.texel.codec import unpack
 
@@ -52,30 +56,60 @@ def explain_fragments(
 
     - INPUTS, with no site: whether it faces backwards.
     - INPUTS and OUTPUTS, with one more than a slot's position as the site: the slot's words.
+    - BUILT_IN, with one that the shader reads as the site: its words.
     - TESTS, for each sample and each time that it is tested: the sample, its `Fate` so far, its
       depth, and the stored depth and stencil, before and after.
     - MERGE, with an attachment as the site: the sample, and its RGBA before and after.
     - OUTPUTS, with no site: its `Fate`, and the samples that it wrote.
 
-    At the end, FATES has how many fragments met each `Fate`, and how many changed a colour.
+    At the end, FATES has how many fragments met each `Fate`, how many changed a colour, and how
+    many changed more than its alpha. PAINTED, whose identity is the tile's layer and corner, has a
+    bit for each of the tile's samples that was written.
     """
     fragments = _Explained(varyings, state, worker_pointer, draw_pointer, whole, loose, sample)
-    counts = [Var(0) for _ in range(len(Fate) + 1)]
+    counts = [Var(0) for _ in range(len(Fate) + 2)]
+    painted = _Painted(state.targets.samples)
     with counting(0, fragments.packets, once=True) as index:
-        fate, changed = fragments.explain(bound, index)
-        for count, lanes in zip(counts, [*(fate == int(f) for f in Fate), changed], strict=True):
+        fate, changed = fragments.explain(bound, index, painted)
+        for count, lanes in zip(counts, [*(fate == int(f) for f in Fate), *changed], strict=True):
             count.value += count_ones(mask_bits(lanes))
     state.tests.report(fragments.draw, fragments.passed.value)
     fragments.reporter([]).send(Event.FATES, 0, LANE == 0, [count.value for count in counts])
+    if any(state.colors):
+        fragments.reporter(fragments.tile).send(Event.PAINTED, 0, TRUE, painted.rows())
+
+
+class _Painted:
+    def __init__(self, samples: int) -> None:
+        self._samples, self._size = samples, TILE * TILE * samples // 8
+        self._words = Array(stack(self._size), np.int32)
+        self._words.pointer.fill(0, self._size)
+
+    def add(self, packet: Packet, coverage: Value) -> None:
+        """A lane at a time, since several share a word."""
+        bit = ((packet.y & TILE - 1) * TILE + (packet.x & TILE - 1)) * self._samples
+        words, bits = spill(bit >> 5), spill(coverage << (bit & 31))
+        with each_bit(mask_bits(coverage != 0)) as lane:
+            self._words[words[lane]] |= bits[lane]
+
+    def rows(self) -> list[Value]:
+        return [self._words.vector(first) for first in range(0, self._size // 4, LANES)]
 
 
 class _Explained(Fragments):
+    @property
+    def tile(self) -> list[Value]:
+        own = self._worker.own
+        return [own.layer + self._worker.frame.view_index, own.origin[1], own.origin[0]]
+
     def reporter(self, identity: list[Value]) -> Reporter:
         model = ExecutionModel.Fragment
         return Reporter(self._worker.channel(self.draw, model), model, identity)
 
-    def explain(self, bound: BoundStage | None, index: Value) -> tuple[Value, Value]:
-        """Gives each lane's fate, or -1 if it has no fragment; and whether it changed a colour."""
+    def explain(
+        self, bound: BoundStage | None, index: Value, painted: _Painted
+    ) -> tuple[Value, list[Value]]:
+        """Gives each lane's fate, or -1 if it has no fragment; and what `_blend` does."""
         state, pixel, packet = self._state, self._worker.frame.pixel, self._packet(index)
         inputs, covered = self._inputs(packet), packet.coverage
         self._here = (covered != 0) & (packet.x == pixel[0]) & (packet.y == pixel[1])
@@ -91,6 +125,7 @@ class _Explained(Fragments):
             kept, later = self._test(state.tests, packet, inputs, tested, outputs.depth)
             fate = select(tested != 0, later, fate)
         changed = self._blend(packet, outputs, kept)
+        painted.add(packet, kept << self._sample)
         self._send(Event.OUTPUTS, 0, self._here, [fate, kept << self._sample])
         return select(covered != 0, fate, -1), changed
 
@@ -99,6 +134,9 @@ class _Explained(Fragments):
         for site, slot in enumerate(stage.inputs.slots, 1):
             if slot.variable in stage.used_variables:
                 self._send(Event.INPUTS, site, self._here, inputs.words(slot))
+        known = inputs.builtins(stage)
+        for builtin in sorted(known.keys() & used_builtins(stage, stage.inputs).keys()):
+            self._send(Event.BUILT_IN, int(builtin), self._here, list(leaves(known[builtin]())))
         shader = self._shade(bound, packet, inputs, self._here if traces else FALSE)
         for site, slot in enumerate(stage.outputs.slots, 1):
             self._send(Event.OUTPUTS, site, self._here, output_words(shader, slot))
@@ -144,8 +182,9 @@ class _Explained(Fragments):
             stencil = packet.load([targets.stencil_plane(tile)])[0] & 255
         return [depth, stencil]
 
-    def _blend(self, packet: Packet, outputs: Outputs, coverage: Value) -> Value:
-        state, changed = self._state, Var(FALSE, LANES)
+    def _blend(self, packet: Packet, outputs: Outputs, coverage: Value) -> list[Value]:
+        """Gives the lanes that changed a colour, and those that changed more than its alpha."""
+        state, changed = self._state, [Var(FALSE, LANES), Var(FALSE, LANES)]
 
         def colors(tile: Pointer) -> dict[int, list[Value]]:
             return {
@@ -160,11 +199,10 @@ class _Explained(Fragments):
             for index, after in colors(tile).items():
                 words = [self._sample + step, *before[index], *after]
                 self._send(Event.MERGE, index, self._here & mask, words)
-                same = TRUE
-                for old, new in zip(before[index], after, strict=True):
-                    same &= to_bits(old) == to_bits(new)
-                changed.value |= mask & ~same
-        return changed.value
+                for channel, (old, new) in enumerate(zip(before[index], after, strict=True)):
+                    for lanes in changed[: 1 if channel == 3 else 2]:
+                        lanes.value |= mask & (to_bits(old) != to_bits(new))
+        return [lanes.value for lanes in changed]
 
 
 def _stencil_alone(tests: SampleTests) -> SampleTests:

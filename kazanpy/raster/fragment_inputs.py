@@ -11,7 +11,7 @@ from kazanpy.raster.interpolation import Interpolator
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
 from kazanpy.raster.samples import position
-from kazanpy.raster.varyings import Varyings, builtin_words
+from kazanpy.raster.varyings import INSTANCE, Varyings, builtin_words
 from kazanpy.shader.pointers import as_index
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import GLSL, BuiltIn
@@ -79,11 +79,14 @@ class FragmentInputs:
 
     @property
     def identity(self) -> list[Value]:
-        """At one pixel, the round and the serial number follow the order of drawing."""
+        """At one pixel, the round and the serial number follow the order of drawing. The
+        instance is -1 where a later stage than the vertex shader has lost it."""
         x, y, layer = self.texel
         round = resize(self._worker.frame.first_batch, I32)
         serial = self._packet.serials.load(I32, LANES)
-        return [layer, y, x, round, serial, self._sample, self.tags & 0x7FFFFFFF]
+        is_known = INSTANCE in self._varyings.places
+        instance = self.integer(BuiltIn.InstanceIndex) if is_known else constant(I32, -1)
+        return [layer, y, x, round, serial, self._sample, self.tags & 0x7FFFFFFF, instance]
 
     def integer(self, builtin: BuiltIn) -> Value:
         return to_bits(self._usual.word(builtin_words(builtin)[0]))

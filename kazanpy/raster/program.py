@@ -160,7 +160,8 @@ class Program:
         if use.probes and (fragment or explains):
             output = replace(output, probes=use.probes)
         fragment = None if output.shading is Shading.NONE else fragment
-        varyings = Varyings.rasterized(last.stage, fragment.stage if fragment else None, drawn)
+        reader = fragment.stage if fragment else None
+        varyings = Varyings.rasterized(last.stage, reader, drawn, probed=bool(output.probes))
         if fragment or explains:  # first, as it takes the longest to compile
             body = _explaining() if explains else shade_fragments
             self._add("fragment", body, SHADE_FRAGMENTS, fragment, varyings, output)

@@ -27,6 +27,10 @@ def builtin_words(builtin: BuiltIn, count: int = 1) -> list[Word]:
     return [(-1 - builtin, index) for index in range(count)]
 
 
+[INSTANCE] = builtin_words(BuiltIn.InstanceIndex)
+"""Only instrumented code hands it on."""
+
+
 def distance_words(stage: Stage, builtin: BuiltIn) -> list[Word]:
     """The clip or the cull distances that a stage writes. Compilers declare both in every shader,
     so it is the capability that tells."""
@@ -76,7 +80,9 @@ class Varyings:
     """For lines and points, which are culled later than triangles, this many follow those."""
 
     @staticmethod
-    def rasterized(last: Stage | None, fragment: Stage | None, corners: int = 3) -> "Varyings":
+    def rasterized(
+        last: Stage | None, fragment: Stage | None, corners: int = 3, *, probed: bool = False
+    ) -> "Varyings":
         """What the last stage must write for the rasterizer and the fragment shader, when what is
         drawn has this many corners."""
         clip = distance_words(last, BuiltIn.ClipDistance) if last else []
@@ -89,6 +95,8 @@ class Varyings:
         for builtin in (BuiltIn.Layer, BuiltIn.ViewportIndex, BuiltIn.PointSize):
             if builtin in written and (corners == 1 or builtin != BuiltIn.PointSize):
                 kinds[Interpolation.FLAT] += builtin_words(builtin)
+        if probed and last and last.model == ExecutionModel.Vertex:
+            kinds[Interpolation.FLAT].append(INSTANCE)
         distinct = tuple(tuple(dict.fromkeys(words)) for words in kinds.values())
         return Varyings(distinct, len(clip), len(cull))
 

@@ -13,7 +13,14 @@ from kazanpy.raster.frame import Worker, draw_at, viewport_at
 from kazanpy.raster.rows import ROW, store_row
 from kazanpy.raster.screen import screen_row
 from kazanpy.raster.state import VertexAttribute
-from kazanpy.raster.varyings import Varyings, Word, builtin_words, distance_words, written_words
+from kazanpy.raster.varyings import (
+    INSTANCE,
+    Varyings,
+    Word,
+    builtin_words,
+    distance_words,
+    written_words,
+)
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Shader
@@ -65,7 +72,7 @@ def shade_vertices(
             shader, partial(input_words, stage, attributes, draw, vertex, instance), builtins
         )
         check_inputs(shader, attributes, draw, vertex, instance, LANE < count - i)
-        words = written_words(shader)
+        words = written_words(shader) | {INSTANCE: instance}
         rows = final_rows(stage, words, varyings, draw) if is_last else varyings.arrange(words)
         for row, values in rows.items():
             store_row(worker.arena + (start + i * (varyings.rows * ROW)), row, values)

@@ -32,6 +32,9 @@ BUGS = {
     "clip_distance": lambda: with_vertex("gl_ClipDistance[0] = -1.0;"),
     "no_area": lambda: draw(position=screen() * [0, 1, 1, 1]),
     "winding": lambda: draw(position=screen()[::-1], state={"cull_mode": "back"}),
+    "around": lambda: draw(
+        position=np.vstack([screen()[::-1], screen(w=-1)]), state={"cull_mode": "back"}
+    ),
     "layer": lambda: with_vertex("gl_Layer = 1;", LAYERS),
     "scissor": lambda: draw(position=CORNER, scissor=(6, 6, 2, 2)),
     "too_small": lambda: draw(position=CORNER * [0.01, 0.01, 1, 1]),
@@ -43,10 +46,11 @@ BUGS = {
     "write_mask": lambda: draw(state={"write_mask": ""}),
     "no_output": lambda: draw(None),
     "unchanged": lambda: draw("color = vec4(1, 1, 1, 0);", state={"blend": "alpha"}),
+    "hidden": lambda: draw("color = vec4(0.5);", CORNER),
 }
 
 
-@pytest.mark.parametrize("cause", ADVICE)
+@pytest.mark.parametrize("cause", [cause for cause in ADVICE if cause != "depth_write"])
 def test_each_cause_is_found(cause):
     explanation = kz.explain(rendering(BUGS[cause](), draw(position=CORNER)))
     assert [each.cause for each in explanation.draws] == [cause, None]
@@ -119,3 +123,62 @@ def test_the_commands_of_an_indirect_draw_count_as_one_draw():
     explanation = kz.explain(rendering(draw(indirect=commands), draw()), (0, 0))
     assert [(each.draw, each.primitives) for each in explanation.draws] == [(0, 3), (1, 1)]
     assert [each.draw for each in explanation.fragments] == [0, 0, 0, 1]
+
+
+def tetrahedron(perspective):
+    """Counter-clockwise from outside. The first face is the far one."""
+    corners = np.array([[-1, -1, 0.8, 1], [-1, 1, 0.8, 1], [1, 0, 0.8, 1], [0, 0, 0.2, 1]])
+    faces = corners[[0, 2, 1, 0, 1, 3, 1, 2, 3, 2, 0, 3]]
+    return faces * (faces[:, 2:3] if perspective else 1)
+
+
+@pytest.mark.parametrize("perspective", [False, True])
+def test_a_closed_mesh_with_reversed_winding_is_inside_out(perspective):
+    def explained(position, cull_mode="back"):
+        state = {"cull_mode": cull_mode, "depth_test": True}
+        return kz.explain(rendering(draw(position=position, state=state)), (3, 3))
+
+    solid = tetrahedron(perspective)
+    assert "draws[0] looks wrong: it is inside out" in str(explained(solid[::-1]))
+    opened = solid[:-3][::-1]
+    for innocent in (explained(solid), explained(solid, "front"), explained(opened)):
+        assert innocent.draws[0].written and innocent.draws[0].warning is None
+
+
+def test_black_on_black_is_remarked_on_though_alpha_changes():
+    explanation = kz.explain(rendering(draw("color = vec4(0);")))
+    assert "draw 0 looks wrong: it changes only alpha" in str(explanation)
+
+
+@pytest.mark.parametrize(
+    ("body", "state", "cause"),
+    [
+        ("", {}, "hidden"),
+        ("if (ivec2(gl_FragCoord) == ivec2(69, 66)) discard;", {}, None),
+        ("if (ivec2(gl_FragCoord) == ivec2(69, 66)) gl_SampleMask[0] = 7;", {}, None),
+        ("", {"blend": "alpha"}, None),
+        ("", {"write_mask": "rg"}, None),
+    ],
+)
+def test_a_draw_is_hidden_only_if_no_sample_of_it_is_left(body, state, cause):
+    over = draw(f"color = vec4(0.5); gl_SampleMask[0] = 15; {body}", state=state)
+    explanation = kz.explain(rendering(draw(), over, size=(70, 70), samples=4))
+    assert [each.cause for each in explanation.draws] == [cause, None]
+
+
+def test_several_draws_hide_one_between_them():
+    halves = [draw("color = vec4(0.5);", scissor=(x, 0, 4, 8)) for x in (0, 4)]
+    assert kz.explain(rendering(draw(), halves[0])).draws[0].cause is None
+    assert "such as draw 2" in kz.explain(rendering(draw(), *halves)).draws[0].advice
+
+
+@pytest.mark.parametrize(("write", "cause"), [(False, "depth_write"), (True, None)])
+def test_a_shadow_pass_must_write_depth(write, cause):
+    caster = draw(None, state={"depth_test": True, "depth_write": write})
+    depth = kz.Image((8, 8), format="D32_SFLOAT")
+    assert kz.explain(rendering(caster, color=[], depth=depth)).draws[0].cause == cause
+
+
+def test_a_bare_pixel_gets_the_causes():
+    text = str(kz.explain(rendering(BUGS["behind"]()), (1, 1)))
+    assert "passes[0].draws[0] shows nothing: it is behind the eye" in text

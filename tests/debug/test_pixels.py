@@ -191,3 +191,26 @@ def test_shipped_scenes_are_sound_and_look_the_same_when_checked(name):
     report = kz.check(lambda: scene.render(size=(96, 64)))
     assert str(report) == "no faults found"
     assert_array_equal(report.result, scene.render(size=(96, 64)))
+
+
+@pytest.mark.parametrize("topology", ["triangle_list", "line_list", "point_list"])
+def test_fragments_know_their_instance(topology):
+    corner = [[-0.875, -0.875, 0.5, 1], [9, -0.875, 0.5, 1], [-9, 9, 0.5, 1]]
+    position = screen() if topology == "triangle_list" else corner
+    body = 'color = vec4(1); if (uv.x + uv.y < 0.2) debugPrintfEXT("here");'
+    options = {"instance_count": 2, "first_instance": 5, "state": {"topology": topology}}
+    frame = rendering(draw(body, position, **options))
+    explanation = kz.explain(frame, (0, 0))
+    assert [each.instance for each in explanation.fragments] == [5, 6]
+    assert "instance 6, primitive 0" in str(explanation)
+    assert [each.place.invocation["instance"] for each in kz.check(frame).messages] == [5, 6]
+
+
+def test_the_built_ins_that_a_shader_reads_are_among_its_inputs():
+    reading = draw("color = gl_FrontFacing ? gl_FragCoord : vec4(gl_PrimitiveID);", screen(w=2))
+    [only] = kz.explain(rendering(reading), (2, 5)).to_dict()["fragments"]
+    assert only["inputs"] == {
+        "gl_FragCoord": [2.5, 5.5, 0.5, 0.5],
+        "gl_FrontFacing": True,
+        "gl_PrimitiveID": 0,
+    }

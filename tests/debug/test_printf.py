@@ -3,7 +3,17 @@ import pytest
 
 import kazanpy as kz
 from kazanpy.debug import checks
-from tests.debug.bugs import VERTEX, check_compute, draw, fragment, rendering, screen, shader
+from kazanpy.terminal import complain
+from tests.debug.bugs import (
+    VERTEX,
+    check_compute,
+    compute,
+    draw,
+    fragment,
+    rendering,
+    screen,
+    shader,
+)
 from tests.drawing import shrink_arena
 
 
@@ -80,3 +90,13 @@ def test_a_flood_is_cut_short(monkeypatch):
 def test_nothing_prints_outside_checked_mode(capfd):
     image = rendering(draw('debugPrintfEXT("hello"); color = vec4(1);'))()
     assert capfd.readouterr() == ("", "") and np.asarray(image).min() == 255
+
+
+def test_what_came_before_a_time_out_is_in_the_error(capsys):
+    endless = compute('while (zero == 0) debugPrintfEXT("at %d", i); data[0] = 1;', size=1)
+    uniforms = {"data": np.zeros(1, np.float32), "zero": 0}
+    kz.check(lambda: kz.dispatch(endless, uniforms=uniforms | {"zero": 1}))  # compiles it
+    with pytest.raises(kz.TimeLimitError) as caught:
+        kz.check(lambda: kz.dispatch(endless, uniforms=uniforms, timeout=0.5))
+    complain(caught.value)
+    assert "invocation (0, 0, 0): at 0" in capsys.readouterr().err

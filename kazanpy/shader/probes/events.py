@@ -12,10 +12,12 @@ from kazanpy.jit.ops import resize, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.spirv.grammar import ExecutionModel
 
-IDENTITY_WORDS = 7
+IDENTITY_WORDS = 8
 """They tell an invocation from the others of its draw, and put them in order."""
 MOST_WORDS = 128
 """Of an event's own. Any more are left out."""
+MAX_MESSAGES = 10_000
+"""Kept of each pass or dispatch. One line from every pixel would be millions."""
 
 
 class Event(IntEnum):
@@ -46,6 +48,9 @@ class Event(IntEnum):
     MERGE = 12
     FATES = 13
     PRIMITIVES = 14
+    SIDES = 15
+    BUILT_IN = 16
+    PAINTED = 17
 
 
 class Channel(NamedTuple):

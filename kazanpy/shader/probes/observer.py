@@ -11,7 +11,7 @@ from kazanpy.jit.value import FALSE, Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.interface import pointer_to
 from kazanpy.shader.pointers import CellPointer, MemoryPointer, as_index
-from kazanpy.shader.probes.events import Event, Reporter
+from kazanpy.shader.probes.events import MAX_MESSAGES, Event, Reporter
 from kazanpy.shader.probes.faults import FAULTS
 from kazanpy.shader.probes.origins import Origins, is_finite, is_float
 from kazanpy.shader.probes.sites import access_path, output_parts, traced_id
@@ -139,7 +139,8 @@ class Probing:
         given = leaves(tuple(self._shader.value(id) for id in instruction.operands[3:]))
         scalars = [each.bits if isinstance(each, MemoryPointer) else each for each in given]
         numbers = [each for each in scalars if isinstance(each, Value)]
-        lanes = self._shader.effective
+        # No more could be kept, and an endless loop must not fill the memory with them.
+        lanes = self._shader.effective & (self._printed.value <= MAX_MESSAGES)
         self._reporter.send(Event.PRINT, instruction.offset, lanes, [self._printed.value, *numbers])
         self._printed.value += resize(lanes, I32)
 
