@@ -1,9 +1,8 @@
 """Any kind of image as an array, and arrays as files, with nothing lost."""
 
 import io
-import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeGuard
 
 import numpy as np
 import PIL.Image
@@ -21,10 +20,9 @@ SUFFIXES = (".png", ".npy")
 
 
 def pixels_of(image: object) -> Pixels:
-    images = sys.modules.get("kazanpy.api.image")  # Importing it would load LLVM for any array.
     if isinstance(image, PIL.Image.Image):
         values = _from_pillow(image)
-    elif images and isinstance(image, images.Image):
+    elif _is_kazanpy(image):
         values = _from_kazanpy(image)
     else:
         try:
@@ -37,6 +35,11 @@ def pixels_of(image: object) -> Pixels:
             f"with a height and a width, not {type(image).__name__} ({describe(values)})"
         )
     return _canonical(values)
+
+
+def _is_kazanpy(image: object) -> TypeGuard["Image"]:
+    """By name, since importing the class would load LLVM for any array."""
+    return any(each.__module__ == "kazanpy.api.image" for each in type(image).__mro__)
 
 
 def _canonical(values: Pixels) -> Pixels:

@@ -8,7 +8,6 @@ import numpy as np
 import PIL.Image
 import pytest
 
-import kazanpy as kz
 from kazanpy.testing.names import golden_stem
 
 ROOT = Path(__file__).parents[2]
@@ -259,7 +258,8 @@ def test_the_manuals_example_finds_a_reversed_winding(run):
         "test_triangle.png",
         "test_triangle.depth.npy",
     }
-    drawn = np.asarray(kz.Image.open(GOLDEN / "test_triangle.png"))[..., :3].any(axis=2)
+    with PIL.Image.open(GOLDEN / "test_triangle.png") as golden:
+        drawn = np.asarray(golden)[..., :3].any(axis=2)
     assert drawn.sum() == pytest.approx((0.8 * 64) ** 2 / 2, rel=0.05)
 
     Path("test_it.py").write_text(
