@@ -1,5 +1,6 @@
 """What became of each draw, and the likely cause if nothing of it shows."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -15,15 +16,17 @@ from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard
 from kazanpy.raster.census import Lot
 from kazanpy.raster.explained import Fate
-from kazanpy.raster.state import ColorComponent, CompareOp, CullMode, PipelineState
+from kazanpy.raster.state import ColorComponent, CullMode, PipelineState
 from kazanpy.shader.probes.events import Event
+from kazanpy.texel.state import CompareOp
 
 ADVICE = {
-    "empty": "it has no whole primitive; look at its counts of vertices and instances",
+    "empty": "it has no whole primitive; look at its counts of vertices and instances, and at "
+    "any tessellation levels or geometry shader",
     "rasterizer_discard": "the pipeline has `rasterizer_discard` on",
     "not_finite": "its positions are NaN or infinite; checked mode finds where that starts",
-    "behind": "it is behind the eye (w <= 0); look at where the camera is and which way it faces, "
-    "and for a matrix that is all zero",
+    "behind": "it is behind the eye (w <= 0); look at where the camera is and which way it faces. "
+    "A w of zero may come from a zero matrix, or from vertices past the end of their buffer",
     "off_screen": "it is to one side of the view; look at the camera and the transform",
     "opengl_depth": "its z is from -w to 0, as OpenGL's projections make it; Vulkan's depth range "
     "is 0 to w, so use a projection for that, or set z = (z + w) / 2",
@@ -131,10 +134,10 @@ def _is_inside_out(sides: NDArray[np.float64], fixed: PipelineState) -> bool:
     if fixed.cull_mode != CullMode.BACK or not np.isfinite(sides).all() or not area.all():
         return False
     nearness, depth = nearness / area, depth / area
-    if np.isclose(*nearness, rtol=1e-5, atol=0):  # there is no perspective
+    if math.isclose(nearness[0], nearness[1], rel_tol=1e-5):  # there is no perspective
         reverse = fixed.depth_compare in (CompareOp.GREATER, CompareOp.GREATER_OR_EQUAL)
         nearness = (depth if reverse else -depth) * fixed.depth_test
-    is_closed = np.isclose(*area, rtol=1e-3, atol=0)
+    is_closed = math.isclose(area[0], area[1], rel_tol=1e-3)
     return bool(is_closed and nearness[1] - nearness[0] > 1e-5 * abs(nearness[0]))
 
 
@@ -164,6 +167,9 @@ class Census:
         rows = self._calls.run.calls
         calls = dict(zip(*np.unique(rows["position"], return_index=True), strict=True))
         paints = {draw: Paint.of(self._state(call), self._command) for draw, call in calls.items()}
+        # One that only repeats the colours beneath it hides nothing.
+        idle = [draw for draw in calls if not self._fates[draw][_CHANGED]]
+        paints |= {draw: paints[draw]._replace(opaque=set()) for draw in idle}
         hidden = self._overdraw.hidden(paints)
         for draw, call in calls.items():
             lots, fates, stages = self._lots[draw], self._fates[draw], self._calls.stages(call)

@@ -8,7 +8,7 @@ from kazanpy.debug.places import Place
 from kazanpy.debug.sources import Line, instructions, line_of
 from kazanpy.debug.values import show
 from kazanpy.shader.probes.events import Event
-from kazanpy.shader.probes.sites import access_path, output_parts
+from kazanpy.shader.probes.sites import access_path, output_parts, slot_name
 from kazanpy.spirv.grammar import GLSL, Op
 from kazanpy.spirv.module import Instruction, Module
 from kazanpy.spirv.stage import Stage
@@ -79,7 +79,7 @@ def describe(stage: Stage, event: Event, site: int, words: list[int]) -> tuple[s
         return _not_finite(stage, event, site, words)
     module = stage.module
     if event == Event.ATTRIBUTE:
-        name = next(slot.name for slot in stage.inputs.slots if slot.location == site)
+        name = next(slot_name(slot) for slot in stage.inputs.slots if slot.location == site)
         message = f"input `{name}` reads element {words[0] % 2**32} of a buffer that has {words[1]}"
         return "out_of_range", message, line_of(module, None)
     instruction = instructions(module)[site]
@@ -88,7 +88,9 @@ def describe(stage: Stage, event: Event, site: int, words: list[int]) -> tuple[s
         message = f"{_operation(module, instruction)} divides an integer by zero"
         return "division_by_zero", message, line
     if event == Event.TEXEL:
-        message = f"texel {show(words)} is outside {_image(module, first)}"
+        level, sample, *texel = words
+        within = f" of level {level}" * bool(level) + f" of sample {sample}" * bool(sample)
+        message = f"texel {show(texel)}{within} is outside {_image(module, first)}"
     elif event == Event.BUFFER:
         message = (
             f"{_path(module, first)}, at byte {words[0]}, overruns a buffer of {words[1]} bytes"

@@ -14,6 +14,7 @@ from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard
 from kazanpy.raster.explained import Fate
 from kazanpy.shader.probes.events import Event
+from kazanpy.shader.probes.sites import slot_name
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 from kazanpy.spirv.interface import Slot
 from kazanpy.texel.host import value_type
@@ -55,8 +56,9 @@ def _put(values: dict[str, Any], slot: Slot, words: list[int]) -> None:
     """A vector of more than two doubles comes in two slots."""
     source, width = iter(words), slot.scalar.width
     scalars = [decode(slot.scalar, source) for _ in range(len(words) // (1 + (width == 64)))]
-    earlier = values[slot.name] if slot.first else []
-    values[slot.name] = np.array([*earlier, *scalars]) if slot.type.scalars > 1 else scalars[0]
+    name = slot_name(slot)
+    earlier = values[name] if slot.first else []
+    values[name] = np.array([*earlier, *scalars]) if slot.type.scalars > 1 else scalars[0]
 
 
 class Pixel:

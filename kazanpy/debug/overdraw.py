@@ -46,7 +46,8 @@ class Overdraw:
 
     def hidden(self, paints: Mapping[int, Paint]) -> dict[int, int]:
         """Those of which no sample is left, each with the last draw over some part of it."""
-        showing, under = set(), {}
+        showing: set[int] = set()
+        under: dict[int, int] = {}
         for tile in self._tiles.values():
             covered: dict[int, int] = defaultdict(int)
             above: list[int] = []

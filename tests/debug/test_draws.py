@@ -182,3 +182,8 @@ def test_a_shadow_pass_must_write_depth(write, cause):
 def test_a_bare_pixel_gets_the_causes():
     text = str(kz.explain(rendering(BUGS["behind"]()), (1, 1)))
     assert "passes[0].draws[0] shows nothing: it is behind the eye" in text
+
+
+def test_a_draw_is_not_hidden_by_its_own_repeat():
+    summaries = kz.explain(rendering(draw(), draw())).draws
+    assert [each.cause for each in summaries] == [None, "unchanged"]

@@ -1,6 +1,7 @@
 """Accesses out of range, and divisions by zero."""
 
 import json
+import re
 
 import numpy as np
 import pytest
@@ -8,7 +9,16 @@ import pytest
 import kazanpy as kz
 from kazanpy import device as d
 from tests import drawing
-from tests.debug.bugs import check_compute, compute, draw, rendering, screen
+from tests.debug.bugs import (
+    VERTEX,
+    check_compute,
+    compute,
+    draw,
+    fragment,
+    rendering,
+    screen,
+    shader,
+)
 
 INDEXED = {
     "buffer read": ("data[0] = data[i + 1];", "`data[...]`", 4),
@@ -149,3 +159,42 @@ def test_indices_past_the_end_of_their_buffer():
 def test_what_cannot_be_checked_is_explained():
     with pytest.raises(kz.UsageError, match="a function that renders, not 7"):
         kz.check(7)
+
+
+@pytest.mark.parametrize(
+    ("member", "read"), [("mat3 last;", "last"), ("mat3 all[];", "all[i]"), ("vec3 v[3];", "v")]
+)
+@pytest.mark.parametrize(("size", "faults"), [(44, 0), (40, 1)])
+def test_a_buffer_need_not_hold_the_padding_at_its_end(member, read, size, faults):
+    copy = "vec3 copy[3]" if read == "v" else "mat3 copy"
+    block = f"layout(binding = 1) buffer Padded {{ {member} }};"
+    program = compute(f"{copy} = {read}; data[0] = copy[2].z;", block, size=1)
+    buffers = {(0, binding): [d.Buffer(np.zeros(size, "u1"))] for binding in range(2)}
+    command = d.Dispatch(pipeline=d.ComputePipeline(program._stage), bindings=buffers)
+    assert len(kz.check(lambda: d.submit([command])).findings) == faults
+
+
+@pytest.mark.parametrize(
+    ("fetch", "texel"),
+    [
+        ("texelFetch(picture, ivec2(0), 7)", "(0, 0) of level 7"),
+        ("texelFetchOffset(picture, ivec2(1), 0, ivec2(3, 0))", "(4, 1)"),
+    ],
+)
+def test_a_texel_is_named_in_full(fetch, texel):
+    sampler, picture = "layout(binding = 1) uniform sampler2D picture;", np.zeros((4, 4), np.uint8)
+    [finding] = check_compute(f"data[i] = {fetch}.x;", sampler, picture=picture).findings
+    assert finding.message == f"texel {texel} is outside `picture`"
+
+
+def test_a_module_with_no_names_is_described_by_locations_and_bindings():
+    block = "layout(binding = 2) buffer Data { float data[]; };"
+    named = fragment("data[0] = sqrt(-uv.x); color = vec4(log(-uv.x));", block)
+    text = re.sub(r"(?m)^ *Op(Member)?Name .*$", "", kz.disassemble(named.spirv))
+    pipeline = kz.Pipeline(shader(VERTEX, "vertex"), kz.Shader(kz.assemble(text)))
+    frame = rendering(kz.Draw(pipeline, {0: screen()}, uniforms={2: np.zeros(1, np.float32)}))
+    assert [each.message for each in kz.check(frame).findings] == [
+        "Sqrt made a NaN, which reached `(set 0, binding 2)._0[0]`",
+        "Log made a NaN, which reached output `location 0`",
+    ]
+    assert list(kz.explain(frame, (0, 0)).fragments[0].inputs) == ["location 0"]

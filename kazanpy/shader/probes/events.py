@@ -35,7 +35,7 @@ class Event(IntEnum):
     BUFFER = 4
     """The offset, and the buffer's size."""
     TEXEL = 5
-    """The coordinates."""
+    """The level, the sample, and the coordinates."""
     ATTRIBUTE = 6
     """The element, and how many there are. The site is the input's location."""
     DIVISION = 7

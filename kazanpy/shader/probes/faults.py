@@ -12,9 +12,10 @@ from kazanpy.shader.handles import BoundImage, image_of
 from kazanpy.shader.image_access import Access, image_type, numbers, with_view
 from kazanpy.shader.pointers import DescriptorArray, MemoryPointer, ShaderPointer, as_index
 from kazanpy.shader.probes.events import Event
-from kazanpy.shader.spaces import BufferSpace
+from kazanpy.shader.spaces import BufferSpace, Packed
 from kazanpy.shader.values import leaves
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
+from kazanpy.spirv.layout import COMPOSITES, Placed
 from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type, child_count, child_type
 from kazanpy.texel.sample import locate
@@ -23,13 +24,22 @@ Fault = Callable[[Event, Value, Sequence[Value]], None]
 """Takes the lanes in which an instruction goes wrong, and the event's words."""
 
 
+def _end(layout: Placed | Packed) -> int:
+    """Of the last scalar. A buffer need not hold the padding that follows it."""
+    if not isinstance(layout.type, COMPOSITES) or not child_count(layout.type):
+        return layout.offset + layout.size
+    count = child_count(layout.type)
+    last = range(count) if isinstance(layout.type, StructType) else [count - 1]
+    return max(_end(layout.child(index)) for index in last)
+
+
 def _length(pointer: ShaderPointer, type: Type) -> Value:
     if isinstance(pointer, DescriptorArray):
         return constant(I32, pointer.count)
     if isinstance(pointer, MemoryPointer) and isinstance(type, ArrayType) and type.count is None:
         room = pointer.space.bounds(pointer.place.slot)[1] - pointer.place.offset
-        stride = max(pointer.layout.stride, 1)  # the last element needs no padding
-        return divide(maximum(room - pointer.layout.child(0).size + stride, 0), stride)
+        stride, first = max(pointer.layout.stride, 1), pointer.layout.child(0)
+        return divide(maximum(room - (_end(first) - first.offset) + stride, 0), stride)
     return constant(I32, child_count(type))
 
 
@@ -53,7 +63,8 @@ def _buffer_access(shader: Shader, instruction: Instruction, fault: Fault) -> No
         pointer = shader.value(id)
         if isinstance(pointer, MemoryPointer) and isinstance(pointer.space, BufferSpace):
             space, place = pointer.space, pointer.place
-            outside = place.valid & ~space.locate(place, pointer.layout.size)[1]
+            extent = _end(pointer.layout) - pointer.layout.offset
+            outside = place.valid & ~space.locate(place, extent)[1]
             fault(Event.BUFFER, outside, [place.offset, space.bounds(place.slot)[1]])
 
 
@@ -68,13 +79,19 @@ def _division(shader: Shader, instruction: Instruction, fault: Fault) -> None:
     fault(Event.DIVISION, reduce(operator.or_, zeros), [])
 
 
+def _moved(coordinates: Sequence[Value], offset: Sequence[Value] | None) -> list[Value]:
+    moved = [each + step for each, step in zip(coordinates, offset or (), strict=False)]
+    return [*moved, *coordinates[len(moved) :]]
+
+
 def _texel(shader: Shader, instruction: Instruction, fault: Fault) -> None:
     access = Access(shader, instruction, 3 if instruction.op == Op.ImageWrite else 2)
     level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
 
     def use(image: BoundImage) -> list[Value]:
         inside = locate(*image[:2], access.fixed[0], level, access.offset, sample)[1]
-        fault(Event.TEXEL, image.lanes & ~inside, access.fixed[0])
+        parts = [constant(I32, 0) if each is None else each for each in (level, sample)]
+        fault(Event.TEXEL, image.lanes & ~inside, [*parts, *_moved(access.fixed[0], access.offset)])
         return []
 
     if access.type.dim != Dim.SubpassData:
@@ -86,7 +103,8 @@ def _texel_pointer(shader: Shader, instruction: Instruction, fault: Fault) -> No
     coordinates = numbers(shader.value(instruction.operands[1]))
 
     def use(image: BoundImage) -> list[Value]:
-        fault(Event.TEXEL, image.lanes & ~locate(*image[:2], coordinates)[1], coordinates)
+        outside = image.lanes & ~locate(*image[:2], coordinates)[1]
+        fault(Event.TEXEL, outside, [constant(I32, 0), constant(I32, 0), *coordinates])
         return []
 
     with_view(shader, handle, image_type(handle.type), [], use)
