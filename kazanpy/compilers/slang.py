@@ -7,6 +7,7 @@ import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from kazanpy.compilers.lines import with_sources
 from kazanpy.compilers.programs import missing, package_folder, run_compiler
 from kazanpy.errors import CompileError
 
@@ -60,6 +61,21 @@ def compile_file(path: Path, options: Sequence[str]) -> bytes:
     return _run(path.parent, str(path), options, lambda file: os.path.normpath(path.parent / file))
 
 
+def compile_with(path: Path, text: str, addition: str, entry_point: str) -> bytes:
+    """Compile an entry point in `addition`, which sees all of the file. `text` is as above."""
+    with tempfile.TemporaryDirectory() as scratch:
+        whole = Path(scratch, f"kazanpy-addition{path.suffix}")
+        whole.write_bytes(os.fsencode(f'#include "{path.resolve().as_posix()}"\n{addition}'))
+        options = [*options_for(path, text, None, None)[:-1], "-I", ".", str(whole)]
+        return _run(
+            path.parent,
+            str(path),
+            [*options, "-entry", entry_point],
+            lambda file: os.path.normpath(path.parent / file),
+            {whole.name: ""},
+        )
+
+
 def compile_hlsl(
     source: str,
     stage: str,
@@ -89,21 +105,35 @@ def compile_hlsl(
                 raise CompileError(f"{name}: cannot use {path.name}: {error.strerror}") from None
         entry = ("-entry", entry_point, "-stage", STAGES[stage])
         options = (*_HLSL, "-I", ".", f"./{main.relative_to(root)}", *entry)
-        return _run(root, name, options, lambda file: name if file.endswith(main.name) else file)
+        return _run(
+            root,
+            name,
+            options,
+            lambda file: name if file.endswith(main.name) else file,
+            {main.name: name},
+        )
 
 
-def _run(folder: Path, name: str, options: Sequence[str], label: Callable[[str], str]) -> bytes:
+def _run(
+    folder: Path,
+    name: str,
+    options: Sequence[str],
+    label: Callable[[str], str],
+    renamed: Mapping[str, str] | None = None,
+) -> bytes:
+    """`label` names a file in messages, and `renamed` in the module."""
     home = package_folder("slangpy")
     library = home and min(home.glob("*slang-compiler*"), default=None)
     if not library:
         raise missing(name, "Slang or HLSL", "compilers")
     script = [sys.executable, "-I", "-S", str(Path(__file__).with_name("slangc.py")), str(library)]
-    return run_compiler(
-        lambda output: [*script, output, *options, "-fvk-use-entrypoint-name"],
+    module = run_compiler(
+        lambda output: [*script, output, *options, "-fvk-use-entrypoint-name", "-g1"],
         folder,
         name,
         lambda log: list(_tidy(log, label)) or log.splitlines(),
     )
+    return with_sources(module, folder, renamed or {})
 
 
 def _tidy(log: str, label: Callable[[str], str]) -> Iterator[str]:

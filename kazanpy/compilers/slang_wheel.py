@@ -4,6 +4,7 @@ import ctypes
 import functools
 import threading
 
+from kazanpy.compilers.lines import with_text
 from kazanpy.compilers.programs import package_folder
 from kazanpy.errors import CompileError
 
@@ -65,4 +66,5 @@ def run_glslang(
     )
     with _lock:
         failed = library.glslang_compile_1_2(ctypes.byref(request))
-    return (None if failed else bytes(output)), log.decode(errors="replace")
+    module = None if failed else with_text(bytes(output), text)
+    return module, log.decode(errors="replace")

@@ -176,3 +176,22 @@ def test_hlsl_text_includes_virtual_files():
         compile_hlsl(text, "frag", "d/s", entry_point="go", files={"d/b.h": ""})
     with pytest.raises(kz.CompileError, match="must be relative"):
         compile_hlsl(text, "frag", files={"../b.h": ""})
+
+
+def test_modules_have_lines_and_text_but_no_absolute_paths(tmp_path):
+    from kazanpy.compilers.stored import load_spirv
+    from kazanpy.spirv.reader import read_module
+
+    modules = []
+    for folder in (tmp_path / "here", tmp_path / "elsewhere"):
+        folder.mkdir()
+        (folder / "part.slang").write_text("\nfloat wave(float x) { return sin(x); }")
+        (folder / "whole.slang").write_text(
+            '#include "part.slang"\nRWStructuredBuffer<float> values;\n'
+            '[shader("compute")] [numthreads(1, 1, 1)] void main() { values[0] = wave(values[1]); }'
+        )
+        modules.append(load_spirv(folder / "whole.slang"))
+    assert modules[0] == modules[1] and b"return sin(x);" in modules[0]
+    module = read_module(modules[0])
+    (sine,) = (each for each in module.definitions.values() if each.op.name == "ExtInst")
+    assert (module.strings[sine.file], sine.line) == ("part.slang", 2)
