@@ -47,6 +47,7 @@ __all__ = [
     "disassemble",
     "dispatch",
     "explain",
+    "load_functions",
     "load_scene",
     "render",
     "transform",
@@ -67,6 +68,7 @@ _HOMES = {
     "disassemble": "spirv.disassembler",
     "dispatch": "api.compute",
     "explain": "debug.explanations",
+    "load_functions": "functions",
     "load_scene": "scene",
     "render": "api.passes",
     "transform": "api.space",
@@ -84,6 +86,7 @@ if TYPE_CHECKING:
     from kazanpy.api.texture import Texture
     from kazanpy.debug.checks import check
     from kazanpy.debug.explanations import explain
+    from kazanpy.functions import load_functions
     from kazanpy.scene import Scene, load_scene
     from kazanpy.spirv.assembler import assemble
     from kazanpy.spirv.builder import SpirvBuilder

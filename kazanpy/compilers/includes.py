@@ -41,7 +41,7 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
         text = _COMMENT.sub(_close_each_line, text)
         code = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), text)
         for index, (line, bare) in enumerate(zip(text.split("\n"), code.split("\n"), strict=True)):
-            resume = _mark(index + 2, label)
+            resume = line_mark(index + 2, label)
             if match := _INCLUDE.match(bare):
                 yield from include(match[1].replace("\\", "/"), label, stack)
                 yield resume
@@ -61,7 +61,7 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
             yield f'#error cannot find the included file "{wanted}"'
         elif path not in once and path not in stack:
             label = str(PurePosixPath(parent).parent / wanted)
-            yield _mark(1, label)
+            yield line_mark(1, label)
             yield from walk(read_source(path), label, (*stack, path))
 
     lines = []
@@ -80,5 +80,5 @@ def _close_each_line(comment: re.Match[str]) -> str:
     return comment[0].replace("\n", " */\n/* ") if touches else comment[0]
 
 
-def _mark(line: int, label: str) -> str:
+def line_mark(line: int, label: str) -> str:
     return '#line {} "{}"'.format(line, re.sub(r'["\\\n]', "/", label))

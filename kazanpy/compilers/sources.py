@@ -41,7 +41,7 @@ def _glsl(path: Path, stage: str | None, _: str | None) -> Source:
 def _slang(path: Path, stage: str | None, entry_point: str | None) -> Source:
     from kazanpy.compilers import slang
 
-    texts = _gather(path, slang.references)
+    texts = gather(path, slang.references)
     options = slang.options_for(path, "\n".join(texts.values()), stage, entry_point)
     return Source(ascii((options, texts)), lambda: slang.compile_file(path, options))
 
@@ -49,7 +49,7 @@ def _slang(path: Path, stage: str | None, entry_point: str | None) -> Source:
 def _zig(path: Path, *_: str | None) -> Source:
     from kazanpy.compilers import zig
 
-    texts = _gather(path, zig.references)
+    texts = gather(path, zig.references)
     return Source(ascii(texts), lambda: zig.compile_file(path, texts))
 
 
@@ -69,7 +69,7 @@ _LANGUAGES: dict[str, Callable[[Path, str | None, str | None], Source]] = {
 }
 
 
-def _gather(path: Path, references: Callable[[str], Iterable[str]]) -> dict[str, str]:
+def gather(path: Path, references: Callable[[str], Iterable[str]]) -> dict[str, str]:
     """The text of a file and of all that it may name, directly or not, by relative path."""
     texts: dict[str, str] = {}
     pending, seen = [path.name], {path.resolve()}
