@@ -13,6 +13,8 @@ from kazanpy.api.arguments import suggest
 from kazanpy.api.compute import dispatch
 from kazanpy.api.shader import Shader
 from kazanpy.api.spelling import has_rows_first
+from kazanpy.api.uniforms import _declared, spell_key
+from kazanpy.compilers.library import PREFIX
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.functions.catalog import Overload
 from kazanpy.functions.entry import GROUP_SIZE, Entry, stage_inputs, write_entry
@@ -135,6 +137,7 @@ def run(
     except MemoryError:
         raise LimitError(f"there is not the memory for elements of the shape {shape}") from None
     bindings = [each for port in (*entry.arguments, *entry.results) for each in port.bindings]
+    _check_uniforms(uniforms, shader, [entry.counter, *bindings, *entry.resources.values()])
     fixed = {entry.resources.get(name, name): each for name, each in _used(match, shader).items()}
     widest = max((each[:1].nbytes for each in rows + results), default=1) or 1
     batch = max(MAX_BATCH_BYTES // widest // GROUP_SIZE, 1) * GROUP_SIZE
@@ -151,6 +154,16 @@ def run(
     if len(values) > 1:
         return _tuple_of(tuple(port.name for port in entry.results))(*values)
     return values[0] if values else None
+
+
+def _check_uniforms(uniforms: Mapping[Any, Any], shader: Shader, added: Sequence[object]) -> None:
+    """As a dispatch does, but against only what the author declared."""
+    hidden = set(map(spell_key, added))
+    names = (name for name in _declared(shader._stage) if name not in hidden)
+    known = [name for name in names if " " not in name and not name.startswith(PREFIX)]
+    for key in uniforms:
+        if spell_key(key) not in known:
+            raise UsageError(f"{shader.name} has no uniform `{key}`. {suggest(key, known)}")
 
 
 def _used(match: Match, shader: Shader) -> dict[Any, Any]:

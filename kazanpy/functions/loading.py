@@ -18,7 +18,7 @@ from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
 
 
-class _NoAttributeError(UsageError, AttributeError):
+class NoFunctionError(UsageError, AttributeError):
     """So that `hasattr` works."""
 
 
@@ -74,7 +74,7 @@ class Functions:
         found = [e for e in self.__overloads if wanted in (e.name, "".join(e.key.split()))]
         if not found:
             known = [each.key if "(" in wanted else each.name for each in self.__overloads]
-            raise _NoAttributeError(f"{self.__name} has no function `{key}`. {suggest(key, known)}")
+            raise NoFunctionError(f"{self.__name} has no function `{key}`. {suggest(key, known)}")
         return Function(found, *self.__defaults)
 
     def __getattr__(self, name: str) -> Function:

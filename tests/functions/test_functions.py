@@ -196,6 +196,7 @@ def test_discard(f):
         (lambda f: f.kind("one"), "no overload of `kind`"),
         (lambda f: f.swap({"on": True}), "needs its member `lights`"),
         (lambda f: f.boosted(1), "gain"),
+        (lambda f: f.bump(1, uniforms={"zz": 1}), r"no uniform `zz`(?!.*(argument|kazanpy))"),
         (lambda f: f.moved(), "reads the input `uv`"),
         (lambda f: f.slopes(1), "quads=True"),
         (lambda f: f.slopes([1, 2], quads=True), "even numbers of rows"),
