@@ -127,8 +127,15 @@ class _Faults:
             what = describe(self._calls.stage(call, model), event, site, words)
             place = self._calls.place(call, model, invocation(model, identity))
             order = call, model, identity, event == Event.NOT_FINITE_OUTPUT, site, event, words
-            found.append((order, cause, Finding(*what, place, self._counts[cause])))
-        return [each[1:] for each in sorted(found, key=lambda each: each[0])]
+            # One NaN may be stored a component at a time.
+            is_stored = event == Event.NOT_FINITE
+            told = (place.shader, words[0], *what) if is_stored else cause
+            found.append((order, told, Finding(*what, place, self._counts[cause])))
+        distinct: dict[Hashable, Finding] = {}
+        for _, cause, finding in sorted(found, key=lambda each: each[0]):
+            first = distinct.setdefault(cause, finding)
+            first.count = max(first.count, finding.count)
+        return list(distinct.items())
 
     def _past_the_indices(self) -> Iterator[tuple[tuple[Any, ...], Hashable, Finding]]:
         if not self._calls.is_pass:
@@ -154,16 +161,12 @@ class _Prints:
         self._rows: dict[tuple[int, ExecutionModel, int], NDArray[Any]] = {}
 
     def hear(self, heard: Heard) -> None:
-        key, rows = (
-            (heard.call, heard.model, heard.site),
-            np.hstack([heard.identities, heard.words]),
-        )
+        key = heard.call, heard.model, heard.site
+        rows = np.hstack([heard.identities, heard.words])
         earlier = self._rows.get(key, rows[:0])
-        rows = np.vstack([earlier, rows])
-        # A vertex that several batches share is shaded in each.
-        rows = (
-            np.unique(rows, axis=0) if heard.model == ExecutionModel.Vertex else _sorted_rows(rows)
-        )
+        rows = _sorted_rows(np.vstack([earlier, rows]))
+        if heard.model == ExecutionModel.Vertex:  # one that batches share is shaded in each
+            rows = np.unique(rows, axis=0)
         self._total += len(rows) - len(earlier)
         self._rows[key] = rows[:MAX_MESSAGES].copy()
 

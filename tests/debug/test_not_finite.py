@@ -83,6 +83,12 @@ def test_each_invocation_has_its_own_origin():
     ]
 
 
+def test_a_nan_that_is_stored_in_parts_is_one_finding():
+    body = "vec2 v = normalize(vec2(zero));\ndata[2 * i] = v.x;\ndata[2 * i + 1] = v.y;"
+    [finding] = check_compute(body, data=np.zeros(8)).findings
+    assert (finding.line.number, finding.count) == (10, 4)
+
+
 def test_an_infinity_that_becomes_nan_is_traced_to_its_start():
     [finding] = check_compute("float big = 1.0 / zero;\ndata[i] = big - big;").findings
     assert (finding.kind, finding.line.number) == ("nan", 10)
