@@ -6,6 +6,7 @@ from collections import deque
 
 import numpy as np
 
+from kazanpy import forks
 from kazanpy.errors import LimitError
 from kazanpy.shader.bindings import ADDRESSED_BUFFERS, DESCRIPTOR, LARGEST_RANGE
 
@@ -16,6 +17,7 @@ _unused = iter(range(1, ADDRESSED_BUFFERS))
 _freed: deque[int] = deque()
 """Taken last, so that a stale address leads to an empty entry for as long as can be."""
 _lock = threading.Lock()
+forks.locks.append(_lock)
 
 
 def new_address(owner: object, address: int, size: int) -> int:

@@ -9,9 +9,11 @@ from kazanpy.device.calls import Dispatches
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.effort import is_light
 from kazanpy.errors import UsageError
+from kazanpy.forks import delaying_forks
 from kazanpy.jit.kernel import compile_times
 from kazanpy.jit.tiers import haste
 from kazanpy.jit.workers import Watch
+from kazanpy.room import within_memory
 
 _FEWEST_IN_SERIES = 4
 """Fewer passes would not repay the compiling of its kernels."""
@@ -55,6 +57,8 @@ def _joined(steps: list[Any], are_small_passes: bool) -> list[Step]:
 class Recording:
     """Commands that have been checked and compiled. Submitting runs no Python for each draw."""
 
+    @within_memory
+    @delaying_forks()
     def __init__(self, commands: Iterable[Command]) -> None:
         commands = list(commands)
         with compile_times() as self.compile_seconds, haste(cache(lambda: is_light(commands))):
@@ -66,6 +70,7 @@ class Recording:
             for step in self._steps:
                 step.link()
 
+    @within_memory
     def submit(self, timeout: float | None = None) -> None:
         """Runs the commands in order, and returns when they are done. After a time-out or Ctrl-C,
         what they were writing is left part done."""

@@ -56,7 +56,7 @@ _clippers: dict[Target, Kernel] = {}
 def clipper(*, wanted: bool) -> int:
     target = current_target()
     if wanted and target not in _clippers:
-        _clippers[target] = cached_kernel(clip, CLIP)
+        _clippers.setdefault(target, cached_kernel(clip, CLIP))
     return _clippers[target].address if target in _clippers else 0
 
 

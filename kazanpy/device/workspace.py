@@ -7,8 +7,11 @@ import numpy as np
 
 from kazanpy.device.memory import aligned_zeros
 from kazanpy.raster.records import CHUNK, PLANE, WORKER
+from kazanpy.room import PLENTY, has_room
 
 ARENA_SIZE = 192 << 20
+_SMALL_ARENA_SIZE = 16 << 20
+"""If memory is short. Passes then take more rounds."""
 MAX_ARENA_SIZE = 1 << 30
 ARENA_ENOUGH = 96 << 20
 """A pass with more geometry than this is drawn in several rounds."""
@@ -20,7 +23,7 @@ class Workspace:
     def __init__(self) -> None:
         self.workers = aligned_zeros(0, WORKER)
         self.tiles = aligned_zeros(0, np.uint8)
-        self.resize_arena(ARENA_SIZE)
+        self.resize_arena(ARENA_SIZE if has_room(ARENA_SIZE + PLENTY) else _SMALL_ARENA_SIZE)
 
     def resize_arena(self, size: int) -> None:
         self.arena = aligned_zeros(size, np.uint8)

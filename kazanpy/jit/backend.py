@@ -1,17 +1,48 @@
 """LLVM: IR text to machine code, and machine code into memory."""
 
 import ctypes
+import sys
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
+
+from kazanpy import forks
+from kazanpy.errors import InternalError
+from kazanpy.jit.target import Target
+from kazanpy.room import require_room
+
+if "llvmlite.binding" not in sys.modules:
+    require_room(224 << 20, "loading LLVM")  # llvmlite would say that its library is missing
 
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
-from kazanpy.errors import InternalError
-from kazanpy.jit.target import Target
-
 VERSION = llvm.llvm_version_info
+
+_LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 256
+"""Bytes that LLVM may take for a module, by the length of its IR."""
+
+_promised: list[int] = []
+forks.locks.append(ffi.lib._lock)
+
+
+class Module(NamedTuple):
+    parsed: Any
+    characters: int
+
+
+@contextmanager
+def _room_for(characters: int) -> Iterator[None]:
+    """LLVM aborts the process when an allocation fails, so it starts only if there is room for
+    what it may need on this thread and on the others."""
+    _promised.append(size := _LEAST_ROOM + _ROOM_PER_CHARACTER * characters)
+    try:
+        require_room(sum(_promised), "compiling a shader")
+        yield
+    finally:
+        _promised.remove(size)
 
 
 @cache
@@ -50,16 +81,17 @@ def _layout(target: Target) -> str:
     return f'target triple = "{machine.triple}" target datalayout = "{machine.target_data}" '
 
 
-def parse(text: str, target: Target) -> Any:
+def parse(text: str, target: Target) -> Module:
     try:
-        module = llvm.parse_assembly(_layout(target) + text, llvm.create_context())
-        module.verify()  # the code generator aborts the process on what the verifier only reports
+        with _room_for(len(text)):
+            module = llvm.parse_assembly(_layout(target) + text, llvm.create_context())
+            module.verify()  # the code generator aborts on what the verifier only reports
     except RuntimeError as error:
         raise InternalError.at("LLVM's check of generated code", error) from error
-    return module
+    return Module(module, len(text))
 
 
-def prepare(text: str, target: Target) -> Any:
+def prepare(text: str, target: Target) -> Module:
     """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
     only variables to turn into registers and empty blocks to remove."""
     module, machine = parse(text, target), _machine(target)
@@ -67,20 +99,21 @@ def prepare(text: str, target: Target) -> Any:
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
-    passes.run(module, builder)
+    with _room_for(module.characters):
+        passes.run(module.parsed, builder)
     # llvmlite's own clean-up of a pass manager is shadowed by an empty method, so it would leak.
     ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
     passes.detach()
     return module
 
 
-def object_code(module: Any, target: Target, hasty: bool) -> bytes:
+def object_code(module: Module, target: Target, hasty: bool) -> bytes:
     """Hasty code takes under half the time to make, and keeps its variables on the stack."""
-    machine = _machine(target, hasty)
     # llvmlite holds one lock round every call. This module has a context and a machine of its own,
     # so code generation, which is most of the work, can go round the lock and run in parallel.
-    error = ctypes.c_char_p()
-    buffer = ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn(machine, module, 1, ctypes.byref(error))
+    error, emit = ctypes.c_char_p(), ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
+    with _room_for(module.characters):
+        buffer = emit(_machine(target, hasty), module.parsed, 1, ctypes.byref(error))
     if not buffer:
         raise RuntimeError((error.value or b"").decode(errors="replace"))
     try:
@@ -109,13 +142,14 @@ def portable_object_code(text: str) -> bytes:
 
 
 def assembly(text: str, target: Target) -> str:
-    return str(_machine(target).emit_assembly(prepare(text, target)))
+    return str(_machine(target).emit_assembly(prepare(text, target).parsed))
 
 
 class Loaded:
     """Object code, which stays in memory for as long as this does."""
 
     def __init__(self, code: bytes) -> None:
+        require_room(_LEAST_ROOM + 4 * len(code), "loading a shader")
         empty = llvm.parse_assembly("", llvm.create_context())
         engine = llvm.create_mcjit_compiler(empty, _llvm_target().create_target_machine())
         engine.remove_module(empty)  # or the engine would spend a millisecond compiling it

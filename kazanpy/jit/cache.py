@@ -3,12 +3,19 @@
 import hashlib
 import os
 import stat
+import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 MAX_BYTES = 256 << 20
 """Past this, the entries that were written longest ago go."""
+
+_TRIM_EVERY = 4 << 20
+"""Bytes written, on average, by all processes together."""
+_BLOCK = 4096
+_ABANDONED = 3600
+"""Seconds after which a partial entry's writer must have been killed."""
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
@@ -48,12 +55,17 @@ def _checksum(key: str, code: bytes) -> bytes:
     return hashlib.sha256(key.encode() + code).digest()
 
 
+def _open_at_once(path: str, flags: int) -> int:
+    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # even if it is a pipe
+
+
 def read(key: str) -> bytes | None:
     folder = location()
     if folder is None:
         return None
-    with suppress(OSError), open(folder / f"{key}.kernel", "rb") as file:
-        if is_private(os.fstat(file.fileno())):
+    with suppress(OSError), open(folder / f"{key}.kernel", "rb", opener=_open_at_once) as file:
+        status = os.fstat(file.fileno())
+        if is_private(status) and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
             checksum, code = file.read(_CHECKSUM_SIZE), file.read()
             if checksum == _checksum(key, code):
                 return code
@@ -75,14 +87,23 @@ def write(key: str, code: bytes) -> None:
             os.replace(temporary, folder / f"{key}.kernel")
         finally:
             Path(temporary).unlink(missing_ok=True)
-        if key.startswith("00"):  # one write in 256
+    # By chance, so that no process needs to keep count.
+    if int.from_bytes(os.urandom(4)) % _TRIM_EVERY < len(code) + _BLOCK:
+        with suppress(OSError):
             _trim(folder)
 
 
 def _trim(folder: Path) -> None:
-    entries = [(path.stat(), path) for path in folder.glob("*.kernel")]
-    total = 0
+    """Other processes may be doing the same."""
+    entries, total = [], 0
+    for path in folder.iterdir():
+        with suppress(OSError):
+            if path.suffix == ".kernel":
+                entries.append((path.stat(), path))
+            elif path.match("tmp*.partial") and path.stat().st_mtime < time.time() - _ABANDONED:
+                path.unlink()
     for status, path in sorted(entries, key=lambda entry: -entry[0].st_mtime):
         total += status.st_size
         if total > MAX_BYTES:
-            path.unlink()
+            with suppress(OSError):
+                path.unlink()

@@ -8,10 +8,12 @@ import time
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import TypeVar
 
+from kazanpy.errors import LimitError
+from kazanpy.forks import delaying_forks
 from kazanpy.jit import backend, cache, perf, tiers, workers
 from kazanpy.jit.control import parameters
 from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
@@ -20,6 +22,7 @@ from kazanpy.jit.printer import ATTRIBUTES, print_function
 from kazanpy.jit.program import Unit, building
 from kazanpy.jit.target import Target, current_target
 from kazanpy.jit.value import Value, as_value, effect
+from kazanpy.room import PLENTY, has_room
 
 Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
@@ -73,6 +76,7 @@ class Kernel:
     """Its machine code is made on a worker thread, so that several kernels compile at once.
     The code stays in memory for as long as this object does."""
 
+    @delaying_forks()
     def __init__(self, body: Body, signature: Sequence[Kind], settings: Sequence[object], key: str):
         self._prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_C_TYPES[k] for k in signature))
         self._loaded: list[backend.Loaded] = []
@@ -83,19 +87,23 @@ class Kernel:
         with _timed("cache"):
             code = cache.read(key) if key else None
         self._code: Callable[[], bytes]
+        self._again: Callable[[], bytes] | None = None
+        """Until the code is loaded, in case there was no memory for the first attempt."""
         if code is not None:
             self._code = lambda: code
             return
         with _timed("emit"):
             text = emit_text(body, signature, *settings)
         target, is_seldom = current_target(), body in _seldom
-        self._is_quick = len(text) < _LONGEST_QUICK and tiers.in_haste()
+        # An improvement runs while the caller allocates, so it could find its room gone.
+        self._is_quick = len(text) < _LONGEST_QUICK and tiers.in_haste() and has_room(PLENTY)
+        self._again = partial(_compile_text, text, target, is_seldom, key)
         with _timed("llvm"):
             # Not in the background, where each of its many short calls would wait for the GIL.
             if self._is_quick:
                 module = backend.parse(_forwarding(text), target)
                 self._code = workers.in_background(_compile, module, target, True, "")
-                tiers.Improvement(partial(self._improve, text, target, is_seldom, key))
+                tiers.Improvement(partial(self._improve, self._again))
             else:
                 module = backend.prepare(text, target)
                 self._code = workers.in_background(_compile, module, target, is_seldom, key)
@@ -109,33 +117,49 @@ class Kernel:
         return self._entrance()
 
     def _entrance(self) -> int:
-        with self._lock:
-            if not self._loaded:
+        if not self._loaded:
+            with delaying_forks():
+                # Not under the lock, which a compiling thread may be waiting for.
                 with _timed("llvm"):
-                    code = self._code()
-                with _timed("load"):
-                    self._load(code)
-            return self._loaded[-1].address(_SYMBOL)
+                    code = self._first_code()
+                with self._lock, _timed("load"):
+                    if not self._loaded:
+                        self._load(code)
+        return self._loaded[-1].address(_SYMBOL)
+
+    def _first_code(self) -> bytes:
+        if again := self._again:
+            with suppress(LimitError, MemoryError):
+                return self._code()
+            self._code = workers.in_background(again)
+        return self._code()
 
     def _load(self, code: bytes) -> None:
-        self._loaded.append(loaded := backend.Loaded(code))
+        loaded = backend.Loaded(code)
         perf.announce(self._name, code, loaded, loaded.address(_SYMBOL))
+        self._loaded.append(loaded)
+        self._again = None
 
-    def _improve(self, text: str, target: Target, hasty: bool, key: str) -> None:
-        code = _compile(backend.prepare(text, target), target, hasty, key)
+    def _improve(self, compile_well: Callable[[], bytes]) -> None:
+        code = compile_well()
         with self._lock:
             self._load(code)
             self._is_quick = False
             *quick, good = self._loaded
             for each in quick:
-                ctypes.c_void_p.from_address(each.address(_BETTER)).value = good.address(_SYMBOL)
+                if better := each.address(_BETTER):  # a second attempt's code is good already
+                    ctypes.c_void_p.from_address(better).value = good.address(_SYMBOL)
 
     def __call__(self, *arguments: int) -> int:
         """Runs on this thread, without the GIL."""
         return int(self._prototype(self._entrance())(*arguments))
 
 
-def _compile(module: Any, target: Target, hasty: bool, key: str) -> bytes:
+def _compile_text(text: str, target: Target, hasty: bool, key: str) -> bytes:
+    return _compile(backend.prepare(text, target), target, hasty, key)
+
+
+def _compile(module: backend.Module, target: Target, hasty: bool, key: str) -> bytes:
     code = backend.object_code(module, target, hasty)
     if key:
         cache.write(key, code)
@@ -163,7 +187,7 @@ def cached_kernel(body: Body, signature: Sequence[Kind], *settings: object) -> K
     key = hashlib.sha256(text.encode()).hexdigest()[:40]
     found = _in_use.get(key)
     if found is None:
-        found = _in_use[key] = Kernel(body, signature, settings, key)
+        found = _in_use.setdefault(key, Kernel(body, signature, settings, key))
         _recent.append(found)
     return found
 

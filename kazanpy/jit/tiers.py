@@ -4,13 +4,13 @@ LLVM makes quick code in a third of the time. Inside `haste`, a kernel that is n
 starts as quick code, and leaves an `Improvement` that compiles it properly in the background.
 """
 
-import os
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
+from kazanpy import forks
 from kazanpy.jit import cache, workers
 
 HEAD_START = 0.02
@@ -28,7 +28,7 @@ class Improvement:
         _haste.left.append(self)
 
     def start(self, *, wanted: bool = True) -> None:
-        with self._starting:
+        with forks.delaying_forks(), self._starting:
             work, self._work = self._work, None
             if work and wanted:
                 self._result = workers.in_background(work)
@@ -62,7 +62,11 @@ def haste(applies: Callable[[], bool] | None) -> Iterator[None]:
         _haste.applies, _haste.left = outer.get("applies"), outer.get("left", [])
         if left:
             # Not a daemon: Python waits for it, so even a short process fills the cache.
-            threading.Thread(target=_improve, args=[left], name="kazanpy", daemon=False).start()
+            thread = threading.Thread(target=_improve, args=[left], name="kazanpy", daemon=False)
+            try:
+                thread.start()
+            except RuntimeError:  # the system has no more threads
+                _improve(left)
 
 
 def in_haste() -> bool:
@@ -92,5 +96,4 @@ def finish(*, wanted: bool = True) -> None:
         each.wait()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=finish)  # a child would be left with quick code for good
+forks.waits.append(finish)  # a child would be left with quick code for good

@@ -6,17 +6,21 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
+from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
+from kazanpy import forks
 from kazanpy.errors import LimitError, TimeLimitError, UsageError
+from kazanpy.room import PLENTY, has_room, require_room
 
 T = TypeVar("T")
 
 MAX_THREADS = 256
 STACK_SIZE = 64 << 20
 """Address space only, until it is touched. It holds shaders' spills, and LLVM's recursion."""
+_THREAD_ROOM = STACK_SIZE + (128 << 20)
+"""glibc needs the rest to find a thread its heap. With none, each `malloc` takes a page."""
 
 
 def _usable_cpus() -> set[int]:
@@ -75,13 +79,14 @@ def _start_thread(jobs: SimpleQueue[_Job[Any]]) -> threading.Thread:
             jobs.get().run()
 
     thread = threading.Thread(target=serve, name="kazanpy", daemon=True)
-    with _threads().starting:
+    with _threads.starting:
+        require_room(_THREAD_ROOM, "starting a thread")
         usual = threading.stack_size(STACK_SIZE)
         try:
             thread.start()
         except RuntimeError as error:
             raise LimitError(
-                "the system has no room for another thread; set KAZANPY_THREADS lower"
+                "the system refuses to start a thread. Raise its limit (`ulimit -u`), or end some."
             ) from error
         finally:
             threading.stack_size(usual)
@@ -114,16 +119,29 @@ class _Threads:
         self.compilers = 0
         self.idle: list[_Runner] = []
 
-    def borrow(self) -> _Runner:
+    def borrow(self, *, needed: bool) -> _Runner | None:
         try:
             return self.idle.pop()
         except IndexError:
-            return _Runner()
+            return _another(_Runner, needed=needed)
 
 
-_threads = cache(_Threads)
+def _another(start: Callable[[], T], *, needed: bool) -> T | None:
+    """One thread is needed. Any more are only for speed, and are done without if need be."""
+    if needed:
+        return start()
+    with suppress(LimitError):
+        if has_room(_THREAD_ROOM + PLENTY):
+            return start()
+    return None
 
 
+def _forget_threads() -> None:
+    global _threads
+    _threads = _Threads()
+
+
+_threads = _Threads()
 _background: set[_Job[Any]] = set()
 
 
@@ -133,8 +151,9 @@ def _finish_background() -> None:
         job.wait()
 
 
+forks.waits.append(_finish_background)
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(before=_finish_background, after_in_child=_threads.cache_clear)
+    os.register_at_fork(after_in_child=_forget_threads)
 
 
 def _reset_float_modes() -> None:
@@ -150,14 +169,15 @@ def _reset_float_modes() -> None:
 def in_background(function: Callable[..., T], *arguments: object) -> Callable[[], T]:
     """Starts a call on another thread. Calling what this returns waits for the result."""
     job = _Job(function, *arguments)
-    threads = _threads()
-    with threads.starting:
-        while threads.compilers < thread_count():
-            _start_thread(threads.compiling)
-            threads.compilers += 1
-    threads.compiling.put(job)
-    _background.difference_update([old for old in _background.copy() if old.wait(0)])
-    _background.add(job)
+    with forks.delaying_forks(), _threads.starting:
+        start = partial(_start_thread, _threads.compiling)
+        while _threads.compilers < thread_count():
+            if not _another(start, needed=not _threads.compilers):
+                break
+            _threads.compilers += 1
+        _threads.compiling.put(job)
+        _background.difference_update([old for old in _background if old.wait(0)])
+        _background.add(job)
     return job.result
 
 
@@ -188,15 +208,20 @@ def _places(count: int) -> list[set[int]]:
 
 
 def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> None:
-    """Calls work(0) to work(count - 1), each on a thread. On Ctrl-C or a time-out it raises the
-    watch's flag, and waits for all to stop before it lets go of the memory that they use."""
+    """Calls work(0) to work(count - 1), each on a thread if there are enough, so none may wait for
+    another to start. On Ctrl-C or a time-out it raises the watch's flag, and waits for all to stop
+    before it lets go of the memory that they use."""
     jobs: list[_Job[object]] = []
-    threads, runners = _threads(), []
+    runners: list[_Runner] = []
+    threads = _threads
     try:
         for index, cpus in enumerate(_places(count)):
             job = _Job(work, index)
-            runners.append(threads.borrow())
-            runners[-1].start(job, cpus)
+            if runner := threads.borrow(needed=not runners):
+                runners.append(runner)
+                runner.start(job, cpus)
+            else:
+                runners[-1].start(job, _usable_cpus())
             jobs.append(job)
         for job in jobs:
             if not job.wait(watch.seconds_left()):

@@ -116,6 +116,7 @@ def test_off(tmp_path, monkeypatch):
 
 def test_the_oldest_entries_go_first(folder, monkeypatch):
     monkeypatch.setattr(cache, "MAX_BYTES", 2500)
+    monkeypatch.setattr(cache, "_TRIM_EVERY", 1)
     for age, key in enumerate(["newer", "older"]):
         cache.write(key, bytes(1000))
         os.utime(folder / f"{key}.kernel", (1000 - age, 1000 - age))
