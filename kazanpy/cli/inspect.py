@@ -5,7 +5,8 @@ from argparse import Namespace
 
 from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import KazanError, LinkError
-from kazanpy.spirv.describe import describe, describe_link, format_description, format_link
+from kazanpy.spirv.describe import describe, describe_link
+from kazanpy.spirv.describe_text import format_description, format_link
 from kazanpy.spirv.link import PIPELINE_ORDER, link
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage

@@ -23,8 +23,8 @@ from kazanpy.raster.varyings import Varyings, distance_words
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage, ResourceState, Variant
 from kazanpy.shader.compute import COMPUTE, compute
+from kazanpy.shader.image_access import image_type
 from kazanpy.shader.image_formats import DECLARED_FORMATS
-from kazanpy.shader.images import image_type
 from kazanpy.spirv.grammar import BuiltIn, ExecutionMode, ExecutionModel
 from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage

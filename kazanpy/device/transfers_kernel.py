@@ -20,8 +20,8 @@ from kazanpy.raster.resolve import combine
 from kazanpy.raster.state import ResolveMode
 from kazanpy.texel.codec import pack, unpack, with_defaults
 from kazanpy.texel.descriptor import IMAGE, ViewState, ViewType
+from kazanpy.texel.fetch import fetch
 from kazanpy.texel.formats import Format
-from kazanpy.texel.sample import fetch
 
 _AXIS = np.dtype(
     [("offsets", ADDRESS), ("weights", ADDRESS), ("count", np.int32), ("room", np.int32)]

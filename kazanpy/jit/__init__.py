@@ -23,7 +23,8 @@ The rules:
 - Results are the same on every CPU. Nothing here contracts, estimates or yields poison; the few
   operations that leave a result open for some inputs say so.
 
-`kinds`, `value`, `ops`, `lanes`, `memory` and `control` are the language; `maths` is written in it.
+`kinds`, `value`, `ops`, `lanes`, `packed`, `memory` and `control` are the language, and no other
+package spells LLVM's instructions. `maths` is written in it.
 `program` and `printer` make LLVM IR text of it, `backend` machine code, and `kernel` ties them to
 the `cache` and to `tiers`, which has quick code stand in for good code. `workers` runs kernels on
 threads. `library` lets C programs call Python, and `perf` names kernels for a profiler.

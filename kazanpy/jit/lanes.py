@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kazanpy.jit.control import Var, loop, when
-from kazanpy.jit.kinds import BOOL, I8, I32, I64, LANES, Kind
+from kazanpy.jit.kinds import I8, I32, I64, LANES, Kind
 from kazanpy.jit.memory import Array, Pointer, table
 from kazanpy.jit.ops import bitcast, count_ones, resize, select, trailing_zeros
 from kazanpy.jit.program import has_feature, lane_count
@@ -97,14 +97,6 @@ def mask_bits(mask: Value) -> Value:
         return constant(I32, ((1 << mask.lanes) - 1) * mask.constant)
     packed = I32 if mask.lanes == 32 else Kind(f"i{mask.lanes}", mask.lanes)
     return resize(pure(packed, 1, f"bitcast {mask.type} {{0}} to {packed}", [mask]), I32)
-
-
-def bits_mask(bits: Value, lanes: int = LANES) -> Value:
-    """The inverse of `mask_bits`."""
-    if not has_feature("avx512f"):
-        return bits & constant(I32, [1 << lane for lane in range(lanes)]) != 0
-    packed = bits if lanes == 32 else resize(bits, Kind(f"i{lanes}", lanes))
-    return pure(BOOL, lanes, f"bitcast {packed.type} {{0}} to {BOOL.type(lanes)}", [packed])
 
 
 @contextmanager

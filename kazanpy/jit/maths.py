@@ -47,7 +47,7 @@ _ACOS = (-0.21453732, 0.08802429, -0.04530984, 0.019710304, -0.0044714734)  # 1.
 
 _LOG2_E = math.log2(math.e)
 _SMALLEST_NORMAL = 2.0**-126
-_ROUNDER = 1.5 * 2.0**23
+ROUNDER = 1.5 * 2.0**23
 """Adding this rounds a small number to a whole one, and leaves that in the sum's low bits."""
 _LARGEST_MULTIPLIED_POWER = 256
 """At most 14 multiplications, where a logarithm and an exponential take over 30 instructions."""
@@ -55,7 +55,8 @@ _LAYOUT = {F32: (23, 127), F64: (52, 1023)}
 """Mantissa bits and exponent bias."""
 
 
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+def polynomial(x: Value, coefficients: Sequence[float]) -> Value:
+    """Coefficients come lowest power first."""
     result = constant(x.kind, coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
         result = fma(result, x, coefficient)
@@ -64,7 +65,7 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
 
 def _odd_polynomial(x: Value, square: Value, coefficients: Sequence[float]) -> Value:
     """x + x^3 * P(x^2)."""
-    return x * _polynomial(square, (1.0, *coefficients))
+    return x * polynomial(square, (1.0, *coefficients))
 
 
 def _limited(x: Value, low: float, high: float) -> Value:
@@ -76,8 +77,8 @@ def exp2(x: Value) -> Value:
     """Exact for whole numbers."""
     x = _limited(x, -127.0, 128.0)  # the exponents that spell zero and infinity
     whole = floor(x)
-    scale = bitcast(to_bits(whole + (_ROUNDER + 127)) << 23, F32)
-    return _polynomial(x - whole, (1.0, *_EXP2)) * scale
+    scale = bitcast(to_bits(whole + (ROUNDER + 127)) << 23, F32)
+    return polynomial(x - whole, (1.0, *_EXP2)) * scale
 
 
 def exp(x: Value) -> Value:
@@ -90,7 +91,7 @@ def log2_positive(x: Value) -> Value:
     split = 0x3F3504F3
     shifted = to_bits(x) - split
     fraction = bitcast((shifted & 0x7FFFFF) + split, F32) - 1.0
-    return fma(fraction, _polynomial(fraction, _LOG2), to_float(shifted >> 23))
+    return fma(fraction, polynomial(fraction, _LOG2), to_float(shifted >> 23))
 
 
 def log2(x: Value) -> Value:
@@ -129,8 +130,8 @@ def _half_turns(x: Value) -> tuple[Value, Value]:
     Results keep full precision to 1e5, because shaders hash with the low bits of a sine. They fade
     past 1e6, where a single cannot resolve the wave anyway, and always stay within [-1, 1].
     """
-    rounded = fma(x, 1 / math.pi, _ROUNDER)
-    turns = rounded - _ROUNDER
+    rounded = fma(x, 1 / math.pi, ROUNDER)
+    turns = rounded - ROUNDER
     pi_high = F32.wrap(math.pi)
     rest = fma(turns, pi_high - math.pi, fma(turns, -pi_high, x))
     return _limited(rest, -1.6, 1.6), to_bits(rounded) << 31
@@ -145,7 +146,7 @@ def _near_sin(x: Value) -> Value:
 
 
 def _near_cos(x: Value) -> Value:
-    return _polynomial(x * x, (1.0, *_COS))
+    return polynomial(x * x, (1.0, *_COS))
 
 
 def sin(x: Value) -> Value:
@@ -174,7 +175,7 @@ def asin(x: Value) -> Value:
 
 def acos(x: Value) -> Value:
     size = absolute(x)
-    angle = sqrt(1.0 - size) * _polynomial(size, (math.pi / 2, *_ACOS))
+    angle = sqrt(1.0 - size) * polynomial(size, (math.pi / 2, *_ACOS))
     return select(x < 0.0, math.pi - angle, angle)
 
 

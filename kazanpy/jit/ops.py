@@ -112,6 +112,10 @@ def remainder(x: Operand, y: Operand, *, signed: bool = True) -> Value:
     return x - divide(x, y, signed=signed) * y
 
 
+def add_saturating(x: Value, y: Value, *, signed: bool) -> Value:
+    return intrinsic("sadd.sat" if signed else "uadd.sat", x, y)
+
+
 def count_ones(x: Value) -> Value:
     return intrinsic("ctpop", x, fold=_unsigned(x.kind, int.bit_count))
 
@@ -167,6 +171,10 @@ def is_nan(x: Value) -> Value:
     return x != x
 
 
+def is_finite(x: Value) -> Value:
+    return absolute(x) < math.inf
+
+
 def fma(x: Operand, y: Operand, z: Operand) -> Value:
     """x * y + z with one rounding, on every CPU."""
     a, b, c = aligned(x, y, z)
@@ -202,6 +210,7 @@ def _cast(op: str, x: Value, kind: Kind, fold: Fold | None = None) -> Value:
     return pure(kind, x.lanes, f"{op} {x.type} {{0}} to {kind.type(x.lanes)}", [x], fold)
 
 
+_HALF = Kind("half", 16, is_float=True)
 _STRUCT_CODES = {F32: "<f", F64: "<d", I32: "<i", I64: "<q"}
 
 
@@ -222,6 +231,11 @@ def bitcast(x: Value, kind: Kind) -> Value:
     lanes = x.lanes * x.kind.bits // kind.bits
     text = f"bitcast {x.type} {{0}} to {kind.type(lanes)}"
     return pure(kind, lanes, text, [x], fold if lanes == x.lanes else None, "bitcast")
+
+
+def disguised(x: Value) -> Value:
+    """The same value, with no sign of the operation that made it. It takes no machine code."""
+    return _cast("bitcast", x, x.kind)
 
 
 def to_bits(x: Value) -> Value:
@@ -282,8 +296,7 @@ def half_to_float(bits: Value) -> Value:
     # Constants go the long way, where they fold. What folds must not depend on the CPU, since
     # callers choose their formulas by it.
     if has_feature("f16c") and bits.constant is None:
-        short, half = resize(bits, I16), Kind("half", 16, is_float=True)
-        return _cast("fpext", _cast("bitcast", short, half), F32)
+        return _cast("fpext", _cast("bitcast", resize(bits, I16), _HALF), F32)
     word = resize(bits, I32)
     shifted = (word & 0x7FFF) << 13
     finite = to_bits(bitcast(shifted, F32) * 2.0**112)
@@ -294,7 +307,7 @@ def half_to_float(bits: Value) -> Value:
 def float_to_half(x: Value) -> Value:
     """The bits of the nearest half float, ties to even, as an I16."""
     if has_feature("f16c") and x.constant is None:
-        return _cast("bitcast", _cast("fptrunc", x, Kind("half", 16, is_float=True)), I16)
+        return _cast("bitcast", _cast("fptrunc", x, _HALF), I16)
     magnitude = to_bits(x) & 0x7FFFFFFF
     # Adding a half lines a subnormal's bits up with the bottom of the mantissa.
     subnormal = to_bits(bitcast(magnitude, F32) + 0.5) - 0x3F000000

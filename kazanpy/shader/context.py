@@ -183,6 +183,10 @@ class Shader:
         return (self.zero(child_type(type, 0)),) * child_count(type)
 
 
+Handler = Callable[[Shader, Instruction], Data]
+"""Emits an instruction, and gives its result."""
+
+
 def check_size(type: Type) -> None:
     if max(type.scalars, child_count(type)) > MAX_VALUE_SCALARS:
         raise LimitError(

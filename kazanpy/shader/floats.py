@@ -11,18 +11,21 @@ from kazanpy.jit.kinds import F32, F64, Kind
 from kazanpy.jit.ops import (
     absolute,
     bitcast,
+    disguised,
     float_to_half,
     fma,
     half_to_float,
+    is_nan,
     select,
     to_bits,
     to_float,
 )
-from kazanpy.jit.value import Value, pure, unbroadcast
+from kazanpy.jit.value import Value, unbroadcast
 from kazanpy.shader.values import Data, Operation, each, kind_of
 from kazanpy.spirv.types import FloatType, MatrixType, Type, VectorType
 
 Rule: TypeAlias = Callable[[Operation], Data]
+Extreme: TypeAlias = Callable[[Value, Value], Value]
 Vector: TypeAlias = tuple[Value, ...]
 
 
@@ -57,16 +60,19 @@ def is_half(type: Type) -> bool:
     return isinstance(scalar, FloatType) and scalar.width == 16
 
 
+def ignoring_nan(extreme: Extreme) -> Extreme:
+    """A minimum or a maximum that gives NaN only if both operands are."""
+    return lambda x, y: select(is_nan(y), x, extreme(x, y))
+
+
 def _factors(x: Value) -> Sequence[Value]:
     x = unbroadcast(x)
     return x.operands if x.op == "fmul" else ()
 
 
 def _sealed(x: Value) -> Value:
-    """A product that no addition can see into. The cast makes no machine code."""
-    if not _factors(x):
-        return x
-    return pure(x.kind, x.lanes, f"bitcast {x.type} {{0}} to {x.type}", [x])
+    """A product that no addition can see into."""
+    return disguised(x) if _factors(x) else x
 
 
 def add(x: Value, y: Value) -> Value:

@@ -2,30 +2,23 @@
 
 import math
 import operator
-from collections.abc import Callable
 
 from kazanpy.jit import maths, ops
 from kazanpy.jit.kinds import I8, I16, I32, Kind
 from kazanpy.jit.ops import absolute, clamp, fma, maximum, minimum, resize, select, sqrt
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.conversions import join_bits, reinterpret, split_bits
-from kazanpy.shader.floats import Rule, Vector, componentwise, whole
+from kazanpy.shader.floats import Extreme, Rule, Vector, componentwise, ignoring_nan, whole
 from kazanpy.shader.integers import paired
 from kazanpy.shader.matrices import determinant, dot, inverse
 from kazanpy.shader.values import Data, each
 from kazanpy.spirv.grammar import GLSL
-
-Extreme = Callable[[Value, Value], Value]
 
 
 def _preferring_constants(extreme: Extreme) -> Extreme:
     """A NaN may give either operand. Shaders count on max(0.0, x) to be rid of one, as it is on
     GPUs, and putting the constant second does that for free."""
     return lambda x, y: extreme(x, y) if x.constant is None else extreme(y, x)
-
-
-def _ignoring_nan(extreme: Extreme) -> Extreme:
-    return lambda x, y: select(ops.is_nan(y), x, extreme(x, y))
 
 
 def _clamp_with(least: Extreme, greatest: Extreme) -> Rule:
@@ -149,9 +142,9 @@ GLSL_PURE: dict[GLSL, Rule] = {
     GLSL.FMin: componentwise(_preferring_constants(minimum)),
     GLSL.FMax: componentwise(_preferring_constants(maximum)),
     GLSL.FClamp: componentwise(clamp),
-    GLSL.NMin: componentwise(_ignoring_nan(minimum)),
-    GLSL.NMax: componentwise(_ignoring_nan(maximum)),
-    GLSL.NClamp: _clamp_with(_ignoring_nan(minimum), _ignoring_nan(maximum)),
+    GLSL.NMin: componentwise(ignoring_nan(minimum)),
+    GLSL.NMax: componentwise(ignoring_nan(maximum)),
+    GLSL.NClamp: _clamp_with(ignoring_nan(minimum), ignoring_nan(maximum)),
     GLSL.SMin: componentwise(minimum),
     GLSL.SMax: componentwise(maximum),
     GLSL.SClamp: componentwise(clamp),

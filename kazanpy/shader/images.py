@@ -7,14 +7,14 @@ from kazanpy.jit.kinds import F32
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.handles import BoundImage, SampledImage, image_of
-from kazanpy.shader.image_access import Access, image_type
+from kazanpy.shader.image_access import Access
 from kazanpy.shader.texels import TEXELS
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.module import Instruction
-from kazanpy.texel import sample as texel
-
-__all__ = ["IMAGES", "image_type"]
+from kazanpy.texel.fetch import level_count, size
+from kazanpy.texel.lookup import Lookup
+from kazanpy.texel.sample import gather, query_lod, sample
 
 
 def _filtered(shader: Shader, instruction: Instruction, fixed: int) -> Access:
@@ -33,7 +33,7 @@ def _sample(shader: Shader, instruction: Instruction) -> Data:
         divisor = coordinates[count]
         coordinates = [each / divisor for each in coordinates[:count]]
         reference = None if reference is None else reference / divisor
-    lookup = texel.Lookup(
+    lookup = Lookup(
         coordinates,
         lod=access.scalar(ImageOperands.Lod),
         bias=access.scalar(ImageOperands.Bias),
@@ -42,7 +42,7 @@ def _sample(shader: Shader, instruction: Instruction) -> Data:
         reference=reference,
         min_lod=access.scalar(ImageOperands.MinLod),
     )
-    return access.run(lambda image: texel.sample(image.record, image.view, image.sampler, lookup))
+    return access.run(lambda image: sample(image.record, image.view, image.sampler, lookup))
 
 
 def _gather(shader: Shader, instruction: Instruction) -> Data:
@@ -51,14 +51,12 @@ def _gather(shader: Shader, instruction: Instruction) -> Data:
     reference, component = (third, 0) if third.kind.is_float else (None, third.constant)
     if component not in range(4):
         raise SpirvError("the component must be a constant from 0 to 3.")
-    lookup = texel.Lookup(
-        coordinates, lod=constant(F32, 0.0), offset=access.offset, reference=reference
-    )
+    lookup = Lookup(coordinates, lod=constant(F32, 0.0), offset=access.offset, reference=reference)
     offsets = access.vector(ImageOperands.ConstOffsets, ImageOperands.Offsets)
 
     def use(image: BoundImage) -> list[Value]:
-        def four(lookup: texel.Lookup) -> list[Value]:
-            return texel.gather(image.record, image.view, image.sampler, lookup, component)
+        def four(lookup: Lookup) -> list[Value]:
+            return gather(image.record, image.view, image.sampler, lookup, component)
 
         if offsets is None:
             return four(lookup)
@@ -69,18 +67,18 @@ def _gather(shader: Shader, instruction: Instruction) -> Data:
 
 def _lod(shader: Shader, instruction: Instruction) -> Data:
     access = _filtered(shader, instruction, 2)
-    lookup = texel.Lookup(access.fixed[0])
-    return access.run(lambda it: texel.query_lod(it.record, it.view, it.sampler, lookup))
+    lookup = Lookup(access.fixed[0])
+    return access.run(lambda it: query_lod(it.record, it.view, it.sampler, lookup))
 
 
 def _size(shader: Shader, instruction: Instruction) -> Data:
     access = Access(shader, instruction, len(instruction.operands))
     level = access.fixed[0][0] if access.fixed else None
-    return access.run(lambda image: texel.size(image.record, image.view, level))
+    return access.run(lambda image: size(image.record, image.view, level))
 
 
 def _levels(shader: Shader, instruction: Instruction) -> Data:
-    return Access(shader, instruction, 1).run(lambda image: [texel.level_count(image.record)])
+    return Access(shader, instruction, 1).run(lambda image: [level_count(image.record)])
 
 
 def _samples(shader: Shader, instruction: Instruction) -> Data:

@@ -1,31 +1,22 @@
 """Gathers the tables that give each opcode its meaning."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from functools import cache
 
 from kazanpy.errors import InternalError, KazanError, SpirvError, UnsupportedError
 from kazanpy.shader.addresses import ADDRESSES, convert, involves_pointer
 from kazanpy.shader.atomics import ATOMICS
 from kazanpy.shader.capabilities import unsupported_instruction
-from kazanpy.shader.context import DISCARDS, Geometry, Shader
+from kazanpy.shader.context import DISCARDS, Geometry, Handler, Shader
+from kazanpy.shader.glsl import GLSL_PURE
 from kazanpy.shader.images import IMAGES
 from kazanpy.shader.interface import interpolate_at
-from kazanpy.shader.operations import GLSL_PURE, PURE
+from kazanpy.shader.operations import PURE
 from kazanpy.shader.subgroups import SUBGROUPS
 from kazanpy.shader.values import Data, Operation
 from kazanpy.shader.variables import VARIABLES, pointer_of
 from kazanpy.spirv.grammar import GLSL, Decoration, FPRoundingMode, Op, instruction_syntax
 from kazanpy.spirv.module import Instruction
-
-Handler = Callable[[Shader, Instruction], Data]
-
-CONTROL_FLOW = frozenset(
-    {
-        Op.Label, Op.Phi, Op.SelectionMerge, Op.LoopMerge, Op.Branch, Op.BranchConditional,
-        Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable, Op.FunctionCall,
-    }
-)  # fmt: skip
-"""These are `flow`'s."""
 
 
 def _operation(shader: Shader, instruction: Instruction, start: int, stop: int | None) -> Operation:

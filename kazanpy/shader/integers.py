@@ -6,6 +6,7 @@ from functools import partial, reduce
 
 from kazanpy.jit.kinds import I8, I64, INTEGERS
 from kazanpy.jit.ops import (
+    add_saturating,
     below,
     count_ones,
     resize,
@@ -13,7 +14,7 @@ from kazanpy.jit.ops import (
     select,
     shift_right_unsigned,
 )
-from kazanpy.jit.value import Value, intrinsic
+from kazanpy.jit.value import Value
 from kazanpy.shader.conversions import split_bits
 from kazanpy.shader.floats import Rule, componentwise, result_kind
 from kazanpy.shader.values import Data, Operation, each
@@ -86,7 +87,7 @@ def _dot(left_signed: bool, right_signed: bool) -> Rule:
         total = reduce(operator.add, map(operator.mul, left, right))
         if len(operation.arguments) == 2:
             return total
-        return intrinsic("sadd.sat" if left_signed else "uadd.sat", total, operation.arguments[2])
+        return add_saturating(total, operation.arguments[2], signed=left_signed)
 
     return rule
 

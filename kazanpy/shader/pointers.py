@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Self
 from kazanpy.errors import SpirvError, UnsupportedError
 from kazanpy.jit.kinds import I32, I64, INTEGERS
 from kazanpy.jit.ops import below, clamp, resize, select
-from kazanpy.jit.value import TRUE, Value, constant
+from kazanpy.jit.value import FALSE, TRUE, Value, constant
 from kazanpy.shader.spaces import Layout, Packed, Place, Space
 from kazanpy.shader.values import Data, Opaque, each, from_storage, kind_of, to_storage
 from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
@@ -148,7 +148,7 @@ class MemoryPointer(ShaderPointer):
 
     def _part(self, position: int) -> MemoryPointer:
         child = self.layout.child(position)
-        return self.moved(child, child.offset, TRUE if child.offset < 1 << 31 else ~TRUE)
+        return self.moved(child, child.offset, TRUE if child.offset < 1 << 31 else FALSE)
 
     def child(self, index: Value) -> MemoryPointer:
         layout, type = self.layout, self.layout.type
@@ -204,11 +204,13 @@ def pointer_at(
     return MemoryPointer(space, layout, Place(slot, offset, TRUE))
 
 
+def _unstorable(type: PointerType) -> UnsupportedError:
+    return UnsupportedError(f"a pointer to {type.storage.name} storage cannot be kept in memory.")
+
+
 def pointer_from_bits(shader: Shader, type: PointerType, bits: Value) -> MemoryPointer:
     if type.storage not in shader.spaces:
-        raise UnsupportedError(
-            f"a pointer to {type.storage.name} storage cannot be kept in memory."
-        )
+        raise _unstorable(type)
     slot, offset = resize(bits >> 32, I32), resize(bits, I32)
     return pointer_at(shader.spaces[type.storage], type.pointee, slot, offset)
 
@@ -224,9 +226,7 @@ def encode(type: Type, data: Data) -> Value:
     if isinstance(data, MemoryPointer):
         return data.bits
     if isinstance(type, PointerType):
-        raise UnsupportedError(
-            f"a pointer to {type.storage.name} storage cannot be kept in memory."
-        )
+        raise _unstorable(type)
     return resize(data, I32) if isinstance(type, BoolType) else to_storage(type, data)
 
 

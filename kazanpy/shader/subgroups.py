@@ -17,15 +17,13 @@ from kazanpy.jit.kinds import I32, I64, LANES, Kind
 from kazanpy.jit.lanes import LANE, any_lane, mask_bits, shuffle
 from kazanpy.jit.ops import below, bitcast, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
-from kazanpy.shader.context import Shader
+from kazanpy.shader.context import Handler, Shader
 from kazanpy.shader.conversions import join_bits, split_bits
-from kazanpy.shader.floats import Vector, is_half, rounded_to_half
+from kazanpy.shader.floats import Vector, ignoring_nan, is_half, rounded_to_half
 from kazanpy.shader.pointers import as_index
 from kazanpy.shader.values import Data, each, kind_of, leaves
 from kazanpy.spirv.grammar import BuiltIn, GroupOperation, Op, Scope
 from kazanpy.spirv.module import Instruction
-
-Handler = Callable[[Shader, Instruction], Data]
 
 _ALL = (1 << LANES) - 1
 _ZERO = constant(I32, 0)
@@ -173,10 +171,6 @@ class _Monoid(NamedTuple):
         return x
 
 
-def _numeric(extreme: Callable[[Value, Value], Value]) -> Callable[[Value, Value], Value]:
-    return lambda x, y: select(ops.is_nan(y), x, extreme(x, y))
-
-
 _MONOIDS = {
     Op.GroupNonUniformIAdd: _Monoid(operator.add, lambda _: 0),
     Op.GroupNonUniformFAdd: _Monoid(operator.add, lambda _: -0.0),  # +0 would turn -0 into +0
@@ -184,10 +178,10 @@ _MONOIDS = {
     Op.GroupNonUniformFMul: _Monoid(operator.mul, lambda _: 1.0),
     Op.GroupNonUniformSMin: _Monoid(ops.minimum, lambda kind: (1 << kind.bits - 1) - 1),
     Op.GroupNonUniformUMin: _Monoid(ops.minimum_unsigned, lambda _: -1),
-    Op.GroupNonUniformFMin: _Monoid(_numeric(ops.minimum), lambda _: math.inf),
+    Op.GroupNonUniformFMin: _Monoid(ignoring_nan(ops.minimum), lambda _: math.inf),
     Op.GroupNonUniformSMax: _Monoid(ops.maximum, lambda kind: 1 << kind.bits - 1),
     Op.GroupNonUniformUMax: _Monoid(ops.maximum_unsigned, lambda _: 0),
-    Op.GroupNonUniformFMax: _Monoid(_numeric(ops.maximum), lambda _: -math.inf),
+    Op.GroupNonUniformFMax: _Monoid(ignoring_nan(ops.maximum), lambda _: -math.inf),
     Op.GroupNonUniformBitwiseAnd: _Monoid(operator.and_, lambda _: -1),
     Op.GroupNonUniformBitwiseOr: _Monoid(operator.or_, lambda _: 0),
     Op.GroupNonUniformBitwiseXor: _Monoid(operator.xor, lambda _: 0),

@@ -21,8 +21,8 @@ from kazanpy.spirv.types import IntType, PointerType
 from kazanpy.texel import storage
 from kazanpy.texel.codec import value_kind
 from kazanpy.texel.descriptor import IMAGE
+from kazanpy.texel.fetch import fetch, locate
 from kazanpy.texel.formats import Format
-from kazanpy.texel.sample import fetch, locate
 
 
 def _at_fragment(shader: Shader, image: BoundImage, offset: list[Value]) -> list[Value]:

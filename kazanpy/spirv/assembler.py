@@ -5,10 +5,10 @@ from contextlib import suppress
 
 from kazanpy.errors import CompileError, UsageError
 from kazanpy.spirv.grammar import ENUMERANTS, Op, instruction_syntax
+from kazanpy.spirv.limits import MAX_ID_BOUND
 from kazanpy.spirv.literals import SINGLE, WORD, Integer, Number, Real, number_format
 from kazanpy.spirv.operands import MalformedError
 from kazanpy.spirv.spelling import (
-    LARGEST_BOUND,
     TYPED_NUMBER,
     VERSIONS,
     Expected,
@@ -53,7 +53,7 @@ def assemble(text: str, name: str = "shader", version: tuple[int, int] | None = 
         raise CompileError(assembler.explain(name, error)) from None
     # Ids can hide in raw words, where only the header's comment accounts for them.
     stated = re.search(r";\s*Bound: ([0-9]{1,7})\b", header)
-    bound = min(int(stated[1]), LARGEST_BOUND) if stated else 0
+    bound = min(int(stated[1]), MAX_ID_BOUND) if stated else 0
     return module_bytes(version, max(bound, max(assembler.ids.values(), default=0) + 1), words)
 
 
@@ -65,7 +65,7 @@ class _Assembler:
         self.position = 0
         self.opcode_name = ""
         numbered = filter(_NUMBERED_ID.fullmatch, set(self.tokens))
-        self.ids = {token: int(token[1:]) for token in numbered if int(token[1:]) < LARGEST_BOUND}
+        self.ids = {token: int(token[1:]) for token in numbered if int(token[1:]) < MAX_ID_BOUND}
         taken = set(self.ids.values())
         self.free_ids = (id for id in range(1, 1 << 32) if id not in taken)
         self.defined: set[int] = set()

@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 from kazanpy.errors import SpirvError, UsageError
 from kazanpy.spirv.grammar import ENUMERANTS, Op, instruction_syntax
+from kazanpy.spirv.limits import MAX_ID_BOUND
 from kazanpy.spirv.literals import SINGLE, WORD, Number, Real, number_format
 from kazanpy.spirv.operands import OPCODES, MalformedError, read_string
 from kazanpy.spirv.spelling import (
     GLSL_SET,
-    LARGEST_BOUND,
     TYPED_NUMBER,
     Expected,
     enumerant_rules,
@@ -101,7 +101,7 @@ class _Decoder:
         op = _op(opcode)
         syntax = instruction_syntax(op)
         position = syntax.has_type + syntax.has_result
-        if len(words) < position or not all(0 < id < LARGEST_BOUND for id in words[:position]):
+        if len(words) < position or not all(0 < id < MAX_ID_BOUND for id in words[:position]):
             raise MalformedError("it lacks a type or a result")
         result = words[position - 1] if syntax.has_result else 0
         if result in self.defined:
@@ -129,7 +129,7 @@ class _Decoder:
         """The operand that starts at a position, and its length in words."""
         kind, word = expected.next(), words[position]
         if kind.startswith("Id"):
-            if not 0 < word < LARGEST_BOUND:
+            if not 0 < word < MAX_ID_BOUND:
                 raise MalformedError("its id is out of range")
             return word, 1
         if kind in ENUMERANTS:

@@ -160,8 +160,7 @@ class FunctionReader:
         for block in function.blocks.values():
             self.check_labels(function, block.terminator, successors(self.module, block.terminator))
             if block.merge:
-                count = 2 if block.merge.op == Op.LoopMerge else 1
-                self.check_labels(function, block.merge, block.merge.operands[:count])
+                self.check_labels(function, block.merge, block.declared)
             for phi in block.phis:
                 self.check_labels(function, phi, phi.operands[1::2])
                 if len(phi.operands) % 2:

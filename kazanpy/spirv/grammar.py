@@ -64,7 +64,6 @@ class Syntax(NamedTuple):
     """What the grammar says of an instruction or an enumerant."""
 
     name: str
-    aliases: tuple[str, ...]
     has_type: bool
     has_result: bool
     operands: tuple[Operand, ...]  # after the type and the result
@@ -77,7 +76,6 @@ def _parse(row: str) -> Syntax:
     names, kinds, capabilities, version = (field.split() for field in row.split("|"))
     return Syntax(
         name=names[0],
-        aliases=tuple(names[1:]),
         has_type="IdResultType" in kinds,
         has_result="IdResult" in kinds,
         operands=tuple(

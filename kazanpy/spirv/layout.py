@@ -4,7 +4,6 @@ A matrix's stride and majorness are decorations of the struct member that holds 
 arrays, so they belong to the path that reached the matrix and not to its type.
 """
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 from kazanpy.errors import SpirvError
@@ -18,12 +17,10 @@ from kazanpy.spirv.types import (
     StructType,
     Type,
     VectorType,
-    child_count,
     child_type,
     innermost,
 )
 
-Path = tuple[int, ...]
 COMPOSITES = (VectorType, MatrixType, ArrayType, StructType)
 
 
@@ -91,14 +88,6 @@ class Placed(NamedTuple):
         if isinstance(type, VectorType):
             return (type.count - 1) * self.stride + scalar_size(type.element)
         return scalar_size(type)
-
-    def leaves(self, path: Path = ()) -> Iterator[tuple[Path, Type, int]]:
-        """The (path, type, offset) of each scalar, in the order of the value's parts."""
-        if not isinstance(self.type, COMPOSITES):
-            yield path, self.type, self.offset
-        elif self.type.scalars:
-            for index in range(child_count(self.type)):
-                yield from self.child(index).leaves((*path, index))
 
 
 def _given(value: int | None, type: Type, decoration: str) -> int:

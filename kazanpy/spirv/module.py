@@ -32,6 +32,12 @@ class Block(NamedTuple):
     merge: Instruction | None
     terminator: Instruction
 
+    @property
+    def declared(self) -> tuple[int, ...]:
+        """A header's merge block, and a loop's continue target."""
+        merge = self.merge
+        return merge.operands[: 1 + (merge.op is Op.LoopMerge)] if merge else ()
+
 
 @dataclass(eq=False, repr=False)
 class Function:

@@ -24,7 +24,6 @@ from kazanpy.spirv.tables import INSTRUCTIONS
 GLSL_SET = "GLSL.std.450"
 TYPED_NUMBER = "LiteralContextDependentNumber"
 VERSIONS = tuple((1, minor) for minor in range(7))
-LARGEST_BOUND = 0x3FFFFF  # the specification's universal limit
 _MOST_WORDS = 0xFFFF
 
 

@@ -19,13 +19,10 @@ from kazanpy.spirv.module import EntryPoint, Function, Module, SpecializationVal
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.resources import (
     DESCRIPTOR_STORAGE,
-    DescriptorKind,
     Resource,
     check_block,
     read_resource,
 )
-
-__all__ = ["DescriptorKind", "Resource", "Specialization", "Stage"]
 
 Specialization = (
     Mapping[int | str, SpecializationValue]

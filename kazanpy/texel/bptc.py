@@ -57,9 +57,8 @@ class _Texel:
     """A texel's place in its block's partition."""
 
     def __init__(self, number: Value, subsets: Value, partition: Value) -> None:
-        entry = (table(_texel_table()) + ((subsets - 1 << 10) + (partition << 4) + number)).load(
-            I32
-        )
+        place = table(_texel_table()) + ((subsets - 1 << 10) + (partition << 4) + number)
+        entry = place.load(I32)
         self.subset = entry & 3
         self._number, self._anchors_before, self._is_anchor = number, entry >> 2 & 3, entry >> 4 & 1
 
@@ -197,9 +196,8 @@ def decode_bc6h(signed: bool, number: Value, *words: Value) -> list[Value]:
     for channel in range(3):
         base, *others = fields[4 * channel :][:4]
         delta = widths >> 8 * channel & 0xFF
-        origin = select(
-            delta == bits, 0, base
-        )  # the others are offsets only where they are shorter
+        # The others are offsets only where they are shorter.
+        origin = select(delta == bits, 0, base)
         ends = [base, *(origin + _extend_sign(each, delta) for each in others)]
         first, second = (
             _unquantize(select(texel.subset == 0, ends[i], ends[i + 2]), bits, signed)

@@ -8,6 +8,7 @@ from collections.abc import Callable, Sequence
 
 from kazanpy.errors import UsageError
 from kazanpy.jit.kinds import F32, F64, I32, I64, Kind
+from kazanpy.jit.maths import ROUNDER, polynomial
 from kazanpy.jit.ops import (
     bitcast,
     clamp,
@@ -29,33 +30,25 @@ from kazanpy.jit.ops import (
 from kazanpy.jit.value import Value, constant
 from kazanpy.texel.formats import Channel, Format, Numeric
 
-# Minimax fits to the curved part of sRGB, highest power first. The first maps a byte to linear
+# Minimax fits to the curved part of sRGB, lowest power first. The first maps a byte to linear
 # within 0.013 of a step, and 255 to exactly 1; the second maps the square root of linear to a byte
 # within 0.04.
 _FROM_SRGB = (
-    7.5399411e-14,
-    -6.9718267e-11,
-    3.9683311e-08,
-    8.0298276e-06,
-    1.2712985e-04,
     9.2885e-04,
+    1.2712985e-04,
+    8.0298276e-06,
+    3.9683311e-08,
+    -6.9718267e-11,
+    7.5399411e-14,
 )
-_TO_SRGB = (-236.516866, 855.893952, -1257.45781, 984.239991, -481.858456, 401.420009, -10.7594606)
+_TO_SRGB = (-10.7594606, 401.420009, -481.858456, 984.239991, -1257.45781, 855.893952, -236.516866)
 
-_ROUNDER = 1.5 * 2**23
-"""Adding it rounds a float to an integer, which the low 22 bits then hold in two's complement."""
 _ROUNDER_BITS = 0x4B400000
+"""A sum with ROUNDER has these on top, and the integer in the low 22, in two's complement."""
 
 
 def _mask(bits: int) -> int:
     return (1 << bits) - 1
-
-
-def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
-    result = constant(F32, coefficients[0])
-    for coefficient in coefficients[1:]:
-        result = fma(result, x, coefficient)
-    return result
 
 
 def value_kind(format: Format) -> Kind:
@@ -95,7 +88,7 @@ def _unpack_unorm(word: Value, shift: int, bits: int) -> Value:
 
 def _unpack_srgb(word: Value, shift: int, bits: int) -> Value:
     byte = to_float(_unsigned(word, shift, bits))
-    return select(byte < 10.5, byte * (1 / (255 * 12.92)), _polynomial(byte, _FROM_SRGB))
+    return select(byte < 10.5, byte * (1 / (255 * 12.92)), polynomial(byte, _FROM_SRGB))
 
 
 _UNPACKERS: dict[Numeric, Callable[[Value, int, int], Value]] = {
@@ -144,23 +137,23 @@ def _zero_for_nan(x: Value) -> Value:
 
 def _pack_unorm(x: Value, bits: int) -> Value:
     x = clamp(x, 0.0, 1.0)
-    if bits > 22:  # the product is exact in a double, and rounds as with _ROUNDER
+    if bits > 22:  # the product is exact in a double, and rounds as with ROUNDER
         return resize(to_bits(to_float(x, F64) * float(_mask(bits)) + 2.0**52), I32)
-    return to_bits(fma(x, float(_mask(bits)), _ROUNDER))
+    return to_bits(fma(x, float(_mask(bits)), ROUNDER))
 
 
 def _pack_snorm(x: Value, bits: int) -> Value:
-    return to_bits(fma(clamp(_zero_for_nan(x), -1.0, 1.0), float(_mask(bits - 1)), _ROUNDER))
+    return to_bits(fma(clamp(_zero_for_nan(x), -1.0, 1.0), float(_mask(bits - 1)), ROUNDER))
 
 
 def _pack_scaled(x: Value, low: int, high: int) -> Value:
-    return to_bits(clamp(_zero_for_nan(x), float(low), float(high)) + _ROUNDER)
+    return to_bits(clamp(_zero_for_nan(x), float(low), float(high)) + ROUNDER)
 
 
 def _pack_srgb(x: Value, bits: int) -> Value:
     x = clamp(x, 0.0, 1.0)
-    byte = select(x < 0.0031308, x * (255 * 12.92), _polynomial(sqrt(x), _TO_SRGB))
-    return to_bits(byte + _ROUNDER)
+    byte = select(x < 0.0031308, x * (255 * 12.92), polynomial(sqrt(x), _TO_SRGB))
+    return to_bits(byte + ROUNDER)
 
 
 def _pack_small_float(x: Value, bits: int) -> Value:

@@ -1,4 +1,4 @@
-"""Sampling, fetching and querying images in native code, by Vulkan's "Sampling Operations".
+"""Sampling and gathering in native code, by Vulkan's "Sampling Operations".
 
 `image` is a uniform IMAGE record that describes a real image. Other operands may be uniform or
 varying and may hold anything: every load stays inside the image. A lane's result depends on no lane
@@ -19,11 +19,9 @@ from kazanpy.jit.ops import (
     below,
     bitcast,
     clamp,
-    divide,
     fma,
     maximum,
     minimum,
-    minimum_unsigned,
     round_to_int_unchecked,
     select,
     to_float,
@@ -32,9 +30,10 @@ from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, TRUE, Value, broadcast, constant
 from kazanpy.texel import cube
 from kazanpy.texel.addressing import FRACTION_BITS, ONE, Axis, Tap
-from kazanpy.texel.codec import unpack, with_defaults
-from kazanpy.texel.descriptor import ViewState, ViewType
+from kazanpy.texel.codec import with_defaults
+from kazanpy.texel.descriptor import ViewState
 from kazanpy.texel.detail import Probes, level_of_detail
+from kazanpy.texel.fetch import layer_count, swizzled
 from kazanpy.texel.filtering import (
     EXTREMES,
     Blender,
@@ -45,7 +44,7 @@ from kazanpy.texel.filtering import (
 )
 from kazanpy.texel.formats import encode_texel
 from kazanpy.texel.levels import Level
-from kazanpy.texel.lookup import SHAPES, Lookup, split
+from kazanpy.texel.lookup import Lookup, split
 from kazanpy.texel.state import (
     AddressMode,
     BorderColor,
@@ -53,20 +52,7 @@ from kazanpy.texel.state import (
     Filter,
     ReductionMode,
     Sampler,
-    Swizzle,
 )
-
-__all__ = [
-    "Lookup",
-    "fetch",
-    "gather",
-    "level_count",
-    "locate",
-    "query_lod",
-    "sample",
-    "size",
-    "swizzled",
-]
 
 _BORDERS = {
     BorderColor.FLOAT_TRANSPARENT_BLACK: (0, 0, 0, 0),
@@ -92,7 +78,7 @@ class _Sampling:
         self.axes = self._axes(self.coordinates)
         self.layer = _ZERO
         if layer is not None:
-            count = maximum(_layer_count(image, view), 1) if view.is_cube else image.layers
+            count = maximum(layer_count(image, view), 1) if view.is_cube else image.layers
             self.layer = round_to_int_unchecked(clamp(layer, 0.0, to_float(count - 1)))
 
         format = view.format.decoded
@@ -261,16 +247,6 @@ def _sampling(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) 
     return (_CubeSampling if view.is_cube else _Sampling)(image, view, sampler, lookup)
 
 
-def _layer_count(image: Record, view: ViewState) -> Value:
-    count: Value = image.layers
-    return divide(count, 6) if view.is_cube else count
-
-
-def swizzled(view: ViewState, rgba: Sequence[Value]) -> list[Value]:
-    sources = [constant(rgba[0].kind, 0), constant(rgba[0].kind, 1), *rgba]
-    return [sources[each - Swizzle.ZERO] for each in view.swizzle]
-
-
 def _check_filterable(view: ViewState) -> None:
     if not view.padded:
         raise UnsupportedError("a texel buffer cannot be filtered. Fetch its texels.")
@@ -314,67 +290,3 @@ def query_lod(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) 
     if sampler.mipmap_mode == Filter.NEAREST:
         level = level + (ONE // 2 - 1) & -ONE
     return [to_float(lod) / float(ONE) for lod in (level, unclamped)]
-
-
-def _existing_level(image: Record, view: ViewState, level: Value | None) -> tuple[Level, Value]:
-    """The level or one that stands in for it, and whether the view has it."""
-    if level is None or level.constant == 0:
-        return Level(image, view, _ZERO), TRUE
-    number = minimum_unsigned(level, image.levels - 1) if view.mipmapped else _ZERO
-    return Level(image, view, number), number == level
-
-
-def locate(
-    image: Record,
-    view: ViewState,
-    coordinates: Sequence[Value],
-    level: Value | None = None,
-    offset: Sequence[Value] | None = None,
-    sample: Value | None = None,
-) -> tuple[Value, Value]:
-    """The `Level` offset of a texel with integer coordinates, and whether the view has it."""
-    found, inside = _existing_level(image, view, level)
-    # Without a sampler, a cube is its faces: the third coordinate is 6 * layer + face.
-    faces = replace(view, type=ViewType.D2_ARRAY) if view.is_cube else view
-    indices, layer = split(faces, coordinates)
-    if offset:
-        indices = [index + step for index, step in zip(indices, offset, strict=False)]
-    position = found.start
-    for axis, index in enumerate(indices):
-        inside &= below(index, found.sizes[axis])
-        position += found.step(axis, index)
-    if layer is not None:
-        inside &= below(layer, image.layers)
-        position += layer * (found.plane_pitch * image.samples)
-    if sample is not None:
-        inside &= below(sample, image.samples)
-        position += sample * found.plane_pitch
-    return position, inside
-
-
-def fetch(
-    image: Record,
-    view: ViewState,
-    coordinates: Sequence[Value],
-    level: Value | None = None,
-    offset: Sequence[Value] | None = None,
-    sample: Value | None = None,
-) -> list[Value]:
-    """One texel, by integer coordinates. Outside the view, every stored bit reads as zero."""
-    position, inside = locate(image, view, coordinates, level, offset, sample)
-    words = Level(image, view, _ZERO).load(select(inside, position, 0))
-    return swizzled(view, unpack(view.format.decoded, [select(inside, word, 0) for word in words]))
-
-
-def size(image: Record, view: ViewState, level: Value | None = None) -> list[Value]:
-    """Texels along each axis, then an array's layers. Zeros for a level that the view lacks."""
-    found, exists = _existing_level(image, view, level)
-    count, arrayed = SHAPES[view.type]
-    return [
-        select(exists, x, 0) for x in found.sizes[:count] + [_layer_count(image, view)] * arrayed
-    ]
-
-
-def level_count(image: Record) -> Value:
-    count: Value = image.levels
-    return count

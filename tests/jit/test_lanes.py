@@ -54,11 +54,10 @@ def test_a_lane_of_a_ramp():
 def test_masks_and_their_bits():
     def emit(x):
         bits = lanes.mask_bits(x > 0)
-        return [bits, lanes.bits_mask(bits), lanes.any_lane(x > 900), lanes.all_lanes(x < 900)]
+        return [bits, lanes.any_lane(x > 900), lanes.all_lanes(x < 900)]
 
-    bits, mask, some, every = run(emit, X)
+    bits, some, every = run(emit, X)
     np.testing.assert_array_equal(bits[:, 0], (X > 0) @ (1 << np.arange(16)))
-    np.testing.assert_array_equal(mask, X > 0)
     np.testing.assert_array_equal(some[:, 0], (X > 900).any(1))
     np.testing.assert_array_equal(every[:, 0], (X < 900).all(1))
 

@@ -14,8 +14,8 @@ import pytest
 
 from kazanpy.device import features, pipeline
 from kazanpy.shader.capabilities import CAPABILITIES, is_claimed
-from kazanpy.shader.instructions import CONTROL_FLOW, GLSL_HANDLERS, HANDLERS
-from kazanpy.shader.operations import GLSL_PURE
+from kazanpy.shader.glsl import GLSL_PURE
+from kazanpy.shader.instructions import GLSL_HANDLERS, HANDLERS
 from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction_syntax
 from tests.raster import test_samples, test_stages
 from tests.shader import (
@@ -30,6 +30,14 @@ from tests.shader import (
 EXCLUDED = {
     "GLSL.IMix": "GLSL.std.450 reserves the number, and defines no such instruction",
 }
+
+CONTROL_FLOW = frozenset(
+    {
+        Op.Label, Op.Phi, Op.SelectionMerge, Op.LoopMerge, Op.Branch, Op.BranchConditional,
+        Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable, Op.FunctionCall,
+    }
+)  # fmt: skip
+"""`shader.flow` runs these itself."""
 
 WITNESSES = {  # each with the arguments to run it with
     test_pure_modules.test_operation_in_a_module: test_pure_modules.OPERATIONS,

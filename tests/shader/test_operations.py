@@ -10,8 +10,10 @@ from kazanpy.jit.kernel import emit_text
 from kazanpy.jit.kinds import BOOL, F32, I32, LANES, PTR
 from kazanpy.jit.lanes import extract
 from kazanpy.jit.value import TRUE, broadcast, constant
+from kazanpy.shader.derivatives import DERIVATIVES
 from kazanpy.shader.floats import scalar_of
-from kazanpy.shader.operations import DERIVATIVES, GLSL_PURE, PURE
+from kazanpy.shader.glsl import GLSL_PURE
+from kazanpy.shader.operations import PURE
 from kazanpy.shader.values import Operation, from_storage, leaves, scalar_constant, to_storage
 from kazanpy.spirv.grammar import GLSL, Op
 from kazanpy.spirv.types import (

@@ -6,8 +6,10 @@ from functools import cache
 
 from kazanpy.compilers import compile_glsl
 from kazanpy.spirv import grammar
+from kazanpy.spirv.layout import COMPOSITES
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import child_count
 
 HEADER = """#version 460
 #extension GL_EXT_shader_explicit_arithmetic_types : enable
@@ -33,7 +35,10 @@ def glsl_stage(source, stage="vert", name="test", **options):
 
 
 def assemble(text, version=0x10300):
-    """Assemble `%id = Name operands` statements. Enumerants are spelled `Decoration.Offset`."""
+    """Assemble `%id = Name operands` statements. Enumerants are spelled `Decoration.Offset`.
+
+    Unlike `kazanpy.assemble`, it checks nothing, so it can make what the reader must refuse.
+    """
     ids = {}
 
     def words_of(token):
@@ -73,3 +78,11 @@ def shader(notes="", declarations="", body="", functions="", interface="", model
 
 def named(module, name):
     return next(id for id, each in module.names.items() if each == name)
+
+
+def leaves(placed, path=()):
+    """The (path, offset) of each scalar of a `Placed`, in the order of the value's parts."""
+    if not isinstance(placed.type, COMPOSITES):
+        yield path, placed.offset
+    for index in range(child_count(placed.type)):
+        yield from leaves(placed.child(index), (*path, index))

@@ -12,7 +12,7 @@ from kazanpy import device
 from kazanpy.spirv.layout import Placed
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
-from tests.spirv.modules import glsl
+from tests.spirv.modules import glsl, leaves
 from tests.spirv.validation import validated
 from tests.test_manual import examples
 
@@ -105,7 +105,7 @@ def glslang_offsets(layout, row_major):
     void main() {{ a = 1; }}"""
     module = read_module(glsl(source, "comp"), "peer")
     (type,) = (type for id, type in module.types.items() if module.names.get(id) == "Mixed")
-    return [offset // 4 for _, _, offset in Placed(type).leaves()]
+    return [offset // 4 for _, offset in leaves(Placed(type))]
 
 
 @pytest.mark.parametrize("version", [(1, 0), (1, 6)])

@@ -1,6 +1,7 @@
 import json
 
-from kazanpy.spirv.describe import describe, describe_link, format_description, format_link
+from kazanpy.spirv.describe import describe, describe_link
+from kazanpy.spirv.describe_text import format_description, format_link
 from kazanpy.spirv.link import link
 from tests.spirv.modules import glsl_stage
 

@@ -6,6 +6,7 @@ import pytest
 from kazanpy.spirv import grammar
 from kazanpy.spirv.grammar import GLSL, Capability, Dim, ImageOperands, Op
 from kazanpy.spirv.operands import MalformedError, decode
+from kazanpy.spirv.spelling import op_named
 
 
 def test_numbers_are_the_specifications():
@@ -18,7 +19,7 @@ def test_syntax_has_operands_capabilities_and_version():
     assert (load.has_type, load.has_result) == (True, True)
     assert load.operands == (("IdRef", ""), ("MemoryAccess", "?"))
     assert grammar.instruction_syntax(Op.CopyLogical).version == (1, 4)
-    assert grammar.instruction_syntax(Op.SDot).aliases == ("OpSDotKHR",)
+    assert op_named("OpSDotKHR") is op_named("OpSDot") is Op.SDot
     assert grammar.enumerant_syntax("ExecutionModel", 3).capabilities == (Capability.Geometry,)
     assert len(grammar.glsl_syntax(GLSL.FClamp).operands) == 3
 

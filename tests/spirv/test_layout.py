@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 
 from kazanpy.errors import SpirvError, UsageError
-from kazanpy.spirv.layout import Placed
+from kazanpy.spirv.layout import Placed, check_layout
 from kazanpy.spirv.packing import pack
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.types import ArrayType, FloatType, MatrixType, Member, StructType, VectorType
-from tests.spirv.modules import glsl, named
+from tests.spirv.modules import glsl, leaves, named
 
 FLOAT = FloatType(32)
 
@@ -28,7 +28,7 @@ def floats(data):
 )
 def test_column_one_of_counting_floats(size, stride, row_major, column):
     matrix = Placed(MatrixType(VectorType(FLOAT, size), size), 0, stride, row_major)
-    assert [offset // 4 for _, _, offset in matrix.child(1).leaves()] == column
+    assert [offset // 4 for _, offset in leaves(matrix.child(1))] == column
 
 
 @pytest.mark.parametrize(
@@ -47,9 +47,9 @@ def test_standard_layouts(layout, offsets, size):
 
 def test_majorness_reaches_through_arrays_and_stops_at_other_members():
     placed = Placed(block("layout(row_major) mat2x3 m[2]; vec2 v;"))
-    leaves = {path: offset for path, _, offset in placed.leaves()}
-    assert leaves[0, 1, 1, 2] == 24 + 2 * 8 + 4  # the second matrix, row 2, column 1
-    assert (leaves[1, 0], leaves[1, 1]) == (48, 52)
+    offsets = dict(leaves(placed))
+    assert offsets[0, 1, 1, 2] == 24 + 2 * 8 + 4  # the second matrix, row 2, column 1
+    assert (offsets[1, 0], offsets[1, 1]) == (48, 52)
 
 
 @pytest.mark.parametrize(
@@ -62,7 +62,7 @@ def test_majorness_reaches_through_arrays_and_stops_at_other_members():
 )
 def test_missing_layout(member, missing):
     with pytest.raises(SpirvError, match=missing):
-        list(Placed(StructType((member,))).leaves())
+        check_layout(Placed(StructType((member,))), set())
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 
 from kazanpy.errors import KazanError, SpirvError
-from kazanpy.spirv.describe import describe, format_description
+from kazanpy.spirv.describe import describe
+from kazanpy.spirv.describe_text import format_description
 from kazanpy.spirv.functions import switch_cases
 from kazanpy.spirv.grammar import Decoration, Op
 from kazanpy.spirv.reader import read_module

@@ -7,8 +7,8 @@ import pytest
 from kazanpy.device.resources import Buffer, BufferView, Image
 from kazanpy.errors import UnsupportedError, UsageError
 from kazanpy.texel import host
+from kazanpy.texel.fetch import fetch
 from kazanpy.texel.formats import FORMATS
-from kazanpy.texel.sample import fetch
 from kazanpy.texel.state import AddressMode, BorderColor, Sampler
 from tests.texel.test_sample import COUNT, check, run
 

@@ -8,7 +8,9 @@ import pytest
 from kazanpy.device.resources import Image
 from kazanpy.errors import UsageError
 from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.sample import Lookup, gather, query_lod, sample, size
+from kazanpy.texel.fetch import size
+from kazanpy.texel.lookup import Lookup
+from kazanpy.texel.sample import gather, query_lod, sample
 from kazanpy.texel.state import CompareOp, Sampler
 from tests.texel.test_sample import COUNT, NEAREST, explicit, noise, run
 

@@ -16,7 +16,9 @@ from kazanpy.jit.target import current_target
 from kazanpy.jit.value import broadcast, constant
 from kazanpy.texel import host
 from kazanpy.texel.descriptor import IMAGE, ViewType
-from kazanpy.texel.sample import Lookup, fetch, gather, level_count, sample, size
+from kazanpy.texel.fetch import fetch, level_count, size
+from kazanpy.texel.lookup import Lookup
+from kazanpy.texel.sample import gather, sample
 from kazanpy.texel.state import (
     AddressMode,
     BorderColor,

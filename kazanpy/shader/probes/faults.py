@@ -18,7 +18,7 @@ from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.layout import COMPOSITES, Placed
 from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type, child_count, child_type
-from kazanpy.texel.sample import locate
+from kazanpy.texel.fetch import locate
 
 Fault = Callable[[Event, Value, Sequence[Value]], None]
 """Takes the lanes in which an instruction goes wrong, and the event's words."""

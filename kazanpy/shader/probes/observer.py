@@ -6,14 +6,14 @@ from functools import partial, reduce
 
 from kazanpy.jit.control import Mark, Var
 from kazanpy.jit.kinds import F32, I32, LANES
-from kazanpy.jit.ops import is_nan, resize, select, to_float
+from kazanpy.jit.ops import is_finite, is_nan, resize, select, to_float
 from kazanpy.jit.value import FALSE, Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.interface import pointer_to
 from kazanpy.shader.pointers import CellPointer, MemoryPointer, as_index
 from kazanpy.shader.probes.events import MAX_MESSAGES, Event, Reporter
 from kazanpy.shader.probes.faults import FAULTS
-from kazanpy.shader.probes.origins import Origins, is_finite, is_float
+from kazanpy.shader.probes.origins import Origins, is_float
 from kazanpy.shader.probes.sites import access_path, output_parts, traced_id
 from kazanpy.shader.values import Data, leaves
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel, Op, StorageClass

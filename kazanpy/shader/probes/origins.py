@@ -11,11 +11,10 @@ get the mark of the first instruction that loads or uses them.
 
 from dataclasses import replace
 from functools import lru_cache
-from math import inf
 
 from kazanpy.jit.kinds import I32, LANES
 from kazanpy.jit.memory import stack
-from kazanpy.jit.ops import absolute, is_nan, select, to_float
+from kazanpy.jit.ops import is_finite, is_nan, select, to_float
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.composites import COMPOSITES
 from kazanpy.shader.context import Shader
@@ -50,10 +49,6 @@ def float_widths(type: Type) -> frozenset[int]:
     if isinstance(type, VectorType | MatrixType | ArrayType):
         return float_widths(type.element)
     return frozenset({type.width} if isinstance(type, FloatType) else ())
-
-
-def is_finite(x: Value) -> Value:
-    return absolute(x) < inf
 
 
 def is_float(leaf: Data) -> bool:

@@ -1,11 +1,11 @@
-"""Dominance, and the rules of structured control flow."""
+"""The rules of structured control flow."""
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple, NoReturn
 
 from kazanpy.errors import SpirvError
-from kazanpy.spirv.functions import successors
+from kazanpy.spirv.dominators import Dominators, branch_edges, structural_dominators
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Block, Function, Instruction, Module
 
@@ -13,60 +13,6 @@ _BRANCHES_AFTER = {
     Op.LoopMerge: (Op.Branch, Op.BranchConditional),
     Op.SelectionMerge: (Op.BranchConditional, Op.Switch),
 }
-
-
-class Dominators:
-    """Of the blocks that the first one reaches. Back edges are set aside, which is exact if each
-    leads to a dominator of its source."""
-
-    def __init__(self, edges: Mapping[int, Sequence[int]]) -> None:
-        self.back_edges: list[tuple[int, int]] = []
-        self.order, sources = self._search(edges)
-        """Reverse post-order."""
-        self.parent: dict[int, int] = {}
-        position = {label: index for index, label in enumerate(self.order)}
-        for label in self.order[1:]:
-            # Latest first, so that a long chain of early exits is climbed only once.
-            common, *others = sorted(sources[label], key=position.__getitem__, reverse=True)
-            for other in others:
-                while common != other:
-                    if position[common] > position[other]:
-                        common = self.parent[common]
-                    else:
-                        other = self.parent[other]
-            self.parent[label] = common
-        self._size = dict.fromkeys(self.order, 1)
-        for label in reversed(self.order[1:]):
-            self._size[self.parent[label]] += self._size[label]
-        self._start, free = {self.order[0]: 0}, {self.order[0]: 1}
-        for label in self.order[1:]:
-            start = self._start[label] = free[self.parent[label]]
-            free[label] = start + 1
-            free[self.parent[label]] += self._size[label]
-
-    def _search(self, edges: Mapping[int, Sequence[int]]) -> tuple[list[int], dict[int, list[int]]]:
-        entry, sources = next(iter(edges)), defaultdict(list)
-        finished: dict[int, None] = {}
-        path = {entry: list(edges[entry])}
-        while path:
-            label, pending = next(reversed(path.items()))
-            if not pending:
-                finished[path.popitem()[0]] = None
-            elif (target := pending.pop()) in path:
-                self.back_edges.append((label, target))
-            else:
-                sources[target].append(label)
-                if target not in finished:
-                    path[target] = list(edges[target])
-        return list(reversed(finished)), sources
-
-    def reaches(self, label: int) -> bool:
-        return label in self._start
-
-    def dominates(self, first: int, second: int) -> bool:
-        """`second` must be reachable."""
-        start = self._start.get(first)
-        return start is not None and 0 <= self._start[second] - start < self._size[first]
 
 
 class _Place(NamedTuple):
@@ -79,33 +25,18 @@ class _Place(NamedTuple):
     loops: int = 0
 
 
-def _declared(block: Block) -> tuple[int, ...]:
-    """The merge block, and a loop's continue target."""
-    merge = block.merge
-    return merge.operands[: 1 + (merge.op is Op.LoopMerge)] if merge else ()
-
-
 class Structure:
     """Making one checks a function's control flow."""
 
     def __init__(self, module: Module, function: Function) -> None:
         self._module, self._blocks = module, function.blocks
-        edges = {
-            label: tuple(dict.fromkeys(successors(module, block.terminator)))
-            for label, block in function.blocks.items()
-        }
+        edges = branch_edges(module, function)
         self.dominators = Dominators(edges)
-        # The rules of constructs count a header's declarations as edges too.
-        self._tree = tree = Dominators(
-            {
-                label: (*edges[label], *(to for to in _declared(block)[::-1] if to != label))
-                for label, block in function.blocks.items()
-            }
-        )
+        self._tree = tree = structural_dominators(function, edges)
         self.places = {tree.order[0]: _Place()}
         for label in tree.order[1:]:
             parent = tree.parent[label]
-            is_merge = _declared(self._blocks[parent])[:1] == (label,)
+            is_merge = self._blocks[parent].declared[:1] == (label,)
             self.places[label] = self.places[parent] if is_merge else self._inside(parent)
         self._back_edges = set(tree.back_edges)
         self._closed_loops: set[int] = set()
@@ -140,7 +71,7 @@ class Structure:
             return
         if block.terminator.op not in _BRANCHES_AFTER[block.merge.op]:
             self._fail(block.merge, f"it cannot come before Op{block.terminator.op.name}")
-        end, *continuing = _declared(block)
+        end, *continuing = block.declared
         if end == block.label or end in continuing:
             self._fail(block.merge, "its merge block is also its header or its continue target")
         for label in (end, *continuing):
@@ -151,7 +82,7 @@ class Structure:
     def _check_edge(self, source: int, target: int) -> None:
         place, branch = self._inside(source), self._blocks[source].terminator
         name = self._module.label(target)
-        exits = _declared(self._blocks[place.loop]) if place.loop else ()
+        exits = self._blocks[place.loop].declared if place.loop else ()
         if (source, target) in self._back_edges:
             if target != place.loop:
                 self._fail(branch, f"it branches back to {name}, which does not head its loop")
@@ -162,7 +93,7 @@ class Structure:
             self._closed_loops.add(target)
         if target == self._tree.order[0]:
             self._fail(branch, "it branches to its function's first block")
-        own_end = _declared(self._blocks[place.header])[0] if place.header else 0
+        own_end = self._blocks[place.header].declared[0] if place.header else 0
         is_exit = target in (own_end, place.switch_end, place.loop, *exits)
         if not is_exit and self.places[target].header != place.header:
             self._fail(branch, f"its branch to {name} enters or leaves a construct in the middle")

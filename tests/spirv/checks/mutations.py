@@ -8,13 +8,14 @@ from kazanpy import device
 from kazanpy.compilers import compile_glsl
 from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import InternalError, KazanError, TimeLimitError
+from kazanpy.shader.image_access import image_type
 from kazanpy.shader.image_formats import DECLARED_FORMATS
-from kazanpy.shader.images import image_type
 from kazanpy.spirv.assembler import assemble
 from kazanpy.spirv.checks import check_stage_code
 from kazanpy.spirv.grammar import Dim, ExecutionModel, Op, instruction_syntax
 from kazanpy.spirv.reader import read_module
-from kazanpy.spirv.stage import DescriptorKind, Stage
+from kazanpy.spirv.resources import DescriptorKind
+from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
 from tests.shader.running import SCREEN, glsl, stage_of
 
