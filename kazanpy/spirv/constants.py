@@ -87,12 +87,12 @@ def parts_of(constant: Constant) -> tuple[Constant, ...]:
 
 
 def _quotient(x: int, y: int) -> int:
-    """Division toward zero. SPIR-V leaves division by zero undefined; here it gives 0."""
-    return 0 if y == 0 else abs(x) // abs(y) * (-1 if (x < 0) != (y < 0) else 1)
+    """Division toward zero. As at run time, x / 0 and x % 0 are both x."""
+    return x if y == 0 else abs(x) // abs(y) * (-1 if (x < 0) != (y < 0) else 1)
 
 
 def _modulo(x: int, y: int) -> int:
-    return x % y if y else 0
+    return x % y if y else x
 
 
 def _quantize(value: float) -> float:
@@ -116,10 +116,10 @@ _COMPONENTWISE: dict[Op, tuple[Callable[[Constant], float], Callable[..., float]
     Op.SDiv: (_signed, _quotient),
     Op.UMod: (bits_of, _modulo),
     Op.SMod: (_signed, _modulo),
-    Op.SRem: (_signed, lambda x, y: x - y * _quotient(x, y) if y else 0),
-    Op.ShiftLeftLogical: (bits_of, lambda x, y: x << y % 64),
-    Op.ShiftRightLogical: (bits_of, lambda x, y: x >> y % 64),
-    Op.ShiftRightArithmetic: (_signed, lambda x, y: x >> y % 64),
+    Op.SRem: (_signed, lambda x, y: x - y * _quotient(x, y)),
+    Op.ShiftLeftLogical: (bits_of, operator.lshift),
+    Op.ShiftRightLogical: (bits_of, operator.rshift),
+    Op.ShiftRightArithmetic: (_signed, operator.rshift),
     Op.BitwiseOr: (bits_of, operator.or_),
     Op.BitwiseXor: (bits_of, operator.xor),
     Op.BitwiseAnd: (bits_of, operator.and_),
@@ -159,7 +159,10 @@ def fold(op: Op, type: Type, values: Sequence[Constant], literals: Sequence[int]
     if op == Op.Select or not isinstance(type, IntType | FloatType | BoolType):
         raise MalformedError(f"Op{op.name} cannot make a {type} from these operands")
     read, function = _COMPONENTWISE[op]
-    result = function(*map(read, values))
+    operands = list(map(read, values))
+    if op.name.startswith("Shift"):
+        operands[1] %= width_of(type)  # the count wraps, as at run time
+    result = function(*operands)
     if read is number_of:
         return Constant(type, _float_bits(result, type))
     return Constant(type, int(result) % (1 << width_of(type)))

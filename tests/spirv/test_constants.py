@@ -13,10 +13,11 @@ VALUES = """
 %minus7 = Constant %int -7; %zero = Constant %int 0; %least = Constant %int 0x80000000
 %minus1 = Constant %int -1; %small = Constant %byte -2; %true = ConstantTrue %bool
 %false = ConstantFalse %bool; %tenth = Constant %float 0x3dcccccd
-%huge = Constant %float 0x7f000000
+%huge = Constant %float 0x7f000000; %past = Constant %int 33
 %v = ConstantComposite %ivec2 %two %minus7; %null = ConstantNull %ivec2
 %mask = ConstantComposite %bvec2 %false %true
 """
+DIVISIONS = ("SDiv", "UDiv", "SRem", "SMod", "UMod")
 
 
 def plain(constant):
@@ -33,7 +34,11 @@ def plain(constant):
         ("%int Op.SMod %minus7 %two", 1),
         ("%uint Op.UDiv %minus7 %two", (2**32 - 7) // 2),
         ("%int Op.SDiv %least %minus1", -(2**31)),
-        ("%int Op.SDiv %two %zero", 0),
+        *((f"%int Op.{name} %minus7 %zero", -7) for name in DIVISIONS),
+        ("%int Op.ShiftLeftLogical %two %past", 4),
+        ("%int Op.ShiftRightLogical %two %past", 1),
+        ("%int Op.ShiftRightArithmetic %minus7 %past", -4),
+        ("%byte Op.ShiftLeftLogical %small %past", -4),
         ("%int Op.IMul %least %two", 0),
         ("%int Op.ShiftRightArithmetic %minus7 %two", -2),
         ("%int Op.ShiftRightLogical %minus1 %two", 2**30 - 1),
