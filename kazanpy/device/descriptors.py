@@ -68,8 +68,9 @@ class Binder:
     """Makes tables. Draws mostly differ in one binding, so each binding is looked at only once,
     and equal states are one object. The bindings must outlive it."""
 
-    def __init__(self, keeper: Keeper) -> None:
-        self._keeper = keeper
+    def __init__(self, keeper: Keeper, *, allows_misfits: bool = False) -> None:
+        """A *misfit* is an image that its variable cannot read. If allowed, it is null."""
+        self._keeper, self._allows_misfits = keeper, allows_misfits
         self._parts: dict[Hashable, tuple[bytes, ResourceState]] = {}
         self._states: dict[ResourceState, ResourceState] = {}
         self._stages: dict[Hashable, BoundStage] = {}
@@ -107,11 +108,16 @@ class Binder:
             elif isinstance(descriptor, Buffer):
                 entries.append(_entry(descriptor.address, min(descriptor.size, LARGEST_RANGE), 0))
             else:
-                view, sampler = _split(stage, resource, descriptor)
+                view, sampler = _split(resource, descriptor)
+                if view and self._allows_misfits and _is_misfit(resource, view):
+                    entries.append(_NULL)
+                    continue
+                if view and (problem := _unreadable(resource, view)):
+                    raise UsageError(f"{_subject(stage, resource)} {problem}")
                 variant = Variant(view.state if view else None, sampler)
                 address = self._keeper.address(view.descriptor) if view else NULL_ADDRESS
                 entries.append(_entry(address, 0, variants.setdefault(variant, len(variants))))
-        complete = not variants or all(each is not None for each in descriptors)
+        complete = not variants or _NULL not in entries
         state = ResourceState(len(descriptors), tuple(variants), complete)
         return b"".join(entries), self._states.setdefault(state, state)
 
@@ -134,24 +140,34 @@ def _checked(
 
 
 def _split(
-    stage: Stage,
-    resource: Resource,
-    descriptor: ImageView | BufferView | Sampler | CombinedImageSampler,
+    resource: Resource, descriptor: ImageView | BufferView | Sampler | CombinedImageSampler
 ) -> tuple[ImageView | BufferView | None, Sampler | None]:
     if isinstance(descriptor, Sampler):
         return None, descriptor
     view, sampler = descriptor if isinstance(descriptor, tuple) else (descriptor, None)
     if resource.kind == DescriptorKind.SAMPLER:
         return None, sampler
+    return view, sampler if resource.kind == DescriptorKind.COMBINED_IMAGE_SAMPLER else None
+
+
+def _is_misfit(resource: Resource, view: ImageView | BufferView) -> bool:
+    """Code that filters cannot be compiled for a multisampled image."""
+    type = image_type(resource.type)
+    may_filter = type.sampled == 1 and not type.multisampled
+    return (may_filter and view.state.multisampled) or bool(_unreadable(resource, view))
+
+
+def _unreadable(resource: Resource, view: ImageView | BufferView) -> str | None:
+    """The reason, if there is one."""
     type = image_type(resource.type)
     if view.state.format.is_integer != isinstance(type.sampled_type, IntType):
-        raise UsageError(
-            f"{_subject(stage, resource)} is a {resource.type}, which cannot read {view.format}. "
+        return (
+            f"is a {resource.type}, which cannot read {view.format}. "
             "Integer images need integer formats, and other images any other."
         )
     if type.dim == Dim.Cube and not (isinstance(view, ImageView) and view.is_cube):
-        raise UsageError(
-            f"{_subject(stage, resource)} is a {resource.type}, which cannot read {view}. "
+        return (
+            f"is a {resource.type}, which cannot read {view}. "
             "Bind an image with six square layers for each cube."
         )
-    return view, sampler if resource.kind == DescriptorKind.COMBINED_IMAGE_SAMPLER else None
+    return None

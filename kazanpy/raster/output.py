@@ -102,12 +102,14 @@ def _merge(
     slots = [slot for slot in fragment.outputs.slots if slot.location == index] if fragment else []
     if format is None or fragment is None or not slots:
         return None
+    color = state.colors[index] if index < len(state.colors) else ColorState()
+    merge = Merge.of(format, color, state.logic_op)
+    if not written_bits(format, merge.write_mask):
+        return None
     for slot in slots:
         if format.is_integer != isinstance(slot.scalar, IntType) or slot.scalar.width == 64:
             raise UsageError(
                 f"output {slot} of {fragment.name} cannot be written to a {format} attachment. "
                 "Integers need an integer format, floats any other, and neither may have 64 bits."
             )
-    color = state.colors[index] if index < len(state.colors) else ColorState()
-    merge = Merge.of(format, color, state.logic_op)
-    return merge if written_bits(format, merge.write_mask) else None
+    return merge

@@ -10,7 +10,7 @@ _OF_THE_DRIVER = """
     descriptorBindingVariableDescriptorCount extendedDynamicState extendedDynamicState2
     texelBufferAlignment inheritedQueries
 """
-"""A set's descriptors are read when it is bound, so nothing can be updated after that."""
+"""A set's descriptors are read when a command buffer ends, so none can be updated after binding."""
 
 FEATURES = features.FEATURES | {
     *_OF_THE_DRIVER.split(),

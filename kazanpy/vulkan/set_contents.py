@@ -2,6 +2,7 @@
 
 import hashlib
 import struct
+import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -27,6 +28,9 @@ _ABSENT, _BUFFER = bytes(_HALF), b"buffer".ljust(2 * _HALF)
 _NO_MEMORY = _entry(NULL_ADDRESS, 0, 0)
 NULL: Element = _NO_MEMORY, 2 * _ABSENT, None
 
+_describing = threading.Lock()
+"""Two threads could each make a view's record, and the view would keep only one of them alive."""
+
 
 @lru_cache(maxsize=1024)
 def digest(*state: object) -> bytes:
@@ -50,10 +54,8 @@ class View(Object):
     @property
     def element(self) -> Element:
         if self._element is None:
-            view = self.inner
-            shape = digest(view.state, view.format, getattr(view, "is_cube", None))
-            address = np.frombuffer(view.descriptor, np.uint8).ctypes.data
-            self._element = _entry(address, 0, 0), shape + _ABSENT, view
+            with _describing:
+                self._element = self._element or _view_element(self.inner)
         return self._element
 
     def sampled_by(self, sampler: Sampler) -> Element:
@@ -61,6 +63,12 @@ class View(Object):
         if (latest := self._latest)[0] is not sampler:
             self._latest = latest = sampler, with_sampler(self.element, sampler)
         return latest[1]
+
+
+def _view_element(view: core.ImageView | core.BufferView) -> Element:
+    shape = digest(view.state, view.format, getattr(view, "is_cube", None))
+    address = np.frombuffer(view.descriptor, np.uint8).ctypes.data
+    return _entry(address, 0, 0), shape + _ABSENT, view
 
 
 def with_sampler(element: Element, sampler: Sampler) -> Element:

@@ -44,7 +44,8 @@ def _pattern(stages: Sequence[Stage], sets: Mapping[int, Contents]) -> Pattern:
         for number, each in sets.items()
         for binding, places in each.arrangement.places.items()
     }
-    binder, columns = Binder(Keeper()), list(sets)
+    # Only an image that is accessed need suit its variable, and variables may share a binding.
+    binder, columns = Binder(Keeper(), allows_misfits=True), list(sets)
     bound, starts, table, sources = [], [], b"", []
     for stage in stages:
         shaped, entries = binder.entries(stage, bindings)

@@ -1,7 +1,8 @@
 """A device for tests that call Vulkan's C entry points.
 
 It is kazanpy's. To check the tests themselves, set KAZANPY_TEST_PEER=lavapipe: they then run on
-that driver under the validation layer, and fail on any error that it reports.
+that driver under the validation layer, and fail on any error that it reports. If the loader does
+not find that layer, set VK_LAYER_PATH.
 """
 
 import ctypes

@@ -1,8 +1,13 @@
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
 import numpy as np
 import pytest
 
 from benchmarks.vulkan import PeerError
 from benchmarks.vulkan.binding import VK, struct
+from kazanpy.vulkan.set_contents import View
 from tests.vulkan.gpu import COMPUTE, FLOAT, GENERAL, descriptor_type, floats, only_kazanpy, whole
 
 OUT = "layout(binding = 9) buffer Out { float results[]; };"
@@ -12,9 +17,9 @@ INLINE, COMBINED = "INLINE_UNIFORM_BLOCK", "COMBINED_IMAGE_SAMPLER"
 class Probe:
     """A set, with a buffer at binding 9 for the values of some expressions."""
 
-    def __init__(self, gpu, *bindings):
+    def __init__(self, gpu, *bindings, **info):
         self.gpu, self.out = gpu, gpu.buffer(np.zeros(8, np.float32))
-        self.layout = gpu.set_layout(*bindings, (9, "STORAGE_BUFFER", 1))
+        self.layout = gpu.set_layout(*bindings, (9, "STORAGE_BUFFER", 1), **info)
         self.set = gpu.set(self.layout)
         gpu.update(self.set, 9, "STORAGE_BUFFER", pBufferInfo=whole(self.out))
 
@@ -196,3 +201,55 @@ def test_a_full_pool_has_room_again_after_a_free_or_a_reset(gpu):
     assert gpu.set(layout, pool)
     gpu.call("ResetDescriptorPool", pool, 0)
     assert gpu.set(layout, pool)
+
+
+def test_variables_that_share_a_binding_each_read_the_images_that_suit_them(gpu):
+    """Only an image that is accessed must match its variable: VUID-vkCmdDispatch-viewType-07752
+    and -format-07753. That lets one array hold textures of every kind."""
+    one = {"extent": (1, 1, 1)}
+    cube = gpu.image(**one, layers=6, flags=VK.IMAGE_CREATE_CUBE_COMPATIBLE_BIT)
+    views = [
+        gpu.write(gpu.image(**one), floats(10)).view,
+        gpu.write(gpu.image(VK.FORMAT_R32_UINT, **one), np.array([7], np.uint32)).view,
+        gpu.view(gpu.write(cube, floats(*range(1, 7))), viewType=VK.IMAGE_VIEW_TYPE_CUBE),
+        gpu.write(gpu.image(extent=(1, 1, 2)), floats(30, 40)).view,
+        gpu.image(**one, samples=4).view,
+    ]
+    partly = [VK.DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT, 0]
+    flags = struct("VkDescriptorSetLayoutBindingFlagsCreateInfo", pBindingFlags=partly)
+    probe, plain = Probe(gpu, (0, COMBINED, len(views)), pNext=flags), sampler(gpu, "REPEAT")
+    gpu.update(probe.set, 0, COMBINED, pImageInfo=[(plain, each, GENERAL) for each in views])
+    kinds = ["sampler2D", "usampler2D", "samplerCube", "sampler3D"]
+    declarations = "".join(f"layout(binding = 0) uniform {k} t{n}[5];" for n, k in enumerate(kinds))
+    places = ["vec2(0)", "vec2(0)", "vec3(0, -1, 0)", "vec3(0.75)"]
+    reads = [f"textureLod(t{n}[{n}], {place}, 0).r" for n, place in enumerate(places)]
+    assert probe.values(declarations, *reads) == [10, 7, 4, 40]
+
+
+@only_kazanpy
+def test_an_image_that_does_not_suit_its_variable_reads_as_zero(gpu):
+    probe = Probe(gpu, (0, COMBINED, 1))
+    gpu.update(probe.set, 0, COMBINED, pImageInfo=[(sampler(gpu, "REPEAT"), ramp(gpu), GENERAL)])
+    declaration = "layout(binding = 0) uniform usampler2D t;"
+    assert probe.values(declaration, "textureLod(t, vec2(0), 0).r + 1") == [1]
+
+
+def test_threads_that_first_use_a_view_together_share_its_record():
+    """From Python 3.12 each would get its own, and the view would keep only the last alive."""
+    made, together = [], threading.Barrier(2)
+
+    class Slow:
+        state = format = None
+
+        @property
+        def descriptor(self):
+            with suppress(threading.BrokenBarrierError):
+                together.wait(0.1)
+            made.append(bytes(8))
+            return made[-1]
+
+    view = View(Slow())
+    with ThreadPoolExecutor(2) as threads:
+        first, second = threads.map(lambda _: view.element, range(2))
+    assert first is second
+    assert len(made) == 1

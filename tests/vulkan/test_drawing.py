@@ -225,3 +225,12 @@ def test_depth_is_drawn_with_no_fragment_shader_and_no_colour(gpu):
     with gpu.commands() as commands, commands.rendering(depth=depth):
         commands.paint(0, 0.25, pipeline)
     assert_array_equal(gpu.read(depth, DEPTH), filled(0.25))
+
+
+@pytest.mark.skipif(bool(PEER), reason="the validation layer warns, whatever the mask")
+def test_an_output_that_is_masked_off_may_be_of_any_type(gpu):
+    integers = "layout(location = 0) out uvec4 color; void main() { color = uvec4(5); }"
+    image = gpu.image()
+    with gpu.commands() as commands, commands.rendering(image, clear=2.0):
+        commands.paint(1, pipeline=gpu.graphics(integers, blend={"colorWriteMask": 0}))
+    assert (gpu.read(image) == 2).all()
