@@ -12,7 +12,7 @@ from kazanpy.raster.transfer import TRANSFER, transfer
 
 def preload() -> None:
     """Much of the renderer is otherwise imported when it is first needed, to start quickly."""
-    for layer in ("spirv.checks", "jit", "texel", "shader", "raster", "device"):
+    for layer in ("spirv.checks", "jit", "texel", "shader", "raster", "device", "device.transfers"):
         package = importlib.import_module(f"kazanpy.{layer}")
         for module in pkgutil.iter_modules(package.__path__):
             if not module.ispkg:

@@ -36,7 +36,7 @@ def _step(command: Command) -> Step:
         from kazanpy.device.dispatch import RecordedDispatches
 
         return RecordedDispatches(command)
-    from kazanpy.device.transfers_recording import RecordedTransfer
+    from kazanpy.device.transfers.recording import RecordedTransfer
 
     with haste(None):  # one call of its kernel may cover a whole image
         return RecordedTransfer(command)

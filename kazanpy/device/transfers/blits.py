@@ -13,9 +13,9 @@ from kazanpy.device.format_features import FormatFeature, format_features
 from kazanpy.device.memory import Keeper
 from kazanpy.device.resources import Image
 from kazanpy.device.transfers import Aspect, Subresource, Triple
-from kazanpy.device.transfers_copy import Move
-from kazanpy.device.transfers_kernel import JOB, RESAMPLE, Plan, resample
-from kazanpy.device.transfers_regions import (
+from kazanpy.device.transfers.copies import Move
+from kazanpy.device.transfers.kernel import JOB, RESAMPLE, Plan, resample
+from kazanpy.device.transfers.regions import (
     Bytes,
     Part,
     aspect_of,

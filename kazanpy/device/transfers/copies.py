@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from kazanpy.device import transfers
 from kazanpy.device.resources import Buffer, Image
 from kazanpy.device.transfers import Aspect, BufferImageCopy, SubresourceRange
-from kazanpy.device.transfers_regions import (
+from kazanpy.device.transfers.regions import (
     Bytes,
     Part,
     aspect_of,

@@ -1,4 +1,8 @@
-"""Transfer commands: plain data, with Vulkan's semantics. Offsets and extents are (x, y, z)."""
+"""Transfer commands: plain data, with Vulkan's semantics. Offsets and extents are (x, y, z).
+
+`recording` breaks each into steps, which come from `copies` and `blits`. Those are imported only
+when a transfer is recorded.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field

@@ -1,6 +1,5 @@
-"""Buffers and images: views on bytes that someone else may own."""
+"""Images, and the views that shaders sample and passes draw to."""
 
-import operator
 from collections.abc import Sequence
 from functools import cached_property
 from typing import Any, NamedTuple
@@ -8,139 +7,18 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kazanpy.device import limits
-from kazanpy.device.addresses import new_address
 from kazanpy.device.mipmaps import downsample
-from kazanpy.errors import LimitError, UsageError
+from kazanpy.device.resources.buffers import Buffer
+from kazanpy.device.resources.layout import ImageLayout, Level
+from kazanpy.device.resources.numbers import checked
+from kazanpy.errors import UsageError
 from kazanpy.shader.bindings import LARGEST_RANGE
 from kazanpy.texel import host
-from kazanpy.texel.descriptor import IMAGE, OVERREAD, ViewState, ViewType
+from kazanpy.texel.descriptor import IMAGE, ViewState, ViewType
 from kazanpy.texel.formats import Format, find_format
 from kazanpy.texel.state import NO_SWIZZLE, Swizzle
 
-ALIGNMENT = 64
-"""Of memory that kazanpy allocates, and of each plane within an image's memory."""
-
 _LAYER_COUNTS: dict[ViewType | None, int] = {ViewType.D1: 1, ViewType.D2: 1, ViewType.CUBE: 6}
-
-
-def _checked(
-    what: str, value: int, low: int, high: int, too_high: type[Exception] = UsageError
-) -> int:
-    try:
-        value = operator.index(value)
-    except TypeError:
-        raise UsageError(f"{what} must be a whole number, not {value!r}.") from None
-    if not low <= value <= high:
-        error = UsageError if value < low else too_high
-        raise error(f"{what} is {value}, but must be from {low} to {high}.")
-    return value
-
-
-def _allocate(size: int) -> NDArray[np.uint8]:
-    try:
-        block = np.zeros(size + ALIGNMENT, np.uint8)
-    except MemoryError:
-        raise LimitError(f"{size:,} bytes of memory are not free. Use a smaller size.") from None
-    start = -block.ctypes.data % ALIGNMENT
-    return block[start : start + size]
-
-
-def _bytes_of(source: Any) -> NDArray[np.uint8]:
-    try:
-        array = source if isinstance(source, np.ndarray) else np.asarray(memoryview(source))
-    except TypeError:
-        raise UsageError(
-            f"a Buffer takes a size in bytes, a numpy array or bytes, not {type(source).__name__}."
-        ) from None
-    if array.dtype.hasobject:
-        raise UsageError("a Buffer cannot hold Python objects. Give the array a numeric dtype.")
-    if not array.flags.c_contiguous:
-        raise UsageError(
-            "a Buffer shares its array's memory, which must be contiguous. "
-            "Pass np.ascontiguousarray(array)."
-        )
-    _checked("a buffer's size", array.nbytes, 0, limits.MAX_BUFFER_SIZE, LimitError)
-    data = np.asarray(array).reshape(-1).view(np.uint8)
-    return data if data.flags.writeable else data.copy()
-
-
-class Buffer:
-    """Contiguous bytes: new zeros of a given size, or an array's own memory.
-
-    Read-only memory is copied, since shaders may write to a buffer.
-    """
-
-    __slots__ = ("__weakref__", "_device_address", "address", "data", "size")
-
-    def __init__(self, source: int | NDArray[Any] | bytes | bytearray | memoryview) -> None:
-        if isinstance(source, int | np.integer):
-            size = _checked("a buffer's size", int(source), 0, limits.MAX_BUFFER_SIZE, LimitError)
-            self.data = _allocate(size)
-        else:
-            self.data = _bytes_of(source)
-        self.address: int = self.data.ctypes.data
-        self.size: int = self.data.size
-        self._device_address = 0
-
-    def __repr__(self) -> str:
-        return f"<Buffer of {self.size} bytes>"
-
-    @property
-    def device_address(self) -> int:
-        """What shaders know these bytes by, for as long as this object lives."""
-        if not self._device_address:
-            self._device_address = new_address(self, self.address, self.size)
-        return self._device_address
-
-    def __reduce__(self) -> tuple[type["Buffer"], tuple[NDArray[np.uint8]]]:
-        return Buffer, (self.data,)  # a copy has an address of its own
-
-    def slice(self, offset: int, size: int | None = None) -> "Buffer":
-        """A buffer on `size` of the same bytes, or on all that follow `offset`."""
-        offset = _checked("the offset of a buffer slice", offset, 0, self.size)
-        rest = self.size - offset
-        size = rest if size is None else _checked("the size of a buffer slice", size, 0, rest)
-        return Buffer(self.data[offset : offset + size])
-
-
-class BufferView:
-    """A buffer as a row of texels: a uniform or storage texel buffer."""
-
-    def __init__(self, buffer: Buffer, format: Format | str) -> None:
-        if not isinstance(buffer, Buffer):
-            raise UsageError(f"a BufferView takes a Buffer, not {type(buffer).__name__}.")
-        self.buffer, self.format = buffer, find_format(format)
-        if self.format.has_depth or self.format.has_stencil or self.format.is_compressed:
-            raise UsageError(
-                f"a texel buffer cannot hold {self.format}. Use an uncompressed colour format."
-            )
-        self.count = min(buffer.size, LARGEST_RANGE) // self.format.size
-        """Of whole texels."""
-        self.state = ViewState(self.format, ViewType.D1, padded=False)
-
-    def __repr__(self) -> str:
-        return f"<BufferView of {self.count} {self.format}>"
-
-    @cached_property
-    def descriptor(self) -> bytes:
-        """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
-        record = np.zeros((), IMAGE)
-        record["address"], record["size"] = self.buffer.address, self.count * self.format.size
-        record["width"] = self.count
-        for name in ("height", "depth", "layers", "levels", "samples"):
-            record[name] = 1
-        return record.tobytes()
-
-
-class Level(NamedTuple):
-    """Where one mip level of one aspect lies: 2D planes, by layer or slice and then by sample."""
-
-    offset: int
-    width: int
-    height: int
-    depth: int
-    plane_pitch: int
 
 
 class Surface(NamedTuple):
@@ -151,65 +29,6 @@ class Surface(NamedTuple):
     layer_pitch: int
     sample_pitch: int
     texel_size: int
-
-
-def full_level_count(width: int, height: int = 1, depth: int = 1) -> int:
-    """The number of mip levels down to one texel."""
-    return int(max(width, height, depth)).bit_length()
-
-
-class ImageLayout:
-    """The checked shape of an image and the place of its texels, without any memory."""
-
-    def __init__(
-        self,
-        format: Format | str,
-        width: int,
-        height: int = 1,
-        depth: int = 1,
-        *,
-        levels: int = 1,
-        layers: int = 1,
-        samples: int = 1,
-    ) -> None:
-        self.format = find_format(format)
-        self.depth = _checked("an image's depth", depth, 1, limits.MAX_IMAGE_SIZE_3D, LimitError)
-        largest = limits.MAX_IMAGE_SIZE if depth == 1 else limits.MAX_IMAGE_SIZE_3D
-        self.width = _checked("an image's width", width, 1, largest, LimitError)
-        self.height = _checked("an image's height", height, 1, largest, LimitError)
-        self.layers = _checked(
-            "an image's `layers`", layers, 1, limits.MAX_IMAGE_LAYERS, LimitError
-        )
-        most = full_level_count(width, height, depth)
-        self.levels = _checked(f"`levels` of a {width}x{height} image", levels, 1, most)
-        if samples not in limits.SAMPLE_COUNTS:
-            raise UsageError(f"`samples` is {samples!r}; use one of {limits.SAMPLE_COUNTS}.")
-        self.samples = int(samples)
-        if depth > 1 and (layers > 1 or samples > 1):
-            raise UsageError("a 3D image has one layer and one sample. Use depth=1 for an array.")
-        if samples > 1 and levels > 1:
-            raise UsageError("a multisampled image has no mipmaps. Use levels=1.")
-        if samples > 1 and self.format.is_compressed:
-            raise UsageError(f"{self.format} cannot be multisampled. Use a plain format.")
-
-        self.aspects: list[list[Level]] = []
-        """The levels of each of `format.planes`."""
-        end = 0
-        for plane in self.format.planes:
-            self.aspects.append([])
-            for level in range(self.levels):
-                x, y, z = (max(size >> level, 1) for size in (self.width, self.height, self.depth))
-                columns, rows = plane.blocks(x, y)
-                pitch = -(-columns * rows * plane.size // ALIGNMENT) * ALIGNMENT
-                self.aspects[-1].append(Level(end, x, y, z, pitch))
-                end += pitch * z * self.layers * self.samples
-        if end > limits.MAX_IMAGE_BYTES:
-            raise LimitError(
-                f"a {width}x{height} {self.format} image with these levels, layers and samples "
-                f"takes {end:,} bytes; the limit is {limits.MAX_IMAGE_BYTES:,}. "
-                "Use a smaller size or format."
-            )
-        self.memory_size = end + OVERREAD
 
 
 class Image(ImageLayout):
@@ -243,8 +62,8 @@ class Image(ImageLayout):
 
     def _planes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
         """(slices or samples, height, width, texel size) bytes; or rows of compressed blocks."""
-        place = self.aspects[aspect][_checked("the mip level", level, 0, self.levels - 1)]
-        layer = _checked("the layer", layer, 0, self.layers - 1)
+        place = self.aspects[aspect][checked("the mip level", level, 0, self.levels - 1)]
+        layer = checked("the layer", layer, 0, self.layers - 1)
         size, count = self.format.planes[aspect].size, place.depth * self.samples
         columns, rows = self.format.blocks(place.width, place.height)
         return np.ndarray(
@@ -336,7 +155,7 @@ class ImageView:
     ) -> None:
         self.image = image
         self.format = image.format if format is None else find_format(format)
-        self.base_level = _checked("a view's `base_level`", base_level, 0, image.levels - 1)
+        self.base_level = checked("a view's `base_level`", base_level, 0, image.levels - 1)
         self._aspect = self._find_aspect()
         _, self.width, self.height, self.depth, _ = image.aspects[0][self.base_level]
         self.levels, available = image.levels - self.base_level, image.layers
@@ -345,12 +164,12 @@ class ImageView:
             self.width, self.height = image.format.blocks(self.width, self.height)
         if image.depth > 1 and type in (ViewType.D2, ViewType.D2_ARRAY):
             self.levels, available, self.depth = 1, self.depth, 1
-        self.base_layer = _checked("a view's `base_layer`", base_layer, 0, available - 1)
+        self.base_layer = checked("a view's `base_layer`", base_layer, 0, available - 1)
         self.layers = _LAYER_COUNTS.get(type) or available - self.base_layer
         if levels is not None:
-            self.levels = _checked("a view's `levels`", levels, 1, self.levels)
+            self.levels = checked("a view's `levels`", levels, 1, self.levels)
         wanted = self.layers if layers is None else layers
-        self.layers = _checked("a view's `layers`", wanted, 1, available - self.base_layer)
+        self.layers = checked("a view's `layers`", wanted, 1, available - self.base_layer)
         self.samples = image.samples
         flat = ViewType.D2_ARRAY if self.layers > 1 else ViewType.D2
         self.type = (ViewType.D3 if image.depth > 1 else flat) if type is None else ViewType(type)

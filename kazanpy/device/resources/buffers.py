@@ -1,0 +1,114 @@
+"""Buffers, and views of them as texels."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device import limits
+from kazanpy.device.addresses import new_address
+from kazanpy.device.resources.numbers import checked
+from kazanpy.errors import LimitError, UsageError
+from kazanpy.shader.bindings import LARGEST_RANGE
+from kazanpy.texel.descriptor import IMAGE, ViewState, ViewType
+from kazanpy.texel.formats import Format, find_format
+
+ALIGNMENT = 64
+"""Of memory that kazanpy allocates, and of each plane within an image's memory."""
+
+
+def _allocate(size: int) -> NDArray[np.uint8]:
+    try:
+        block = np.zeros(size + ALIGNMENT, np.uint8)
+    except MemoryError:
+        raise LimitError(f"{size:,} bytes of memory are not free. Use a smaller size.") from None
+    start = -block.ctypes.data % ALIGNMENT
+    return block[start : start + size]
+
+
+def _bytes_of(source: Any) -> NDArray[np.uint8]:
+    try:
+        array = source if isinstance(source, np.ndarray) else np.asarray(memoryview(source))
+    except TypeError:
+        raise UsageError(
+            f"a Buffer takes a size in bytes, a numpy array or bytes, not {type(source).__name__}."
+        ) from None
+    if array.dtype.hasobject:
+        raise UsageError("a Buffer cannot hold Python objects. Give the array a numeric dtype.")
+    if not array.flags.c_contiguous:
+        raise UsageError(
+            "a Buffer shares its array's memory, which must be contiguous. "
+            "Pass np.ascontiguousarray(array)."
+        )
+    checked("a buffer's size", array.nbytes, 0, limits.MAX_BUFFER_SIZE, LimitError)
+    data = np.asarray(array).reshape(-1).view(np.uint8)
+    return data if data.flags.writeable else data.copy()
+
+
+class Buffer:
+    """Contiguous bytes: new zeros of a given size, or an array's own memory.
+
+    Read-only memory is copied, since shaders may write to a buffer.
+    """
+
+    __slots__ = ("__weakref__", "_device_address", "address", "data", "size")
+
+    def __init__(self, source: int | NDArray[Any] | bytes | bytearray | memoryview) -> None:
+        if isinstance(source, int | np.integer):
+            size = checked("a buffer's size", int(source), 0, limits.MAX_BUFFER_SIZE, LimitError)
+            self.data = _allocate(size)
+        else:
+            self.data = _bytes_of(source)
+        self.address: int = self.data.ctypes.data
+        self.size: int = self.data.size
+        self._device_address = 0
+
+    def __repr__(self) -> str:
+        return f"<Buffer of {self.size} bytes>"
+
+    @property
+    def device_address(self) -> int:
+        """What shaders know these bytes by, for as long as this object lives."""
+        if not self._device_address:
+            self._device_address = new_address(self, self.address, self.size)
+        return self._device_address
+
+    def __reduce__(self) -> tuple[type["Buffer"], tuple[NDArray[np.uint8]]]:
+        return Buffer, (self.data,)  # a copy has an address of its own
+
+    def slice(self, offset: int, size: int | None = None) -> "Buffer":
+        """A buffer on `size` of the same bytes, or on all that follow `offset`."""
+        offset = checked("the offset of a buffer slice", offset, 0, self.size)
+        rest = self.size - offset
+        size = rest if size is None else checked("the size of a buffer slice", size, 0, rest)
+        return Buffer(self.data[offset : offset + size])
+
+
+class BufferView:
+    """A buffer as a row of texels: a uniform or storage texel buffer."""
+
+    def __init__(self, buffer: Buffer, format: Format | str) -> None:
+        if not isinstance(buffer, Buffer):
+            raise UsageError(f"a BufferView takes a Buffer, not {type(buffer).__name__}.")
+        self.buffer, self.format = buffer, find_format(format)
+        if self.format.has_depth or self.format.has_stencil or self.format.is_compressed:
+            raise UsageError(
+                f"a texel buffer cannot hold {self.format}. Use an uncompressed colour format."
+            )
+        self.count = min(buffer.size, LARGEST_RANGE) // self.format.size
+        """Of whole texels."""
+        self.state = ViewState(self.format, ViewType.D1, padded=False)
+
+    def __repr__(self) -> str:
+        return f"<BufferView of {self.count} {self.format}>"
+
+    @cached_property
+    def descriptor(self) -> bytes:
+        """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
+        record = np.zeros((), IMAGE)
+        record["address"], record["size"] = self.buffer.address, self.count * self.format.size
+        record["width"] = self.count
+        for name in ("height", "depth", "layers", "levels", "samples"):
+            record[name] = 1
+        return record.tobytes()
