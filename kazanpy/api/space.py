@@ -4,6 +4,7 @@ Only +, -, *, / and square roots are used, in a fixed order: they round alike on
 which libm's sine and BLAS's matrix product do not.
 """
 
+import copy
 import math
 from collections.abc import Sequence
 
@@ -109,8 +110,10 @@ class Camera:
         self._near, self._far = number("near", near), number("far", far)
         self._height = None if height is None else number("height", height)
         self._fov = 45.0 if fov is None else number("fov", fov)
-        back = normalize(self._position - vector("target", target, 3))
-        right = normalize(np.cross(vector("up", up, 3), back))
+        self._target = np.array(vector("target", target, 3))
+        self._up = np.array(vector("up", up, 3))
+        back = normalize(self._position - self._target)
+        right = normalize(np.cross(self._up, back))
         self._axes = np.array([right, np.cross(back, right), back])
         rules = {
             "`position` and `target` must differ": back.any(),
@@ -151,3 +154,22 @@ class Camera:
 
     def view_projection(self, aspect: float) -> Floats:
         return product(self.projection(aspect), self.view())
+
+    def _is_in_line_with(self, other: "Camera") -> bool:
+        """Whether it and its target are straight above or below `other` and its target."""
+        offsets = np.array([self._position - other._position, self._target - other._target])
+        return not np.cross(offsets, other._up).any()
+
+    def _orbited(self, degrees: float, pivot: "Camera") -> "Camera":
+        """Turned about the line through `pivot`'s target, anticlockwise as seen from its `up`."""
+        (sine, cosine), axis = sine_cosine(degrees), normalize(pivot._up)
+
+        def turned(vectors: Floats) -> Floats:
+            along = dot(vectors, axis)[..., None] * axis
+            return along + (vectors - along) * cosine + np.cross(axis, vectors) * sine
+
+        camera = copy.copy(self)
+        camera._axes, camera._up = turned(self._axes), turned(self._up)
+        camera._position = pivot._target + turned(self._position - pivot._target)
+        camera._target = pivot._target + turned(self._target - pivot._target)
+        return camera

@@ -6,14 +6,15 @@ import gc
 import os
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import kazanpy
 from kazanpy.cli.status import BAD_INPUT, BROKEN_PIPE, INTERRUPTED
-from kazanpy.terminal import complain
+from kazanpy.terminal import complain, say
 
 _OBJECTS_PER_COLLECTION = 200_000
 
@@ -22,6 +23,7 @@ def program() -> int:
     """`main`, as a whole process. Most of its objects are modules' and are never garbage, so it
     looks for that seldom, and not in the collections that Python would make on its way out."""
     gc.set_threshold(_OBJECTS_PER_COLLECTION)
+    warnings.showwarning = lambda message, *_: say(f"warning: {message}", sys.stderr)
     try:
         return main()
     finally:
@@ -48,6 +50,11 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 class _Parser(argparse.ArgumentParser):
+    def __init__(self, **options: Any) -> None:
+        super().__init__(**options)
+        # Before Python 3.14, argparse would take the range -30:30 for an option.
+        self._negative_number_matcher = re.compile(r"-\.?\d")
+
     def error(self, message: str) -> NoReturn:
         complain(f"{message}. See `{self.prog} --help`.")
         raise SystemExit(BAD_INPUT)
@@ -71,6 +78,28 @@ def _count(text: str) -> int:
     return int(text)
 
 
+def _frames(text: str) -> int:
+    if not re.fullmatch(r"[1-9]\d*", text):
+        raise argparse.ArgumentTypeError(f"expected a count of frames, such as 60, not {text!r}")
+    return int(text)
+
+
+def _number(text: str) -> float:
+    with contextlib.suppress(ValueError):
+        if abs(float(text)) < float("inf"):
+            return float(text)
+    raise argparse.ArgumentTypeError(f"expected a number, not {text!r}")
+
+
+def _number_or_range(text: str) -> float | slice:
+    start, colon, stop = text.partition(":")
+    try:
+        return slice(_number(start), _number(stop)) if colon else _number(text)
+    except argparse.ArgumentTypeError:
+        message = f"expected a number, or a range such as 0:4, not {text!r}"
+        raise argparse.ArgumentTypeError(message) from None
+
+
 def _seconds(text: str) -> float:
     with contextlib.suppress(ValueError):
         if 0 < float(text) < float("inf"):
@@ -86,8 +115,9 @@ def _parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
 
-    render = command("render", "render scenes to pictures")
-    render.add_argument("scenes", nargs="+", type=Path, metavar="SCENE")
+    render = command("render", "render scenes or models to pictures and animations")
+    subject = "a scene, its folder, or a model (.glb, .gltf, .obj, .ply, .stl)"
+    render.add_argument("scenes", nargs="+", type=Path, metavar="SCENE", help=subject)
     render.add_argument(
         "-o", "--output", metavar="PATH", help="a file or a folder (default: ./NAME.png)"
     )
@@ -97,9 +127,27 @@ def _parser() -> argparse.ArgumentParser:
     render.add_argument(
         "--check", action="store_true", help="report shaders' faults, and show what they print"
     )
+    batch = render.add_argument_group(
+        "batches",
+        "-o may be a folder, NAME-###.png, or NAME.gif, .apng or .webp. Run again to resume.",
+    )
+    batch.add_argument(
+        "--frames",
+        type=_frames,
+        metavar="N",
+        help="render N frames over --time A:B or --turn A:B (default: one full turn)",
+    )
+    batch.add_argument("--fps", type=_number, metavar="F", help="an animation's rate (default: 25)")
+    batch.add_argument(
+        "--overwrite",
+        action="store_true",
+        default=None,
+        help="replace another batch, or files in the way",
+    )
+    batch.add_argument("--scheduler", metavar="ADDRESS", help="render on this Dask cluster")
 
     explain = command("explain", "show what each draw did, or what happened at one pixel")
-    explain.add_argument("scene", type=Path, metavar="SCENE")
+    explain.add_argument("scene", type=Path, metavar="SCENE", help=subject)
     explain.add_argument("--pixel", type=_pixel, metavar="X,Y", help="counted from the top left")
     explain.add_argument("--trace", action="store_true", help="add the fragment shader's values")
     explain.add_argument(
@@ -107,9 +155,12 @@ def _parser() -> argparse.ArgumentParser:
     )
     explain.add_argument("--check", action="store_true", help="also do what `render --check` does")
     explain.add_argument("--json", action="store_true", help="print JSON")
-    for each in (render, explain):
+    for each, value in ((render, _number_or_range), (explain, _number)):
         each.add_argument("--size", type=_size, metavar="WxH", help="override the scene's size")
-        each.add_argument("--time", type=float, metavar="T", help="override the scene's time")
+        each.add_argument("--time", type=value, metavar="T", help="override the scene's time")
+        each.add_argument(
+            "--turn", type=value, metavar="DEGREES", help="orbit the camera about its target"
+        )
         each.add_argument(
             "--timeout", type=float, metavar="S", help="stop shaders after this many seconds"
         )

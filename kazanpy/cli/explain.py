@@ -3,8 +3,8 @@
 import json
 from argparse import Namespace
 
-from kazanpy.cli.render import renderer
 from kazanpy.cli.status import FAILED
+from kazanpy.cli.subjects import renderer
 from kazanpy.debug.checks import check
 from kazanpy.debug.explanations import explain
 from kazanpy.terminal import say

@@ -2,35 +2,50 @@
 
 import os
 from argparse import Namespace
-from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
 
 import kazanpy
-from kazanpy.api.image import Image
 from kazanpy.api.image_files import file_kind
 from kazanpy.cli.statistics import report
 from kazanpy.cli.status import BAD_INPUT, FAILED
+from kazanpy.cli.subjects import ranges, renderer
 from kazanpy.device.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
-from kazanpy.scene import load_scene
 from kazanpy.terminal import complain, say
 
 
 def run(options: Namespace) -> int:
+    _check_flags(options)
+    render = _render if options.frames is None else _render_batch
     status = 0
     for output, scene in _destinations(options.scenes, options.output).items():
         try:
-            status = max(status, _render(scene, output, options))
+            status = max(status, render(scene, output, options))
         except KazanError as error:
             complain(error)
             status = BAD_INPUT
     return status
 
 
-def renderer(path: Path, options: Namespace) -> Callable[[], Image]:
-    scene = load_scene(path / "scene.toml" if path.is_dir() else path)
-    return lambda: scene.render(size=options.size, time=options.time, timeout=options.timeout)
+def _check_flags(options: Namespace) -> None:
+    if options.frames is not None:
+        if options.check or options.stats:
+            raise UsageError(
+                "--check and --stats are for one picture; pick it with --time or --turn"
+            )
+        return
+    if name := next(iter(ranges(options)), None):
+        raise UsageError(f"--{name} is a range; say how many pictures with --frames N")
+    for name in ("fps", "scheduler", "overwrite"):
+        if getattr(options, name) is not None:
+            raise UsageError(f"--{name} is for batches; add --frames N")
+
+
+def _render_batch(scene: Path, output: Path, options: Namespace) -> int:
+    from kazanpy.cli.render_frames import render_batch
+
+    return render_batch(scene, output, options)
 
 
 def _render(scene: Path, output: Path, options: Namespace) -> int:

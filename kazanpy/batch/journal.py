@@ -1,0 +1,132 @@
+"""The record of which files a batch wrote, and the writing of them.
+
+A journal's first line describes the batch. Each other line is a file's digest and name, and is
+written before the file appears. So a file is the batch's own exactly when its contents match a
+line, whenever the batch was stopped and whatever has happened to the folder since.
+"""
+
+import hashlib
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO
+
+from kazanpy.errors import UsageError
+
+
+@contextmanager
+def open_journal(path: Path) -> Iterator["Journal"]:
+    """One process has it at a time. It is removed again if nothing was recorded."""
+    with _writing(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        file = path.open("a+b", buffering=0)
+    with file:
+        _lock(file, path)
+        try:
+            yield Journal(path, file)
+        finally:
+            with suppress(OSError):
+                if not path.stat().st_size:
+                    path.unlink()
+
+
+class Journal:
+    def __init__(self, path: Path, file: IO[bytes]) -> None:
+        self._path, self._file = path, file
+        self._spare = path.with_name(f"{path.name}.tmp")
+        self._spare.unlink(missing_ok=True)
+        self.batch: dict[str, str] = {}
+        self._entries: set[tuple[str, str]] = set()
+        with path.open("rb") as lines:
+            for line in lines:
+                with suppress(ValueError):  # A full disk may have cut the line short.
+                    match json.loads(line):
+                        case dict(batch):
+                            self.batch = batch
+                        case [str(digest), str(name)]:
+                            self._entries.add((digest, name))
+
+    def names(self) -> set[str]:
+        return {name for _, name in self._entries}
+
+    def owns(self, name: str) -> bool:
+        if not (path := self._path.parent / name).is_file():
+            return False
+        with path.open("rb") as file:
+            return (_digest(file), name) in self._entries
+
+    def restart(self, batch: dict[str, str]) -> None:
+        with _writing(self._path):
+            self._file.truncate(0)
+            self._append(batch)
+        self.batch, self._entries = batch, set()
+
+    @contextmanager
+    def creating(self, name: str, replace: bool) -> Iterator[IO[bytes]]:
+        """A file that gets its name only once it is whole, and on the disk."""
+        path = self._path.parent / name
+        with _writing(path):
+            path.parent.mkdir(exist_ok=True)
+            nameless = _nameless_file(path.parent)
+            try:
+                with nameless or self._spare.open("x+b") as file:
+                    yield file
+                    file.seek(0)
+                    os.fsync(file.fileno())
+                    entry = _digest(file), name
+                    self._append(entry)
+                    self._entries.add(entry)
+                    if nameless:
+                        # Only when given a descriptor does `link` follow the link in /proc.
+                        number = file.fileno()
+                        os.link(f"/proc/self/fd/{number}", self._spare, src_dir_fd=number)
+                if not replace and os.path.lexists(path):
+                    raise UsageError(f"{path} appeared during the batch; move it, or --overwrite")
+                self._spare.replace(path)
+            finally:
+                self._spare.unlink(missing_ok=True)
+
+    def _append(self, record: object) -> None:
+        data = f"\n{json.dumps(record)}".encode()
+        while data:
+            data = data[self._file.write(data) :]
+        os.fsync(self._file.fileno())
+
+
+def _digest(file: IO[bytes]) -> str:
+    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+
+
+def _nameless_file(folder: Path) -> IO[bytes] | None:
+    """Where the system has them, not even `kill -9` leaves a part of a file behind."""
+    if sys.platform == "linux" and os.path.isdir("/proc/self/fd"):
+        with suppress(OSError):
+            return open(os.open(folder, os.O_TMPFILE | os.O_RDWR, 0o666), "r+b")
+    return None
+
+
+def _lock(file: IO[bytes], path: Path) -> None:
+    if sys.platform == "win32":
+        return
+    import fcntl
+
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        is_taken = not os.fstat(file.fileno()).st_nlink  # Its last holder has just removed it.
+    except OSError as error:
+        is_taken = isinstance(error, BlockingIOError)  # Some network disks have no locks.
+    if is_taken:
+        raise UsageError(f"another batch is using {path}; wait for it, or give another -o")
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise UsageError(
+            f"cannot write {path}: {error.strerror}. Mend that, and the same command will resume."
+        ) from None
