@@ -6,7 +6,7 @@ import numpy as np
 
 from kazanpy import device as d
 from kazanpy.compilers import compile_glsl
-from kazanpy.device import render as passes
+from kazanpy.device import rounds as passes
 from kazanpy.device import workspace
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
@@ -176,10 +176,8 @@ def shrink_arena(monkeypatch, size, enough):
     monkeypatch.setattr(workspace, "_spare", [])
     monkeypatch.setattr(workspace, "ARENA_SIZE", workspace.ARENA_START + size)
     monkeypatch.setattr(passes, "ARENA_ENOUGH", workspace.ARENA_START + enough)
-    rounds, original = [], passes.RecordedPass._round
-    monkeypatch.setattr(
-        passes.RecordedPass, "_round", lambda *given: rounds.append(1) or original(*given)
-    )
+    rounds, original = [], passes._Round.draw
+    monkeypatch.setattr(passes._Round, "draw", lambda self: rounds.append(1) or original(self))
     return rounds
 
 

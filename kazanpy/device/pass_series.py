@@ -7,7 +7,8 @@ import numpy as np
 from kazanpy.device.calls import addresses_of
 from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.memory import aligned_zeros
-from kazanpy.device.render import RecordedPass, clipper, common_kernels
+from kazanpy.device.render import RecordedPass, common_kernels
+from kazanpy.device.rounds import clipper
 from kazanpy.device.series import STEP_KERNEL, run_series, series_kernel
 from kazanpy.device.workspace import ARENA_ENOUGH, ARENA_START, borrowed_workspace
 from kazanpy.jit.control import call, return_if

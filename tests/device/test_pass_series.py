@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kazanpy import device as d
-from kazanpy.device import pass_series, render
+from kazanpy.device import pass_series, rounds
 from tests.drawing import ADD, RGBA32, SCREEN, attach, draw, pipeline
 
 PAST_THE_FAR_PLANE = [(-1, -1, 0, 1), (3, -1, 2, 1), (-1, 3, 0, 1)]
@@ -15,7 +15,7 @@ PAST_THE_FAR_PLANE = [(-1, -1, 0, 1), (3, -1, 2, 1), (-1, 3, 0, 1)]
 @pytest.mark.parametrize("obstacle", ["none", "clipper", "arena"])
 def test_each_pass_adds_to_the_one_before(monkeypatch, threads, obstacle):
     monkeypatch.setenv("KAZANPY_THREADS", threads)
-    monkeypatch.setattr(render, "_clippers", {})
+    monkeypatch.setattr(rounds, "_clippers", {})
     if obstacle == "arena":
         monkeypatch.setattr(pass_series, "ARENA_ENOUGH", 0)
     images = [d.Image(RGBA32, 130, 70), d.Image(RGBA32, 9, 200)]

@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from kazanpy import device as d
-from kazanpy.device import render as passes
+from kazanpy.device import rounds as passes
 from kazanpy.device import workspace
 from kazanpy.errors import LimitError
 from kazanpy.raster.records import PENDING_DRAWS, PENDING_TRIANGLES
