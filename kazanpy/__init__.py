@@ -32,7 +32,9 @@ __all__ = [
     "KazanError",
     "LimitError",
     "LinkError",
+    "Model",
     "Pipeline",
+    "Rendering",
     "Scene",
     "SceneError",
     "Shader",
@@ -48,8 +50,10 @@ __all__ = [
     "dispatch",
     "explain",
     "load_functions",
+    "load_model",
     "load_scene",
     "render",
+    "render_frames",
     "transform",
     "use_driver",
 ]
@@ -58,7 +62,9 @@ _HOMES = {
     "Camera": "api.space",
     "Draw": "api.draw",
     "Image": "api.image",
+    "Model": "model.model",
     "Pipeline": "api.pipeline",
+    "Rendering": "model.model",
     "Scene": "scene",
     "Shader": "api.shader",
     "SpirvBuilder": "spirv.builder",
@@ -69,8 +75,10 @@ _HOMES = {
     "dispatch": "api.compute",
     "explain": "debug.explanations",
     "load_functions": "functions",
+    "load_model": "model.model",
     "load_scene": "scene",
     "render": "api.passes",
+    "render_frames": "batch",
     "transform": "api.space",
     "use_driver": "vulkan.loading",
 }
@@ -84,9 +92,11 @@ if TYPE_CHECKING:
     from kazanpy.api.shader import Shader
     from kazanpy.api.space import Camera, transform
     from kazanpy.api.texture import Texture
+    from kazanpy.batch import render_frames
     from kazanpy.debug.checks import check
     from kazanpy.debug.explanations import explain
     from kazanpy.functions import load_functions
+    from kazanpy.model.model import Model, Rendering, load_model
     from kazanpy.scene import Scene, load_scene
     from kazanpy.spirv.assembler import assemble
     from kazanpy.spirv.builder import SpirvBuilder

@@ -4,8 +4,9 @@ import ctypes
 import os
 import threading
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import partial
 from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
@@ -28,8 +29,23 @@ def _usable_cpus() -> set[int]:
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 
 
+_share: ContextVar[int | None] = ContextVar("share", default=None)
+
+
+@contextmanager
+def using_threads(count: int) -> Iterator[None]:
+    """For a caller that is one of several who render at once."""
+    token = _share.set(count)
+    try:
+        yield
+    finally:
+        _share.reset(token)
+
+
 def thread_count() -> int:
-    """KAZANPY_THREADS, or else the number of CPUs that this process may use."""
+    """The caller's share, or KAZANPY_THREADS, or the number of CPUs that this process may use."""
+    if share := _share.get():
+        return share
     setting = os.environ.get("KAZANPY_THREADS", "").strip()
     if not setting:
         return min(len(_usable_cpus()) or os.cpu_count() or 1, MAX_THREADS)

@@ -17,7 +17,7 @@ def turned(assets: Assets, passes: list[Pass], degrees: float) -> tuple[Assets, 
     main = next((each for each in seeing if "camera" not in each.options), seeing[-1]).lens
     assert main is not None
     moved: dict[Lens | None, Lens] = {
-        lens: replace(lens, camera=lens.camera._orbited(degrees, main.camera))
+        lens: replace(lens, camera=lens.camera._orbited(-degrees, main.camera))
         for lens in (*assets.cameras.values(), *(each.lens for each in seeing))
         if lens and lens.camera._is_in_line_with(main.camera)
     }
