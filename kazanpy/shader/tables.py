@@ -4,12 +4,14 @@ To index a constant, compilers copy it to a variable first, often inside the loo
 Such a variable becomes a table that all lanes share, and the copy goes.
 """
 
-from collections import Counter
+from collections import Counter, defaultdict
+from collections.abc import Mapping
 
 from kazanpy.shader.spaces import Packed
+from kazanpy.spirv.dominators import Dominators, branch_edges
 from kazanpy.spirv.grammar import Op, StorageClass
 from kazanpy.spirv.layout import scalar_size
-from kazanpy.spirv.module import Constant
+from kazanpy.spirv.module import Constant, Instruction
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ArrayType, PointerType
 
@@ -42,9 +44,43 @@ def constant_variables(stage: Stage) -> dict[int, Constant]:
         elif each.op not in (Op.Load, Op.AccessChain, Op.InBoundsAccessChain, Op.Variable):
             other_uses.update(roots[id] for id in each.operands if id in roots)
     found = {
-        id: module.constants.get(value) for id, value in contents.items() if not other_uses[id]
+        id: constant
+        for id, value in contents.items()
+        if not other_uses[id] and (constant := module.constants.get(value)) and _is_table(constant)
     }
-    return {id: constant for id, constant in found.items() if constant and _is_table(constant)}
+    stored = {id for id in found if len(module.definitions[id].operands) == 1}  # no initializer
+    early = _read_before_set(stage, roots, stored) if stored else set()
+    return {id: constant for id, constant in found.items() if id not in early}
+
+
+def _read_before_set(stage: Stage, roots: Mapping[int, int], variables: set[int]) -> set[int]:
+    """Those that some path may read while they still hold zeros."""
+    set_by_call: dict[int, set[int]] = {}
+
+    def set_by(instruction: Instruction) -> set[int]:
+        if instruction.op == Op.FunctionCall:
+            return set_by_call.get(instruction.operands[0], set())
+        return variables & {instruction.operands[0]} if instruction.op == Op.Store else set()
+
+    for function in stage.functions:  # callees first
+        first = next(iter(function.blocks.values()))
+        set_by_call[function.id] = set().union(*map(set_by, first.body))
+    early: set[int] = set()
+    unset_on_entry: dict[int, set[int]] = defaultdict(set, {stage.entry.function: set(variables)})
+    for function in reversed(stage.functions):
+        tree = Dominators(branch_edges(stage.module, function))
+        unset_after: dict[int | None, set[int]] = {None: unset_on_entry[function.id]}
+        for label in tree.order:
+            unset = unset_after[label] = set(unset_after[tree.parent.get(label)])
+            for each in function.blocks[label].body:
+                if each.op == Op.Variable:  # it starts afresh at every call
+                    unset |= variables & {each.result}
+                elif each.op == Op.Load and roots.get(each.operands[0]) in unset:
+                    early.add(roots[each.operands[0]])
+                elif each.op == Op.FunctionCall:
+                    unset_on_entry[each.operands[0]] |= unset
+                unset -= set_by(each)
+    return early
 
 
 def _is_table(constant: Constant) -> bool:
