@@ -51,6 +51,13 @@ def test_the_manual():
     assert data[:2].tolist() == [7, 2]
 
 
+def test_a_loop_control_takes_operands():
+    b = kz.SpirvBuilder()
+    with b.entry_point("GLCompute"), b.loop("MaxIterations", 8):
+        b.break_()
+    assert re.search(r"OpLoopMerge .* MaxIterations 8", text(b))
+
+
 def test_types_and_constants_are_interned_and_primitives_are_named():
     b = kz.SpirvBuilder()
     with b.entry_point("GLCompute"):
