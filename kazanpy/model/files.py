@@ -1,0 +1,36 @@
+"""From a path to parts, whatever the format."""
+
+from importlib import import_module
+from pathlib import Path
+
+import numpy as np
+
+from kazanpy.api.arguments import about, choose
+from kazanpy.errors import LimitError, SceneError
+from kazanpy.model.parts import Parts
+from kazanpy.model.references import read_file
+
+READERS = {".glb": "gltf", ".gltf": "gltf", ".obj": "obj", ".ply": "ply", ".stl": "stl"}
+"""Each module has `read(data, path, materials)`, and raises ValueError to say what is wrong."""
+
+
+def read_parts(path: Path, materials: bool) -> Parts:
+    with about(str(path)):
+        reader = import_module(f"kazanpy.model.{choose('the suffix', path.suffix, READERS)}")
+        invalid = f"it is not a valid {path.suffix[1:].upper()} file"
+        try:
+            if (data := read_file(path)).startswith(b"version https://git-lfs"):
+                raise SceneError("it is only a Git LFS pointer; run `git lfs pull`")
+            with np.errstate(all="ignore"):
+                parts: Parts = reader.read(data, path, materials)
+        except MemoryError:
+            raise LimitError("there is not enough memory to read it") from None
+        except KeyError as error:
+            raise SceneError(f"{invalid}: {error} is missing or unknown") from None
+        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:
+            raise SceneError(f"{invalid}: {error}") from None
+        except RecursionError:
+            raise SceneError(f"{invalid}: it is nested too deeply") from None
+        if not any(each.primitive.indices.size for each in parts.placements):
+            raise SceneError("it has no triangles, lines or points")
+    return parts

@@ -1,0 +1,149 @@
+"""Triangles from polygons, and normals from triangles. As in `api.space`, there is no libm."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.api.arguments import Floats
+from kazanpy.api.space import dot, normalize
+from kazanpy.model.limits import MAX_FACES, MAX_POLYGON_CORNERS, check_count
+from kazanpy.model.parts import Indices, Primitive
+
+_CREASE_COSINE = 0.75  # 41 degrees, so that a chamfer of 45 stays sharp.
+_HALF_CREASE_COSINE = 0.9354
+_MOST_FACES_AT_A_CREASE = 32  # The work is quadratic. Past this, the faces stay flat there.
+
+
+def moved(points: NDArray[Any], matrix: Floats) -> Floats:
+    return dot(points[..., None, :], matrix[:3, :3]) + matrix[:3, 3]
+
+
+def determinant(matrices: Floats) -> Floats:
+    """Of the linear parts."""
+    x, y, z = (matrices[..., row, :3] for row in range(3))
+    return dot(x, np.cross(y, z))
+
+
+def cofactors(matrices: Floats) -> Floats:
+    """Matrices that take normals where these take surfaces, though not to unit length."""
+    x, y, z = (matrices[..., row, :3] for row in range(3))
+    rows = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], axis=-2)
+    return np.where(determinant(matrices)[..., None, None] < 0, -rows, rows)
+
+
+def triangulate(points: Floats, sizes: Indices) -> tuple[Indices, Indices]:
+    """Cut polygons, given as all their corners in a row and how many each has.
+
+    Returns triangles as indices of corners, and the polygon that each came from.
+    """
+    sizes = sizes.astype(np.int64)
+    check_count("corners in one polygon", int(sizes.max(initial=0)), MAX_POLYGON_CORNERS)
+    counts = np.maximum(sizes - 2, 0)
+    check_count("triangles", int(counts.sum()), MAX_FACES)
+    starts, firsts = np.cumsum(sizes) - sizes, np.cumsum(counts) - counts
+    polygon = np.repeat(np.arange(len(sizes)), counts)
+    step = np.arange(len(polygon)) - firsts[polygon]
+    triangles = starts[polygon, None] + np.stack([0 * step, step + 1, step + 2], axis=1)
+    if sizes.max(initial=0) > 3:
+        # A fan is right unless one of its triangles faces the other way.
+        areas = _areas(points, triangles)
+        facing = _sums(polygon, areas, len(sizes))
+        for index in np.unique(polygon[dot(areas, facing[polygon]) < 0]):
+            outline = points[starts[index] :][: sizes[index]]
+            ears = _clip_ears(outline, facing[index])
+            triangles[firsts[index] :][: counts[index]] = starts[index] + np.array(ears)
+    return triangles, polygon
+
+
+def _clip_ears(outline: Floats, facing: Floats) -> list[list[int]]:
+    axis = int(np.argmax(np.abs(facing)))
+    x, y = outline[:, (axis + 1) % 3] * np.sign(facing[axis]), outline[:, (axis + 2) % 3]
+
+    def side(a: int, b: int, point: Any) -> Any:
+        return (x[b] - x[a]) * (y[point] - y[a]) - (y[b] - y[a]) * (x[point] - x[a])
+
+    def is_ear(a: int, b: int, c: int) -> bool:
+        if side(a, b, c) <= 0:
+            return bool(side(a, b, c) == 0)
+        rest = np.array(left)
+        within = (side(a, b, rest) > 0) & (side(b, c, rest) > 0) & (side(c, a, rest) >= 0)
+        return not within.any()
+
+    left, ears, at, misses = list(range(len(outline))), [], 0, 0
+    # An outline that crosses itself runs out of ears. The rest is then a fan.
+    while len(left) > 3 and misses < len(left):
+        at %= len(left)
+        ear = [left[at - 1], left[at], left[(at + 1) % len(left)]]
+        if is_ear(*ear):
+            ears.append(ear)
+            del left[at]
+            misses = 0
+        else:
+            at, misses = at + 1, misses + 1
+    return ears + [[left[0], left[at], left[at + 1]] for at in range(1, len(left) - 1)]
+
+
+def _areas(position: NDArray[Any], faces: Indices) -> Floats:
+    """Along each face's normal, and twice as long as its area."""
+    a, b, c = position.astype(np.float64, copy=False)[faces.T]
+    return np.cross(b - a, c - a)
+
+
+def _sums(groups: Indices, vectors: Floats, count: int) -> Floats:
+    return np.stack([np.bincount(groups, column, count) for column in vectors.T], axis=1)
+
+
+def _shared(primitive: Primitive) -> Indices:
+    """A number for each vertex, the same for those that were split only for a uv or a colour."""
+    position = primitive.attributes["position"]
+    if len(primitive.attributes) == 1:
+        return np.arange(len(position))
+    order = np.lexsort(position.T)
+    result = np.zeros(len(position), np.int64)
+    result[order[1:]] = np.cumsum((position[order[1:]] != position[order[:-1]]).any(axis=1))
+    return result
+
+
+def smooth_normals(primitive: Primitive) -> Floats:
+    """One for each vertex, weighted by area, and not of unit length."""
+    shared, faces = _shared(primitive), primitive.indices
+    areas = _areas(primitive.attributes["position"], faces)
+    return _sums(shared[faces].ravel(), np.repeat(areas, 3, axis=0), len(shared))[shared]
+
+
+def with_flat_normals(primitive: Primitive) -> Primitive:
+    faces = primitive.indices
+    attributes = {name: values[faces.ravel()] for name, values in primitive.attributes.items()}
+    normal = np.repeat(normalize(_areas(primitive.attributes["position"], faces)), 3, axis=0)
+    corners = np.arange(faces.size).reshape(-1, 3)
+    return Primitive(attributes | {"normal": normal}, corners, primitive.material)
+
+
+def with_creased_normals(primitive: Primitive) -> Primitive:
+    """Smooth, but for sharp edges, where each corner gets a vertex of its own."""
+    shared, corners = _shared(primitive), primitive.indices.astype(np.int64).ravel()
+    areas = np.repeat(_areas(primitive.attributes["position"], primitive.indices), 3, axis=0)
+    groups, facing = shared[corners], normalize(areas)
+    smooth = normalize(_sums(groups, areas, len(shared)))
+    strays = (dot(facing, smooth[groups]) < _HALF_CREASE_COSINE) & facing.any(axis=1)
+    sharp = np.flatnonzero(np.bincount(groups, strays)[groups])
+    sharp = sharp[np.argsort(groups[sharp], kind="stable")]
+    groups, areas, facing = groups[sharp], areas[sharp], facing[sharp]
+    sums, pairs = (
+        areas.copy(),
+        np.flatnonzero(np.bincount(groups)[groups] <= _MOST_FACES_AT_A_CREASE),
+    )
+    for gap in range(1, _MOST_FACES_AT_A_CREASE):
+        pairs = pairs[pairs + gap < len(groups)]
+        pairs = pairs[groups[pairs] == groups[pairs + gap]]
+        alike = pairs[dot(facing[pairs], facing[pairs + gap]) > _CREASE_COSINE]
+        sums[alike] += areas[alike + gap]
+        sums[alike + gap] += areas[alike]
+    attributes = {
+        name: np.concatenate([values, values[corners[sharp]]])
+        for name, values in primitive.attributes.items()
+    }
+    attributes["normal"] = np.concatenate([smooth[shared], normalize(sums)])
+    corners[sharp] = len(shared) + np.arange(len(sharp))
+    return Primitive(attributes, corners.reshape(-1, 3), primitive.material)

@@ -1,0 +1,164 @@
+"""Meshes that the caller holds: arrays, and trimesh's objects."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from kazanpy.api.arguments import array, brief
+from kazanpy.api.image import Image
+from kazanpy.api.texture import Texture
+from kazanpy.errors import UsageError
+from kazanpy.model.geometry import triangulate
+from kazanpy.model.parts import (
+    Indices,
+    Map,
+    Material,
+    Parts,
+    Placement,
+    Primitive,
+    check_indices,
+    one_object,
+    plain_material,
+    with_alpha,
+)
+
+_TRIMESH_MAPS = {  # Its attribute, and whether that is sRGB.
+    "base": ("baseColorTexture", True),
+    "metallic_roughness": ("metallicRoughnessTexture", False),
+    "normal": ("normalTexture", False),
+    "occlusion": ("occlusionTexture", False),
+    "emissive": ("emissiveTexture", True),
+}
+
+
+def from_arrays(
+    vertices: ArrayLike,
+    faces: ArrayLike | None,
+    normals: ArrayLike | None,
+    colors: ArrayLike | None,
+    uv: ArrayLike | None,
+    texture: ArrayLike | None,
+) -> Parts:
+    if texture is not None and uv is None:
+        raise UsageError("`texture` needs `uv`, with a row for each vertex")
+    primitive = _primitive(vertices, faces, normals, colors, uv)
+    if texture is not None:
+        material = Material(maps={"base": _map(texture, srgb=True)})
+        primitive = replace(primitive, material=material)
+    return one_object("mesh", primitive)
+
+
+def _rows(what: str, value: ArrayLike, *widths: int) -> NDArray[Any]:
+    rows = array(what, value)
+    if rows.ndim != 2 or rows.shape[1] not in widths:
+        shape = " or ".join(f"(count, {width})" for width in widths)
+        raise UsageError(f"`{what}` must have the shape {shape}, not {rows.shape}")
+    return rows
+
+
+def _primitive(
+    vertices: ArrayLike,
+    faces: ArrayLike | None,
+    normals: ArrayLike | None,
+    colors: ArrayLike | None,
+    uv: ArrayLike | None,
+    by_face: bool = False,
+) -> Primitive:
+    given = {"position": ("vertices", vertices, 3), "normal": ("normals", normals, 3)}
+    attributes = {
+        name: _rows(what, value, width).astype(np.float64)
+        for name, (what, value, width) in (given | {"uv0": ("uv", uv, 2)}).items()
+        if value is not None or name == "position"
+    }
+    count = len(attributes["position"])
+    polygons = np.arange(count)[:, None] if faces is None else array("faces", faces)
+    if polygons.ndim != 2 or polygons.dtype.kind not in "iu" or not polygons.shape[1]:
+        raise UsageError(f"`faces` must be rows of whole numbers, not {brief(faces)}")
+    try:
+        check_indices(polygons, count)
+        if colors is not None:
+            tints = with_alpha(_rows("colors", np.atleast_2d(array("colors", colors)), 3, 4))
+            if not ((tints >= 0) & (tints <= 1)).all():
+                raise UsageError("`colors` must be floats from 0 to 1, or whole numbers to 255")
+            if len(tints) == len(polygons) and (by_face or len(tints) not in (1, count)):
+                attributes = {name: each[polygons.ravel()] for name, each in attributes.items()}
+                tints = np.repeat(tints, polygons.shape[1], axis=0)
+                polygons = np.arange(polygons.size).reshape(polygons.shape)
+            attributes["color"] = np.repeat(tints, count, axis=0) if len(tints) == 1 else tints
+        indices: Indices = polygons.astype(np.uint32)
+        if polygons.shape[1] > 3:
+            corners, sizes = indices.ravel(), np.full(len(polygons), polygons.shape[1])
+            indices = corners[triangulate(attributes["position"][corners], sizes)[0]]
+        material = plain_material(attributes.get("color"))
+        return Primitive(attributes, indices, material, smooth=indices.shape[1] == 3)
+    except (ValueError, IndexError) as error:
+        raise UsageError(f"the mesh's arrays do not agree: {error}") from None
+
+
+def _map(picture: Any, srgb: bool) -> Map:
+    if not isinstance(picture, Texture | Image):
+        picture = Image.from_array(picture, format="R8G8B8A8_SRGB" if srgb else "R8G8B8A8_UNORM")
+    return Map(picture if isinstance(picture, Texture) else Texture(picture))
+
+
+def from_trimesh(source: Any) -> Parts:
+    if not hasattr(source, "graph"):
+        return one_object("mesh", _from_geometry(source))
+    primitives = {name: _from_geometry(each) for name, each in source.geometry.items()}
+    parts = Parts([], [])
+    # trimesh's order of nodes changes from run to run.
+    for id, node in enumerate(sorted(source.graph.nodes_geometry, key=str), 1):
+        matrix, name = source.graph[node]
+        parts.placements.append(Placement(primitives[name], np.array(matrix, np.float64), id))
+        parts.names.append(str(node))
+    return parts
+
+
+def _from_geometry(mesh: Any) -> Primitive:
+    if not hasattr(mesh, "vertices") or hasattr(mesh, "entities"):
+        raise UsageError(f"expected trimesh's Trimesh, PointCloud or Scene, not {brief(mesh)}")
+    if not hasattr(mesh, "faces"):
+        return _primitive(
+            mesh.vertices, None, None, mesh.colors if len(mesh.colors) else None, None
+        )
+    visual, uv = mesh.visual, getattr(mesh.visual, "uv", None)
+    colors = getattr(visual, f"{visual.kind}_colors") if visual.kind in ("vertex", "face") else None
+    primitive = _primitive(
+        mesh.vertices,
+        mesh.faces,
+        mesh._cache["vertex_normals"],  # The property would make up missing ones, with libm.
+        colors,
+        None if uv is None else uv[:, :2] * (1, -1) + (0, 1),
+        by_face=visual.kind == "face",
+    )
+    if visual.kind != "texture":
+        return primitive
+    return replace(primitive, material=_from_material(visual.material))
+
+
+def _from_material(given: Any) -> Material:
+    if not hasattr(given, "baseColorFactor"):
+        if getattr(given, "image", None) is not None:
+            return Material(maps={"base": _map(given.image, srgb=True)})
+        return Material(base=tuple(given.main_color / 255))
+
+    def field(name: str, default: Any) -> Any:
+        return default if getattr(given, name) is None else getattr(given, name)
+
+    return Material(
+        base=tuple(np.divide(field("baseColorFactor", [255] * 4), 255)),
+        metallic=field("metallicFactor", 1.0),
+        roughness=field("roughnessFactor", 1.0),
+        emissive=tuple(field("emissiveFactor", (0.0, 0.0, 0.0))),
+        maps={
+            name: _map(getattr(given, attribute), srgb)
+            for name, (attribute, srgb) in _TRIMESH_MAPS.items()
+            if getattr(given, attribute) is not None
+        },
+        alpha_mode=field("alphaMode", "opaque").lower(),
+        alpha_cutoff=field("alphaCutoff", 0.5),
+        double_sided=bool(given.doubleSided),
+        srgb=False,
+    )

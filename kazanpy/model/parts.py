@@ -1,0 +1,102 @@
+"""What every format is read into. It is glTF's picture of a model, with the hierarchy flattened."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.api.arguments import Floats
+from kazanpy.api.texture import Texture
+from kazanpy.model.limits import MAX_VERTICES, check_count
+
+Indices = NDArray[np.integer[Any]]
+
+MAPS = ("base", "metallic_roughness", "normal", "occlusion", "emissive")
+"""In the shader's order."""
+
+
+class Map(NamedTuple):
+    texture: Texture
+    uv_set: int = 0
+    transform: tuple[tuple[float, ...], ...] = ((1.0, 0.0, 0.0), (0.0, 1.0, 0.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Material:
+    """The defaults are for formats that have no materials, and no rule about winding."""
+
+    base: tuple[float, ...] = (1.0, 1.0, 1.0, 1.0)
+    metallic: float = 0.0
+    roughness: float = 0.6
+    emissive: tuple[float, ...] = (0.0, 0.0, 0.0)
+    normal_scale: float = 1.0
+    occlusion_strength: float = 1.0
+    maps: dict[str, Map] = field(default_factory=dict)
+    alpha_mode: Literal["opaque", "mask", "blend"] = "opaque"
+    alpha_cutoff: float = 0.5
+    double_sided: bool = True
+    unlit: bool = False
+    srgb: bool = True
+    """Whether `base` and the vertex colours are encoded. Only glTF's are linear."""
+
+
+CLAY = Material(base=(0.8, 0.8, 0.8, 1.0))
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    attributes: dict[str, NDArray[Any]]
+    """`position`, and any of `normal`, `tangent`, `color` (RGBA), `uv0`, `uv1` and so on."""
+    indices: Indices
+    """A row for each point, line or triangle."""
+    material: Material = CLAY
+    smooth: bool = False
+    """Whether missing normals are to be smooth, and not flat."""
+
+    def __post_init__(self) -> None:
+        count = check_count("vertices", len(self.attributes["position"]), MAX_VERTICES)
+        for name, values in self.attributes.items():
+            if len(values) != count:
+                raise ValueError(f"it has {count} positions, but {len(values)} of `{name}`")
+        check_indices(self.indices, count)
+
+
+class Placement(NamedTuple):
+    primitive: Primitive
+    matrix: Floats
+    id: int
+    """Of the object that it is part of, from 1."""
+
+
+class Parts(NamedTuple):
+    placements: list[Placement]
+    names: list[str]
+    """Of the objects with ids 1, 2 and so on."""
+
+
+def one_object(name: str, *primitives: Primitive) -> Parts:
+    return Parts([Placement(each, np.eye(4), 1) for each in primitives], [name])
+
+
+def check_indices(indices: Indices, count: int) -> None:
+    for index in (indices.min(), indices.max()) if indices.size else ():
+        if not 0 <= index < count:
+            raise ValueError(f"a face names vertex {index}, but there are {count}, counted from 0")
+
+
+def with_alpha(colors: NDArray[Any]) -> NDArray[np.float32]:
+    """Rows of RGB or RGBA as RGBA from 0 to 1. Whole numbers span 0 to 255, or uint16's range."""
+    result = np.ones((len(colors), 4), np.float32)
+    most = 1 if colors.dtype.kind == "f" else 65535 if colors.dtype.str[1:] == "u2" else 255
+    result[:, : colors.shape[1]] = colors / most
+    return result
+
+
+def plain_material(colors: NDArray[np.float32] | None) -> Material:
+    """For a mesh that has at most vertex colours."""
+    if colors is None:
+        return CLAY
+    # Scanners write an alpha of 0 throughout when they mean nothing by it.
+    translucent = colors[:, 3].any() and (colors[:, 3] < 1).any()
+    return Material(alpha_mode="blend" if translucent else "opaque")

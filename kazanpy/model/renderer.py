@@ -1,0 +1,206 @@
+"""The draws of a model. They are made once, and a new view only rewrites two small buffers."""
+
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.api.arguments import Floats
+from kazanpy.api.draw import Draw
+from kazanpy.api.image import Image
+from kazanpy.api.passes import render
+from kazanpy.api.pipeline import Pipeline
+from kazanpy.api.shader import Shader
+from kazanpy.api.space import dot
+from kazanpy.api.texture import Texture
+from kazanpy.model.layout import PLACEMENT, Batch, Layout
+from kazanpy.model.limits import MAX_LIGHTS
+from kazanpy.model.parts import MAPS
+from kazanpy.model.views import View
+
+SHADERS = Path(__file__).with_name("shaders")
+
+_FRAME = np.dtype(  # As in frame.glsl.
+    [
+        ("projection", "f4", (4, 4)),
+        ("backward", "f4", 3),
+        ("orthographic", "f4"),
+        ("up", "f4", 3),
+        ("point_size", "f4"),
+        ("ambient", "f4", 3),
+        ("lit", "f4"),
+        ("background", "f4", 4),
+        ("light_count", "f4", 4),
+        ("lights", "f4", (MAX_LIGHTS, 2, 4)),
+    ]
+)
+_ABSENT = {"normal": [[0.0] * 3], "tangent": [[0.0] * 4], "color": [[1.0] * 4]} | {
+    f"{name}_uv": [[0.0] * 2] for name in MAPS
+}
+_TOPOLOGIES = {1: "point_list", 2: "line_list", 3: "triangle_list"}
+_FAINTEST = 0.5 / 255  # A blended surface with less alpha leaves no depth, as it leaves no colour.
+
+
+class Look(NamedTuple):
+    """What a picture takes besides its view."""
+
+    lights: Floats
+    ambient: tuple[float, ...]
+    lit: bool
+    background: tuple[float, ...]
+    point_size: float
+    samples: int
+
+
+class Geometry(NamedTuple):
+    depth: NDArray[np.float32]
+    normals: NDArray[np.float32]
+    ids: NDArray[np.uint32]
+
+
+@cache
+def _shader(name: str, *switches: str) -> Shader:
+    return Shader(SHADERS / name, constants=dict.fromkeys(switches, True))
+
+
+@cache
+def _pipeline(fragment: Shader, corners: int, cull: str, mirrored: bool, blends: bool) -> Pipeline:
+    return Pipeline(
+        _shader("model.vert"),
+        fragment,
+        topology=_TOPOLOGIES[corners],
+        cull_mode=cull,
+        front_face="clockwise" if mirrored else "counter_clockwise",
+        depth_test=True,
+        depth_write=not blends,
+        depth_compare="greater_or_equal",
+        blend="premultiplied" if blends else None,
+    )
+
+
+@cache
+def _finishing_pipeline() -> Pipeline:
+    return Pipeline(_shader("finish.vert"), _shader("finish.frag"))
+
+
+@cache
+def _blank() -> Texture:
+    return Texture(Image((1, 1)))
+
+
+class _Targets(NamedTuple):
+    premultiplied: Image
+    depth: Image
+    finish: Draw
+
+
+class Renderer:
+    """For one thread at a time."""
+
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._blocks = {
+            "Frame": bytearray(_FRAME.itemsize),
+            "Placements": bytearray(layout.records.tobytes()),
+        }
+        self._frame = np.frombuffer(self._blocks["Frame"], _FRAME)
+        self._placements = np.frombuffer(self._blocks["Placements"], PLACEMENT)
+        self._opaque: list[Draw] = []
+        self._blended: dict[int, list[Draw]] = {}
+        self._geometry: list[Draw] = []
+        self._targets: _Targets | None = None
+        for batch in layout.batches:
+            material = batch.shape.material
+            if material.alpha_mode != "blend":
+                self._opaque.append(self._draw(batch, "color.frag"))
+                continue
+            # The far side of a translucent thing goes under its near side.
+            two_sides = material.double_sided and batch.shape.indices.shape[1] == 3
+            for at in batch.placements:
+                one = batch._replace(placements=range(at, at + 1))
+                culls = ("front", "back") if two_sides else ("back",)
+                self._blended[at] = [self._draw(one, "color.frag", cull) for cull in culls]
+
+    def color(self, view: View, look: Look, timeout: float | None) -> Image:
+        self._aim(view, look)
+        distances = -dot(self._placements["offset"], view.pose[:3, 2])
+        far_first = sorted(self._blended, key=lambda at: -distances[at])
+        draws = self._opaque + [draw for at in far_first for draw in self._blended[at]]
+        premultiplied, depth, finish = self._targets_for(view.size, look.samples)
+        clears: dict[str, Any] = {"clear_color": (0, 0, 0, 0), "clear_depth": 0}
+        render(draws, color=premultiplied, depth=depth, timeout=timeout, **clears)
+        return render(finish, color=Image(view.size, format="R8G8B8A8_SRGB"), timeout=timeout)
+
+    def geometry(self, view: View, look: Look, timeout: float | None) -> Geometry:
+        """With one sample, at each pixel's centre, so that nothing is a mix of two surfaces."""
+        self._aim(view, look)
+        if not self._geometry:
+            self._geometry = [self._draw(each, "geometry.frag") for each in self._layout.batches]
+        images = [Image(view.size, format=each) for each in ("R32G32B32A32_SFLOAT", "R32_UINT")]
+        render(self._geometry, color=images, clear_depth=0, timeout=timeout)
+        surface, ids = map(np.asarray, images)
+        depth = surface[..., 3] * np.float32(self._layout.unit)
+        return Geometry(depth, surface[..., :3].copy(), ids.copy())
+
+    def _aim(self, view: View, look: Look) -> None:
+        layout, frame = self._layout, self._frame
+        self._placements["offset"] = (layout.centres - view.pose[:3, 3]) / layout.unit
+        frame["projection"] = view.projection(layout.sphere, layout.unit).T
+        frame["backward"], frame["orthographic"] = view.pose[:3, 2], view.orthographic
+        frame["up"], frame["point_size"] = view.up, look.point_size
+        frame["ambient"], frame["lit"] = look.ambient, look.lit
+        frame["background"], frame["light_count"] = look.background, len(look.lights)
+        frame["lights"][0, : len(look.lights), :, :3] = look.lights
+
+    def _targets_for(self, size: tuple[int, int], samples: int) -> _Targets:
+        kept = self._targets
+        if not kept or (kept.depth.size, kept.depth.samples) != (size, samples):
+            depth = Image(size, format="D32_SFLOAT", samples=samples)
+            # With 8 bits, dividing by a faint pixel's alpha would leave little of its colour.
+            premultiplied = Image(size, format="R16G16B16A16_UNORM")
+            uniforms = {"Frame": self._blocks["Frame"], "premultiplied": premultiplied}
+            finish = Draw(_finishing_pipeline(), count=3, uniforms=uniforms)
+            self._targets = kept = _Targets(premultiplied, depth, finish)
+        return kept
+
+    def _draw(self, batch: Batch, fragment: str, cull: str | None = None) -> Draw:
+        shape, material, colored = batch.shape, batch.shape.material, fragment == "color.frag"
+        corners, blends = shape.indices.shape[1], material.alpha_mode == "blend"
+        maps = MAPS if colored else MAPS[:1]
+        switches = [f"has_{name}_map" for name in maps if name in material.maps]
+        if material.alpha_mode == "mask" or (blends and not colored):
+            switches.append("has_holes")
+        elif not colored:
+            switches = []
+        cull = cull or ("none" if material.double_sided else "back")
+        shader = _shader(fragment, *switches)
+        absent = {name: value for name, value in _ABSENT.items() if name not in shape.attributes}
+        values = {
+            "base_factor": material.base,
+            "emissive_factor": material.emissive,
+            "metallic_factor": material.metallic,
+            "roughness_factor": material.roughness,
+            "normal_scale": material.normal_scale,
+            "occlusion_strength": material.occlusion_strength,
+            "alpha_cutoff": _FAINTEST if blends else material.alpha_cutoff,
+            "blends": blends,
+            "unlit": material.unlit,
+            "srgb": material.srgb,
+            "triangles": corners == 3,
+        }
+        textures = {
+            f"{name}_map": material.maps[name].texture if name in material.maps else _blank()
+            for name in maps
+        }
+        return Draw(
+            _pipeline(shader, corners, cull, batch.mirrored, blends and colored),
+            shape.attributes,
+            indices=shape.indices.ravel(),
+            instance_attributes=absent,
+            divisors=dict.fromkeys(absent, 0),
+            first_instance=batch.placements.start,
+            instance_count=len(batch.placements),
+            uniforms={**self._blocks, "Material": values, **textures},
+        )
