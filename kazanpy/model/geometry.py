@@ -112,14 +112,6 @@ def smooth_normals(primitive: Primitive) -> Floats:
     return _sums(shared[faces].ravel(), np.repeat(areas, 3, axis=0), len(shared))[shared]
 
 
-def with_flat_normals(primitive: Primitive) -> Primitive:
-    faces = primitive.indices
-    attributes = {name: values[faces.ravel()] for name, values in primitive.attributes.items()}
-    normal = np.repeat(normalize(_areas(primitive.attributes["position"], faces)), 3, axis=0)
-    corners = np.arange(faces.size).reshape(-1, 3)
-    return Primitive(attributes | {"normal": normal}, corners, primitive.material)
-
-
 def with_creased_normals(primitive: Primitive) -> Primitive:
     """Smooth, but for sharp edges, where each corner gets a vertex of its own."""
     shared, corners = _shared(primitive), primitive.indices.astype(np.int64).ravel()

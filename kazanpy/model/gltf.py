@@ -120,7 +120,7 @@ class _Reader:
         return list(dot(world[:, None], each.swapaxes(1, 2)[:, None]))
 
     def _primitives(self, node: Json, mesh: Json) -> list[Primitive]:
-        weights = tuple(map(float, node.get("weights", mesh.get("weights", ()))))
+        weights = tuple(map(float, (mesh | node).get("weights", ())))
         if (key := (node["mesh"], weights)) not in self._meshes:
             drawn = [each for each in mesh["primitives"] if "POSITION" in each["attributes"]]
             self._meshes[key] = [(each, self._primitive(each, weights)) for each in drawn]

@@ -75,7 +75,7 @@ class Materials:
         sine, cosine = map(float, sine_cosine(math.degrees(numbers(change, "rotation", 0)[0])))
         return Map(
             self._texture(self._document.item("textures", use["index"]), srgb),
-            int(change.get("texCoord", use.get("texCoord", 0))),
+            int((use | change).get("texCoord", 0)),
             ((cosine * across, sine * down, u), (-sine * across, cosine * down, v)),
         )
 

@@ -2,6 +2,7 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
@@ -68,7 +69,9 @@ def _shape(primitive: Primitive) -> Shape:
     if primitive.smooth and "normal" not in primitive.attributes:
         primitive = with_creased_normals(primitive)
     given = primitive.attributes
-    attributes = {name: given[name] for name in ("tangent", "color") if name in given}
+    attributes: dict[str, NDArray[Any]] = {
+        name: given[name] for name in ("tangent", "color") if name in given
+    }
     attributes["position"] = (given["position"] - centre) / unit
     if "normal" in given:
         attributes["normal"] = normalize(given["normal"])
@@ -128,7 +131,7 @@ def _batches(placements: list[Placement]) -> tuple[list[Batch], list[Placement]]
 def _measure(batches: list[Batch], matrices: Floats) -> tuple[Floats, Sphere]:
     """The box around every vertex, and the least sphere about its centre."""
 
-    def placed() -> Any:
+    def placed() -> Iterator[Floats]:
         for shape, _, run in batches:
             step = max(_CHUNK // shape.points.shape[1], 1)
             for start in run[::step]:

@@ -66,12 +66,11 @@ def _primitive(
     uv: ArrayLike | None,
     by_face: bool = False,
 ) -> Primitive:
-    given = {"position": ("vertices", vertices, 3), "normal": ("normals", normals, 3)}
-    attributes = {
-        name: _rows(what, value, width).astype(np.float64)
-        for name, (what, value, width) in (given | {"uv0": ("uv", uv, 2)}).items()
-        if value is not None or name == "position"
-    }
+    attributes: dict[str, NDArray[Any]] = {"position": _rows("vertices", vertices, 3).astype(float)}
+    if normals is not None:
+        attributes["normal"] = _rows("normals", normals, 3).astype(float)
+    if uv is not None:
+        attributes["uv0"] = _rows("uv", uv, 2).astype(float)
     count = len(attributes["position"])
     polygons = np.arange(count)[:, None] if faces is None else array("faces", faces)
     if polygons.ndim != 2 or polygons.dtype.kind not in "iu" or not polygons.shape[1]:

@@ -70,7 +70,9 @@ def read(data: bytes, path: Path, materials: bool) -> Parts:
         elif keyword == "mtllib" and materials:
             library.add(rest.strip())
     check_count("vertices", len(rows["v"]), MAX_VERTICES)
-    numbered = {keyword: np.array(each, np.int64) for keyword, each in lines.items()}
+    numbered: dict[str, Indices] = {
+        keyword: np.array(each, np.int64) for keyword, each in lines.items()
+    }
     columns = _columns(rows, lines)
     if not groups:
         cloud = {key: each for key, each in columns.items() if len(each) == len(rows["v"])}
