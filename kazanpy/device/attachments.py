@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kazanpy.device.commands import Attachment, RenderPass
-from kazanpy.device.format_features import is_renderable
+from kazanpy.device.format_features import is_renderable, usual_resolve_mode
 from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.limits import MAX_IMAGE_LAYERS, MAX_IMAGE_SIZE
 from kazanpy.device.resources import ImageView, Surface
@@ -38,10 +38,7 @@ class _Aspect(NamedTuple):
 
     @property
     def resolve_mode(self) -> ResolveMode:
-        averages = self.role == "colour" and not self.format.is_integer
-        mode = self.attachment.resolve_mode or (
-            ResolveMode.AVERAGE if averages else ResolveMode.SAMPLE_ZERO
-        )
+        mode = self.attachment.resolve_mode or usual_resolve_mode(self.format)
         if mode == ResolveMode.AVERAGE and self.format.is_integer:
             raise UsageError(f"the samples of {self.format} cannot be averaged.")
         return mode

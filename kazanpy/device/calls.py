@@ -85,6 +85,12 @@ def addresses_of(rows: NDArray[Any]) -> NDArray[np.int64]:
     return int(rows.ctypes.data) + np.arange(len(rows)) * rows.strides[0]
 
 
+def renumbered(numbers: NDArray[Any]) -> tuple[list[int], NDArray[np.intp]]:
+    """The states that some calls use, and each call's place among just those."""
+    used = np.bincount(numbers) > 0
+    return used.nonzero()[0].tolist(), (used.cumsum() - 1)[numbers]
+
+
 def stretches(*columns: NDArray[Any]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
     """Where each stretch of equal rows starts, and the stretch that each row is in."""
     fresh = np.zeros(len(columns[0]), np.bool_)

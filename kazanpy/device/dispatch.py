@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.addresses import ADDRESS_TABLE
-from kazanpy.device.calls import DISPATCH_CALL, Dispatches, addresses_of
+from kazanpy.device.calls import DISPATCH_CALL, Dispatches, addresses_of, renumbered
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.kernels import lasting_kernel
@@ -54,6 +54,9 @@ def _check_counts(groups: NDArray[Any], base: NDArray[Any]) -> None:
         raise LimitError(f"a dispatch of {counts} workgroups is past {MAX_GROUPS}.")
 
 
+_SHADER_FIELDS = ("kernel", "subgroups", "shared_size", "frame_size")
+
+
 class _Shader(NamedTuple):
     kernel: Kernel
     invocations: int
@@ -62,6 +65,7 @@ class _Shader(NamedTuple):
     takes_turns: bool
 
     def numbers(self) -> tuple[int, ...]:
+        """_SHADER_FIELDS, then invocations. A kernel that is given no frame gives its size."""
         frame_size = self.kernel(*[0] * len(compute.COMPUTE)) if self.takes_turns else 0
         return self.kernel.address, self.subgroups, self.shared_size, frame_size, self.invocations
 
@@ -90,9 +94,8 @@ class RecordedDispatches:
         if self._listener and self._listener.probes.checks:
             states = [replace(each, probes=self._listener.probes) for each in states]
         _check_counts(calls["groups"], calls["base"])
-        used = np.bincount(calls["state"]) > 0
-        self._shaders = [_shader(states[number]) for number in used.nonzero()[0].tolist()]
-        self._numbers = (used.cumsum() - 1)[calls["state"]]
+        used, self._shader_of_call = renumbered(calls["state"])
+        self._shaders = [_shader(states[number]) for number in used]
         self._driver = lasting_kernel(compute.run_workgroups, compute.RUN_WORKGROUPS)
         if len(calls) > 1:
             series_kernel()  # so that it compiles meanwhile
@@ -102,16 +105,14 @@ class RecordedDispatches:
     def link(self) -> None:
         calls = self._command.calls
         self._records = records = np.zeros(len(calls), compute.DISPATCH)
-        *columns, self._invocations = np.array([s.numbers() for s in self._shaders])[
-            self._numbers
-        ].T
-        for name, column in zip(
-            ("kernel", "subgroups", "shared_size", "frame_size"), columns, strict=True
-        ):
+        numbers = np.array([each.numbers() for each in self._shaders])[self._shader_of_call]
+        *columns, self._invocations = numbers.T
+        for name, column in zip(_SHADER_FIELDS, columns, strict=True):
             records[name] = column
         for name in ("descriptors", "push_constants", "base", "groups"):
             records[name] = calls[name]
-        records["addresses"], _ = ADDRESS_TABLE, self._driver.address
+        records["addresses"] = ADDRESS_TABLE
+        _ = self._driver.address
         self._shared_size = -(-int(records["shared_size"].max()) // 64) * 64
         self._frames_size = int((records["frame_size"] * records["subgroups"]).max())
 
@@ -121,6 +122,7 @@ class RecordedDispatches:
 
     def _run_all(self, watch: Watch, receiver: Receiver | None) -> None:
         for start, end in pairwise(self._cuts):
+            # A copy, since threads count in it and a recording may run on several queues at once.
             records = self._records[start:end].view(np.uint8).copy().view(compute.DISPATCH)
             if (indirect := self._command.calls["indirect"][start : start + 1])[0]:
                 from kazanpy.device.spans import words_at
@@ -133,6 +135,8 @@ class RecordedDispatches:
             self._run(records, self._invocations[start:end], watch)
 
     def _run(self, records: NDArray[Any], size: NDArray[Any], watch: Watch) -> None:
+        """`size` has the invocations in a workgroup. A *run* is the workgroups along x that a
+        thread takes at once."""
         groups, threads = records["groups"].astype(np.int64), thread_count()
         run = np.maximum(np.minimum(_RUN_INVOCATIONS // size, groups.prod(1) // (16 * threads)), 1)
         run += -run % np.maximum(LANES // size, 1)  # workgroups that share a vector stay together

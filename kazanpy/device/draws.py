@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from itertools import groupby
-from typing import Any
+from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -14,6 +14,7 @@ from kazanpy.device.calls import (
     Draws,
     DrawState,
     addresses_of,
+    renumbered,
     rows_at,
     stretches,
 )
@@ -56,6 +57,25 @@ def _program(state: DrawState, targets: Targets, batch: int, probes: Probes | No
     )
 
 
+class _Rule(NamedTuple):
+    """What a draw's record takes from its state. The first three are a shape for `restart_runs`."""
+
+    corners: int
+    step: int
+    index_size: int
+    restarts: bool
+    batch_size: int
+    program: int
+    query: int
+
+    @staticmethod
+    def of(state: DrawState, program: Program) -> "_Rule":
+        shape = program.shape.corners, program.shape.step, state.index_size
+        restarts = state.index_size > 0 and state.pipeline.state.primitive_restart
+        query = state.query.address if state.query else 0
+        return _Rule(*shape, restarts, program.batch_size, program.address, query)
+
+
 def _joined(parts: Sequence[Draws]) -> tuple[list[DrawState], NDArray[Any]]:
     """All the calls, and just the states that they use."""
     joined = bytearray().join([part.calls.view(np.uint8).data for part in parts])
@@ -64,9 +84,9 @@ def _joined(parts: Sequence[Draws]) -> tuple[list[DrawState], NDArray[Any]]:
     start = 0
     for part in parts:
         numbers = calls["state"][start : (start := start + len(part.calls))]
-        used = np.bincount(numbers) > 0
-        numbers[:] = (used.cumsum() + (len(states) - 1))[numbers]
-        states += [part.states[number] for number in used.nonzero()[0].tolist()]
+        used, places = renumbered(numbers)
+        numbers[:] = places + len(states)
+        states += [part.states[number] for number in used]
     return states, calls
 
 
@@ -89,17 +109,10 @@ class DrawList:
         self._calls["position"], self._area = np.arange(len(self._calls)), area
         self.programs = [_program(state, targets, largest_batch, probes) for state in self.states]
         """One for each state."""
-        rules = [
-            (
-                *(program.shape.corners, program.shape.step, state.index_size),
-                state.index_size and state.pipeline.state.primitive_restart,
-                *(program.batch_size, program.address, state.query.address if state.query else 0),
-            )
-            for state, program in zip(self.states, self.programs, strict=True)
-        ]
-        self._rules = np.array(rules, np.int64).reshape(-1, 7)
+        rules = list(map(_Rule.of, self.states, self.programs))
+        self._rules = np.array(rules, np.int64).reshape(-1, len(_Rule._fields))
         self._has_indirect = np.count_nonzero(self._calls["indirect"]) > 0
-        self._restarts = np.count_nonzero(self._rules[:, 3]) > 0
+        self._restarts = any(rule.restarts for rule in rules)
         self._keeper = Keeper()
         self._calls["dynamic"] = self._dynamic_addresses()
         reads_buffers = self._has_indirect or self._restarts
@@ -107,6 +120,7 @@ class DrawList:
         """The records, if they are the same at every run."""
 
     def _dynamic_addresses(self) -> NDArray[Any] | int:
+        """Of each call's DYNAMIC record. Most passes have just one, which is kept for the next."""
         calls, area = self._calls, self._area
         uses: dict[DynamicUse, int] = {}
         numbers = []
@@ -142,7 +156,8 @@ class DrawList:
         draws, rules = records[:-1], self._rules[calls["state"]]
         corners, step, index_size, restarts, size, draws["program"], draws["query"] = rules.T
         vertices, instances, first, vertex_offset, draws["first_instance"] = calls["numbers"].T
-        for number in (calls["numbers"][:, :2].view(np.uint64) > MAX_COUNT).nonzero()[0][:1]:
+        counts = calls["numbers"][:, :2].view(np.uint64)  # so that a negative one is too large
+        for number in (counts > MAX_COUNT).nonzero()[0][:1]:
             raise UsageError(
                 f"draw {number} has {vertices[number]} vertices and {instances[number]} instances. "
                 f"Each count must be from 0 to {MAX_COUNT}."
@@ -157,10 +172,8 @@ class DrawList:
             runs, last = restart_runs(rows_at(calls, some), rules[some, :3], watch)
             starts = np.append(0, last[:-1] + 1)
             draws["runs"][some] = keeper.address(runs) + starts * RUN.itemsize
-            draws["run_count"][some], primitives[some] = (
-                last - starts,
-                runs["first_primitive"][last],
-            )
+            draws["run_count"][some] = last - starts
+            primitives[some] = runs["first_primitive"][last]
         per_instance = -(-primitives // size)
         per_batch = np.maximum(size // np.maximum(primitives, 1), 1)
         draws["primitives"], draws["instances"] = primitives, instances

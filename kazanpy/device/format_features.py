@@ -4,6 +4,7 @@ from enum import IntFlag
 from functools import cache
 from typing import NamedTuple
 
+from kazanpy.raster.state import ResolveMode
 from kazanpy.texel.formats import Format, Numeric
 
 
@@ -41,6 +42,11 @@ def is_renderable(format: Format) -> bool:
     """Whether a tile can hold it."""
     fits = format.planes[0].size in (1, 2, 4, 8, 16) and format.channels[0].bits < 64
     return fits and not format.is_compressed
+
+
+def usual_resolve_mode(plane: Format) -> ResolveMode:
+    averages = not (plane.is_integer or plane.has_depth or plane.has_stencil)
+    return ResolveMode.AVERAGE if averages else ResolveMode.SAMPLE_ZERO
 
 
 def _flags(**conditions: bool) -> FormatFeature:

@@ -58,6 +58,7 @@ class PassSeries:
         self._drivers = self._common["run_batches"].address, self._common["run_tiles"].address
 
     def run(self, watch: Watch) -> None:
+        """A pass that the series refuses has drawn nothing yet, and is run alone."""
         done = 0
         while passes := self._passes[done : done + _MOST_PASSES]:
             done += (drawn := self._run(passes, watch))
@@ -80,11 +81,9 @@ class PassSeries:
         own = np.array([(*self._drivers, number) for number in range(threads)], _THREAD)
         with borrowed_workspace() as workspace:
             workers = workspace.prepare(threads, max(each.planes for each in passes))
-            frames["arena"], frames["arena_size"] = (
-                workspace.arena.ctypes.data,
-                len(workspace.arena),
-            )
+            arena = workspace.arena  # each pass has it all, since the one before is done with it
+            frames["arena"], frames["arena_size"] = arena.ctypes.data, len(arena)
             frames["arena_used"] = ARENA_START
             steps = self._addresses * len(passes), addresses_of(frames).repeat(2)
             places = list(zip(workers, addresses_of(own).tolist(), strict=True))
-            return run_series(*steps, places, watch) // 2
+            return run_series(*steps, places, watch) // len(self._phases)

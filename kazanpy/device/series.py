@@ -26,6 +26,7 @@ must be the same on every thread."""
 _STEP = np.dtype(
     [("kernel", ADDRESS), ("data", ADDRESS), ("busy", np.int32), ("refused", np.int32), ("", "V40")]
 )
+"""`busy` counts the threads that are in the step. The padding makes it a cache line long."""
 
 _PATIENCE = 1 << 16
 """How often a thread looks whether the others have left a step, before it takes a nap."""

@@ -1,8 +1,8 @@
 """Runs a fragment shader on two packets at once, with twice the lanes.
 
 A loop that runs until a value is right, like a texture look-up, is one long chain of dependent
-instructions, which leaves most of the CPU idle.
- Two chains side by side take little longer than one.
+instructions, which leaves most of the CPU idle. Two chains side by side take little longer than
+one.
 """
 
 from collections.abc import Callable

@@ -1,8 +1,8 @@
 """Shaded vertices in the arena.
 
 A vertex is some *rows* of four 32-bit words. Row 0 is its place on the screen, the last its clip
-position, and those between hold its `Varyings`. Sixteen vertices form
-a group, stored a row at a time, so that finding coverage touches no memory but row 0's.
+position, and those between hold its `Varyings`. Sixteen vertices form a group, stored a row at a
+time, so that finding coverage touches no memory but row 0's.
 """
 
 from collections.abc import Sequence

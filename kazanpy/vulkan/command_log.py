@@ -16,8 +16,10 @@ from kazanpy.jit.memory import ADDRESS
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 
 FIRST_CAPACITY = 64
+"""Of a list. Only Python makes one larger."""
 
 _MOST_NATIVE = 40
+"""Room for the commands that have native twins."""
 
 SLOTS = 32
 """Of sets at one bind point, and of vertex buffers."""
@@ -61,8 +63,8 @@ LIST = np.dtype([("address", ADDRESS), ("count", np.int32), ("capacity", np.int3
 
 LOG = np.dtype(
     [
-        ("loader", np.int64),
-        ("in_python", ADDRESS),
+        ("loader", np.int64),  # the word that the loader owns
+        ("in_python", ADDRESS),  # IN_PYTHON
         ("changes", LIST),
         ("calls", LIST),
         ("in_pass", np.int64),
@@ -80,6 +82,8 @@ _call = struct.Struct("2i6I4Q").pack
 
 
 class _List:
+    """Python's side of a LIST, which native code also appends to."""
+
     def __init__(self, header: NDArray[Any], dtype: np.dtype[Any]) -> None:
         self._header, self._dtype = header, dtype
         # A memoryview is several times quicker to index than an array.

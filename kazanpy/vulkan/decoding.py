@@ -129,7 +129,7 @@ class _DrawReader(_Reader):
         """Gives each call's index size."""
         indexed = self._field("kind") == Call.INDEXED
         sizes = np.zeros(len(indexed), np.int64)
-        if np.count_nonzero(indexed):
+        if np.count_nonzero(indexed):  # the other calls see no buffer, whatever is bound
             bound = self._history[Slot.INDEX_BUFFER] * indexed[:, None]
             for type, size in _INDEX_SIZES.items():
                 sizes[(bound[:, 2] == type) & (bound[:, 0] != 0)] = size
@@ -161,6 +161,7 @@ class _DrawReader(_Reader):
     def _read_viewports(
         self, pipelines: Sequence[GraphicsPipeline], states: Sequence[DrawState]
     ) -> None:
+        """Each call's first viewport and scissor: the logged one if that is dynamic."""
         numbers, scissors = self._calls["state"], self._history[Slot.SCISSOR].view(np.int32)
         logged = {
             "viewport": self._history[Slot.VIEWPORT].view(np.float32),

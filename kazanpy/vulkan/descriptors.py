@@ -11,8 +11,7 @@ from kazanpy.errors import UsageError
 from kazanpy.spirv.resources import DescriptorKind as Kind
 from kazanpy.vulkan.entry import Partly, command
 from kazanpy.vulkan.logical import Device
-from kazanpy.vulkan.memory import Wrapper
-from kazanpy.vulkan.objects import OBJECTS, Object
+from kazanpy.vulkan.objects import OBJECTS, Object, Wrapper
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.set_contents import (
     DYNAMIC,

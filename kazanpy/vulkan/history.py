@@ -50,7 +50,7 @@ class Ranges(NamedTuple):
 
 
 def ranges_of(values: NDArray[Any], keeper: Keeper) -> Ranges:
-    """From rows of a handle, an offset and perhaps a size."""
+    """From rows of a handle, an offset and perhaps a size. VK_WHOLE_SIZE reads as -1."""
     buffers, numbers = objects_of(values[:, 0], lambda buffer: buffer.bytes)
     whole = [(0, 0) if each is None else (each.address, each.size) for each in keeper.keep(buffers)]
     addresses, sizes = np.array(whole, np.int64)[numbers].T
@@ -79,6 +79,7 @@ class History:
         if slot not in self.changed:
             return np.full(len(self._times), -1)
         places = (self.slots == slot).nonzero()[0]
+        # A call before the first change finds place -1, which is the one appended.
         seen: NDArray[np.intp] = np.append(places, -1)[places.searchsorted(self._times) - 1]
         return seen
 

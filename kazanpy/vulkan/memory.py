@@ -98,13 +98,6 @@ class Image(Object):
         return self._bound
 
 
-class Wrapper(Object):
-    """An object that is just one value, such as a module."""
-
-    def __init__(self, inner: Any) -> None:
-        self.inner = inner
-
-
 @command
 def allocate_memory(device: Device, info: Struct) -> Memory:
     return Memory(info.allocation_size)

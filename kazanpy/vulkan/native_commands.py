@@ -1,6 +1,6 @@
 """The commonest commands, as native code that appends to the log and never enters Python.
 
-Each has a twin in `drawing`, which it falls back on if the log is full or an argument is unusual.
+Each has a twin in Python, which it falls back on if the log is full or an argument is unusual.
 Handles are only copied here. They are looked up, and all is checked, when the log is read.
 """
 

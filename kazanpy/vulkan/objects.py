@@ -56,6 +56,13 @@ class Object:
             OBJECTS.pop(self._handle, None)
 
 
+class Wrapper(Object):
+    """An object that is just one value, such as a module."""
+
+    def __init__(self, inner: Any) -> None:
+        self.inner = inner
+
+
 class Dispatchable(Object):
     """Its handle points at a word that the loader owns."""
 

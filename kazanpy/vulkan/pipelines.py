@@ -13,8 +13,7 @@ from kazanpy.spirv.stage import Stage
 from kazanpy.vulkan import identity
 from kazanpy.vulkan.entry import Partly, command, report
 from kazanpy.vulkan.logical import Device, timestamp
-from kazanpy.vulkan.memory import Wrapper
-from kazanpy.vulkan.objects import Object
+from kazanpy.vulkan.objects import Object, Wrapper
 from kazanpy.vulkan.pipeline_state import Settings, dynamic_names, dynamic_state, static_settings
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.structs import Struct
@@ -44,10 +43,8 @@ class GraphicsPipeline(Object):
 
     def resolve(self, dynamic: Settings) -> Resolved:
         """A pipeline is mostly bound again with the dynamic state that it had the last time."""
-        given, latest = (
-            {name: dynamic[name] for name in self.dynamic & dynamic.keys()},
-            self._latest,
-        )
+        given = {name: dynamic[name] for name in self.dynamic & dynamic.keys()}
+        latest = self._latest  # read once, since other threads may replace it
         if latest is None or latest[0] != given:
             settings = self.settings | given
             strides, samples = settings.get("strides", {}), settings.get("samples", 1)

@@ -30,6 +30,7 @@ from kazanpy.texel.addressing import FRACTION_BITS, MAX_TEXEL_OFFSET
 from kazanpy.texel.detail import MAX_LOD_BIAS
 from kazanpy.texel.state import MAX_ANISOTROPY
 from kazanpy.vulkan import identity
+from kazanpy.vulkan.command_log import SLOTS
 from kazanpy.vulkan.descriptors import MAX_INLINE_BYTES, MAX_SET_DESCRIPTORS
 from kazanpy.vulkan.registry import vk
 
@@ -111,7 +112,7 @@ _DESCRIPTORS = {
     ),
     "maxUpdateAfterBindDescriptorsInAllPools": _UNCOUNTED,
     "maxPerSetDescriptors": MAX_SET_DESCRIPTORS,
-    "maxBoundDescriptorSets": 32,  # any number works, but programs and layers size arrays by it
+    "maxBoundDescriptorSets": SLOTS,
     "maxInlineUniformBlockSize": MAX_INLINE_BYTES,
     "maxInlineUniformTotalSize": _UNCOUNTED,
     "maxPushConstantsSize": PUSH_CONSTANT_SIZE,

@@ -63,29 +63,42 @@ def _pattern(stages: Sequence[Stage], sets: Mapping[int, Contents]) -> Pattern:
     return Pattern(tuple(bound), np.array(starts), variants, found[0], found[1:])
 
 
+def _first_offsets(
+    history: History, binds: NDArray[np.intp], wanted: NDArray[np.intp]
+) -> NDArray[np.intp]:
+    """For each change that binds a set, the change that holds its first dynamic offset. A command
+    logs all its offsets and then its sets, each of which takes as many as it wants."""
+    _, place, given = history.values[binds].T
+    taken = wanted.cumsum() - wanted
+    taken -= taken[np.arange(len(binds)) - place]  # by the earlier sets of the same command
+    if np.count_nonzero(taken + wanted > given):
+        raise UsageError("descriptor sets are bound with too few dynamic offsets.")
+    firsts: NDArray[np.intp] = binds - place - given + taken
+    return firsts
+
+
 class BoundSets:
     """At one bind point. Arrays have a row for each call, and a column for each set number."""
 
     def __init__(self, history: History, point: int, keeper: Keeper) -> None:
         first = Slot.SET + point * SLOTS
         self._numbers = [n for n in range(SLOTS) if first + n in history.changed] or [0]
-        self._keeper, self._values = keeper, history.values[:, 0]
-        binds = ((history.slots >= first) & (history.slots < first + SLOTS)).nonzero()[0]
-        binds = np.concatenate([binds, [-1]])
-        handles, place, offset_count = history.values[binds].T
-        found, held = objects_of(handles, lambda each: each.contents())
+        self._keeper, self._logged_offsets = keeper, history.values[:, 0]
+        is_bind = (history.slots >= first) & (history.slots < first + SLOTS)
+        binds = np.append(is_bind.nonzero()[0], -1)  # the last stands for a set never bound
+        found, held = objects_of(history.values[binds, 0], lambda each: each.contents())
         self._contents: list[Contents] = keeper.keep([each or NO_CONTENTS for each in found])
+        wanted = np.array([len(each.arrangement.dynamic) for each in self._contents])[held]
 
-        taken = np.array([len(each.arrangement.dynamic) for each in self._contents])[held]
-        before = taken.cumsum() - taken
-        before -= before[np.arange(len(binds)) - place]
-        if np.count_nonzero(before + taken > offset_count):
-            raise UsageError("descriptor sets are bound with too few dynamic offsets.")
         of_change = np.zeros((2, len(history.values)), np.intp)
-        of_change[:, binds] = held, binds - place - offset_count + before
+        of_change[:, binds] = held, _first_offsets(history, binds, wanted)
         latest = np.array([history.latest(first + number) for number in self._numbers]).T
-        self._held, self._first_offsets = of_change[0][latest], of_change[1][latest]
+        self._held = of_change[0][latest]
+        """Places among `_contents`."""
+        self._first_offsets = of_change[1][latest]
+        """Places among the log's changes."""
 
+        # Every set's entries end to end, and where each set's start.
         entries = [each.entries for each in self._contents]
         self._entries = np.frombuffer(b"".join(entries), np.int64).reshape(-1, 3)
         lengths = np.fromiter(map(len, entries), np.intp) // self._entries.strides[0]
@@ -107,11 +120,12 @@ class BoundSets:
         """For each of some calls, the address of each stage's table."""
         columns, places, dynamic = pattern.sources
         moved, held = (dynamic >= 0).nonzero()[0], self._held[rows]
-        offsets = self._values[self._first_offsets[rows][:, columns[moved]] + dynamic[moved]]
-        starts, stretch = stretches(held, offsets)
+        changes = self._first_offsets[rows][:, columns[moved]] + dynamic[moved]
+        offsets = self._logged_offsets[changes]
+        starts, stretch = stretches(held, offsets)  # calls that bind nothing new share a table
         entries = self._entries.take(self._starts[held[starts]][:, columns] + places, axis=0)
         addresses, sizes, room = entries[..., 0], entries[..., 1], entries[..., 2]
-        if len(moved):
+        if len(moved):  # whatever its offset, a range stays inside its buffer
             offsets = np.minimum(offsets[starts], room[:, moved])
             addresses[:, moved] += offsets
             sizes[:, moved] = np.minimum(sizes[:, moved], room[:, moved] - offsets)

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device import transfers
-from kazanpy.device.format_features import FormatFeature, format_features
+from kazanpy.device.format_features import FormatFeature, format_features, usual_resolve_mode
 from kazanpy.device.memory import Keeper
 from kazanpy.device.resources import Image
 from kazanpy.device.transfers import Aspect, Subresource, Triple
@@ -208,8 +208,7 @@ def resolve_image(command: transfers.ResolveImage) -> Iterator[Move | Resample]:
                     f"{old.image!r} has {samples} samples and {new.image!r} has "
                     f"{new.image.samples}, but a resolve goes from several to one in one format."
                 )
-            averages = aspect_of(format) == Aspect.COLOR and not format.is_integer
-            mode = command.mode or (ResolveMode.AVERAGE if averages else ResolveMode.SAMPLE_ZERO)
+            mode = command.mode or usual_resolve_mode(format)
             if mode == ResolveMode.SAMPLE_ZERO:
                 yield Move(source[:, :1], target)
                 continue
