@@ -1,14 +1,11 @@
 """A batch's files: numbered pictures, or an animation and the stills that wait to become it."""
 
-import hashlib
 import os
-import pickle
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path, PurePath
-from types import SimpleNamespace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,21 +21,6 @@ MAX_FRAMES = 100_000
 
 DEFAULT_FPS = 25.0
 _DIGITS = 4
-
-
-def fingerprint(subject: object) -> str:
-    """A digest of a scene or model as it was loaded, so of every file that it draws on."""
-
-    class Pickler(pickle.Pickler):
-        def persistent_id(self, value: object) -> bytes | None:
-            """Neither the way to a file counts, nor whether equal strings are one object."""
-            if isinstance(value, PurePath):
-                return b""
-            return value.encode(errors="surrogatepass") if type(value) is str else None
-
-    digest = hashlib.sha256()
-    Pickler(SimpleNamespace(write=digest.update), protocol=4).dump(subject)
-    return digest.hexdigest()
 
 
 def encode(still: Callable[[NDArray[np.uint8]], bytes], result: Any) -> bytes:

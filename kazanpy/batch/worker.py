@@ -42,7 +42,9 @@ class Job:
         if workers is None:
             workers = 1 if os.environ.get("KAZANPY_THREADS", "").strip() else thread_count()
         with using_threads(max(thread_count() // workers, 1)):
-            return self.render(keywords)
+            result = self.render(keywords)
+            getattr(result, "depth", None)  # A model draws it when first asked: make that here.
+            return result
 
 
 @dataclass(frozen=True)

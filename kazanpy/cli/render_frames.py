@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from kazanpy.batch import frames
-from kazanpy.batch.output import Layout, encode, fingerprint, open_output
+from kazanpy.batch.fingerprints import fingerprint
+from kazanpy.batch.output import Layout, encode, open_output
 from kazanpy.batch.worker import Job, build
 from kazanpy.cli import subjects
 from kazanpy.cli.status import TERMINATED
