@@ -5,8 +5,8 @@ import errno
 import io
 import os
 import re
-import unicodedata
 import stat
+import unicodedata
 from pathlib import Path
 from typing import BinaryIO
 
@@ -56,6 +56,7 @@ def _drained(path: Path, limit: int) -> BinaryIO:
     if not data.tell():
         raise OSError(errno.EINVAL, "it is a pipe that nothing writes to")
     return data
+
 
 UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
 

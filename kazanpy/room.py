@@ -1,7 +1,9 @@
 """How much memory there is, for work that would not survive finding out by itself."""
 
+import math
 import mmap
 import os
+import sys
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache, wraps
@@ -36,9 +38,20 @@ def require_room(size: int, purpose: str) -> None:
 
 
 @cache
+def memory_cap() -> float:
+    """What `ulimit -v` and `ulimit -d` allowed this process when it first asked."""
+    if sys.platform == "win32":
+        return math.inf
+    import resource
+
+    caps = (resource.getrlimit(kind)[0] for kind in (resource.RLIMIT_AS, resource.RLIMIT_DATA))
+    return min((cap for cap in caps if cap != resource.RLIM_INFINITY), default=math.inf)
+
+
+@cache
 def installed_memory() -> float:
     """The machine's, or its container's. Linux grants more, and kills the process that uses it."""
-    sizes = [float("inf")]
+    sizes = [math.inf]
     if hasattr(os, "sysconf"):
         sizes.append(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE)
     for path in _CONTAINER_LIMITS:
@@ -55,7 +68,7 @@ def within_memory(function: Callable[P, T]) -> Callable[P, T]:
         try:
             return function(*arguments, **options)
         except MemoryError as error:
-            detail = f" ({error})" if error.args or str(error) else ""
+            detail = f" ({error})" if str(error) else ""
         # Out here the error has let go of its frames, and so of their arrays.
         raise LimitError(f"out of memory{detail}. Free some, or use smaller sizes.")
 

@@ -10,7 +10,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.errors import KazanError, UsageError
+from kazanpy.device.limits import MAX_BUFFER_SIZE, check_total
+from kazanpy.errors import KazanError, LimitError, UsageError
 
 T = TypeVar("T")
 E = TypeVar("E", bound=Enum)
@@ -55,17 +56,20 @@ def brief(value: object) -> str:
 
 def choose(what: str, value: object, options: Mapping[str, T], prefix: str = "") -> T:
     """An option by name, in any case, with or without Vulkan's prefix (a regular expression)."""
-    name = re.sub(f"^(?:{prefix})|_BIT$", "", str(value).upper().replace("-", "_"))
+    name = re.sub(f"^(?:{prefix})|_(?:BIT|EXT|KHR)$", "", str(value).upper().replace("-", "_"))
     for known, option in options.items():
         if isinstance(value, str) and known.upper() == name:
             return option
     raise UsageError(f"`{what}` cannot be {brief(value)}. {suggest(name, options)}")
 
 
-def enum(what: str, value: object, kind: type[E]) -> E:
+def vulkan_prefix(kind: type[Enum]) -> str:
     words = re.sub("(?<=[a-z])(?=[A-Z])", "_", kind.__name__).upper()
-    prefix = _VULKAN_PREFIXES.get(kind.__name__, f"VK_{words}_")
-    return choose(what, value, {member.name.lower(): member for member in kind}, prefix)
+    return _VULKAN_PREFIXES.get(kind.__name__, f"VK_{words}_")
+
+
+def enum(what: str, value: object, kind: type[E]) -> E:
+    return choose(what, value, {each.name.lower(): each for each in kind}, vulkan_prefix(kind))
 
 
 def boolean(what: str, value: object) -> bool:
@@ -75,6 +79,8 @@ def boolean(what: str, value: object) -> bool:
 
 
 def integer(what: str, value: object, low: int = 0, high: int = 2**31 - 1) -> int:
+    if isinstance(value, float | np.floating) and float(value).is_integer():
+        value = int(value)
     if isinstance(value, bool) or not isinstance(value, numbers.Integral):
         raise UsageError(f"`{what}` must be a whole number, not {brief(value)}")
     if not low <= int(value) <= high:
@@ -96,7 +102,24 @@ def array(what: str, value: object) -> NDArray[Any]:
         raise UsageError(f"`{what}` has rows of unequal length: {brief(value)}") from None
     if result.dtype.kind not in "biuf":
         raise UsageError(f"`{what}` must be numbers, not {brief(value)}")
+    if result.nbytes > MAX_BUFFER_SIZE:  # a broadcast array takes no memory until it is copied
+        check_total(f"`{what}`", result.nbytes)
     return result
+
+
+def buffer_array(what: str, value: object) -> NDArray[Any]:
+    """An `array` that will be copied to a buffer, with wider numbers narrowed to 32 bits."""
+    result = array(what, value)
+    if (size := result.size * min(result.itemsize, 4)) > MAX_BUFFER_SIZE:
+        raise LimitError(f"`{what}` takes {size:,} bytes; the limit is {MAX_BUFFER_SIZE:,}")
+    return result
+
+
+def whole(values: NDArray[Any]) -> NDArray[Any]:
+    """Floats as integers, if all are whole."""
+    if values.dtype.kind == "f" and (np.abs(values) < np.float64(2**53)).all():
+        return values if (values % 1).any() else values.astype(np.int64)
+    return values
 
 
 def number(what: str, value: object) -> float:

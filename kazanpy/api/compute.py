@@ -19,8 +19,10 @@ from kazanpy.compilers.stored import fingerprint
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.pipeline import ComputePipeline
 from kazanpy.errors import UsageError
+from kazanpy.room import within_memory
 
 
+@within_memory
 def dispatch(
     shader: Shader | str | os.PathLike[str] | bytes,
     groups: int | Sequence[int] | NDArray[np.integer] = 1,

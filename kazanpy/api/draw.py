@@ -17,6 +17,7 @@ from kazanpy.device import commands
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
 from kazanpy.raster.state import Rect, Viewport
+from kazanpy.room import within_memory
 
 
 class Draw:
@@ -26,6 +27,7 @@ class Draw:
     `uniforms` maps block members, blocks and textures, by name or binding, to values.
     """
 
+    @within_memory
     def __init__(
         self,
         pipeline: Pipeline,
@@ -62,7 +64,8 @@ class Draw:
         if indices is not None:
             valid = range(2**32)
             if vertices.vertex_count is not None and indirect is None:
-                valid = range(max(-vertex_offset, 0), vertices.vertex_count - vertex_offset)
+                offset = self._vertex_offset
+                valid = range(max(-offset, 0), vertices.vertex_count - offset)
             self._indices = bind_indices(indices, valid, pipeline._state.primitive_restart)
         elif vertex_offset:
             raise UsageError("`vertex_offset` is added to `indices`; with none, use `first`")

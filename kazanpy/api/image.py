@@ -4,7 +4,7 @@ import copy
 import os
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
@@ -13,9 +13,32 @@ from kazanpy.api import arguments, transfers, views
 from kazanpy.device import resources, submit
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
+from kazanpy.room import within_memory
 from kazanpy.texel.formats import find_format
 
+Layout = TypeVar("Layout", bound=resources.ImageLayout)
+
 DEFAULT_FORMAT = "R8G8B8A8_UNORM"
+
+
+def laid_out(
+    kind: type[Layout],
+    size: Sequence[int],
+    format: str = DEFAULT_FORMAT,
+    mipmaps: bool = False,
+    layers: int = 1,
+    samples: int = 1,
+) -> Layout:
+    """The device's image for these arguments, or just its layout."""
+    axes = 3 if arguments.array("size", size).shape == (3,) else 2
+    extent = arguments.integers("size", size, axes, low=1)
+    return kind(
+        find_format(format),
+        *extent,
+        levels=resources.full_level_count(*extent) if arguments.boolean("mipmaps", mipmaps) else 1,
+        layers=arguments.integer("layers", layers, 1),
+        samples=arguments.integer("samples", samples, 1),
+    )
 
 
 class Image:
@@ -34,22 +57,13 @@ class Image:
         layers: int = 1,
         samples: int = 1,
     ) -> None:
-        axes = 3 if arguments.array("size", size).shape == (3,) else 2
-        extent = arguments.integers("size", size, axes, low=1)
-        self._image = resources.Image(
-            find_format(format),
-            *extent,
-            levels=resources.full_level_count(*extent)
-            if arguments.boolean("mipmaps", mipmaps)
-            else 1,
-            layers=arguments.integer("layers", layers, 1),
-            samples=arguments.integer("samples", samples, 1),
-        )
+        self._image = laid_out(resources.Image, size, format, mipmaps, layers, samples)
         self._look_through(self._image.view())
         if self._image.format.has_depth:
             self.clear(1.0)
 
     @classmethod
+    @within_memory
     def from_array(
         cls, pixels: ArrayLike, *, format: str | None = None, mipmaps: bool = True
     ) -> Self:
@@ -61,7 +75,7 @@ class Image:
             pixels = pixels_of(pixels)  # type: ignore[arg-type]
         values = arguments.array("pixels", pixels)
         if values.ndim == 2:
-            values = np.repeat(values[..., None], 3, axis=2)
+            values = np.broadcast_to(values[..., None], (*values.shape, 3))
         if values.ndim not in (3, 4) or not 1 <= values.shape[-1] <= 4:
             raise UsageError(f"pixels must be (height, width, 1 to 4 channels), not {values.shape}")
         format = format or (DEFAULT_FORMAT if values.itemsize == 1 else "R32G32B32A32_SFLOAT")
@@ -72,6 +86,7 @@ class Image:
         return image
 
     @classmethod
+    @within_memory
     def open(
         cls, path: str | os.PathLike[str], *, format: str | None = None, mipmaps: bool = True
     ) -> Self:
@@ -79,7 +94,8 @@ class Image:
         from kazanpy.api.image_files import read_blocks, read_pixels
 
         if format is None or not find_format(format).is_compressed:
-            return cls.from_array(read_pixels(Path(path)), format=format, mipmaps=mipmaps)
+            pixels = read_pixels(Path(path), shrink=True)
+            return cls.from_array(pixels, format=format, mipmaps=mipmaps)
         size, levels = read_blocks(Path(path), find_format(format))
         levels = levels if arguments.boolean("mipmaps", mipmaps) else levels[:1]
         image = cls._of(resources.Image(format, *size, levels=len(levels)).view())
@@ -114,6 +130,7 @@ class Image:
         """An image on the same memory. `level` and `layer` are one index, or (first, count)."""
         return Image._of(views.narrowed(self._sampled, level, layer, format))
 
+    @within_memory
     def write(self, pixels: ArrayLike | bytes) -> None:
         """Fill the first level, from (height, width, channels) with layers or depth in front.
 
@@ -155,10 +172,12 @@ class Image:
             )
         )
 
+    @within_memory
     def generate_mipmaps(self) -> None:
         """Bring the smaller levels up to date, after drawing or writing to the image."""
         views.generate_mipmaps(self._sampled)
 
+    @within_memory
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write 8-bit RGBA, as PNG or whatever else the suffix says. Depth is saved as grey, and
         layers or slices one below another."""

@@ -1,9 +1,10 @@
 """Image files, through Pillow."""
 
 import io
+import threading
 import warnings
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 import PIL.Image
@@ -12,22 +13,35 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import suggest
 from kazanpy.device.limits import MAX_IMAGE_SIZE
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.files import open_file, read_file
+from kazanpy.forks import delaying_forks
 from kazanpy.texel.formats import Format
+
+MAX_FILE_BYTES = 2 << 30
+
+_filtering = threading.Lock()
+"""The filters on warnings are the whole process's."""
 
 _WITHOUT_ALPHA = {"JPEG", "PPM", "PDF", "EPS", "PCX"}
 
 
-def read_pixels(path: Path) -> NDArray[Any]:
+def _opened(file: BinaryIO, formats: list[str] | None = None) -> "PIL.ImageFile.ImageFile":
+    too_large = PIL.Image.DecompressionBombWarning
+    with delaying_forks(), _filtering, warnings.catch_warnings(action="ignore", category=too_large):
+        return PIL.Image.open(file, formats=formats)
+
+
+def read_pixels(path: Path, shrink: bool = False, data: bytes | None = None) -> NDArray[Any]:
+    """With `shrink`, a picture that is too large for the device is scaled down, not refused.
+    With `data`, `path` only names it in messages."""
     from PIL.ImageOps import exif_transpose
 
     try:
-        with (
-            warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning),
-            PIL.Image.open(path) as picture,
-        ):
-            if max(picture.size) > MAX_IMAGE_SIZE:
+        file = open_file(path, MAX_FILE_BYTES, "an image") if data is None else io.BytesIO(data)
+        with file, _opened(file) as picture:
+            if max(picture.size) > MAX_IMAGE_SIZE and not shrink:
                 raise LimitError(f"{path} is over {MAX_IMAGE_SIZE} pixels across; scale it down")
-            return pixels_of(exif_transpose(picture))
+            pixels = pixels_of(exif_transpose(picture))
     except PIL.Image.DecompressionBombError:
         raise LimitError(f"{path} has more pixels than Pillow will open; scale it down") from None
     except PIL.UnidentifiedImageError:
@@ -35,13 +49,31 @@ def read_pixels(path: Path) -> NDArray[Any]:
     except (OSError, ValueError, SyntaxError, EOFError) as error:
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read {path}: {reason}") from None
+    return _shrunk(pixels, path) if max(pixels.shape) > MAX_IMAGE_SIZE else pixels
+
+
+def _shrunk(pixels: NDArray[Any], path: Path) -> NDArray[Any]:
+    """Averaged a channel at a time, since a texture's alpha need not mean opacity."""
+    height, width = pixels.shape[:2]
+    across, down = (max(n * MAX_IMAGE_SIZE // max(width, height), 1) for n in (width, height))
+    warnings.warn(
+        f"{path} is {width}x{height}, over the limit of {MAX_IMAGE_SIZE} pixels across, "
+        f"so it is scaled to {across}x{down}.",
+        stacklevel=4,
+    )
+    result = np.empty((down, across, *pixels.shape[2:]), pixels.dtype)
+    for channel in np.ndindex(pixels.shape[2:]):
+        plane = PIL.Image.fromarray(pixels[..., *channel].astype(np.float32))
+        small = np.asarray(plane.resize((across, down), PIL.Image.Resampling.BOX))
+        result[..., *channel] = small if pixels.dtype.kind == "f" else np.rint(small)
+    return result
 
 
 def read_blocks(path: Path, format: Format) -> tuple[tuple[int, int], list[bytes]]:
     """The size of a DDS file's picture, and the compressed blocks of each level."""
     try:
-        data = path.read_bytes()
-        with PIL.Image.open(io.BytesIO(data), formats=["DDS"]) as picture:
+        data = read_file(path, MAX_FILE_BYTES, "an image")
+        with _opened(io.BytesIO(data), ["DDS"]) as picture:
             size, (decoder, _, _, settings) = picture.size, picture.tile[0]
     except (OSError, ValueError, NotImplementedError, PIL.Image.DecompressionBombError) as error:
         reason = getattr(error, "strerror", None) or "it is not a DDS file that Pillow can open"

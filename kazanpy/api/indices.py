@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kazanpy.api.arguments import array
+from kazanpy.api.arguments import buffer_array, whole
 from kazanpy.device.commands import IndexBuffer, Indirect
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
@@ -10,7 +10,7 @@ from kazanpy.errors import UsageError
 
 def bind_indices(indices: object, valid: range, restarts: bool) -> IndexBuffer:
     """A restart is the largest value of the buffer's type, which -1 wraps to."""
-    values = array("indices", indices).ravel()
+    values = whole(buffer_array("indices", indices)).ravel()
     if values.size and values.dtype.kind not in "iu":
         raise UsageError(f"`indices` must be whole numbers, not {values.dtype}")
     dtype = values.dtype if values.dtype in (np.uint8, np.uint16) else np.dtype(np.uint32)
@@ -26,7 +26,7 @@ def bind_indices(indices: object, valid: range, restarts: bool) -> IndexBuffer:
 
 def bind_indirect(commands: object, indexed: bool) -> Indirect:
     """32-bit commands are used in place, so that a shader can fill them in later."""
-    values, words = array("indirect", commands), 5 if indexed else 4
+    values, words = whole(buffer_array("indirect", commands)), 5 if indexed else 4
     if (
         values.dtype.kind not in "iu"
         or values.size % words

@@ -18,6 +18,7 @@ from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.raster.state import LoadOp, StoreOp
+from kazanpy.room import within_memory
 from kazanpy.texel.descriptor import ViewType
 
 DEFAULT_SIZE = (512, 512)
@@ -34,6 +35,7 @@ class Clears(NamedTuple):
     stencil: int | None
 
 
+@within_memory
 def render(
     draws: Draw | Iterable[Draw],
     *,
@@ -129,7 +131,7 @@ def plan_pass(
 ) -> list[Command]:
     images = [*colors, depth] if depth else list(colors)
     targets = _Targets(pass_size(colors, depth), _planes(images[0]), _samples(samples, images))
-    if _view_mask(view_mask).bit_length() > targets.layers:
+    if (view_mask := _view_mask(view_mask)).bit_length() > targets.layers:
         raise UsageError(f"`view_mask` is {view_mask:#b}, but {images[0]!r} has too few layers")
     commands = []
     for index, draw in enumerate(draws):
@@ -160,7 +162,7 @@ def plan_pass(
 def _samples(samples: int | None, images: Sequence[Image]) -> int:
     if samples is None:
         samples = max(image.samples for image in images)
-    if integer("samples", samples) not in SAMPLE_COUNTS:
+    if (samples := integer("samples", samples)) not in SAMPLE_COUNTS:
         raise UsageError(f"`samples` must be one of {SAMPLE_COUNTS}, not {samples}")
     for image in images:
         if image.samples not in (1, samples):

@@ -9,6 +9,7 @@ from kazanpy.api.arguments import brief, choose, mapping, suggest
 from kazanpy.compilers import compile_glsl
 from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import UsageError
+from kazanpy.room import within_memory
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.reader import read_module
@@ -34,6 +35,7 @@ class Shader:
     constants, by name or id.
     """
 
+    @within_memory
     def __init__(
         self,
         source: str | os.PathLike[str] | bytes,
@@ -47,6 +49,7 @@ class Shader:
         self.__setstate__((data, name, entry_point, suffix, constants))
 
     @classmethod
+    @within_memory
     def from_glsl(
         cls, source: str, stage: str, *, name: str | None = None, constants: Constants | None = None
     ) -> Self:
@@ -93,6 +96,7 @@ class Shader:
         self._recipe = data, name, entry_point, suffix, values
 
 
+@within_memory
 def graphics_shaders(source: Any, constants: Constants | None = None) -> list[Shader]:
     """A shader for each stage of a graphics pipeline that a file has an entry point for."""
     data, name = _read(source, None, None)

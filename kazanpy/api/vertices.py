@@ -1,14 +1,14 @@
 """From arrays, by a vertex shader's input names or locations, to vertex buffers."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.api.arguments import array, integer, suggest
+from kazanpy.api.arguments import buffer_array, integer, suggest, whole
 from kazanpy.api.spelling import aliases, has_rows_first, is_wrapper
 from kazanpy.device.commands import VertexBuffer
 from kazanpy.device.format_features import FormatFeature, format_features
@@ -94,6 +94,14 @@ def _variable_type(stage: Stage, slot: Slot) -> Type:
     return stage.module.variables[slot.variable].type.pointee
 
 
+def check_inputs(stage: Stage, keys: Collection[Any]) -> None:
+    inputs = inputs_of(stage) if keys else []
+    for key in keys:
+        if not any(str(key) in each.keys for each in inputs):
+            names = [each.name for each in inputs]
+            raise UsageError(f"{stage.name} has no input `{key}`. {suggest(key, names)}")
+
+
 def bind_vertices(
     stage: Stage,
     per_vertex: Mapping[Any, Any],
@@ -102,10 +110,7 @@ def bind_vertices(
     divisors: Mapping[Any, Any],
 ) -> Vertices:
     inputs = inputs_of(stage)
-    for key in (*per_vertex, *per_instance, *formats, *divisors):
-        if not any(str(key) in each.keys for each in inputs):
-            names = [each.name for each in inputs]
-            raise UsageError(f"{stage.name} has no input `{key}`. {suggest(key, names)}")
+    check_inputs(stage, (*per_vertex, *per_instance, *formats, *divisors))
     feeds: dict[str, _Feed] = {}
     locations: dict[int, list[tuple[Slot, _Feed]]] = defaultdict(list)
     for each in inputs:
@@ -121,7 +126,7 @@ def bind_vertices(
             raise UsageError(f"input {each} has a divisor, so it belongs in `instance_attributes`")
         if plain + instanced:
             feeds[each.name] = feed = _Feed(
-                array(each.name, (plain + instanced)[0]),
+                buffer_array(each.name, (plain + instanced)[0]),
                 bool(instanced),
                 integer("divisors", divisor[0]) if divisor else 1,
                 find_format(format[0]) if format else None,
@@ -232,7 +237,7 @@ def _convert(each: Input, slot: Slot, values: NDArray[Any]) -> NDArray[Any]:
         normalized = values.dtype in (np.uint8, np.uint16) and size == 4
         with np.errstate(over="ignore"):
             return values if normalized else values.astype(f"f{size}", copy=False)
-    if values.dtype.kind == "f":
+    if (values := whole(values)).dtype.kind == "f":
         raise UsageError(f"input {each} takes whole numbers, not {values.dtype}")
     converted = values.astype(f"{'i' if slot.scalar.signed else 'u'}{size}", copy=False)
     if converted is not values and (converted != values).any():

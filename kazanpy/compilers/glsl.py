@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kazanpy.compilers import slang_wheel
-from kazanpy.compilers.includes import expand
-from kazanpy.compilers.programs import TIMEOUT_SECONDS
+from kazanpy.compilers.includes import expand, has_version
+from kazanpy.compilers.programs import TIMEOUT_SECONDS, silent_failure
 from kazanpy.errors import CompileError, MissingCompilerError
 
 GLSL_STAGES = ("vert", "tesc", "tese", "geom", "frag", "comp")
@@ -45,7 +45,7 @@ def compile_expanded(
         raise CompileError(f"{name}: the stage is {stage!r}; use one of {', '.join(GLSL_STAGES)}")
     if spirv_version[0] != 1 or spirv_version[1] not in _VULKAN_FOR_SPIRV:
         raise CompileError(f"{name}: SPIR-V versions run from (1, 0) to (1, 6)")
-    if not re.search(r"^\s*#\s*version\b", text, re.MULTILINE):
+    if not has_version(text):
         raise CompileError(f"{name}:1: there is no #version line; start with `#version 450`")
     if program := next(filter(shutil.which, _PROGRAMS), None):
         module, log = _run_program(program, text, stage, spirv_version[1], debug)
@@ -82,7 +82,8 @@ def _run_program(
             module = None if result.returncode else Path(folder, "module.spv").read_bytes()
     except (OSError, subprocess.TimeoutExpired) as error:
         raise CompileError(f"cannot run {program}: {error}") from None
-    return module, result.stdout.decode(errors="replace")
+    log = result.stdout.decode(errors="replace")
+    return module, log if module or _tidy(log, stage, "") else silent_failure(result.returncode)
 
 
 def _tidy(log: str, stage: str, name: str) -> str:

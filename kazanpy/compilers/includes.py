@@ -1,11 +1,15 @@
 """`#include`, expanded here so that every compiler sees the same text and a hash can cover it."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from kazanpy.errors import CompileError
+from kazanpy.errors import CompileError, LimitError
+from kazanpy.files import decode_text, locate, name_on_disk, read_file
 
+MAX_FILE_BYTES = 256 << 20
 MAX_LINES = 1_000_000
 """Includes can multiply: thirty files that each include the next twice make a billion lines."""
 
@@ -19,13 +23,14 @@ _NAMED_LINES = "#extension GL_GOOGLE_cpp_style_line_directive : enable"
 
 
 def read_source(path: Path) -> str:
-    """The text of a source file. Stray bytes, such as Latin-1 in a comment, do no harm."""
     try:
-        data = path.read_bytes()
+        return decode_text(read_file(path, MAX_FILE_BYTES, "a shader"))
     except OSError as error:
         raise CompileError(f"cannot read {path}: {error.strerror}") from None
-    utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    return data.decode("utf-16" if utf16 else "utf-8", errors="replace")
+
+
+def has_version(text: str) -> bool:
+    return any(map(_VERSION.match, text.split("\n")))
 
 
 def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
@@ -55,7 +60,9 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
 
     def include(wanted: str, parent: str, stack: tuple[Path, ...]) -> Iterator[str]:
         places = [*(path.parent for path in stack[-1:]), *folders]
-        path = next(((at / wanted).resolve() for at in places if (at / wanted).is_file()), None)
+        exact = (at / name_on_disk(wanted) for at in places)
+        files = chain(exact, (locate(at, wanted) for at in places))
+        path = next((file.resolve() for file in files if os.path.isfile(file)), None)
         if path is None:
             # Only the compiler knows whether this line is under a false `#if`.
             yield f'#error cannot find the included file "{wanted}"'
@@ -64,9 +71,11 @@ def expand(source: str, name: str, folders: Sequence[Path] = ()) -> str:
             yield line_mark(1, label)
             yield from walk(read_source(path), label, (*stack, path))
 
-    lines = []
+    lines, size = [], 0
     for line in walk(source, name, ()):
         lines.append(line)
+        if (size := size + len(line)) > MAX_FILE_BYTES:
+            raise LimitError(f"{name} is over {MAX_FILE_BYTES >> 20} MB with its includes")
         if len(lines) > MAX_LINES:
             raise CompileError(f"{name} has over {MAX_LINES:,} lines with its includes")
     return "\n".join(lines) + "\n"

@@ -1,8 +1,10 @@
 """Compilers that run as programs of their own, so that a crash or a hang is only an error."""
 
 import importlib.util
+import signal
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 from kazanpy.errors import CompileError, MissingCompilerError
@@ -23,6 +25,24 @@ def missing(name: str, language: str, extra: str) -> CompileError:
     )
 
 
+@contextmanager
+def scratch_folder(name: str) -> Iterator[Path]:
+    """A temporary folder. Trouble with its files, such as a full disk, is a CompileError."""
+    try:
+        with tempfile.TemporaryDirectory() as folder:
+            yield Path(folder)
+    except OSError as error:
+        raise CompileError(f"cannot compile {name}: {error}") from None
+
+
+def silent_failure(status: int) -> str:
+    """For a compiler that gave neither a module nor a message."""
+    if not status:
+        return "the compiler wrote nothing; is the disk of the temporary folder full?"
+    cause = signal.strsignal(-status) if status < 0 else None
+    return f"the compiler stopped with status {status}" + (f" ({cause})" if cause else "")
+
+
 def run_compiler(
     command: Callable[[Path], Sequence[str | Path]],
     folder: Path,
@@ -33,7 +53,7 @@ def run_compiler(
     import subprocess
 
     try:
-        with tempfile.TemporaryDirectory() as scratch:
+        with scratch_folder(name) as scratch:
             output = Path(scratch, "module.spv")
             result = subprocess.run(
                 command(output),
@@ -47,8 +67,6 @@ def run_compiler(
                 return output.read_bytes()
     except subprocess.TimeoutExpired:
         raise CompileError(f"{name} took over {TIMEOUT_SECONDS} seconds to compile") from None
-    except OSError as error:
-        raise CompileError(f"cannot compile {name}: {error}") from None
     lines = tidy(result.stdout.decode(errors="replace"))
-    lines = lines or [f"the compiler stopped with status {result.returncode}"]
+    lines = lines or [silent_failure(result.returncode)]
     raise CompileError("\n  ".join([f"{name} does not compile:", *lines]))

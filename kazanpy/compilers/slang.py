@@ -3,12 +3,11 @@
 import os
 import re
 import sys
-import tempfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
 from kazanpy.compilers.lines import with_sources
-from kazanpy.compilers.programs import missing, package_folder, run_compiler
+from kazanpy.compilers.programs import missing, package_folder, run_compiler, scratch_folder
 from kazanpy.errors import CompileError
 
 STAGES = {
@@ -63,7 +62,7 @@ def compile_file(path: Path, options: Sequence[str]) -> bytes:
 
 def compile_with(path: Path, text: str, addition: str, entry_point: str) -> bytes:
     """Compile an entry point in `addition`, which sees all of the file. `text` is as above."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(str(path)) as scratch:
         whole = Path(scratch, f"kazanpy-addition{path.suffix}")
         whole.write_bytes(os.fsencode(f'#include "{path.resolve().as_posix()}"\n{addition}'))
         options = [*options_for(path, text, None, None)[:-1], "-I", ".", str(whole)]
@@ -90,7 +89,7 @@ def compile_hlsl(
     """
     if stage not in STAGES:
         raise CompileError(f"{name}: the stage is {stage!r}; use one of {', '.join(STAGES)}")
-    with tempfile.TemporaryDirectory() as scratch:
+    with scratch_folder(name) as scratch:
         root = Path(scratch).resolve()
         home = (root / name).resolve().parent
         main = (home if home.is_relative_to(root) else root) / "kazanpy-source.hlsl"

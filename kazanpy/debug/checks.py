@@ -14,6 +14,7 @@ from kazanpy.debug.printf import format_message
 from kazanpy.debug.sources import Line, instructions
 from kazanpy.debug.values import decode, plain
 from kazanpy.device.listening import Heard, Run
+from kazanpy.room import within_memory
 from kazanpy.shader.bindings import Probes
 from kazanpy.shader.probes.events import IDENTITY_WORDS, MAX_MESSAGES, Event
 from kazanpy.spirv.grammar import ExecutionModel
@@ -55,6 +56,7 @@ class Report:
         self.messages_left_out += news.messages_left_out
 
 
+@within_memory
 def check(subject: "Subject") -> Report:
     """Render or dispatch in checked mode. `subject` is a scene, its path, draws, or a function."""
     from kazanpy.debug.subjects import run

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from kazanpy.device.calls import rows_at
 from kazanpy.device.kernels import lasting_kernel
+from kazanpy.device.limits import check_total
 from kazanpy.errors import UsageError
 from kazanpy.jit.control import Var, counting, loop, when
 from kazanpy.jit.kinds import I32, I64, INTEGERS, PTR
@@ -19,6 +20,9 @@ from kazanpy.raster.topology import primitive_count
 
 _PIECE = 1 << 16
 """The most indices that a thread searches at once."""
+
+_BYTES_PER_DRAW = 512
+"""Its call, its record, and the arrays that they are worked out with."""
 
 _SEARCH = np.dtype(
     [("indices", ADDRESS), ("marks", ADDRESS)]
@@ -59,6 +63,8 @@ def made_direct(calls: NDArray[Any]) -> NDArray[Any]:
             f"{counts[at]} indirect commands, {strides[at]} bytes apart, do not fit in a buffer "
             f"of {calls['room'][at]} bytes."
         )
+    total = int(counts.sum())
+    check_total(f"a pass of {total:,} draws", total * _BYTES_PER_DRAW)
     owners, numbers = _spread(counts)
     direct = rows_at(calls, owners)
     read = direct["indirect"].nonzero()[0]

@@ -13,8 +13,9 @@ from kazanpy.api.arguments import suggest
 from kazanpy.api.compute import dispatch
 from kazanpy.api.shader import Shader
 from kazanpy.api.spelling import has_rows_first
-from kazanpy.api.uniforms import _declared, spell_key
+from kazanpy.api.uniforms import declared_types, spell_key
 from kazanpy.compilers.library import PREFIX
+from kazanpy.device.limits import check_total
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.functions.catalog import Overload
 from kazanpy.functions.entry import GROUP_SIZE, Entry, stage_inputs, write_entry
@@ -128,6 +129,9 @@ def run(
     varying = tuple(count <= 1 or math.prod(each.outer) > 1 for each in fitted)
     entry, shader = _prepare(match.overload, varying, quads)
     outputs = [leaf for port in entry.results for leaf in leaves(port.dtype)]
+    given = [each.leaf for each, varies in zip(fitted, varying, strict=True) if varies]
+    width = sum(math.prod(leaf.shape) * np.dtype(leaf.dtype).itemsize for leaf in given + outputs)
+    check_total(f"elements of the shape {shape}", count * width)
     try:
         rows = [
             _rows(each, shape, quads) if varies else _rows(each, each.outer, False)
@@ -159,7 +163,7 @@ def run(
 def _check_uniforms(uniforms: Mapping[Any, Any], shader: Shader, added: Sequence[object]) -> None:
     """As a dispatch does, but against only what the author declared."""
     hidden = set(map(spell_key, added))
-    names = (name for name in _declared(shader._stage) if name not in hidden)
+    names = (name for name in declared_types([shader._stage]) if name not in hidden)
     known = [name for name in names if " " not in name and not name.startswith(PREFIX)]
     for key in uniforms:
         if spell_key(key) not in known:

@@ -14,6 +14,7 @@ from kazanpy.compilers.stored import is_spirv, load_spirv
 from kazanpy.errors import UsageError
 from kazanpy.functions.calling import choose, run
 from kazanpy.functions.catalog import Overload, overloads
+from kazanpy.room import within_memory
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
 
@@ -32,6 +33,7 @@ class Function:
         self.__name__ = found[0].name
         self.__doc__ = "\n".join(map(str, found))
 
+    @within_memory
     def __call__(
         self,
         /,
@@ -95,6 +97,7 @@ class Functions:
         return "\n  ".join([f"<functions of {self.__name}", *map(str, self.__overloads)]) + ">"
 
 
+@within_memory
 def load_functions(
     source: str | os.PathLike[str] | bytes,
     *,

@@ -3,10 +3,11 @@
 import ctypes
 import sys
 import threading
+import weakref
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 from kazanpy import forks
 from kazanpy.errors import InternalError
@@ -21,16 +22,19 @@ from llvmlite.binding import ffi
 
 VERSION = llvm.llvm_version_info
 
-_LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 256
-"""Bytes that LLVM may take for a module, by the length of its IR."""
+_LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 96
+"""Bytes that LLVM may take for a module, by the length of its IR. Long shaders measure about 30."""
 
 _promised: list[int] = []
 forks.locks.append(ffi.lib._lock)
 
 
-class Module(NamedTuple):
-    parsed: Any
-    characters: int
+class Module:
+    def __init__(self, text: str) -> None:
+        self.parsed = llvm.parse_assembly(text, llvm.create_context())
+        self.characters = len(text)
+        # Left in a cycle, as by a traceback, it might be freed after its context, and crash.
+        weakref.finalize(self, self.parsed.close).atexit = False
 
 
 @contextmanager
@@ -84,11 +88,11 @@ def _layout(target: Target) -> str:
 def parse(text: str, target: Target) -> Module:
     try:
         with _room_for(len(text)):
-            module = llvm.parse_assembly(_layout(target) + text, llvm.create_context())
-            module.verify()  # the code generator aborts on what the verifier only reports
+            module = Module(_layout(target) + text)
+            module.parsed.verify()  # the code generator aborts on what the verifier only reports
     except RuntimeError as error:
         raise InternalError.at("LLVM's check of generated code", error) from error
-    return Module(module, len(text))
+    return module
 
 
 def prepare(text: str, target: Target) -> Module:
@@ -142,7 +146,8 @@ def portable_object_code(text: str) -> bytes:
 
 
 def assembly(text: str, target: Target) -> str:
-    return str(_machine(target).emit_assembly(prepare(text, target).parsed))
+    module = prepare(text, target)
+    return str(_machine(target).emit_assembly(module.parsed))
 
 
 class Loaded:

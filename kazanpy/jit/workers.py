@@ -13,7 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from kazanpy import forks
 from kazanpy.errors import LimitError, TimeLimitError, UsageError
-from kazanpy.room import PLENTY, has_room, require_room
+from kazanpy.room import PLENTY, has_room, memory_cap, require_room
 
 T = TypeVar("T")
 
@@ -22,6 +22,8 @@ STACK_SIZE = 64 << 20
 """Address space only, until it is touched. It holds shaders' spills, and LLVM's recursion."""
 _THREAD_ROOM = STACK_SIZE + (128 << 20)
 """glibc needs the rest to find a thread its heap. With none, each `malloc` takes a page."""
+_CAP_PER_THREAD = 512 << 20
+"""Under a cap on memory, a runner and a compiler for each CPU may take half."""
 
 
 def _usable_cpus() -> set[int]:
@@ -48,7 +50,8 @@ def thread_count() -> int:
         return share
     setting = os.environ.get("KAZANPY_THREADS", "").strip()
     if not setting:
-        return min(len(_usable_cpus()) or os.cpu_count() or 1, MAX_THREADS)
+        affordable = max(int(min(memory_cap() / _CAP_PER_THREAD, MAX_THREADS)), 1)
+        return min(len(_usable_cpus()) or os.cpu_count() or 1, affordable)
     if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
         raise UsageError(f"KAZANPY_THREADS={setting!r} must be a number from 1 to {MAX_THREADS}")
     return int(setting)
@@ -135,6 +138,12 @@ class _Threads:
         self.compilers = 0
         self.idle: list[_Runner] = []
 
+    def add_compiler(self) -> None:
+        if self.compilers == 1 and not self.idle:  # the rest must not take a runner's place
+            self.idle += filter(None, [_another(_Runner, needed=False)])
+        if _another(partial(_start_thread, self.compiling), needed=not self.compilers):
+            self.compilers += 1
+
     def borrow(self, *, needed: bool) -> _Runner | None:
         try:
             return self.idle.pop()
@@ -186,13 +195,10 @@ def in_background(function: Callable[..., T], *arguments: object) -> Callable[[]
     """Starts a call on another thread. Calling what this returns waits for the result."""
     job = _Job(function, *arguments)
     with forks.delaying_forks(), _threads.starting:
-        start = partial(_start_thread, _threads.compiling)
-        while _threads.compilers < thread_count():
-            if not _another(start, needed=not _threads.compilers):
-                break
-            _threads.compilers += 1
-        _threads.compiling.put(job)
         _background.difference_update([old for old in _background if old.wait(0)])
+        if _threads.compilers <= min(len(_background), thread_count() - 1):
+            _threads.add_compiler()
+        _threads.compiling.put(job)
         _background.add(job)
     return job.result
 

@@ -10,15 +10,16 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.api import arguments
+from kazanpy.api import arguments, fixed_function
 from kazanpy.api.arguments import about
-from kazanpy.api.image import DEFAULT_FORMAT, Image
+from kazanpy.api.image import DEFAULT_FORMAT, Image, laid_out
 from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.api.space import Camera
 from kazanpy.api.texture import Texture
-from kazanpy.device.limits import MAX_BUFFER_SIZE
+from kazanpy.device.limits import MAX_BUFFER_SIZE, MAX_IMAGE_LAYERS, check_total
 from kazanpy.device.resources import Image as DeviceImage
+from kazanpy.device.resources import ImageLayout
 from kazanpy.errors import LimitError, SceneError
 from kazanpy.scene.mesh import Mesh
 from kazanpy.scene.mesh_files import read_mesh
@@ -59,13 +60,20 @@ class TextureSource:
     """None for an empty texture or a view, which is made anew for each frame."""
 
     def image_for(self, scene_size: tuple[int, ...]) -> Image:
-        if self.image:
-            return self.image
+        return self.image or Image(self._size(scene_size), **pick(self.options, keywords(Image)))
+
+    def bytes_for(self, scene_size: tuple[int, ...]) -> int:
+        """Without allocating them."""
+        if self.image or "view" in self.options:
+            return self.image._image.memory_size if self.image else 0
+        storage = pick(self.options, keywords(Image))
+        return laid_out(ImageLayout, self._size(scene_size), **storage).memory_size
+
+    def _size(self, scene_size: tuple[int, ...]) -> Any:
         scale = arguments.number("scale", self.options.get("scale", 1))
         if not 0 < scale <= 1024:
             raise SceneError(f"`scale` must be above 0 and at most 1024, not {scale}")
-        size = self.options.get("size", [math.ceil(length * scale) for length in scene_size])
-        return Image(size, **pick(self.options, keywords(Image)))
+        return self.options.get("size", [math.ceil(length * scale) for length in scene_size])
 
 
 class Assets:
@@ -76,6 +84,9 @@ class Assets:
         self._shaders: dict[str, list[Shader]] = {}
         self._pipelines: dict[str, Pipeline] = {}
         self._meshes: dict[str, Mesh] = {}
+        self._loaded_bytes = 0
+        check_total("the patterns", sum(_each(scene, "textures", _pattern_bytes).values()))
+        check_total("the buffers", 4 * sum(_each(scene, "buffers", _word_count).values()))
         self.cameras = _each(scene, "cameras", _read_lens)
         self.meshes = _each(scene, "meshes", self._read_mesh)
         self.textures = _each(scene, "textures", self._read_texture)
@@ -105,7 +116,7 @@ class Assets:
         base = draw.get("pipeline", {})
         with about("pipeline"):
             base = named("pipeline", base, self.pipelines) if isinstance(base, str) else base
-            table(base, PIPELINE_KEYS)
+            _check_state_tables(table(base, PIPELINE_KEYS))
         options = table(base | pick(draw, PIPELINE_KEYS), None, "shaders")
         if (key := repr(options)) not in self._pipelines:
             files = listed("shaders", options.pop("shaders"))
@@ -117,6 +128,8 @@ class Assets:
         options = table(value, PIPELINE_KEYS)
         if "shaders" in options:
             self.pipeline(options)
+        else:
+            _check_state_tables(options)
         return options
 
     def compute_shader(self, value: object) -> Shader:
@@ -177,10 +190,18 @@ class Assets:
                 image.generate_mipmaps()
             else:
                 image = Image.from_array(values, **storage)
+        self._loaded_bytes += image._image.memory_size
+        check_total("the textures so far", self._loaded_bytes)
         return TextureSource(options, image)
 
     def _read_layers(self, files: list[object], storage: Table) -> Image:
-        layers = [Image.open(path_in(self._folder, file), **storage) for file in files]
+        if len(files) > MAX_IMAGE_LAYERS:
+            raise LimitError(f"`file` lists {len(files):,} layers; the limit is {MAX_IMAGE_LAYERS}")
+        layers = []
+        for file in files:
+            layers.append(Image.open(path_in(self._folder, file), **storage))
+            one = layers[-1]._image  # if so many of it are too large, no more need be read
+            ImageLayout(one.format, one.width, one.height, levels=one.levels, layers=len(files))
         if len({(each.size, each.format, each._image.levels) for each in layers}) != 1:
             raise SceneError(f"`file` must list images of one size and format, not {layers}")
         first = layers[0]._image
@@ -190,6 +211,15 @@ class Assets:
         return Image._of(whole.view())
 
 
+def _check_state_tables(pipeline: Table) -> None:
+    """A draw may override these, and then no `Pipeline` would look at their keys."""
+    blends = pipeline.get("blend")
+    for blend in blends if isinstance(blends, list) else [blends]:
+        fixed_function.read_blend(blend)
+    fixed_function.read_stencil(pipeline.get("stencil"))
+    fixed_function.read_depth_bias(pipeline.get("depth_bias"))
+
+
 def _indices(mesh: Table) -> NDArray[Any]:
     indices = arguments.array("indices", mesh["indices"])
     if "index_type" not in mesh:
@@ -197,13 +227,19 @@ def _indices(mesh: Table) -> NDArray[Any]:
     dtype = arguments.choose("index_type", mesh["index_type"], _INDEX_TYPES, "VK_INDEX_TYPE_")
     for index in indices.ravel().tolist():
         arguments.integer("indices", index, -1, 256**dtype.itemsize - 1)
-    return indices.astype(dtype)
+    return arguments.whole(indices).astype(dtype)
+
+
+def _word_count(buffer: object) -> int:
+    if isinstance(buffer, list):
+        return len(buffer)
+    return arguments.integer("a buffer", buffer, 1, MAX_BUFFER_SIZE // 4)
 
 
 def _read_buffer(value: object) -> NDArray[np.uint8]:
     """A count of zero words, or the words: whole numbers as they are, and others as float32."""
     if not isinstance(value, list):
-        return np.zeros(4 * arguments.integer("a buffer", value, 1, MAX_BUFFER_SIZE // 4), np.uint8)
+        return np.zeros(4 * _word_count(value), np.uint8)
     words = np.zeros(len(value), np.uint32)
     for index, word in enumerate(value):
         if isinstance(word, float):
@@ -227,10 +263,22 @@ def _read_lens(value: object) -> Lens:
     return Lens(Camera(**options), None if aspect is None else arguments.number("aspect", aspect))
 
 
-def _pattern(options: Table) -> arguments.Floats:
+def _pattern_size(options: Table) -> tuple[int, ...]:
     size = arguments.integers("size", options.get("size", (256, 256)), 2, low=1)
     if max(size) > MAX_PATTERN_SIZE:
         raise LimitError(f"a pattern's `size` is at most {MAX_PATTERN_SIZE}; it tiles")
+    return size
+
+
+def _pattern_bytes(value: object) -> int:
+    if one_of(options := table(value), *_SOURCES) != "pattern":
+        return 0
+    storage = {"mipmaps": True} | pick(options, ("format", "mipmaps"))
+    return laid_out(ImageLayout, _pattern_size(options), **storage).memory_size
+
+
+def _pattern(options: Table) -> arguments.Floats:
+    size = _pattern_size(options)
     colors = listed("colors", options.get("colors", [[1, 1, 1], [0.5, 0.5, 0.5]]))
     if len(colors) != 2:
         raise SceneError(f"`colors` must be two colours, not {arguments.brief(colors)}")

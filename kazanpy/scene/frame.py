@@ -12,6 +12,7 @@ from kazanpy.api.image import Image
 from kazanpy.api.passes import BLACK, Clears, clear_colors, pass_size, plan_pass
 from kazanpy.api.texture import Texture
 from kazanpy.device.commands import Command, Dispatch, Draw, RenderPass
+from kazanpy.device.limits import check_total
 from kazanpy.errors import SceneError
 from kazanpy.scene.assets import OUTPUT, SAMPLER_KEYS, VIEW_KEYS, Assets, Lens
 from kazanpy.scene.draws import make_draw
@@ -36,12 +37,17 @@ class Pass(NamedTuple):
 class Frame:
     def __init__(self, assets: Assets, size: tuple[int, ...], time: float) -> None:
         self._assets, self._time = assets, time
+        total = sum(words.nbytes for words in assets.buffers.values())
+        for name, source in assets.textures.items():
+            with about(_place_of(name)):
+                total += source.bytes_for(size)
+        check_total("the textures and buffers", total)
         self._drawn: list[Image] = []
         self._buffers = {name: words.copy() for name, words in assets.buffers.items()}
         self._textures = {name: partial(self._texture, name) for name in assets.textures}
         self.images: dict[str, Image] = {}
         for name, source in sorted(assets.textures.items(), key=lambda at: "view" in at[1].options):
-            with about("size and format" if name == OUTPUT else f"textures.{name}"):
+            with about(_place_of(name)):
                 if "view" in source.options:
                     whole = named("texture", source.options["view"], self.images)
                     self.images[name] = whole.view(**pick(source.options, VIEW_KEYS))
@@ -151,6 +157,10 @@ class Frame:
             assert isinstance(draw, Draw)
             draw.label = _label(options)
         return [*preparations, replace(drawing, label=each.place)]
+
+
+def _place_of(texture: str) -> str:
+    return "size and format" if texture == OUTPUT else f"textures.{texture}"
 
 
 def _label(draw: Table) -> str:

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypeVar
 
 from kazanpy.api.arguments import brief, suggest
-from kazanpy.errors import LimitError, SceneError
+from kazanpy.errors import SceneError
+from kazanpy.files import decode_text, locate, read_file
 
 T = TypeVar("T")
 Table: TypeAlias = dict[str, Any]
@@ -15,18 +16,20 @@ Table: TypeAlias = dict[str, Any]
 MAX_FILE_BYTES = 64 << 20
 
 
-def read_toml(path: Path) -> Table:
+def read_text(path: Path) -> str:
     try:
-        with path.open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise LimitError(f"over {MAX_FILE_BYTES >> 20} MB; move its meshes to files")
-        utf16 = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-        return tomllib.loads(data.decode("utf-16" if utf16 else "utf-8-sig"))
+        data = read_file(path, MAX_FILE_BYTES, "a scene; move its meshes to files")
+        return decode_text(data, errors="strict")
     except OSError as error:
         raise SceneError(f"cannot read the scene: {error.strerror}") from None
-    except UnicodeDecodeError:
-        raise SceneError("a scene is TOML text in UTF-8, and this is not") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SceneError(f"a scene is TOML text in UTF-8, and line {line} is not") from None
+
+
+def parse_toml(text: str) -> Table:
+    try:
+        return tomllib.loads(text)
     except RecursionError:
         raise SceneError("its lists or tables are nested too deeply") from None
     except ValueError as error:
@@ -89,4 +92,4 @@ def path_in(folder: Path, value: object) -> Path:
     # In "double quotes", the \t of "maps\tile.png" has become a tab.
     if not isinstance(value, str) or not value or min(value) < " ":
         raise SceneError(f"{brief(value)} is not a path. Put one with \\ in 'single quotes'.")
-    return folder / value.replace("\\", "/")
+    return locate(folder, value)

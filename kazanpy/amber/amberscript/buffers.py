@@ -8,7 +8,8 @@ from kazanpy.amber.datatypes import DataType, Member, Numbers, Struct
 from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.script import Buffer
 from kazanpy.amber.sources import read_bytes, read_text
-from kazanpy.amber.tokens import Number, Tokens
+from kazanpy.amber.tokens import Number, Tokens, spelling
+from kazanpy.device.limits import check_total
 from kazanpy.texel.formats import FORMATS
 
 _INITIALIZERS = ("DATA", "FILL", "SERIES_FROM", "FILE")
@@ -41,8 +42,8 @@ def struct(context: Context) -> None:
 
 def data_type(context: Context) -> DataType:
     name = context.tokens.word("data type")
-    std140 = context.tokens.accept("STD140", "STD430") == "STD140"
-    if name in FORMATS or "/" in name:
+    std140 = context.tokens.accept_any_case("STD140", "STD430") == "STD140"
+    if name not in context.structs and ("/" in name or spelling(name, FORMATS, "VK_FORMAT_")):
         return datatypes.format_type(name)
     return datatypes.lay_out(name, _shape(context, name), std140)
 
@@ -108,6 +109,7 @@ def _initialize_image(context: Context, buffer: Buffer) -> None:
 
 def _initialize(context: Context, buffer: Buffer, initializer: str) -> None:
     tokens, type = context.tokens, buffer.type
+    check_total("the buffers", sum(each.data.size for each in context.script.buffers.values()))
     if initializer == "DATA":
         _store(buffer, [tokens.number() for _ in tokens.block("DATA")])
     elif initializer == "FILL":
@@ -142,8 +144,8 @@ def _series(buffer: Buffer, start: Number, step: Number) -> None:
 
 
 def _load(context: Context, buffer: Buffer) -> None:
-    kind = context.tokens.accept("TEXT", "BINARY", "PNG")
-    path = context.folder / context.tokens.word("path")
+    kind = context.tokens.accept_any_case("TEXT", "BINARY", "PNG")
+    path = context.file(context.tokens.path())
     if kind == "TEXT":
         tokens = Tokens(read_text(path), Place())
         try:
