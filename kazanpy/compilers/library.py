@@ -11,9 +11,9 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kazanpy.compilers import glsl, slang
-from kazanpy.compilers.includes import expand, line_mark
+from kazanpy.compilers.imports import as_compilers_like, gather
+from kazanpy.compilers.includes import expand, has_version, line_mark
 from kazanpy.compilers.signatures import Declared, Signature, signatures
-from kazanpy.compilers.sources import gather
 from kazanpy.errors import CompileError, MissingCompilerError
 
 PREFIX = "kazanpy_"
@@ -44,7 +44,7 @@ def resource_name(keeper: str, index: int) -> str:
 def glsl_library(source: str, name: str, stage: str | None, folder: Path) -> Library:
     """With no stage, the first that the text compiles as."""
     text = expand(source, Path(name).name, [folder])
-    if not re.search(r"^\s*#\s*version\b", text, re.MULTILINE):
+    if not has_version(text):
         text = f"{_HEADER}{line_mark(1, Path(name).name)}\n{text}"
     text = re.sub(r"\bvoid(\s+)main\b", rf"void\1{PREFIX}main", text)
     found = _by_keeper(list(signatures(text)))
@@ -102,8 +102,9 @@ def slang_library(path: Path) -> Library:
         calls = "".join(call for _, call in parts)
         text = "".join(definition for definition, _ in parts)
         text += f'[shader("fragment")] void {PREFIX}entry() {{\n{calls}}}\n'
-        everything = "\n".join(gather(path, slang.references).values())
-        return slang.compile_with(path, everything, text, f"{PREFIX}entry")
+        sources = gather(path, slang.references)
+        with as_compilers_like(path, sources) as file:
+            return slang.compile_with(file, "\n".join(sources.values()), text, f"{PREFIX}entry")
 
     return Library(_with_most(compile, list(found)), found, True)
 

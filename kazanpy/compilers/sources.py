@@ -1,14 +1,15 @@
 """Source files in each language: all that a module depends on, and how to make it."""
 
-import os
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from kazanpy.compilers import glsl
+from kazanpy.compilers.imports import as_compilers_like, gather
 from kazanpy.compilers.includes import expand, read_source
 from kazanpy.errors import CompileError
+from kazanpy.files import portable_name
 
 
 class Source(NamedTuple):
@@ -32,7 +33,7 @@ def _glsl(path: Path, stage: str | None, _: str | None) -> Source:
             [*(f".{each}" for each in glsl.GLSL_STAGES), ".slang", ".hlsl", ".zig", ".spvasm"]
         )
         raise CompileError(f"{path} is not SPIR-V, and its name ends in none of {suffixes}")
-    text = expand(read_source(path), path.name, [path.parent])
+    text = expand(read_source(path), portable_name(path.name), [path.parent])
     return Source(
         f"{stage}\n{text}", lambda: glsl.compile_expanded(text, stage, str(path), debug=True)
     )
@@ -42,22 +43,34 @@ def _slang(path: Path, stage: str | None, entry_point: str | None) -> Source:
     from kazanpy.compilers import slang
 
     texts = gather(path, slang.references)
-    options = slang.options_for(path, "\n".join(texts.values()), stage, entry_point)
-    return Source(ascii((options, texts)), lambda: slang.compile_file(path, options))
+    options_for = partial(
+        slang.options_for, text="\n".join(texts.values()), stage=stage, entry_point=entry_point
+    )
+
+    def compile() -> bytes:
+        with as_compilers_like(path, texts) as file:
+            return slang.compile_file(file, options_for(file))
+
+    return Source(ascii((options_for(Path(portable_name(path.name))), texts)), compile)
 
 
 def _zig(path: Path, *_: str | None) -> Source:
     from kazanpy.compilers import zig
 
     texts = gather(path, zig.references)
-    return Source(ascii(texts), lambda: zig.compile_file(path, texts))
+
+    def compile() -> bytes:
+        with as_compilers_like(path, texts) as file:
+            return zig.compile_file(file, texts)
+
+    return Source(ascii(texts), compile)
 
 
 def _assembly(path: Path, *_: str | None) -> Source:
     from kazanpy.spirv.assembler import assemble
 
-    text = read_source(path).removeprefix("\ufeff")
-    return Source(text.replace("\r\n", "\n"), lambda: assemble(text, str(path)))
+    text = read_source(path)
+    return Source(text, lambda: assemble(text, str(path)))
 
 
 _LANGUAGES: dict[str, Callable[[Path, str | None, str | None], Source]] = {
@@ -67,20 +80,3 @@ _LANGUAGES: dict[str, Callable[[Path, str | None, str | None], Source]] = {
     ".zig": _zig,
     ".spvasm": _assembly,
 }
-
-
-def gather(path: Path, references: Callable[[str], Iterable[str]]) -> dict[str, str]:
-    """The text of a file and of all that it may name, directly or not, by relative path."""
-    texts: dict[str, str] = {}
-    pending, seen = [path.name], {path.resolve()}
-    while pending:
-        name = pending.pop()
-        texts[name] = re.sub(r"\r\n?", "\n", read_source(path.parent / name).removeprefix("\ufeff"))
-        for wanted in references(texts[name]):
-            for folder in (Path(name).parent, Path()):
-                relative = folder / wanted.replace("\\", "/")
-                file = path.parent / relative
-                if os.path.isfile(file) and file.resolve() not in seen:
-                    seen.add(file.resolve())
-                    pending.append(relative.as_posix())
-    return texts

@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
+from kazanpy.compilers.instructions import instructions, with_string
 from kazanpy.compilers.programs import missing, package_folder, run_compiler
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.reader import read_module
@@ -81,11 +82,8 @@ def _name_members(data: bytes, name: str, source: str) -> bytes:
     added = b""
     for id, (fields, *rivals) in names.items():
         for index, field in enumerate(() if rivals else fields):
-            text = field.encode() + bytes(4 - len(field.encode()) % 4)
-            added += struct.pack("<HHII", Op.MemberName, 3 + len(text) // 4, id, index) + text
-    at = 20
-    while at < len(data) and (head := struct.unpack_from("<HH", data, at))[0] in _PREAMBLE:
-        at += 4 * head[1]
+            added += with_string(Op.MemberName, struct.pack("<II", id, index), field)
+    at = next((at for at, op, _ in instructions(data) if op not in _PREAMBLE), len(data))
     return data[:at] + added + data[at:]
 
 
