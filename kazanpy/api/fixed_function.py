@@ -1,5 +1,6 @@
 """The pipeline keywords whose values are tables or lists."""
 
+import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
@@ -49,9 +50,10 @@ def read_blend(value: object) -> Blend | None:
 
 
 def read_write_mask(value: object) -> ColorComponent:
-    if not isinstance(value, str) or not set(value.upper()) <= set("RGBA"):
+    letters = re.sub(r"VK_COLOR_COMPONENT_|_BIT|[\s|]", "", str(value).upper())
+    if not isinstance(value, str) or not set(letters) <= set("RGBA"):
         raise UsageError(f'`write_mask` must be letters from "rgba", not {brief(value)}')
-    return ColorComponent(sum(ColorComponent[letter] for letter in set(value.upper())))
+    return ColorComponent(sum(ColorComponent[letter] for letter in set(letters)))
 
 
 def read_depth_bias(value: object) -> DepthBias:

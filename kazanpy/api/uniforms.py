@@ -1,10 +1,11 @@
 """The values that a user gives for uniforms, and the names that they go by."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from kazanpy.api.arguments import suggest
-from kazanpy.api.spelling import aliases
+from kazanpy.api.spelling import aliases, as_written
 from kazanpy.api.texture import Texture
 from kazanpy.errors import UsageError
 from kazanpy.spirv.grammar import Decoration, StorageClass
@@ -57,18 +58,25 @@ def member_names(type: StructType) -> list[str]:
     return [type.member_name(index) for index in range(len(type.members))]
 
 
-def _declared(stage: Stage) -> Iterator[str]:
-    for id, variable in stage.module.variables.items():
-        if variable.storage in (*DESCRIPTOR_STORAGE, StorageClass.PushConstant):
-            yield from keys_of(stage, id)
-            if isinstance(variable.type.pointee, StructType):
-                yield from member_names(variable.type.pointee)
+def declared_types(stages: Iterable[Stage]) -> dict[str, list[Type]]:
+    """Every name that `uniforms` may have, and what it stands for in each stage."""
+    types = defaultdict(list)
+    for stage in dict.fromkeys(stages):
+        for id, variable in stage.module.variables.items():
+            if variable.storage in (*DESCRIPTOR_STORAGE, StorageClass.PushConstant):
+                type = as_written(stage.module, variable.type.pointee)
+                for key in keys_of(stage, id):
+                    types[key].append(type)
+                if isinstance(type, StructType):
+                    for name, member in zip(member_names(type), type.members, strict=True):
+                        types[name].append(member.type)
+    return dict(types)
 
 
 def check_names(uniforms: Mapping[Any, Any], stages: Iterable[Stage]) -> None:
     """Refuse a name that no stage declares. Declaring is enough, so that code can be commented out
     without also editing its uniforms."""
-    known = dict.fromkeys(name for stage in dict.fromkeys(stages) for name in _declared(stage))
+    known = declared_types(stages)
     for key in uniforms:
         if spell_key(key) not in known:
             raise UsageError(f"no shader here has a uniform `{key}`. {suggest(key, known)}")
