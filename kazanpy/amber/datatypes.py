@@ -205,7 +205,7 @@ def format_type(name: str) -> DataType:
 
 def _gl_type(name: str) -> DataType:
     """Such as `ubyte/uvec4`: how it is stored, then what the shader sees."""
-    stored, _, seen = name.partition("/")
+    stored, _, seen = name.lower().partition("/")
     if stored not in _GL_SCALARS:
         raise unknown("GL type", stored, _GL_SCALARS)
     return lay_out(name, Numbers(_GL_SCALARS[stored], glsl_shape(seen).rows))
@@ -213,19 +213,19 @@ def _gl_type(name: str) -> DataType:
 
 def amber_shape(name: str) -> Numbers:
     """Such as `uint8`, `vec3<float>` or `mat2x4<double>[]`."""
-    bare = name.removesuffix("[]")
+    bare = name.lower().removesuffix("[]")
     match = re.fullmatch(r"(?:vec|mat([234])x)([234])<(\w+)>", bare)
     columns, rows, scalar = match.groups("1") if match else ("1", "1", bare)
     if scalar not in _AMBER_SCALARS:
         raise unknown("data type", name, [*_AMBER_SCALARS, "vec4<float>", *FORMATS])
-    return Numbers(_AMBER_SCALARS[scalar], int(rows), int(columns), bare != name)
+    return Numbers(_AMBER_SCALARS[scalar], int(rows), int(columns), name.endswith("[]"))
 
 
 def glsl_shape(name: str) -> Numbers:
     """Such as `uint8_t`, `ivec3` or `dmat2x4`."""
-    if name in _GLSL_SCALARS:
-        return Numbers(_GLSL_SCALARS[name])
-    match = re.fullmatch(r"(\w*)(vec|mat)([234])?(?:x([234]))?", name)
+    if name.lower() in _GLSL_SCALARS:
+        return Numbers(_GLSL_SCALARS[name.lower()])
+    match = re.fullmatch(r"(\w*)(vec|mat)([234])?(?:x([234]))?", name.lower())
     if not match or match[1] not in _GLSL_PREFIXES:
         raise unknown("data type", name, [*_GLSL_SCALARS, "vec4", "ivec4", "mat4"])
     code, count = _GLSL_PREFIXES[match[1]], int(match[3] or 4)

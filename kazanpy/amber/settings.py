@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from enum import Enum
 from typing import Any, NamedTuple
 
+from kazanpy.amber.tokens import Tokens
 from kazanpy.errors import UnsupportedError
 from kazanpy.raster import state
 from kazanpy.texel.state import CompareOp
@@ -18,16 +19,12 @@ class Choices(NamedTuple):
     prefix: str
     words: str
 
-    def vulkan(self) -> dict[str, str]:
-        """VkScript's spellings."""
-        names = self.words.split()
-        return {f"{self.prefix}{name}{end}": name for name in names for end in ("", "_EXT")}
-
-    def amber(self) -> dict[str, str]:
-        """AmberScript's spellings."""
+    def read(self, tokens: Tokens) -> str:
         names = self.words.split()
         aliases = {word: name for word, name in _AMBER_SPELLINGS.items() if name in names}
-        return {name.lower(): name for name in names} | aliases
+        return tokens.choose(
+            self.what, {each.lower(): each for each in names} | aliases, self.prefix
+        )
 
 
 def _names(enum: type[Enum]) -> str:

@@ -11,6 +11,7 @@ from kazanpy.amber.robust import clamp_indices
 from kazanpy.amber.script import AttachedShader, Shader
 from kazanpy.compilers.slang import compile_hlsl
 from kazanpy.errors import CompileError, SpirvError
+from kazanpy.files import locate
 from kazanpy.spirv.assembler import assemble
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.module import Module
@@ -123,7 +124,7 @@ class Shaders:
             return compile_hlsl(
                 source, stage, name=name, entry_point=entry_point, files=self._files
             )
-        folders = [(self._folder / (shader.path or "_")).parent]
+        folders = [locate(self._folder, shader.path or "_").parent]
         return compilers.compile_glsl(
             source, stage, name, spirv_version=version, include_folders=folders
         )

@@ -13,7 +13,7 @@ Number = int | float
 
 _DECIMAL = r"[-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 _WORD = re.compile(
-    rf'#.*|"(?:[^"\\]|\\.)*"|[(),|]|{_DECIMAL}(?=[%#])|[^\s\0(),|]+',
+    rf'#.*|"(?:[^"\\]|\\.)*"|[(),|]|{_DECIMAL}(?=[%#])|[^\s\xa0\0(),|]+',
     re.ASCII,
 )
 # Python refuses to convert thousands of digits; longer runs are read as floats.
@@ -28,6 +28,15 @@ def parse_number(word: str) -> Number | None:
     if _INTEGER.fullmatch(word):
         return int(word, 16 if "x" in word.lower() else 10)
     return float(word) if _FLOAT.fullmatch(word) else None
+
+
+def spelling(word: str, known: Collection[str], prefix: str = "") -> str:
+    """The known word that this is, in any case, with or without Vulkan's prefix; or nothing."""
+    if word in known:
+        return word
+    affixes = re.compile(f"^{prefix}|_(?:BIT|EXT|KHR)$" if prefix else "^")
+    bare = affixes.sub("", word.upper())
+    return next((each for each in known if affixes.sub("", each.upper()) == bare), "")
 
 
 def unknown(what: str, word: str, known: Collection[str]) -> ScriptError:
@@ -97,12 +106,18 @@ class Tokens:
         """Takes the next word only if it is one of these."""
         return self._words.popleft() if self.peek() in words else ""
 
+    def accept_any_case(self, *words: str) -> str:
+        """For where no name of the script's own could come next. Gives the word as listed."""
+        if word := spelling(self.peek(), words):
+            self._words.popleft()
+        return word
+
     def _expected(self, what: str) -> ScriptError:
         found = f"`{self.peek()[:80]}`" if self._words else "the end of the line"
         return ScriptError(f"expected {what}, but found {found}.")
 
     def expect(self, *words: str) -> str:
-        if word := self.accept(*words):
+        if word := self.accept_any_case(*words):
             return word
         raise self._expected(" or ".join(f"`{each}`" for each in words))
 
@@ -114,13 +129,26 @@ class Tokens:
             return re.sub(r"\\(.)", lambda match: _ESCAPES.get(match[1], match[1]), word[1:-1])
         return word
 
-    def one_of(self, what: str, words: Collection[str]) -> str:
-        if (word := self.word(what)) not in words:
-            raise unknown(what, word, words)
-        return word
+    def path(self) -> str:
+        """In which a backslash is a separator, not an escape."""
+        word = self.peek()
+        self.word("path")
+        return re.sub(r"\\+", "/", re.sub('^"(.*)"$', r"\1", word))
 
-    def choose(self, what: str, table: Mapping[str, T]) -> T:
-        return table[self.one_of(what, table)]
+    def one_of(self, what: str, words: Collection[str], prefix: str = "") -> str:
+        """One of the language's own words, as `spelling` takes them."""
+        if not (known := spelling(word := self.word(what), words, prefix)):
+            raise unknown(what, word, words)
+        return known
+
+    def choose(self, what: str, table: Mapping[str, T], prefix: str = "") -> T:
+        return table[self.one_of(what, table, prefix)]
+
+    def named(self, what: str, table: Mapping[str, T]) -> T:
+        """Something that the script has declared, by its exact name."""
+        if (word := self.word(what)) not in table:
+            raise unknown(what, word, table)
+        return table[word]
 
     def switch(self) -> bool:
         return self.expect("on", "off") == "on"
@@ -139,10 +167,10 @@ class Tokens:
 
     def integer(self, low: int = 0, high: int = UINT32_MAX) -> int:
         value = parse_number(self.peek())
-        if not isinstance(value, int) or not low <= value <= high:
+        if value is None or not low <= value <= high or value % 1:
             raise self._expected(f"a whole number from {low} to {high}")
         self._words.popleft()
-        return value
+        return int(value)
 
     def numbers(self) -> list[Number]:
         """The rest of the line: at least one."""

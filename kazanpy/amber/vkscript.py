@@ -39,6 +39,7 @@ _MASKS = {
         f"VK_COLOR_COMPONENT_{name}_BIT": 1 << bit for bit, name in enumerate("RGBA")
     },
 }
+_FLAG_PREFIX = "VK_(?:CULL_MODE|COLOR_COMPONENT)_"
 _BYTES = lay_out("int8_t", glsl_shape("int8_t"))
 
 
@@ -63,7 +64,7 @@ def _sections(text: str, place: Place) -> Iterator[tuple[str, int, str]]:
         place.line = start + 1
         if not (header := _HEADER.match(lines[start])):
             raise ScriptError("the section's name has no closing `]`.")
-        yield header[1], start + 1, "\n".join(lines[start + 1 : end])
+        yield " ".join(header[1].lower().split()), start + 1, "\n".join(lines[start + 1 : end])
 
 
 class _Parser:
@@ -171,7 +172,7 @@ class _Parser:
         flags = self._flags("indexed", "instanced")
         if "indexed" in flags and not pipeline.indices:
             raise ScriptError("an indexed draw needs an [indices] section.")
-        topology = tokens.choose("topology", settings.TOPOLOGIES)
+        topology = tokens.choose("topology", settings.TOPOLOGIES, settings.TOPOLOGY.prefix)
         first, count = tokens.integer(), tokens.integer()
         instances = tokens.integer() if "instanced" in flags and tokens.peek() else 1
         return script.DrawArrays(pipeline, topology, first, count, "indexed" in flags, 0, instances)
@@ -316,17 +317,15 @@ class _Parser:
 def _setting(tokens: Tokens, name: str) -> Any:
     if name in settings.ENUMERATED:
         choices, _ = settings.ENUMERATED[name]
-        return tokens.choose(choices.what, choices.vulkan())
+        return choices.read(tokens)
     if name in _MASKS:
-        mask = 0 if tokens.accept("0") else tokens.choose("flag", _MASKS[name])
+        mask = 0 if tokens.accept("0") else tokens.choose("flag", _MASKS[name], _FLAG_PREFIX)
         while tokens.peek():
             tokens.accept("|")
-            mask |= tokens.choose("flag", _MASKS[name])
+            mask |= tokens.choose("flag", _MASKS[name], _FLAG_PREFIX)
         return mask
     if name.endswith("Enable"):
-        if (word := tokens.word("value").lower()) not in ("true", "false"):
-            raise unknown("value", word, ("true", "false"))
-        return word == "true"
+        return tokens.one_of("value", ("true", "false"), "VK_") == "true"
     return tokens.real() if isinstance(settings.DEFAULTS[name], float) else tokens.integer()
 
 

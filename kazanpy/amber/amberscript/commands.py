@@ -7,7 +7,7 @@ from kazanpy.amber.amberscript.context import Context
 from kazanpy.amber.expectations import MEASURES, read_tolerances
 from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.script import Buffer, Command, Pipeline, Step
-from kazanpy.amber.settings import TOPOLOGIES
+from kazanpy.amber.settings import TOPOLOGIES, TOPOLOGY
 from kazanpy.amber.tokens import Tokens
 
 _COMPARISONS = {"EQ": "==", "NE": "!=", "LT": "<", "LE": "<=", "GT": ">", "GE": ">="}
@@ -53,7 +53,7 @@ def _run(context: Context) -> Command:
 
 def _draw_array(tokens: Tokens, pipeline: Pipeline) -> Command:
     tokens.expect("AS")
-    topology = tokens.choose("topology", TOPOLOGIES | {"TRIANGLE_fan": "TRIANGLE_FAN"})
+    topology = tokens.choose("topology", TOPOLOGIES, TOPOLOGY.prefix)
     options = {}
     while tokens.peek():
         word = tokens.expect("INDEXED", "START_IDX", "COUNT", "START_INSTANCE", "INSTANCE_COUNT")

@@ -11,6 +11,7 @@ from kazanpy.amber.script import Buffer, Pipeline, Script, Shader
 from kazanpy.amber.tokens import Tokens
 from kazanpy.device import Sampler
 from kazanpy.errors import UnsupportedError
+from kazanpy.files import locate
 
 
 @dataclass
@@ -29,16 +30,19 @@ class Context:
         return name
 
     def buffer(self) -> Buffer:
-        return self.tokens.choose("buffer", self.script.buffers)
+        return self.tokens.named("buffer", self.script.buffers)
 
     def pipeline(self) -> Pipeline:
-        return self.tokens.choose("pipeline", self.script.pipelines)
+        return self.tokens.named("pipeline", self.script.pipelines)
 
     def shader(self) -> Shader:
-        return self.tokens.choose("shader", self.shaders)
+        return self.tokens.named("shader", self.shaders)
 
     def sampler(self) -> Sampler:
-        return self.tokens.choose("sampler", self.samplers)
+        return self.tokens.named("sampler", self.samplers)
+
+    def file(self, path: str) -> Path:
+        return locate(self.folder, path)
 
     def lack(self, what: str) -> None:
         self.script.lacking.append((self.tokens.place.line, what))

@@ -14,6 +14,7 @@ from kazanpy.amber.script import Script, Shader
 from kazanpy.amber.shaders import STAGES, passthrough, virtual_path
 from kazanpy.amber.sources import read_bytes, read_text
 from kazanpy.amber.tokens import Tokens, unknown
+from kazanpy.api.arguments import vulkan_prefix
 from kazanpy.device import AddressMode, BorderColor, CompareOp, Filter, Sampler
 from kazanpy.errors import UnsupportedError
 
@@ -64,7 +65,7 @@ def _engine_data(context: Context) -> None:
 
 
 def _virtual_file(context: Context) -> None:
-    path = virtual_path(context.tokens.word("path"))
+    path = virtual_path(context.tokens.path())
     if path in context.script.files:
         raise ScriptError(f"there is already a virtual file `{path}`. Choose another path.")
     context.script.files[path], _ = context.tokens.text("VIRTUAL_FILE")
@@ -72,9 +73,9 @@ def _virtual_file(context: Context) -> None:
 
 def _shader(context: Context) -> None:
     tokens, line = context.tokens, context.tokens.place.line
-    if tokens.peek() in _RAY_STAGES:
+    if tokens.peek().lower() in _RAY_STAGES:
         ray_tracing()
-    stage = tokens.one_of("shader type", [*STAGES, "multi"])
+    stage = tokens.one_of("shader type", [*STAGES, "multi"], "VK_SHADER_STAGE_")
     name = context.new_name("shader", context.shaders)
     language = tokens.one_of("shader format", _LANGUAGES)
     if language == "OPENCL-C":
@@ -88,12 +89,12 @@ def _shader(context: Context) -> None:
     source: str | bytes
     path = first_line = None
     if tokens.accept("FILE"):
-        path = tokens.word("path")
-        source = (read_bytes if language == "SPIRV-BIN" else read_text)(context.folder / path)
+        path = tokens.path()
+        source = (read_bytes if language == "SPIRV-BIN" else read_text)(context.file(path))
     elif language == "SPIRV-BIN":
         raise ScriptError("SPIRV-BIN comes from a file. Add FILE and its path.")
     elif tokens.accept("VIRTUAL_FILE"):
-        if (path := virtual_path(tokens.word("path"))) not in context.script.files:
+        if (path := virtual_path(tokens.path())) not in context.script.files:
             raise unknown("virtual file", path, context.script.files)
         source = context.script.files[path]
     else:
@@ -115,7 +116,7 @@ def _sampler(context: Context) -> None:
             choices = {each.name.lower(): each for each in enum}
             # Amber's manual and its program spell this mode differently.
             choices |= {re.sub("^mirror_", "mirrored_", key): each for key, each in choices.items()}
-            fields[field] = tokens.choose(word, choices)
+            fields[field] = tokens.choose(word, choices, vulkan_prefix(enum))
         elif word.endswith("LOD"):
             fields[word.lower()] = tokens.real()
         elif word == "COMPARE":

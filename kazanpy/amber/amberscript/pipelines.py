@@ -61,7 +61,7 @@ _BLEND = {
 
 
 def pipeline(context: Context) -> None:
-    if context.tokens.peek() in ("raytracing", "ray_tracing"):
+    if context.tokens.peek().lower() in ("raytracing", "ray_tracing"):
         ray_tracing()
     graphics = context.tokens.expect("compute", "graphics") == "graphics"
     name = context.new_name("pipeline", context.script.pipelines)
@@ -112,7 +112,9 @@ def complete(context: Context) -> None:
 
 def _attach(context: Context, pipeline: Pipeline) -> None:
     tokens, shader = context.tokens, context.shader()
-    stage = tokens.one_of("shader type", STAGES) if tokens.accept("TYPE") else shader.stage
+    stage = shader.stage
+    if tokens.accept("TYPE"):
+        stage = tokens.one_of("shader type", STAGES, "VK_SHADER_STAGE_")
     if stage == "multi":
         raise ScriptError(f"`{shader.name}` is a multi shader. Give its TYPE and ENTRY_POINT.")
     if (stage == "compute") == pipeline.graphics:
@@ -148,7 +150,7 @@ def _subgroup(context: Context, _: Pipeline) -> None:
     for _option in tokens.block("SUBGROUP"):
         if tokens.expect("FULLY_POPULATED", "VARYING_SIZE", "REQUIRED_SIZE") != "REQUIRED_SIZE":
             tokens.switch()
-        elif not tokens.accept("MIN", "MAX") and (size := tokens.integer(1, 128)) != LANES:
+        elif not tokens.accept_any_case("MIN", "MAX") and (size := tokens.integer(1, 128)) != LANES:
             if size.bit_count() != 1:
                 raise ScriptError(f"a subgroup size is a power of two, not {size}.")
             context.lack(f"subgroup size {size}")
@@ -172,7 +174,7 @@ def _viewport(context: Context, pipeline: Pipeline) -> None:
 def _setting(tokens: Tokens, name: str) -> Any:
     if name in settings.ENUMERATED:
         choices, _ = settings.ENUMERATED[name]
-        return tokens.choose(choices.what, choices.amber())
+        return choices.read(tokens)
     return tokens.switch() if name.endswith("Enable") else tokens.integer()
 
 
