@@ -273,7 +273,7 @@ def _pattern_size(options: Table) -> tuple[int, ...]:
 def _pattern_bytes(value: object) -> int:
     if one_of(options := table(value), *_SOURCES) != "pattern":
         return 0
-    storage = {"mipmaps": True} | pick(options, ("format", "mipmaps"))
+    storage: Table = {"mipmaps": True} | pick(options, ("format", "mipmaps"))
     return laid_out(ImageLayout, _pattern_size(options), **storage).memory_size
 
 

@@ -1,22 +1,23 @@
 """The top level of a scene file, and its passes."""
 
 import os
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+import warnings
+from collections.abc import Sequence
 from pathlib import Path
 
 from kazanpy.api import arguments
 from kazanpy.api.arguments import about
 from kazanpy.api.image import Image
 from kazanpy.api.passes import DEFAULT_SIZE, submit
-from kazanpy.api.uniforms import check_names
 from kazanpy.device.commands import Command
 from kazanpy.device.resources import Image as DeviceImage
-from kazanpy.errors import LimitError, SceneError, UsageError
+from kazanpy.errors import SceneError
 from kazanpy.scene.assets import OUTPUT, Assets
+from kazanpy.scene.checks import check_draw, check_uniforms, idle_keys
 from kazanpy.scene.draws import DRAW_KEYS
 from kazanpy.scene.frame import TRANSFERS, Frame, Pass
-from kazanpy.scene.tables import Table, keywords, listed, one_of, pick, read_toml, table
+from kazanpy.scene.places import MAX_CHARACTERS, SceneFile
+from kazanpy.scene.tables import Table, keywords, listed, one_of, parse_toml, pick, read_text, table
 from kazanpy.spirv.stage import Stage
 
 VERSION = 1
@@ -33,23 +34,30 @@ _SCENE_KEYS = (
 
 def load_scene(path: str | os.PathLike[str]) -> "Scene":
     """Read a scene file, and every file that it names."""
-    with _errors_in(Path(path)):
-        return Scene(read_toml(Path(path)), Path(path))
+    with SceneFile(Path(path)).named_in_errors():
+        text = read_text(Path(path))
+        options = parse_toml(text)
+    file = SceneFile(Path(path), text if len(text) <= MAX_CHARACTERS else "")
+    with file.named_in_errors():
+        scene = Scene(options, file)
+    for message in idle_keys(options, scene._passes, scene._assets):
+        warnings.warn(f"{file.place_of(message)}: {message}", stacklevel=2)
+    return scene
 
 
 class Scene:
     """Made by `load_scene`. It needs no files after that, and can be rendered many times."""
 
-    def __init__(self, options: Table, path: Path) -> None:
+    def __init__(self, options: Table, file: SceneFile) -> None:
         if "version" not in options:
             raise SceneError(f"`version` is missing; start the file with `version = {VERSION}`")
         if arguments.integer("version", options["version"], 1) > VERSION:
             raise SceneError(f"it is version {options['version']}; upgrade kazanpy to read it")
         table(options, _SCENE_KEYS)
-        self._path = path
+        self._file, self._path = file, file.path
         self._size = arguments.integers("size", options.get("size", DEFAULT_SIZE), 2, low=1)
         self._time = arguments.number("time", options.get("time", 0))
-        self._assets = Assets(options, path.parent)
+        self._assets = Assets(options, file.path.parent)
         self._passes = _read_passes(options, self._assets)
 
     @property
@@ -61,10 +69,12 @@ class Scene:
         *,
         size: Sequence[int] | None = None,
         time: float | None = None,
+        turn: float = 0.0,
         timeout: float | None = None,
     ) -> Image:
-        """A new picture. `size` and `time` override the file's."""
-        commands, image = self._plan(size, time)
+        """A new picture. `size` and `time` override the file's. `turn` orbits the camera about
+        its target, by degrees."""
+        commands, image = self._plan(size, time, arguments.number("turn", turn) % 360)
         with about(str(self._path)):
             submit(commands, timeout)
         return image
@@ -77,24 +87,19 @@ class Scene:
     def __repr__(self) -> str:
         return f"<kazanpy.Scene {self._path}>"
 
-    def _plan(self, size: Sequence[int] | None, time: float | None) -> tuple[list[Command], Image]:
+    def _plan(
+        self, size: Sequence[int] | None, time: float | None, turn: float = 0.0
+    ) -> tuple[list[Command], Image]:
         size = self._size if size is None else arguments.integers("size", size, 2, low=1)
         time = self._time if time is None else arguments.number("time", time)
-        with _errors_in(self._path):
-            frame = Frame(self._assets, size, time)
-            return list(frame.commands(self._passes)), frame.images[OUTPUT]
+        with self._file.named_in_errors():
+            assets, passes = self._assets, self._passes
+            if turn:
+                from kazanpy.scene.turning import turned
 
-
-@contextmanager
-def _errors_in(path: Path) -> Iterator[None]:
-    """Name the file. What would be a wrong argument in Python is here a fault of the scene."""
-    with about(str(path)):
-        try:
-            yield
-        except UsageError as error:
-            raise SceneError(str(error)) from None
-        except MemoryError:
-            raise LimitError("it needs more memory than is free") from None
+                assets, passes = turned(assets, passes, turn)
+            frame = Frame(assets, size, time)
+            return list(frame.commands(passes)), frame.images[OUTPUT]
 
 
 def _read_passes(scene: Table, assets: Assets) -> list[Pass]:
@@ -124,19 +129,11 @@ def _read_passes(scene: Table, assets: Assets) -> list[Pass]:
             )
             for index, draw in enumerate(listed("draws", options["draws"])):
                 with about(f"draws[{index}]"):
-                    stages += _read_draw(table(draw, DRAW_KEYS), assets)
+                    stages += check_draw(table(draw, DRAW_KEYS), assets)
             own = dict(arguments.mapping("uniforms", options.get("uniforms")))
-            check_names(own, stages)
+            check_uniforms(options, stages)
             lens = assets.lens(options["camera"]) if "camera" in options else default_lens
             passes.append(Pass(place, options, lens, [own, shared]))
             all_stages += stages
-    check_names(shared, all_stages)
+    check_uniforms(scene, all_stages)
     return passes
-
-
-def _read_draw(options: Table, assets: Assets) -> Sequence[Stage]:
-    stages = assets.pipeline(options)._stages
-    check_names(arguments.mapping("uniforms", options.get("uniforms")), stages)
-    if "mesh" in options:
-        assets.mesh(options["mesh"])
-    return stages

@@ -28,7 +28,8 @@ from kazanpy.spirv.types import (
 
 Buffers = Mapping[str, NDArray[np.uint8]]
 
-_OPAQUE = (SampledImageType, ImageType, SamplerType)
+OPAQUE = (SampledImageType, ImageType, SamplerType)
+TEXTURE_KEYS = ("texture", *SAMPLER_KEYS)
 _TRANSFORM_KEYS = keywords(space.transform)
 
 
@@ -106,11 +107,11 @@ class SceneUniforms(Uniforms):
     def resolve(self, name: str, type: Type, value: Any) -> Any:
         if any(value is buffer for buffer in self._buffers.values()):
             raise SceneError("a buffer stands for a whole block; give it by the block's name")
-        if isinstance(type, _OPAQUE):
+        if isinstance(type, OPAQUE):
             if value is None and name not in self._samplers:
                 return None
             given = value if isinstance(value, dict) else {"texture": value or name}
-            options = table(given, ("texture", *SAMPLER_KEYS), "texture")
+            options = table(given, TEXTURE_KEYS, "texture")
             texture = named("texture", options["texture"], self._samplers)
             is_storage = (
                 isinstance(type, ImageType) and type.sampled == 2 and type.dim != Dim.SubpassData
@@ -128,7 +129,7 @@ class SceneUniforms(Uniforms):
         return value
 
     def cure(self, name: str, type: Type) -> str:
-        if isinstance(type, _OPAQUE):
+        if isinstance(type, OPAQUE):
             return f"Add [textures.{name}], or name a texture for it in `uniforms`."
         example = f', as in `{name} = "model_view_projection"`' * isinstance(type, MatrixType)
         return f"Add it to `uniforms`{example}."

@@ -124,7 +124,7 @@ def test_patterns_tile(name):
     ],
 )
 def test_errors_name_the_place_and_the_cure(load, text, message):
-    with pytest.raises(kz.SceneError, match=rf"s\.toml: .*{message}"):
+    with pytest.raises(kz.SceneError, match=rf"s\.toml(:\d+)?: .*{message}"):
         load(text).commands()
 
 
