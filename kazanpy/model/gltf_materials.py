@@ -67,6 +67,7 @@ class Materials:
             double_sided=bool(given.get("doubleSided")),
             unlit="KHR_materials_unlit" in given.get("extensions", {}),
             srgb=False,
+            wound=True,
         )
 
     def _map(self, use: Json, srgb: bool) -> Map:

@@ -160,4 +160,5 @@ def _from_material(given: Any) -> Material:
         alpha_cutoff=field("alphaCutoff", 0.5),
         double_sided=bool(given.doubleSided),
         srgb=False,
+        wound=True,
     )

@@ -39,6 +39,8 @@ class Material:
     unlit: bool = False
     srgb: bool = True
     """Whether `base` and the vertex colours are encoded. Only glTF's are linear."""
+    wound: bool = False
+    """Whether a triangle's winding can be trusted to agree with its normals."""
 
 
 CLAY = Material(base=(0.8, 0.8, 0.8, 1.0))

@@ -40,6 +40,8 @@ _SPELLINGS = {
 def read(data: bytes, path: Path, materials: bool) -> Parts:
     tables, comments = read_elements(data)
     attributes, faces = _attributes(tables.get("vertex", {})), tables.get("face", {})
+    if not tables.get("vertex"):
+        return one_object(path.stem)
     if "position" not in attributes:
         raise ValueError("it has no vertices with `x`, `y` and `z`")
     indices: Indices

@@ -188,6 +188,7 @@ class Renderer:
             "blends": blends,
             "unlit": material.unlit,
             "srgb": material.srgb,
+            "wound": material.wound,
             "triangles": corners == 3,
         }
         textures = {
@@ -200,7 +201,11 @@ class Renderer:
             indices=shape.indices.ravel(),
             instance_attributes=absent,
             divisors=dict.fromkeys(absent, 0),
-            first_instance=batch.placements.start,
             instance_count=len(batch.placements),
-            uniforms={**self._blocks, "Material": values, **textures},
+            uniforms={
+                **self._blocks,
+                **textures,
+                **values,
+                "first_placement": batch.placements.start,
+            },
         )

@@ -29,19 +29,20 @@ const float SMOOTHEST = 0.05;   // Any smoother, and a light's highlight falls b
 vec3 bumped(vec3 normal) {
     vec3 bump = texture(normal_map, v_normal_uv).xyz * 2 - 1;
     bump.xy *= normal_scale;
-    // With no tangents, the way that u grows across the screen gives them. Green is up, where v falls.
+    // With no tangents, the way that u grows gives them. Green points up, which is where v falls.
     vec3 across = dFdx(v_position), down = dFdy(v_position);
     vec2 uv_across = dFdx(v_normal_uv), uv_down = dFdy(v_normal_uv);
     float winding = sign(uv_across.x * uv_down.y - uv_across.y * uv_down.x);
     vec3 along_u = winding * (across * uv_down.y - down * uv_across.y);
     vec3 along_v = winding * (down * uv_across.x - across * uv_down.x);
-    vec3 front = side() * normal;
+    float side = gl_FrontFacing || !wound ? 1 : -1;
+    vec3 front = side * normal;
     bool given = v_tangent.w != 0;
     vec3 tangent = given ? v_tangent.xyz : along_u;
     tangent = unit(tangent - front * dot(front, tangent));
     vec3 bitangent = cross(front, tangent);
     bitangent *= sign(given ? v_tangent.w : -dot(bitangent, along_v));
-    return side() * unit(mat3(tangent, bitangent, front) * bump);
+    return side * unit(mat3(tangent, bitangent, front) * bump);
 }
 
 // The BRDF times the cosine at the light.
@@ -52,7 +53,8 @@ vec3 reflected(vec3 base, float metallic, float roughness, vec3 n, vec3 v, vec3 
     vec3 off_peak = cross(n, h);  // 1 - nh * nh would cancel at the peak.
     float spread = nh * nh * a2 + dot(off_peak, off_peak);
     float distribution = nh > 0 ? a2 / (PI * spread * spread) : 0;
-    float visibility = 1 / ((nl + sqrt(a2 + (1 - a2) * nl * nl)) * (nv + sqrt(a2 + (1 - a2) * nv * nv)));
+    float masking = nv * sqrt(mix(nl * nl, 1, a2)) + nl * sqrt(mix(nv * nv, 1, a2));
+    float visibility = 0.5 / max(masking, 1e-12);
     float edge = 1 - abs(dot(v, h));
     edge *= edge * edge * edge * edge;
     vec3 specular = vec3(distribution * visibility);
@@ -82,8 +84,12 @@ void main() {
     vec2 finish = vec2(metallic_factor, roughness_factor);
     float open = 1;
     if (has_normal_map) normal = bumped(normal);
-    if (has_metallic_roughness_map) finish *= texture(metallic_roughness_map, v_metallic_roughness_uv).bg;
-    if (has_occlusion_map) open = mix(1, texture(occlusion_map, v_occlusion_uv).r, occlusion_strength);
+    if (has_metallic_roughness_map) {
+        finish *= texture(metallic_roughness_map, v_metallic_roughness_uv).bg;
+    }
+    if (has_occlusion_map) {
+        open = mix(1, texture(occlusion_map, v_occlusion_uv).r, occlusion_strength);
+    }
     if (has_emissive_map) emitted *= texture(emissive_map, v_emissive_uv).rgb;
     if (has_holes && base.a < alpha_cutoff) discard;
 

@@ -9,6 +9,8 @@ struct Placement {
     float signed_id;  // Negative if the placement mirrors.
 };
 layout(binding = 1) readonly buffer Placements { Placement placements[]; };
+// Not firstInstance, which would also move the one value that an absent attribute has.
+layout(push_constant) uniform Batch { int first_placement; };
 
 layout(location = 0) in vec3 position;
 layout(location = 1) in vec3 normal;
@@ -35,7 +37,7 @@ layout(location = 9) out vec2 v_emissive_uv;
 vec3 unit(vec3 v) { return v * inversesqrt(max(dot(v, v), 1e-30)); }
 
 void main() {
-    Placement placement = placements[gl_InstanceIndex];
+    Placement placement = placements[first_placement + gl_InstanceIndex];
     v_position = placement.linear * position + placement.offset;
     v_normal = unit(placement.cofactors * normal);
     v_tangent = vec4(unit(placement.linear * tangent.xyz), tangent.w * sign(placement.signed_id));

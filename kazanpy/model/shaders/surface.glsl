@@ -14,6 +14,7 @@ layout(binding = 2) uniform Material {
     bool blends;
     bool unlit;
     bool srgb;
+    bool wound;
     bool triangles;
 };
 layout(binding = 3) uniform sampler2D base_map;
@@ -36,11 +37,10 @@ vec4 base_color() {
     return has_base_map ? color * texture(base_map, v_base_uv) : color;
 }
 
-float side() { return gl_FrontFacing ? 1.0 : -1.0; }
-
 // Of the side that is seen. With none given, a triangle is flat, and a point or line has none.
 vec3 surface_normal() {
     vec3 flat_normal = unit(cross(unit(dFdy(v_position)), unit(dFdx(v_position))));
-    if (dot(v_normal, v_normal) > 0) return side() * unit(v_normal);
-    return triangles ? flat_normal : vec3(0);
+    if (dot(v_normal, v_normal) == 0) return triangles ? flat_normal : vec3(0);
+    bool is_behind = wound ? !gl_FrontFacing : dot(v_normal, triangles ? flat_normal : to_eye()) < 0;
+    return unit(is_behind ? -v_normal : v_normal);
 }
