@@ -24,7 +24,7 @@ from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.device.spans import made_direct, restart_runs
 from kazanpy.device.tabulation import tabulate
 from kazanpy.device.viewports import DynamicUse, dynamic_record, dynamic_records
-from kazanpy.errors import UsageError
+from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.target import current_target
 from kazanpy.jit.workers import Watch
 from kazanpy.raster.program import Program, Use
@@ -179,4 +179,6 @@ class DrawList:
         draws["primitives"], draws["instances"] = primitives, instances
         draws["batches_per_instance"], draws["instances_per_batch"] = per_instance, per_batch
         records["first_batch"][1:] = (per_instance * -(-instances // per_batch)).cumsum()
+        if records["first_batch"].min() < 0:  # Each term is under 2^62, so a wrap shows.
+            raise LimitError("the draws of one pass have over 2^63 primitives. Check their counts.")
         return records

@@ -126,6 +126,10 @@ CASES = {
         lambda: kz.render(work.copying(indirect=np.zeros((2**26, 4), np.uint32))),
         TOTAL,
     ),
+    "sum of counts": (
+        lambda: kz.render(work.copying(indirect=[[2**31 - 1, 2**31 - 1, 0, 0]] * 20_000)),
+        "over 2.63 primitives",
+    ),
     "storage": (
         lambda: kz.dispatch("times.comp.spv", uniforms={"numbers": np.zeros(2**30, np.int32)}),
         "buffer's size",
