@@ -28,7 +28,8 @@ def connect(address: str, tell: Callable[[str], None]) -> Iterator[Executor]:
     except ImportError:
         raise UsageError("--scheduler needs Dask: pip install 'kazanpy[dask]'") from None
     dask: Any = distributed
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # Its faults reach us as errors.
+    for name in ("distributed", "distributed.client"):
+        logging.getLogger(name).setLevel(logging.CRITICAL)  # Their faults reach us as errors.
     try:
         client = dask.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:

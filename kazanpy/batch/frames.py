@@ -125,7 +125,7 @@ def _reporting_losses(carrier: Carrier) -> Iterator[None]:
         yield
     except carrier.losses as error:
         raise KazanError(
-            f"its worker or the executor stopped ({type(error).__name__}: {error}); "
+            f"its worker, executor or scheduler stopped ({str(error) or 'it was cancelled'}); "
             "see whether it was killed or ran out of memory"
         ) from error
     except ImportError as error:

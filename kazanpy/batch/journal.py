@@ -97,7 +97,10 @@ class Journal:
 
 
 def _digest(file: IO[bytes]) -> str:
-    return hashlib.file_digest(file, "sha256").hexdigest()[:32]  # type: ignore[arg-type]
+    digest = hashlib.sha256()
+    while piece := file.read(1 << 20):
+        digest.update(piece)
+    return digest.hexdigest()[:32]
 
 
 def _nameless_file(folder: Path) -> IO[bytes] | None:

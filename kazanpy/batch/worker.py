@@ -5,9 +5,9 @@ import pickle
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any, Protocol
 
-import kazanpy
 from kazanpy.jit.cache import source_version
 from kazanpy.jit.workers import thread_count, using_threads
 
@@ -74,7 +74,7 @@ _keeping = threading.Lock()
 
 def build() -> str:
     """Equal where kazanpy gives equal bytes. A checkout's version alone does not say so."""
-    return f"{kazanpy.__version__} (build {source_version()[:8]})"
+    return f"{import_module('kazanpy').__version__} (build {source_version()[:8]})"
 
 
 def keep(key: str, packed: bytes) -> None:

@@ -1,5 +1,6 @@
 """`kazanpy render --frames`."""
 
+import gc
 import signal
 import sys
 import threading
@@ -20,6 +21,7 @@ from kazanpy.batch.worker import Job, build
 from kazanpy.cli import subjects
 from kazanpy.cli.status import TERMINATED
 from kazanpy.jit.workers import thread_count
+from kazanpy.scene import Scene
 from kazanpy.terminal import say
 
 _MOST_ENCODERS = 8
@@ -33,6 +35,8 @@ def render_batch(source: Path, path: Path, options: Namespace) -> int:
     if not ranges:
         start = common.pop("turn", 0.0)
         ranges["turn"] = slice(start, start + 360.0)
+    if "turn" in ranges and isinstance(subject, Scene):
+        subject._plan(options.size, None, 90.0)  # With no camera, only the second frame would fail.
     batch = {
         "size": str(options.size or subject.size),
         "time": str(options.time),
@@ -64,6 +68,7 @@ def render_batch(source: Path, path: Path, options: Namespace) -> int:
         for number, data in zip(output.missing, files, strict=True):
             output.write(number, data)
             advance()
+            gc.collect(1)  # `program` makes collections rare, and a frame's garbage holds images.
         output.finish()
     say(f"{layout} ({count} frame{'s' * (count > 1)}{f', {kept} already done' * (kept > 0)})")
     return 0

@@ -55,7 +55,8 @@ def test_assets_do_not_travel_with_every_frame():
     assert [each["value"] for each in results] == list(range(80))
     assert probe.pickled == 1
     assert {each["unpickled"] for each in results} == {1}
-    assert sum(size > len(probe.assets) for size in sizes) <= 6  # two, and one window of misses
+    retries = len(sizes) - 80
+    assert sum(size > len(probe.assets) for size in sizes) == 2 + retries < 40
 
 
 @pytest.mark.parametrize("method", ["thread", "fork"])

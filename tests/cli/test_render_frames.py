@@ -1,9 +1,11 @@
 import errno
+import gc
 import io
 import os
 import signal
 import subprocess
 import sys
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -150,7 +152,7 @@ def test_batches_never_mix(capsys, flags, change):
         PIL.Image.new("RGB", (2, 2), "blue").save("demo/extra.png")
     assert render(f"{BATCH} -o out {flags}") == 2
     assert f"the {change} has changed" in capsys.readouterr().err
-    assert render(f"{BATCH} -o out --overwrite --size 99999x1") == 2
+    assert render(f"{BATCH} -o out --overwrite --size 8x9 --timeout -1") == 2
     assert files("out") == before
     assert render(f"{BATCH} -o out {flags} --overwrite") == render(f"{BATCH} -o new {flags}") == 0
     assert files("out") == files("new") | {"demo-0007.png": b"mine"}
@@ -212,6 +214,31 @@ def test_refusals_leave_nothing(monkeypatch, capsys, words, message):
     assert render(words) == 2
     assert message in capsys.readouterr().err
     assert os.listdir() == ["demo"]
+
+
+def test_a_turntable_needs_a_camera(capsys):
+    scene = Path(kz.__file__).parents[1] / "scenes/triangle.toml"
+    assert main(["render", str(scene), "--frames", "2"]) == 2
+    assert "no camera to turn" in capsys.readouterr().err
+    assert os.listdir() == ["demo"]
+
+
+def test_frames_are_freed_though_the_program_seldom_collects(monkeypatch):
+    memories, alive, real = weakref.WeakSet(), [], kz.Scene.render
+
+    def counting(self, **keywords):
+        memories.add((image := real(self, **keywords))._image)
+        alive.append(len(memories))
+        return image
+
+    monkeypatch.setattr(kz.Scene, "render", counting)
+    monkeypatch.setenv("KAZANPY_THREADS", "2")
+    gc.disable()
+    try:
+        assert render(f"{BATCH} --frames 30") == 0
+    finally:
+        gc.enable()
+    assert max(alive) < 10
 
 
 def test_models(capsys):
