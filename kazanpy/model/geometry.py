@@ -15,6 +15,12 @@ _HALF_CREASE_COSINE = 0.9354
 _MOST_FACES_AT_A_CREASE = 32  # The work is quadratic. Past this, the faces stay flat there.
 
 
+def finite(rows: NDArray[Any]) -> NDArray[Any]:
+    """With zeros for each row that holds a NaN or an infinity."""
+    good = np.isfinite(rows)
+    return rows if good.all() else np.where(good.all(axis=1, keepdims=True), rows, 0)
+
+
 def moved(points: NDArray[Any], matrix: Floats) -> Floats:
     return dot(points[..., None, :], matrix[:3, :3]) + matrix[:3, 3]
 
@@ -85,9 +91,9 @@ def _clip_ears(outline: Floats, facing: Floats) -> list[list[int]]:
 
 
 def _areas(position: NDArray[Any], faces: Indices) -> Floats:
-    """Along each face's normal, and twice as long as its area."""
+    """Along each face's normal, and twice as long as its area. Zero if it is not finite."""
     a, b, c = position.astype(np.float64, copy=False)[faces.T]
-    return np.cross(b - a, c - a)
+    return finite(np.cross(b - a, c - a))
 
 
 def _sums(groups: Indices, vectors: Floats, count: int) -> Floats:

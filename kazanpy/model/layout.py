@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import Floats
 from kazanpy.api.space import dot, normalize
 from kazanpy.errors import SceneError
-from kazanpy.model.geometry import cofactors, determinant, with_creased_normals
+from kazanpy.model.geometry import cofactors, determinant, finite, with_creased_normals
 from kazanpy.model.limits import MAX_DRAWN_VERTICES, MAX_PLACEMENTS, check_count
 from kazanpy.model.parts import Material, Placement, Primitive
 from kazanpy.model.views import Sphere
@@ -74,7 +74,7 @@ def _shape(primitive: Primitive) -> Shape:
     }
     attributes["position"] = (given["position"] - centre) / unit
     if "normal" in given:
-        attributes["normal"] = normalize(given["normal"])
+        attributes["normal"] = finite(normalize(given["normal"]))
     for name, (_, uv_set, transform) in primitive.material.maps.items():
         if (uv := given.get(f"uv{uv_set}")) is not None:
             rows = np.array(transform)

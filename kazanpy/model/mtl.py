@@ -90,9 +90,8 @@ def _numbers(entry: dict[str, str], keyword: str, default: float) -> list[float]
 
 def _material(entry: dict[str, str], maps: dict[str, Map]) -> Material:
     def color(keyword: str, slot: str, default: float) -> list[float]:
-        values = (_numbers(entry, keyword, 0 if slot in maps else default) * 3)[:3]
-        # Exporters write black beside a texture that is meant to replace it.
-        return [1.0] * 3 if slot in maps and not any(values) else values
+        # The format multiplies a texture by the colour, but exporters leave black or grey there.
+        return [1.0] * 3 if slot in maps else (_numbers(entry, keyword, default) * 3)[:3]
 
     # Programs disagree on which way `Tr` runs, so 1, which would hide the surface, is opaque too.
     alpha = _numbers(entry, "d", 1 - _numbers(entry, "tr", 0)[0] % 1)[0]

@@ -25,7 +25,10 @@ def read(data: bytes, path: Path, materials: bool) -> Parts:
             raise ValueError(f"it ends before the last of its {count:,} triangles")
         solids = {path.stem: load_stl_binary(io.BytesIO(data[:end]))} if count else {}
     else:
-        loaded = load_stl_ascii(io.BytesIO(decode(data).encode()))
+        text = decode(data).encode()
+        if text.lower().rfind(b"endsolid") < text.lower().rfind(b"endloop"):
+            raise ValueError("it ends before `endsolid`")
+        loaded = load_stl_ascii(io.BytesIO(text))
         solids = loaded.get("geometry", {path.stem: loaded})
     primitives = [
         Primitive({"position": np.asarray(solid["vertices"])}, np.asarray(solid["faces"]))
