@@ -9,7 +9,7 @@ from typing import Any, Self, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from kazanpy.api import arguments, transfers, views
+from kazanpy.api import arguments, contents, transfers, views
 from kazanpy.device import resources, submit
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
@@ -137,7 +137,7 @@ class Image:
         Floats are linear values. uint8 and uint16 span 0 to 1, and are taken as already encoded
         if the format is sRGB. Bytes, such as compressed blocks, are stored as they are.
         """
-        views.store(self._sampled, pixels)
+        contents.store(self._sampled, pixels)
 
     def clear(self, value: ArrayLike) -> None:
         """Set every texel of every level to a linear colour, a depth or a stencil value."""
@@ -175,7 +175,7 @@ class Image:
     @within_memory
     def generate_mipmaps(self) -> None:
         """Bring the smaller levels up to date, after drawing or writing to the image."""
-        views.generate_mipmaps(self._sampled)
+        contents.generate_mipmaps(self._sampled)
 
     @within_memory
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -186,7 +186,7 @@ class Image:
         write_atomically(Path(path), encode_file(self._rgba8(), file_kind(Path(path))))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
-        return np.array(views.stored(self._sampled), dtype=dtype, copy=copy)
+        return np.array(contents.stored(self._sampled), dtype=dtype, copy=copy)
 
     def __repr__(self) -> str:
         counts = {"layers": self.layers, "samples": self.samples}
@@ -223,7 +223,7 @@ class Image:
         return views.overlap(self._sampled, other._sampled)
 
     def _rgba8(self) -> NDArray[np.uint8]:
-        return views.picture(self._sampled)
+        return contents.picture(self._sampled)
 
 
 def _view_of(target: object) -> resources.ImageView:

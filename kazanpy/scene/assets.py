@@ -1,9 +1,7 @@
 """The named things of a scene: cameras, meshes, textures, buffers and pipelines."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,36 +10,22 @@ from numpy.typing import NDArray
 
 from kazanpy.api import arguments, fixed_function
 from kazanpy.api.arguments import about
-from kazanpy.api.image import DEFAULT_FORMAT, Image, laid_out
 from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.api.space import Camera
-from kazanpy.api.texture import Texture
-from kazanpy.device.limits import MAX_BUFFER_SIZE, MAX_IMAGE_LAYERS, check_total
-from kazanpy.device.resources import Image as DeviceImage
-from kazanpy.device.resources import ImageLayout
-from kazanpy.errors import LimitError, SceneError
+from kazanpy.device.limits import MAX_BUFFER_SIZE, check_total
+from kazanpy.errors import SceneError
 from kazanpy.scene.mesh import Mesh
 from kazanpy.scene.mesh_files import read_mesh
-from kazanpy.scene.patterns import PATTERNS, paint
 from kazanpy.scene.shapes import SHAPES
 from kazanpy.scene.tables import Table, keywords, listed, named, one_of, path_in, pick, table
+from kazanpy.scene.textures import TextureSource, pattern_bytes, read_texture
 
 T = TypeVar("T")
 
 OUTPUT = "output"
-MAX_PATTERN_SIZE = 4096
 
 PIPELINE_KEYS = ("shaders", *keywords(Pipeline))
-SAMPLER_KEYS = keywords(Texture)
-_SOURCES = ("file", "pixels", "pattern", "view")
-_TEXTURE_KEYS = {
-    "file": ("file",),
-    "pixels": ("pixels", "size"),
-    "pattern": ("pattern", "size", "colors", "cells", "seed"),
-    None: ("size", "scale", "layers", "samples"),
-}
-VIEW_KEYS = keywords(Image.view)
 _INDEX_TYPES = {name: np.dtype(name) for name in ("uint8", "uint16", "uint32")}
 
 
@@ -53,29 +37,6 @@ class Lens:
     aspect: float | None
 
 
-@dataclass(frozen=True)
-class TextureSource:
-    options: Table
-    image: Image | None
-    """None for an empty texture or a view, which is made anew for each frame."""
-
-    def image_for(self, scene_size: tuple[int, ...]) -> Image:
-        return self.image or Image(self._size(scene_size), **pick(self.options, keywords(Image)))
-
-    def bytes_for(self, scene_size: tuple[int, ...]) -> int:
-        """Without allocating them."""
-        if self.image or "view" in self.options:
-            return self.image._image.memory_size if self.image else 0
-        storage = pick(self.options, keywords(Image))
-        return laid_out(ImageLayout, self._size(scene_size), **storage).memory_size
-
-    def _size(self, scene_size: tuple[int, ...]) -> Any:
-        scale = arguments.number("scale", self.options.get("scale", 1))
-        if not 0 < scale <= 1024:
-            raise SceneError(f"`scale` must be above 0 and at most 1024, not {scale}")
-        return self.options.get("size", [math.ceil(length * scale) for length in scene_size])
-
-
 class Assets:
     """Reads each file once, however many draws and frames use it."""
 
@@ -85,7 +46,7 @@ class Assets:
         self._pipelines: dict[str, Pipeline] = {}
         self._meshes: dict[str, Mesh] = {}
         self._loaded_bytes = 0
-        check_total("the patterns", sum(_each(scene, "textures", _pattern_bytes).values()))
+        check_total("the patterns", sum(_each(scene, "textures", pattern_bytes).values()))
         check_total("the buffers", 4 * sum(_each(scene, "buffers", _word_count).values()))
         self.cameras = _each(scene, "cameras", _read_lens)
         self.meshes = _each(scene, "meshes", self._read_mesh)
@@ -166,49 +127,11 @@ class Assets:
         )
 
     def _read_texture(self, value: object) -> TextureSource:
-        source = one_of(table(value), *_SOURCES)
-        if source == "view":
-            return TextureSource(table(value, ("view", *VIEW_KEYS, *SAMPLER_KEYS)), None)
-        keys = (*_TEXTURE_KEYS[source], *_SOURCES, "format", "mipmaps")
-        options = table(value, (*keys, *SAMPLER_KEYS))
-        storage = pick(options, ("format", "mipmaps"))
-        one_of(options, "size", "scale")
-        if source is None:
-            return TextureSource(options, None)
-        if source == "file" and isinstance(options["file"], list):
-            image = self._read_layers(options["file"], storage)
-        elif source == "file":
-            image = Image.open(path_in(self._folder, options["file"]), **storage)
-        else:
-            pixels = options["pixels"] if source == "pixels" else _pattern(options)
-            values = arguments.array("pixels", pixels).astype(float)
-            storage.setdefault("format", DEFAULT_FORMAT)
-            storage.setdefault("mipmaps", True)
-            if source == "pixels" and "size" in options:
-                image = Image(options["size"], **storage)
-                image.write(values)
-                image.generate_mipmaps()
-            else:
-                image = Image.from_array(values, **storage)
-        self._loaded_bytes += image._image.memory_size
-        check_total("the textures so far", self._loaded_bytes)
-        return TextureSource(options, image)
-
-    def _read_layers(self, files: list[object], storage: Table) -> Image:
-        if len(files) > MAX_IMAGE_LAYERS:
-            raise LimitError(f"`file` lists {len(files):,} layers; the limit is {MAX_IMAGE_LAYERS}")
-        layers = []
-        for file in files:
-            layers.append(Image.open(path_in(self._folder, file), **storage))
-            one = layers[-1]._image  # if so many of it are too large, no more need be read
-            ImageLayout(one.format, one.width, one.height, levels=one.levels, layers=len(files))
-        if len({(each.size, each.format, each._image.levels) for each in layers}) != 1:
-            raise SceneError(f"`file` must list images of one size and format, not {layers}")
-        first = layers[0]._image
-        whole = DeviceImage(first.format, *layers[0].size, levels=first.levels, layers=len(layers))
-        for (index, layer), level in product(enumerate(layers), range(first.levels)):
-            whole.texels(level, index)[...] = layer._image.texels(level)
-        return Image._of(whole.view())
+        source = read_texture(value, self._folder)
+        if source.image:
+            self._loaded_bytes += source.image._image.memory_size
+            check_total("the textures so far", self._loaded_bytes)
+        return source
 
 
 def _check_state_tables(pipeline: Table) -> None:
@@ -261,31 +184,3 @@ def _read_lens(value: object) -> Lens:
     options = dict(table(value, (*keywords(Camera), "aspect"), "position"))
     aspect = options.pop("aspect", None)
     return Lens(Camera(**options), None if aspect is None else arguments.number("aspect", aspect))
-
-
-def _pattern_size(options: Table) -> tuple[int, ...]:
-    size = arguments.integers("size", options.get("size", (256, 256)), 2, low=1)
-    if max(size) > MAX_PATTERN_SIZE:
-        raise LimitError(f"a pattern's `size` is at most {MAX_PATTERN_SIZE}; it tiles")
-    return size
-
-
-def _pattern_bytes(value: object) -> int:
-    if one_of(options := table(value), *_SOURCES) != "pattern":
-        return 0
-    storage: Table = {"mipmaps": True} | pick(options, ("format", "mipmaps"))
-    return laid_out(ImageLayout, _pattern_size(options), **storage).memory_size
-
-
-def _pattern(options: Table) -> arguments.Floats:
-    size = _pattern_size(options)
-    colors = listed("colors", options.get("colors", [[1, 1, 1], [0.5, 0.5, 0.5]]))
-    if len(colors) != 2:
-        raise SceneError(f"`colors` must be two colours, not {arguments.brief(colors)}")
-    return paint(
-        arguments.choose("pattern", options["pattern"], PATTERNS),
-        size,
-        np.array([arguments.rgba("colors", color) for color in colors]),
-        arguments.integer("cells", options.get("cells", 8), 1, MAX_PATTERN_SIZE),
-        arguments.integer("seed", options.get("seed", 0)),
-    )

@@ -14,9 +14,10 @@ from kazanpy.api.texture import Texture
 from kazanpy.device.commands import Command, Dispatch, Draw, RenderPass
 from kazanpy.device.limits import check_total
 from kazanpy.errors import SceneError
-from kazanpy.scene.assets import OUTPUT, SAMPLER_KEYS, VIEW_KEYS, Assets, Lens
+from kazanpy.scene.assets import OUTPUT, Assets, Lens
 from kazanpy.scene.draws import make_draw
 from kazanpy.scene.tables import Table, keywords, named, pick
+from kazanpy.scene.textures import SAMPLER_KEYS, VIEW_KEYS
 from kazanpy.scene.uniforms import SceneUniforms, Viewpoint, read_transform
 
 TRANSFERS: dict[str, Callable[..., list[Command]]] = {

@@ -13,8 +13,9 @@ from kazanpy.api.space import Camera
 from kazanpy.api.texture import Texture
 from kazanpy.api.uniforms import Uniforms
 from kazanpy.errors import SceneError
-from kazanpy.scene.assets import SAMPLER_KEYS, Lens
+from kazanpy.scene.assets import Lens
 from kazanpy.scene.tables import Table, keywords, named, pick, table
+from kazanpy.scene.textures import SAMPLER_KEYS
 from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.types import (
     ArrayType,

@@ -158,6 +158,7 @@ PLACES = {
 }
 
 
+@pytest.mark.filterwarnings("ignore:.*has no effect here")
 @pytest.mark.parametrize("place", PLACES)
 def test_wrong_types_raise_only_our_errors(load, place):
     for key in PLACES[place].split():
