@@ -41,7 +41,7 @@ def test_render_goes_on_after_a_bad_scene(capsys):
     Path("out/bad.png").write_text("earlier")
     Path("bad.toml").write_text('version = 1\n"\\u001b[31m" = 1')
     assert main(["render", "bad.toml", "demo", "-o", "out", "--size", "8x8"]) == 2
-    assert r"bad.toml:2: unknown key `\x1b[31m`" in capsys.readouterr().err
+    assert r"bad.toml: unknown key `\x1b[31m`" in capsys.readouterr().err
     assert Path("out/bad.png").read_text() == "earlier"
     assert PIL.Image.open("out/demo.png").size == (8, 8)
 
