@@ -9,6 +9,8 @@ from typing import Any
 
 import numpy as np
 
+from kazanpy.scene.places import SceneFile
+
 
 def fingerprint(subject: object) -> str:
     """It covers what a pickle would. A pickle's own bytes will not do: they depend on whether equal
@@ -26,8 +28,8 @@ def fingerprint(subject: object) -> str:
 
     def pieces(value: Any) -> list[Any]:
         match value:
-            case PurePath():
-                return []  # The way to a file does not count.
+            case PurePath() | SceneFile():
+                return []  # The way to a file, and how its text is laid out, do not count.
             case None | str() | int() | float():
                 return [ascii(value).encode()]
             case bytes() | bytearray():

@@ -11,6 +11,7 @@ import pytest
 
 import kazanpy as kz
 from kazanpy.api import arguments
+from kazanpy.batch.fingerprints import fingerprint
 from kazanpy.cli import main
 from kazanpy.raster import state
 from kazanpy.texel import state as sampling
@@ -79,6 +80,10 @@ def load(tmp_path):
 @pytest.mark.parametrize("way", SAVED_AS)
 def test_saved(load, way):
     assert np.array_equal(load(SCENE, SAVED_AS[way]).render(), EXPECTED)
+
+
+def test_a_batch_may_resume_after_its_scene_is_saved_again(load):
+    assert fingerprint(load(SCENE)) == fingerprint(load(f"# Note\n{SCENE}", SAVED_AS["tabs"]))
 
 
 def test_accents_where_the_locale_is_ascii(load, tmp_path):
