@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kazanpy.api.arguments import about, choose
-from kazanpy.errors import LimitError, SceneError
+from kazanpy.errors import SceneError
 from kazanpy.model.parts import Parts
 from kazanpy.model.references import read_file
 
@@ -21,10 +21,10 @@ def read_parts(path: Path, materials: bool) -> Parts:
         try:
             if (data := read_file(path)).startswith(b"version https://git-lfs"):
                 raise SceneError("it is only a Git LFS pointer; run `git lfs pull`")
+            if not data:
+                raise SceneError("it is empty")
             with np.errstate(all="ignore"):
                 parts: Parts = reader.read(data, path, materials)
-        except MemoryError:
-            raise LimitError("there is not enough memory to read it") from None
         except KeyError as error:
             raise SceneError(f"{invalid}: {error} is missing or unknown") from None
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:

@@ -20,8 +20,10 @@ from kazanpy.model.files import read_parts
 from kazanpy.model.layout import Layout
 from kazanpy.model.parts import Parts, Placement
 from kazanpy.model.renderer import Geometry, Look, Renderer
+from kazanpy.room import within_memory
 
 
+@within_memory
 def load_model(path: str | os.PathLike[str], *, materials: bool = True) -> "Model":
     """Read a glTF, GLB, OBJ, PLY or STL file, and all the files that it names."""
     if not isinstance(path, str | os.PathLike):
@@ -40,6 +42,7 @@ class Model:
     vertices are a point cloud. `colors` is one sRGB colour, or one for each vertex or each face.
     """
 
+    @within_memory
     def __init__(
         self,
         vertices: ArrayLike,
@@ -53,11 +56,13 @@ class Model:
         self.__setstate__(memory.from_arrays(vertices, faces, normals, colors, uv, texture))
 
     @classmethod
+    @within_memory
     def from_trimesh(cls, source: object) -> Self:
         """A copy of a `Trimesh`, a `PointCloud` or a `Scene` of them."""
         return cls._of(memory.from_trimesh(source))
 
     @classmethod
+    @within_memory
     def combine(cls, models: Mapping[str, "Model | tuple[Model, ArrayLike]"]) -> Self:
         """Each entry becomes one object: a model, or a model and the 4x4 matrix that places it."""
         parts = Parts([], [])
@@ -88,6 +93,7 @@ class Model:
         """Of the objects, by id."""
         return dict(enumerate(self._parts.names, 1))
 
+    @within_memory
     def render(
         self,
         *,
@@ -132,9 +138,11 @@ class Model:
                 for each in arguments.rgba("background", background)
             ),
             point_size=arguments.number_within("point_size", point_size, 1, 64),
-            samples=samples,
+            samples=arguments.integer("samples", samples),
         )
+        timeout = None if timeout is None else arguments.number("timeout", timeout)
 
+        @within_memory
         def geometry() -> Geometry:
             with self._renderer() as renderer:
                 return renderer.geometry(view, look, timeout)

@@ -38,7 +38,7 @@ _SPELLINGS = {
 
 
 def read(data: bytes, path: Path, materials: bool) -> Parts:
-    tables, comments = read_elements(data)
+    tables, comments = read_elements(data, path)
     attributes, faces = _attributes(tables.get("vertex", {})), tables.get("face", {})
     if not tables.get("vertex"):
         return one_object(path.stem)

@@ -5,6 +5,8 @@ trimesh reads it too, but not a binary file whose polygons differ in size.
 
 import re
 import struct
+import warnings
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -52,7 +54,7 @@ class _Element(NamedTuple):
     properties: list[_Property]
 
 
-def read_elements(data: bytes) -> tuple[dict[str, dict[str, Column]], list[str]]:
+def read_elements(data: bytes, path: Path) -> tuple[dict[str, dict[str, Column]], list[str]]:
     """The columns of each kind of element, and the header's comments."""
     if data[:2] in UTF16_MARKS:
         data = decode(data).encode()
@@ -71,6 +73,9 @@ def read_elements(data: bytes) -> tuple[dict[str, dict[str, Column]], list[str]]
             raise ValueError(
                 f"it ends before the last of its {total:,} `{name}` elements"
             ) from None
+    if not order and at < len(body):
+        spare = (len(body) - at) // 8
+        warnings.warn(f"{path} has {spare:,} more numbers than its header declares", stacklevel=2)
     return tables, comments
 
 
@@ -92,7 +97,9 @@ def _read_header(text: str) -> tuple[str, list[_Element], list[str]]:
                 elements[-1].properties.append(_Property(name, _TYPES[type], _TYPES[size_type]))
             case ["property", type, name] if elements:
                 elements[-1].properties.append(_Property(name, _TYPES[type], None))
-            case ["property" | "element", *_]:
+            case [] | ["ply" | "comment" | "obj_info", *_]:
+                pass
+            case _:
                 raise ValueError(f"its header has the line {brief(line)}")
     return order, elements, comments
 

@@ -1,8 +1,8 @@
-"""The draws of a model. They are made once, and a new view only rewrites two small buffers."""
+"""The draws of a model. They are recorded once, and a new view only rewrites two small buffers."""
 
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,11 +10,13 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import Floats
 from kazanpy.api.draw import Draw
 from kazanpy.api.image import Image
-from kazanpy.api.passes import render
+from kazanpy.api.passes import Clears, plan_pass
 from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.shader import Shader
 from kazanpy.api.space import dot
 from kazanpy.api.texture import Texture
+from kazanpy.device import Recording, record
+from kazanpy.device.commands import Command
 from kazanpy.model.layout import PLACEMENT, Batch, Layout
 from kazanpy.model.limits import MAX_LIGHTS
 from kazanpy.model.parts import MAPS
@@ -40,6 +42,7 @@ _ABSENT = {"normal": [[0.0] * 3], "tangent": [[0.0] * 4], "color": [[1.0] * 4]} 
     f"{name}_uv": [[0.0] * 2] for name in MAPS
 }
 _TOPOLOGIES = {1: "point_list", 2: "line_list", 3: "triangle_list"}
+_RESULT_FORMAT = "R8G8B8A8_SRGB"
 _FAINTEST = 0.5 / 255  # A blended surface with less alpha leaves no depth, as it leaves no colour.
 
 
@@ -90,10 +93,17 @@ def _blank() -> Texture:
     return Texture(Image((1, 1)))
 
 
-class _Targets(NamedTuple):
-    premultiplied: Image
-    depth: Image
-    finish: Draw
+def _plan(draws: list[Draw], images: list[Image], samples: int) -> list[Command]:
+    zeros = Clears([(0.0, 0.0, 0.0, 0.0)] * len(images), 0.0, None)  # A depth of 0 is the farthest.
+    return plan_pass(draws, images, None, zeros, samples)
+
+
+class _Passes(NamedTuple):
+    """Recorded once, and submitted for as long as `key` holds."""
+
+    key: object
+    recording: Recording
+    results: list[Image]
 
 
 class Renderer:
@@ -109,8 +119,9 @@ class Renderer:
         self._placements = np.frombuffer(self._blocks["Placements"], PLACEMENT)
         self._opaque: list[Draw] = []
         self._blended: dict[int, list[Draw]] = {}
-        self._geometry: list[Draw] = []
-        self._targets: _Targets | None = None
+        self._unshaded: list[Draw] = []
+        self._color: _Passes | None = None
+        self._geometry: _Passes | None = None
         for batch in layout.batches:
             material = batch.shape.material
             if material.alpha_mode != "blend":
@@ -127,20 +138,20 @@ class Renderer:
         self._aim(view, look)
         distances = -dot(self._placements["offset"], view.pose[:3, 2])
         far_first = sorted(self._blended, key=lambda at: -distances[at])
-        draws = self._opaque + [draw for at in far_first for draw in self._blended[at]]
-        premultiplied, depth, finish = self._targets_for(view.size, look.samples)
-        clears: dict[str, Any] = {"clear_color": (0, 0, 0, 0), "clear_depth": 0}
-        render(draws, color=premultiplied, depth=depth, timeout=timeout, **clears)
-        return render(finish, color=Image(view.size, format="R8G8B8A8_SRGB"), timeout=timeout)
+        key = view.size, look.samples, far_first
+        if not self._color or self._color.key != key:
+            self._color = _Passes(key, *self._record_color(*key))
+        self._color.recording.submit(timeout)
+        image = Image(view.size, format=_RESULT_FORMAT)
+        np.asarray(image)[:] = self._color.results[0]
+        return image
 
     def geometry(self, view: View, look: Look, timeout: float | None) -> Geometry:
-        """With one sample, at each pixel's centre, so that nothing is a mix of two surfaces."""
         self._aim(view, look)
-        if not self._geometry:
-            self._geometry = [self._draw(each, "geometry.frag") for each in self._layout.batches]
-        images = [Image(view.size, format=each) for each in ("R32G32B32A32_SFLOAT", "R32_UINT")]
-        render(self._geometry, color=images, clear_depth=0, timeout=timeout)
-        surface, ids = map(np.asarray, images)
+        if not self._geometry or self._geometry.key != view.size:
+            self._geometry = _Passes(view.size, *self._record_geometry(view.size))
+        self._geometry.recording.submit(timeout)
+        surface, ids = map(np.asarray, self._geometry.results)
         depth = surface[..., 3] * np.float32(self._layout.unit)
         return Geometry(depth, surface[..., :3].copy(), ids.copy())
 
@@ -154,16 +165,24 @@ class Renderer:
         frame["background"], frame["light_count"] = look.background, len(look.lights)
         frame["lights"][0, : len(look.lights), :, :3] = look.lights
 
-    def _targets_for(self, size: tuple[int, int], samples: int) -> _Targets:
-        kept = self._targets
-        if not kept or (kept.depth.size, kept.depth.samples) != (size, samples):
-            depth = Image(size, format="D32_SFLOAT", samples=samples)
-            # With 8 bits, dividing by a faint pixel's alpha would leave little of its colour.
-            premultiplied = Image(size, format="R16G16B16A16_UNORM")
-            uniforms = {"Frame": self._blocks["Frame"], "premultiplied": premultiplied}
-            finish = Draw(_finishing_pipeline(), count=3, uniforms=uniforms)
-            self._targets = kept = _Targets(premultiplied, depth, finish)
-        return kept
+    def _record_color(
+        self, size: tuple[int, int], samples: int, far_first: list[int]
+    ) -> tuple[Recording, list[Image]]:
+        draws = self._opaque + [draw for at in far_first for draw in self._blended[at]]
+        # With 8 bits, dividing by a faint pixel's alpha would leave little of its colour.
+        premultiplied = Image(size, format="R16G16B16A16_UNORM")
+        result = Image(size, format=_RESULT_FORMAT)
+        uniforms = {"Frame": self._blocks["Frame"], "premultiplied": premultiplied}
+        finish = Draw(_finishing_pipeline(), count=3, uniforms=uniforms)
+        commands = _plan(draws, [premultiplied], samples) + _plan([finish], [result], 1)
+        return record(commands), [result]
+
+    def _record_geometry(self, size: tuple[int, int]) -> tuple[Recording, list[Image]]:
+        """With one sample, at each pixel's centre, so that nothing is a mix of two surfaces."""
+        if not self._unshaded:
+            self._unshaded = [self._draw(each, "geometry.frag") for each in self._layout.batches]
+        images = [Image(size, format=each) for each in ("R32G32B32A32_SFLOAT", "R32_UINT")]
+        return record(_plan(self._unshaded, images, 1)), images
 
     def _draw(self, batch: Batch, fragment: str, cull: str | None = None) -> Draw:
         shape, material, colored = batch.shape, batch.shape.material, fragment == "color.frag"

@@ -160,6 +160,11 @@ def claiming(format, count):
     return ply(format, vertex=(XYZ, SQUARE)).replace(b"vertex 4", b"vertex %d" % count)
 
 
+def test_a_ply_with_more_than_it_declares(load):
+    with pytest.warns(UserWarning, match="3 more numbers"):
+        load("a.ply", claiming("ascii", 3))
+
+
 @pytest.mark.parametrize(
     ("name", "data", "error", "message"),
     [
@@ -176,7 +181,9 @@ def claiming(format, count):
         ("a.obj", VERTICES + "f 1 2 x", kz.SceneError, "line 5 has 'x'"),
         ("a.obj", VERTICES + "v 0,5 1 1", kz.SceneError, "line 5 has '0,5 1 1'"),
         ("a.obj", VERTICES + "f" + " 1" * 5000, kz.LimitError, "corners in one polygon"),
-        ("a.obj", "", kz.SceneError, "no triangles"),
+        ("a.obj", "# nothing", kz.SceneError, "no triangles"),
+        ("a.gltf", "", kz.SceneError, "is empty"),
+        ("a.ply", TEXTS["PLY"].replace("element face", "elment face"), kz.SceneError, "elment"),
         ("a.glb", "version https://git-lfs.example/spec/v1", kz.SceneError, "git lfs pull"),
         ("a.fbx", "", kz.UsageError, "suffix"),
     ],

@@ -9,6 +9,7 @@ from tests.cpus import on_every_cpu
 from tests.model.building import (
     BLUE,
     GREEN,
+    HEAD_ON,
     QUARTERS,
     RED,
     SQUARE,
@@ -158,13 +159,14 @@ def test_alpha_modes(gltf, mode, alphas):
     assert seen.depth[0].tolist() == pytest.approx([5 * (alpha > 0) for alpha in alphas])
 
 
-@pytest.mark.parametrize(("turn", "linear"), [(0, (0.5, 0.25, 0.25)), (180, (0.25, 0.25, 0.5))])
-def test_blending_goes_from_far_to_near(gltf, turn, linear):
+def test_blending_goes_from_far_to_near(gltf):
     for z, color in ((1, (1, 0, 0, 0.5)), (-1, (0, 0, 1, 0.5))):
         material = UNLIT | pbr(color) | {"alphaMode": "BLEND", "doubleSided": True}
         gltf.add("nodes", mesh=gltf.mesh(material), translation=(0, 0, z))
-    seen = gltf.render(turn=turn, background=(0, 1, 0))
-    assert np.abs(seen.color - [*encoded(np.array(linear)), 255]).max() < 1
+    model = gltf.load()
+    for turn, linear in ((0, (0.5, 0.25, 0.25)), (180, (0.25, 0.25, 0.5))):
+        seen = model.render(turn=turn, background=(0, 1, 0), **HEAD_ON)
+        assert np.abs(seen.color - [*encoded(np.array(linear)), 255]).max() < 1
 
 
 @pytest.mark.parametrize("double_sided", [False, True])

@@ -12,6 +12,7 @@ import trimesh
 
 import kazanpy as kz
 from kazanpy.compilers.stored import open_source
+from kazanpy.device import Recording
 from kazanpy.model.renderer import SHADERS
 from tests.model.building import (
     BLUE,
@@ -137,10 +138,10 @@ def test_pickles_threads_and_late_reads():
             assert np.array_equal(getattr(seen, name), getattr(alone, name))
 
 
-def test_a_second_view_makes_no_draws(monkeypatch):
+def test_a_second_view_records_nothing(monkeypatch):
     model = box()
     first = model.render(size=(16, 16)).depth
-    monkeypatch.delattr(kz.Draw, "__init__")
+    monkeypatch.delattr(Recording, "__init__")
     assert not np.array_equal(model.render(size=(16, 16), turn=40).depth, first)
 
 
@@ -180,6 +181,7 @@ def test_trimesh():
         ({"up": "w"}, "axis"),
         ({"background": (255, 255, 255)}, "from 0 to 1"),
         ({"lights": [(0, 0, 1)]}, "direction, colour"),
+        ({"timeout": 0}, "above zero"),
         ({"samples": 3}, "samples"),
         ({"size": (10**6, 10**6)}, "16,?384"),
     ],
