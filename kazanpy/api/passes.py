@@ -67,7 +67,7 @@ def render(
     if len(images) != len(colors):
         raise UsageError(f"`color` must be a kazanpy.Image or a list of them, not {brief(color)}")
     clears = Clears(clear_colors(clear_color, len(images)), clear_depth, clear_stencil)
-    listed = list(draws) if isinstance(draws, Iterable) else [draws]
+    listed = list(draws) if isinstance(draws, Iterable) and not isinstance(draws, str) else [draws]
     commands = plan_pass(listed, images, depth, clears, samples, view_mask)
     result = images[0] if images else depth
     assert result is not None

@@ -58,7 +58,10 @@ class Report:
 
 @within_memory
 def check(subject: "Subject") -> Report:
-    """Render or dispatch in checked mode. `subject` is a scene, its path, draws, or a function."""
+    """Render or dispatch in checked mode.
+
+    `subject` is a scene, a model, the path of either, draws, or a function with no arguments.
+    """
     from kazanpy.debug.subjects import run
 
     report = Report()

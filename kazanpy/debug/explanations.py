@@ -51,12 +51,12 @@ def explain(
 ) -> Explanation:
     """Render with instrumented code, and say what each draw did and what happened at (x, y).
 
-    `subject` is a scene, its path, draws, or a function that renders. The pixel is followed through
-    the passes that have the size of the finished image, or else through pass number `in_pass`.
+    `subject` is a scene, a model, the path of either, draws, or a function that renders. The pixel
+    is followed through the passes of the finished image's size, or else through pass `in_pass`.
     """
     at = None if pixel is None else arguments.integers("pixel", pixel, 2)
     if arguments.boolean("trace", trace) and at is None:
-        raise UsageError("a trace is of one pixel; say which")
+        raise UsageError("a trace is of one pixel; say which, with `pixel` or --pixel X,Y")
     wanted = None if in_pass is None else f"passes[{arguments.integer('in_pass', in_pass)}]"
     explainer = _Explainer(at, trace)
     result = subjects.run(subject, explainer)
@@ -67,7 +67,8 @@ def explain(
     draws = [draw for each in passes for draw in each.draws]
     if at is None:
         return Explanation(None, None, draws, [], result)
-    image = result if isinstance(result, Image) and not wanted else None
+    picture = getattr(result, "image", result)  # A model gives a `Rendering`.
+    image = picture if isinstance(picture, Image) and not wanted else None
     sizes = [image.size[:2]] if image else [each.size for each in passes]
     if sizes and not any(at[0] < width and at[1] < height for width, height in sizes):
         raise UsageError(f"pixel {at} is outside the image, which is {sizes[-1][0]}x{sizes[-1][1]}")

@@ -7,13 +7,14 @@ from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from kazanpy.api import arguments
 from kazanpy.api.arguments import Floats, about, brief
 from kazanpy.api.image import Image
 from kazanpy.api.passes import DEFAULT_SIZE
 from kazanpy.api.space import Camera, product
+from kazanpy.device.listening import current_listener
 from kazanpy.errors import UsageError
 from kazanpy.model import memory, views
 from kazanpy.model.files import read_parts
@@ -170,6 +171,9 @@ class Model:
     @contextmanager
     def _renderer(self) -> Iterator[Renderer]:
         """Each thread takes its own, so there is no lock for a fork to leave held."""
+        if current_listener():  # What it records would report to this listener for ever.
+            yield Renderer(self._layout)
+            return
         try:
             renderer = self._idle.pop()
         except IndexError:
@@ -211,6 +215,9 @@ class Rendering:
     @property
     def names(self) -> dict[int, str]:
         return dict(enumerate(self._names, 1))
+
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
+        return self.image.__array__(dtype, copy)
 
     def __repr__(self) -> str:
         return f"<kazanpy.Rendering {'x'.join(map(str, self.image.size))}>"
