@@ -31,7 +31,11 @@ def program() -> int:
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    options = _parser().parse_args(argv)
+    parser = _parser()
+    options = parser.parse_args(argv)
+    if options.command is None:
+        parser.print_help(sys.stderr)
+        return BAD_INPUT
     try:
         result = import_module(f"kazanpy.cli.{options.command}").run(options)
     except BrokenPipeError:
@@ -52,8 +56,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 class _Parser(argparse.ArgumentParser):
     def __init__(self, **options: Any) -> None:
         super().__init__(**options)
-        # Before Python 3.14, argparse would take the range -30:30 for an option.
-        self._negative_number_matcher = re.compile(r"-\.?\d")
+        # argparse would take the axis -y for an option, and before Python 3.14 the range -30:30.
+        self._negative_number_matcher = re.compile(r"-(\.?\d|[xyzXYZ]$)")
 
     def error(self, message: str) -> NoReturn:
         complain(f"{message}. See `{self.prog} --help`.")
@@ -108,9 +112,14 @@ def _seconds(text: str) -> float:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = _Parser(prog="kazanpy", description="Run Vulkan shaders on the CPU.")
+    parser = _Parser(
+        prog="kazanpy",
+        description="Render scenes and models, and run Vulkan shaders and programs, on the CPU.",
+        epilog="Start with `kazanpy new demo`, or `kazanpy render model.glb`. "
+        "Each command has its own --help.",
+    )
     parser.add_argument("--version", action="version", version=f"kazanpy {kazanpy.__version__}")
-    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+    commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
         return commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
@@ -156,24 +165,32 @@ def _parser() -> argparse.ArgumentParser:
     explain.add_argument("--check", action="store_true", help="also do what `render --check` does")
     explain.add_argument("--json", action="store_true", help="print JSON")
     for each, value in ((render, _number_or_range), (explain, _number)):
-        each.add_argument("--size", type=_size, metavar="WxH", help="override the scene's size")
+        each.add_argument("--size", type=_size, metavar="WxH", help="the picture's size in pixels")
         each.add_argument("--time", type=value, metavar="T", help="override the scene's time")
         each.add_argument(
             "--turn", type=value, metavar="DEGREES", help="orbit the camera about its target"
+        )
+        each.add_argument(
+            "--up",
+            type=str.lower,
+            choices=("x", "y", "z", "-x", "-y", "-z"),
+            metavar="AXIS",
+            help="a model's vertical axis, such as z for most CAD files (default: y)",
         )
         each.add_argument(
             "--timeout", type=float, metavar="S", help="stop shaders after this many seconds"
         )
 
     new = command("new", "write a starter scene with its shaders")
-    new.add_argument("folder", type=Path, metavar="DIR")
+    new.add_argument("folder", type=Path, metavar="DIR", help="made if it does not exist")
 
+    shader = "a SPIR-V, GLSL, Slang, HLSL or Zig file"
     inspect = command("inspect", "show shaders' interfaces and blocks, and how they link")
-    inspect.add_argument("shaders", nargs="+", type=Path, metavar="SHADER")
+    inspect.add_argument("shaders", nargs="+", type=Path, metavar="SHADER", help=shader)
     inspect.add_argument("--json", action="store_true", help="print JSON")
 
     compile = command("compile", "compile every entry point to machine code")
-    compile.add_argument("shaders", nargs="+", type=Path, metavar="SHADER")
+    compile.add_argument("shaders", nargs="+", type=Path, metavar="SHADER", help=shader)
     compile.add_argument(
         "--emit",
         choices=("spirv", "spvasm", "llvm", "asm"),
@@ -181,7 +198,7 @@ def _parser() -> argparse.ArgumentParser:
     )
 
     test = command("test", "run AmberScript and VkScript files, or folders of them")
-    test.add_argument("paths", nargs="+", type=Path, metavar="PATH")
+    test.add_argument("paths", nargs="+", type=Path, metavar="PATH", help="a script or a folder")
     test.add_argument("--junit", type=Path, metavar="FILE", help="also write JUnit XML")
     test.add_argument(
         "-j", "--jobs", type=_count, metavar="N", help="scripts at once (default: one a core)"

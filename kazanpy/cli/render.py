@@ -14,6 +14,8 @@ from kazanpy.device.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.terminal import complain, say
 
+_VIDEOS = (".avi", ".mkv", ".mov", ".mp4", ".webm")
+
 
 def run(options: Namespace) -> int:
     _check_flags(options)
@@ -67,6 +69,11 @@ def _destinations(scenes: list[Path], output: str | None) -> dict[Path, Path]:
     if path.suffix and not path.is_dir() and not (output or "").endswith(("/", os.sep)):
         if len(scenes) > 1:
             raise UsageError(f"{path} is one file, for {len(scenes)} scenes; give -o a folder")
+        if path.suffix.lower() in _VIDEOS:
+            raise UsageError(
+                f"cannot write {path}: kazanpy encodes no video. With --frames, -o may be a .gif, "
+                ".apng or .webp, or a folder for numbered pictures, which ffmpeg can join."
+            )
         file_kind(path)
         return {path: scenes[0]}
     destinations: dict[Path, Path] = {}

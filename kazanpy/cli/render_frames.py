@@ -41,6 +41,7 @@ def render_batch(source: Path, path: Path, options: Namespace) -> int:
         "size": str(options.size or subject.size),
         "time": str(options.time),
         "turn": str(ranges.get("turn", options.turn)),
+        "up axis": options.up or "y",
         "version of kazanpy": build(),
         "scene or one of its files": fingerprint(subject),
     }
@@ -52,6 +53,7 @@ def render_batch(source: Path, path: Path, options: Namespace) -> int:
         }
 
     with ExitStack() as stack:
+        stack.enter_context(_offering_to_resume())
         stack.enter_context(_exiting_on_sigterm())
         output = stack.enter_context(open_output(layout, batch, bool(options.overwrite)))
         executor = None
@@ -108,6 +110,15 @@ def _progress(done: int, count: int) -> Iterator[Callable[[], object]]:
 
     with tqdm(initial=done, total=count, unit="frame", leave=False, dynamic_ncols=True) as bar:
         yield bar.update
+
+
+@contextmanager
+def _offering_to_resume() -> Iterator[None]:
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Interrupted. The same command will resume.", sys.stderr)
+        raise
 
 
 @contextmanager

@@ -3,28 +3,30 @@
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import kazanpy
 from kazanpy.api.image import Image
+from kazanpy.debug import subjects
 from kazanpy.errors import UsageError
+from kazanpy.scene import Scene
 
-MODEL_SUFFIXES = (".glb", ".gltf", ".obj", ".ply", ".stl")
+if TYPE_CHECKING:
+    from kazanpy.model.model import Model
 
 
-def load(path: Path, options: Namespace) -> "kazanpy.Scene | kazanpy.Model":
-    if path.is_dir():
-        return kazanpy.load_scene(path / "scene.toml")
-    if path.suffix.lower() not in MODEL_SUFFIXES:
-        return kazanpy.load_scene(path)
-    if options.time is not None:
+def load(path: Path, options: Namespace) -> "Scene | Model":
+    subject = subjects.load(path)
+    if isinstance(subject, Scene):
+        if options.up is not None:
+            raise UsageError(f"--up is for models, and {path} is a scene; give its camera an `up`")
+    elif options.time is not None:
         raise UsageError(f"{path} is a model, which has no time; use --turn")
-    return kazanpy.load_model(path)
+    return subject
 
 
 def fixed_keywords(options: Namespace) -> dict[str, Any]:
     """The arguments of `render` that are given, and are not ranges."""
-    given = {name: getattr(options, name) for name in ("size", "time", "turn", "timeout")}
+    given = {name: getattr(options, name) for name in ("size", "time", "turn", "up", "timeout")}
     return {name: value for name, value in given.items() if not isinstance(value, slice | None)}
 
 

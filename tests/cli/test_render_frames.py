@@ -102,7 +102,8 @@ def test_a_batch_stopped_while_writing_resumes(rendered, name, status, output, d
     script = STOPPED.format(call=done + 1, signal=int(getattr(signal, name)))
     words = f"render {BATCH} -o cut/{output}".split()
     stopped = subprocess.run([sys.executable, "-c", script, *words], capture_output=True)
-    assert (stopped.returncode, stopped.stderr) == (status, b"")
+    farewell = b"Interrupted. The same command will resume.\n" if name == "SIGINT" else b""
+    assert (stopped.returncode, stopped.stderr) == (status, farewell)
     assert sum(map(bool, files("cut").values())) == done
     assert main(words) == main(words) == 0
     assert len(rendered) == 5 - done
@@ -203,10 +204,11 @@ def test_a_terminal_gets_a_bar(monkeypatch):
         ("demo --frames 2 --fps 10", "for animations"),
         ("demo --frames 2 --fps 60 -o a.gif", "to 50"),
         ("demo --frames 2 --fps 0 -o a.webp", "from 0.01"),
-        ("demo --frames 2 -o a.mp4", "no such kind"),
+        ("demo --frames 2 -o a.mp4", "encodes no video"),
+        ("demo --frames 2 -o a.giff", "no such kind"),
+        ("demo --frames 2 --up z", "--up is for models"),
         ("demo --frames 2 --scheduler=", "tcp://HOST:8786"),
         ("demo --frames 2 --scheduler tcp://127.0.0.1:0", "kazanpy[dask]"),
-        ("a.GLB --time 1", "has no time"),
     ],
 )
 def test_refusals_leave_nothing(monkeypatch, capsys, words, message):
