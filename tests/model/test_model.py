@@ -217,5 +217,7 @@ def test_the_manual(tmp_path, monkeypatch):
     page = (Path(__file__).parents[2] / "docs/models.md").read_text(encoding="utf-8")
     monkeypatch.chdir(tmp_path)
     BOX.export("model.glb")
-    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), {})
+    names = {}
+    exec("\n".join(re.findall(r"^```python\n(.*?)^```", page, re.MULTILINE | re.DOTALL)), names)
+    assert np.isclose(names["seen"].depth[240, 320], names["distance"] - BOX.extents[2] / 2)
     assert np.asarray(kz.Image.open("model.png"))[..., 3].any()

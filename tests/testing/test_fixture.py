@@ -249,12 +249,12 @@ def test_one_page_from_all_workers(run):
 def test_the_manuals_example_finds_a_reversed_winding(run):
     manual = (ROOT / "docs/testing.md").read_text(encoding="utf-8")
     example = re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1]
-    example = example.replace('"shaders/', f'"{ROOT.as_posix()}/shaders/')
     first, second = (line.split()[1:] for line in re.findall(r"^(pytest.*?) *#", manual, re.M)[:2])
     Path("test_it.py").write_text(example)
-    run(*first, apart=True).assert_outcomes(passed=1)
-    run(*second, apart=True).assert_outcomes(passed=1)
+    run(*first, apart=True).assert_outcomes(passed=2)
+    run(*second, apart=True).assert_outcomes(passed=2)
     assert {path.name for path in GOLDEN.iterdir()} == {
+        "test_ramp.npy",
         "test_triangle.png",
         "test_triangle.depth.npy",
     }
