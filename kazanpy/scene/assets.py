@@ -16,7 +16,6 @@ from kazanpy.api.space import Camera
 from kazanpy.device.limits import MAX_BUFFER_SIZE, check_total
 from kazanpy.errors import SceneError
 from kazanpy.scene.mesh import Mesh
-from kazanpy.scene.mesh_files import read_mesh
 from kazanpy.scene.shapes import SHAPES
 from kazanpy.scene.tables import Table, keywords, listed, named, one_of, path_in, pick, table
 from kazanpy.scene.textures import TextureSource, pattern_bytes, read_texture
@@ -115,6 +114,8 @@ class Assets:
             shape = arguments.choose("shape", options["shape"], SHAPES)
             return shape(**pick(table(options, ("shape", *keywords(shape))), keywords(shape)))
         if source == "file":
+            from kazanpy.scene.mesh_files import read_mesh  # Most scenes need no model's reader.
+
             fit = arguments.boolean("fit", table(options, ("file", "fit")).get("fit", False))
             return read_mesh(path_in(self._folder, options["file"]), fit)
         table(options, ("attributes", "indices", "index_type", "file", "shape"))
