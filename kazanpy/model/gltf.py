@@ -1,6 +1,7 @@
 """glTF 2.0's nodes and meshes.
 
-trimesh reads glTF too, but drops samplers, tangents, second uv sets, sparse accessors and skins.
+trimesh reads glTF too, but drops samplers, tangents, second uv sets, sparse accessors, skins,
+morphs, instances and fans, and the uv of a mesh that has no material.
 """
 
 from collections.abc import Callable

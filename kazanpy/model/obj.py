@@ -1,7 +1,8 @@
 """Wavefront OBJ.
 
 trimesh reads it too, but counts negative indices from the end of the file, fans concave polygons,
-and passes over a missing texture in silence.
+drops lines, drops all of a material's uvs or normals if one face lacks them, and passes over a
+missing texture in silence.
 """
 
 import re

@@ -1,11 +1,13 @@
 """PLY's container: a header, and tables of elements in text or binary.
 
-trimesh reads it too, but not a binary file whose polygons differ in size.
+trimesh reads it too, but refuses a binary file whose polygons differ in size or that ends in a
+spare newline, drops strips, fans concave polygons, and takes text that is cut short as whole.
 """
 
 import re
 import struct
 import warnings
+from itertools import islice
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -42,6 +44,9 @@ class Column(NamedTuple):
     """For a property that is a list: how many of the values each element has."""
 
 
+_Tables = dict[str, dict[str, Column]]
+
+
 class _Property(NamedTuple):
     name: str
     type: str
@@ -54,7 +59,7 @@ class _Element(NamedTuple):
     properties: list[_Property]
 
 
-def read_elements(data: bytes, path: Path) -> tuple[dict[str, dict[str, Column]], list[str]]:
+def read_elements(data: bytes, path: Path) -> tuple[_Tables, list[str]]:
     """The columns of each kind of element, and the header's comments."""
     if data[:2] in UTF16_MARKS:
         data = decode(data).encode()
@@ -62,8 +67,46 @@ def read_elements(data: bytes, path: Path) -> tuple[dict[str, dict[str, Column]]
     if not end or not (header := decode(data[: end.start()]).lstrip()).lower().startswith("ply"):
         raise ValueError("it does not start with a header, from `ply` to `end_header`")
     order, elements, comments = _read_header(header)
+    body = data[end.end() :]
+    if order:
+        return _read_tables(elements, body, order)[0], comments
+    words = body.split()
+    try:
+        tables, used = _read_words(elements, words)
+    except ValueError:
+        if not (trimmed := _declared_words(elements, body)):
+            raise
+        tables, used = _read_words(elements, trimmed)
+    else:
+        if used < len(words) and (trimmed := _declared_words(elements, body)):
+            tables, used = _read_words(elements, trimmed)
+    if spare := len(words) - used:
+        warnings.warn(f"{path} has {spare:,} more numbers than its header declares", stacklevel=2)
+    return tables, comments
+
+
+def _read_words(elements: list[_Element], words: list[bytes]) -> tuple[_Tables, int]:
     # Text becomes doubles, which hold any 32-bit integer, and is then read as binary is.
-    body = data[end.end() :] if order else np.array(data[end.end() :].split(), np.float64).tobytes()
+    tables, end = _read_tables(elements, np.array(words, np.float64).tobytes(), "")
+    return tables, end // 8
+
+
+def _declared_words(elements: list[_Element], text: bytes) -> list[bytes] | None:
+    """If each element has a line, its words, without the undeclared ones that some programs add."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    if len(lines) != sum(element.total for element in elements):
+        return None
+    kept, rest = [], iter(lines)
+    for element in elements:
+        for words in map(bytes.split, islice(rest, element.total)):
+            end = 0
+            for each in element.properties:
+                end += 1 + (int(float(words[end])) if each.size_type and end < len(words) else 0)
+            kept += words[:end]
+    return kept
+
+
+def _read_tables(elements: list[_Element], body: bytes, order: str) -> tuple[_Tables, int]:
     tables, at = {}, 0
     for element in elements:
         try:
@@ -73,10 +116,7 @@ def read_elements(data: bytes, path: Path) -> tuple[dict[str, dict[str, Column]]
             raise ValueError(
                 f"it ends before the last of its {total:,} `{name}` elements"
             ) from None
-    if not order and at < len(body):
-        spare = (len(body) - at) // 8
-        warnings.warn(f"{path} has {spare:,} more numbers than its header declares", stacklevel=2)
-    return tables, comments
+    return tables, at
 
 
 def _read_header(text: str) -> tuple[str, list[_Element], list[str]]:

@@ -198,3 +198,11 @@ def test_faults_are_named_before_anything_large_is_made(load, name, data, error,
         assert tracemalloc.get_traced_memory()[1] < 10 << 20
     finally:
         tracemalloc.stop()
+
+
+@pytest.mark.parametrize("extra", ["1", "9 1 1", "200"])
+def test_a_ply_whose_lines_end_in_undeclared_numbers(load, extra):
+    text = ply("ascii", vertex=(XYZ, SQUARE), face=([INDICES], [[[0, 1, 2]], [[0, 2, 3]]])).decode()
+    with pytest.warns(UserWarning, match="more numbers"):
+        model = load("a.ply", text.replace("3 0 1 2\n", f"3 0 1 2 {extra}\n"))
+    assert plain(model).ids.all()
