@@ -16,12 +16,8 @@ MAX_IMAGE_BYTES = 1 << 31
 MAX_BUFFER_SIZE = (1 << 31) + (1 << 12)
 """In bytes: enough to hold the largest image with its padding."""
 
-MAX_TOTAL_BYTES = 16 << 30
-"""Of all that one scene, script, call or pass asks for."""
-
 
 def check_total(what: str, size: int) -> None:
     """Pages are granted before they exist, so allocating each part in turn would not fail."""
-    if size > (most := min(MAX_TOTAL_BYTES, installed_memory())):
-        bound = "the limit is" if most == MAX_TOTAL_BYTES else "this machine has"
-        raise LimitError(f"{what} would take {size:,} bytes; {bound} {most:,}. Use less.")
+    if size > (most := installed_memory()):
+        raise LimitError(f"{what} would take {size:,} bytes; this machine has {most:,}. Use less.")

@@ -12,6 +12,7 @@ import numpy as np
 import pytest
 
 import kazanpy as kz
+from kazanpy.device import limits
 from tests.limits import work
 from tests.limits.children import MB, cap_memory, in_child, in_fork, linux_only, status
 
@@ -19,7 +20,7 @@ pytestmark = linux_only
 
 VAST = 10**6
 DRAW = "[[draws]]\nshaders = ['screen.vert.spv', 'copy.frag.spv']\nuniforms.picture = 'picture'\n"
-TOTAL = "would take [\\d,]+ bytes; (the limit is|this machine has)"
+TOTAL = "would take [\\d,]+ bytes; this machine has"
 
 
 def scene(top="", draw="count = 3"):
@@ -185,6 +186,7 @@ def attempt_all():
     from kazanpy.amber import runner  # noqa: F401
 
     files._PIPE_PATIENCE = 10
+    limits.installed_memory = lambda: 16 << 30  # A larger machine would take some of the cases.
     with open("sparse.comp", "wb") as file:
         file.truncate(50 << 30)
     os.mkfifo("pipe")
@@ -216,6 +218,13 @@ def test_a_scene_may_come_through_a_pipe(tmp_path):
 
 def test_a_scripts_buffers_are_added_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kazanpy.device.limits.MAX_TOTAL_BYTES", 2500)
+    monkeypatch.setattr("kazanpy.device.limits.installed_memory", lambda: 2500)
     with pytest.raises(kz.KazanError, match="line 4: the buffers would take 3,000 bytes"):
         amber(many("BUFFER b# DATA_TYPE int8 SIZE 1000 FILL 1"))()
+
+
+def test_only_the_machines_memory_bounds_a_total(monkeypatch):
+    monkeypatch.setattr(limits, "installed_memory", lambda: 1 << 40)
+    limits.check_total("all of it", 1 << 40)
+    with pytest.raises(kz.LimitError, match=TOTAL):
+        limits.check_total("more", (1 << 40) + 1)
