@@ -12,7 +12,7 @@ from kazanpy.api.binding import bind_uniforms
 from kazanpy.api.indices import bind_indices, bind_indirect
 from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.uniforms import Uniforms, check_names
-from kazanpy.api.vertices import bind_vertices
+from kazanpy.api.vertices import bind_vertices, check_instances
 from kazanpy.device import commands
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
@@ -87,6 +87,8 @@ class Draw:
             instance_count,
             vertices.instance_count,
         )
+        if self._range and self._instances:
+            check_instances(vertices, self._instances)
         if not isinstance(uniforms, Uniforms):
             check_names(mapping("uniforms", uniforms), pipeline._stages)
             uniforms = Uniforms(uniforms or {})

@@ -1,5 +1,6 @@
 """From arrays, by a vertex shader's input names or locations, to vertex buffers."""
 
+import warnings
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
@@ -60,6 +61,8 @@ class Vertices(NamedTuple):
     buffers: dict[int, VertexBuffer]
     vertex_count: int | None
     instance_count: int | None
+    divided: dict[str, tuple[int, int]]
+    """The length and the divisor of each array that the shader reads, whose divisor is not 1."""
 
 
 def inputs_of(stage: Stage) -> list[Input]:
@@ -151,7 +154,25 @@ def bind_vertices(
             )
         )
         buffers[binding] = VertexBuffer(Buffer(values), stored.size)
-    return Vertices(tuple(attributes), buffers, vertex_count, instance_count)
+    read = {each.name: feeds[each.name] for each in inputs if each.used}
+    divided = {name: (len(f.values), f.divisor) for name, f in read.items() if f.divisor != 1}
+    return Vertices(tuple(attributes), buffers, vertex_count, instance_count, divided)
+
+
+def check_instances(vertices: Vertices, instances: range) -> None:
+    """The first instance reads the value at its own index, whatever the divisor."""
+    for name, (length, divisor) in vertices.divided.items():
+        if instances.start >= length:
+            raise UsageError(
+                f"`first_instance` is {instances.start}, so `{name}` is read from that index on, "
+                f"but its length is {length}; lower `first_instance`, or give more values"
+            )
+        if divisor and len(instances) > (reach := (length - instances.start) * divisor):
+            warnings.warn(
+                f"from `first_instance` on, `{name}` has values for {reach} of the "
+                f"{len(instances)} instances, and the rest read zeros; lower `instance_count`",
+                stacklevel=4,
+            )
 
 
 def _format_of(slot: Slot, values: NDArray[Any]) -> Format:
