@@ -39,7 +39,8 @@ def load_scene(path: str | os.PathLike[str]) -> "Scene":
         options = parse_toml(text)
     file = SceneFile(Path(path), text if len(text) <= MAX_CHARACTERS else "")
     with file.named_in_errors():
-        scene = Scene(options, file)
+        scene = Scene(options, file.path)
+    scene._file = file  # With its text, errors can give lines.
     for message in idle_keys(options, scene._passes, scene._assets):
         warnings.warn(f"{file.place_of(message)}: {message}", stacklevel=2)
     return scene
@@ -48,16 +49,16 @@ def load_scene(path: str | os.PathLike[str]) -> "Scene":
 class Scene:
     """Made by `load_scene`. It needs no files after that, and can be rendered many times."""
 
-    def __init__(self, options: Table, file: SceneFile) -> None:
+    def __init__(self, options: Table, path: Path) -> None:
         if "version" not in options:
             raise SceneError(f"`version` is missing; start the file with `version = {VERSION}`")
         if arguments.integer("version", options["version"], 1) > VERSION:
             raise SceneError(f"it is version {options['version']}; upgrade kazanpy to read it")
         table(options, _SCENE_KEYS)
-        self._file, self._path = file, file.path
+        self._file, self._path = SceneFile(path), path
         self._size = arguments.integers("size", options.get("size", DEFAULT_SIZE), 2, low=1)
         self._time = arguments.number("time", options.get("time", 0))
-        self._assets = Assets(options, file.path.parent)
+        self._assets = Assets(options, path.parent)
         self._passes = _read_passes(options, self._assets)
 
     @property

@@ -169,3 +169,8 @@ def test_wrong_types_raise_only_our_errors(load, place):
             except kz.KazanError:
                 refused += 1
         assert refused > len(WRONG_VALUES) / 2, key
+
+
+def test_a_scene_from_a_table_and_a_path(tmp_path):
+    options = {"version": 1, "size": [3, 2], "draws": []}
+    assert kz.Scene(options, path=tmp_path / "s.toml").render().size == (3, 2)
