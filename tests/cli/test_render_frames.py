@@ -74,9 +74,10 @@ def test_names(output, last):
 
 
 STOPPED = """
-import os, sys
+import os, signal, sys
 from kazanpy.batch import journal
 from kazanpy.cli import main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
 real, calls = journal._digest, []
 def digest(file):
     calls.append(file)
