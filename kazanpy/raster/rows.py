@@ -8,10 +8,10 @@ time, so that finding coverage touches no memory but row 0's.
 from collections.abc import Sequence
 
 from kazanpy.jit.control import counting, return_if, when
-from kazanpy.jit.kinds import F32, I32, LANES, PTR
-from kazanpy.jit.lanes import all_lanes, extract, join, load_four_words, shuffle
+from kazanpy.jit.kinds import F32, I32, I64, LANES, PTR
+from kazanpy.jit.lanes import all_lanes, extract, join, load_four_words, quad_lane, shuffle
 from kazanpy.jit.memory import Array, Pointer
-from kazanpy.jit.ops import bitcast
+from kazanpy.jit.ops import bitcast, resize
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
 
 ROW = 16
@@ -51,6 +51,13 @@ def gather_rows(base: Pointer, references: Pointer, count: Value, out: Pointer) 
             source = base + offsets[0] + row * ROW_PITCH
             for column in range(4):
                 columns[row][column] = (source + 4 * column).load(F32)
+        return_if(TRUE)
+    with when(all_lanes(every == quad_lane(every, [0] * 4))):  # as when fragments come in quads
+        sources = [base + resize(offsets[lane], I64) for lane in range(0, LANES, 4)]
+        with counting(0, count) as row:
+            quads = join([(source + row * ROW_PITCH).load(F32, 4) for source in sources])
+            for column in range(4):
+                columns[row][column] = quad_lane(quads, [column] * 4)
         return_if(TRUE)
     with counting(0, count) as row:
         for column, words in enumerate(load_four_words(base + row * ROW_PITCH, offsets)):
