@@ -22,7 +22,6 @@ DRIVER_COLD = f"{KAZANPY_DRIVER} cold"
 OWN_TIMES = COLD, NEW, CACHED, DRIVER_COLD
 Phases = dict[str, float]
 
-MOST_ROUNDS = 3
 PATIENCE = 30
 """Seconds. A contestant that takes longer is stopped, and its time is given as inf."""
 ONCE = 2
@@ -30,6 +29,11 @@ ONCE = 2
 SLOW = {"large": ("lavapipe 22",), "huge": ("lavapipe 22",)}
 """For a shader, the peers that take up to minutes over it. They are left out unless asked for."""
 IMPORTS = "import numpy, PIL.Image, llvmlite.binding"
+
+
+def process_count(rounds: int) -> int:
+    """A process gives one timing where a round of frames gives several, so it takes more."""
+    return 2 * rounds - 1
 
 
 def _first_frame(name: str, modules: list[Path], cache: str, patience: float | None) -> Phases:
@@ -117,13 +121,13 @@ def run(names: list[str], programs: list[str], rounds: int, patient: bool) -> di
             left_out[f"compiling `{program}` on {name}"] = "it is very slow; `--patient` waits."
         others, patience = [n for n in names if n not in slow], None if patient else PATIENCE
         sizes[program] = _instruction_count(module)
-        seconds[program] = _measure(others, module, min(rounds, MOST_ROUNDS), patience)
+        seconds[program] = _measure(others, module, process_count(rounds), patience)
     return {
         "instructions": sizes,
         "median_seconds": seconds,
         # Peers are listed newest first.
         "reference": next((name for name in names if name.startswith("lavapipe")), None),
         "tenfold_growth": growth(sizes, seconds),
-        "start_up": _start_up(rounds) if KAZANPY in names else None,
+        "start_up": _start_up(2 * process_count(rounds)) if KAZANPY in names else None,
         "left_out": left_out,
     }

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.compilation import COLD, MOST_ROUNDS, ONCE, PATIENCE
+from benchmarks.compilation import COLD, ONCE, PATIENCE, process_count
 from benchmarks.contestants import FRAMES_A_TURN
 from benchmarks.report import Table
 from benchmarks.tables import MODES, TABLES, Results, left_out
@@ -95,7 +95,7 @@ def _workloads(names: Sequence[str]) -> str:
 def text(results: Results, chart: str) -> str:
     (width, height), rounds = results["frames"]["size"], results["rounds"]
     words = {"width": width, "height": height, "rounds": rounds, "frames": FRAMES_A_TURN}
-    words |= {"processes": min(rounds, MOST_ROUNDS), "once": ONCE, "patience": PATIENCE}
+    words |= {"processes": process_count(rounds), "once": ONCE, "patience": PATIENCE}
     setup = [[name, str(value)] for name, value in (results["machine"] | results["peers"]).items()]
     blocks: list[object] = [
         INTRODUCTION.format(chart=chart, command=results["command"]),
