@@ -7,7 +7,7 @@ import tempfile
 import pytest
 
 # The second is already loaded if kazanpy is installed.
-pytest_plugins = ["pytester", "kazanpy.testing"]
+pytest_plugins = ["pytester", "kazanpy.testing", "tests.skips"]
 
 
 def pytest_configure(config: pytest.Config) -> None:

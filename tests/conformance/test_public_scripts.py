@@ -9,6 +9,8 @@ import pytest
 from kazanpy.amber.outcome import Status
 from kazanpy.amber.suite import Job, find_scripts, run_all
 
+pytestmark = pytest.mark.outside_files
+
 ALLOWED = {"pass": {Status.PASS}, "optional": {Status.PASS, Status.SKIP}, "fail": {Status.FAIL}}
 
 # A script that is wrong on purpose says how in its name. Most have a wrong expectation.
