@@ -4,7 +4,6 @@ import contextlib
 import errno
 import io
 import os
-import re
 import stat
 import unicodedata
 from pathlib import Path
@@ -56,15 +55,6 @@ def _drained(path: Path, limit: int) -> BinaryIO:
     if not data.tell():
         raise OSError(errno.EINVAL, "it is a pipe that nothing writes to")
     return data
-
-
-UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")
-
-
-def decode_text(data: bytes, errors: str = "replace") -> str:
-    """With plain line ends and no byte-order mark. Stray bytes in a comment do no harm."""
-    encoding = "utf-16" if data.startswith(UTF16_MARKS) else "utf-8-sig"
-    return re.sub(r"\r\n?", "\n", data.decode(encoding, errors))
 
 
 def name_on_disk(written: str) -> str:

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from kazanpy.amber.outcome import ScriptError
-from kazanpy.files import decode_text, read_file
+from kazanpy.files import read_file
+from kazanpy.text import decode_text
 
 MAX_FILE_BYTES = 256 << 20
 

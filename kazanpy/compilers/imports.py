@@ -9,7 +9,7 @@ from pathlib import Path
 
 from kazanpy.compilers.includes import read_source
 from kazanpy.errors import CompileError
-from kazanpy.files import UTF16_MARKS, locate, name_on_disk, portable_name
+from kazanpy.files import locate, name_on_disk, portable_name
 
 _NAMED_FILE = re.compile(r'(?:include|import|embedFile)[\s(]*["<][^">\n]*')
 
@@ -39,7 +39,7 @@ def as_compilers_like(path: Path, texts: Mapping[str, str]) -> Iterator[Path]:
     if path.suffix.islower() and all(
         file == path.parent / name_on_disk(name)
         and _with_slashes(texts[name]) == texts[name]
-        and not file.read_bytes().startswith(UTF16_MARKS)
+        and file.read_bytes().replace(b"\r\n", b"\n").endswith(texts[name].encode())
         for name, file in files.items()
     ):
         yield path

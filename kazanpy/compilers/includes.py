@@ -7,7 +7,8 @@ from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from kazanpy.errors import CompileError, LimitError
-from kazanpy.files import decode_text, locate, name_on_disk, read_file
+from kazanpy.files import locate, name_on_disk, read_file
+from kazanpy.text import decode_text
 
 MAX_FILE_BYTES = 256 << 20
 MAX_LINES = 1_000_000

@@ -7,7 +7,8 @@ from pathlib import Path
 from kazanpy.compilers.includes import MAX_FILE_BYTES
 from kazanpy.compilers.sources import Source, open_source
 from kazanpy.errors import CompileError, LimitError
-from kazanpy.files import decode_text, open_file, read_file, write_atomically
+from kazanpy.files import open_file, read_file, write_atomically
+from kazanpy.text import decode_text
 
 _SPIRV_MAGIC = (b"\x03\x02\x23\x07", b"\x07\x23\x02\x03")
 

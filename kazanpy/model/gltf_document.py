@@ -13,7 +13,8 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import about, brief
 from kazanpy.errors import SceneError, UnsupportedError
 from kazanpy.model.limits import MAX_FACES, MAX_FILE_BYTES, MAX_VERTICES, check_count
-from kazanpy.model.references import decode, find, read_file
+from kazanpy.model.references import find, read_file
+from kazanpy.text import decode_text
 
 Json = dict[str, Any]
 
@@ -53,7 +54,7 @@ def numbers(owner: Json, key: str, *default: float) -> tuple[float, ...]:
 class Document:
     def __init__(self, data: bytes, folder: Path, materials: bool) -> None:
         chunks = _chunks(data) if data.startswith(b"glTF") else {b"JSON": memoryview(data)}
-        self.root: Json = json.loads(decode(bytes(chunks[b"JSON"])).rstrip("\0"))
+        self.root: Json = json.loads(decode_text(bytes(chunks[b"JSON"])).rstrip("\0"))
         self.folder, self._binary = folder, chunks.get(b"BIN\0")
         self._buffers: dict[int, memoryview] = {}
         self._accessors: dict[int, NDArray[Any]] = {}

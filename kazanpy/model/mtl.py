@@ -11,7 +11,8 @@ from kazanpy.api.arguments import about, brief
 from kazanpy.api.texture import Texture
 from kazanpy.errors import SceneError
 from kazanpy.model.parts import CLAY, Map, Material
-from kazanpy.model.references import decode, find, open_image, read_file
+from kazanpy.model.references import find, open_image, read_file
+from kazanpy.text import decode_text
 
 _MAPS = {"map_kd": ("base", True), "map_ke": ("emissive", True), "norm": ("normal", False)}
 _OPTION = re.compile(
@@ -41,7 +42,7 @@ class Library:
             self._warn(f"the material file `{references}` is missing")
         for path in filter(None, paths):
             entry: dict[str, str] = {}
-            for line in decode(read_file(path)).splitlines():
+            for line in decode_text(read_file(path)).splitlines():
                 keyword, rest = [*line.split(None, 1), "", ""][:2]
                 if keyword.lower() == "newmtl":
                     self._entries[rest.strip()] = path, (entry := {})

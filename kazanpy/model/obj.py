@@ -20,7 +20,7 @@ from kazanpy.model.geometry import triangulate
 from kazanpy.model.limits import MAX_VERTICES, check_count
 from kazanpy.model.mtl import Library
 from kazanpy.model.parts import Indices, Parts, Placement, Primitive, plain_material, with_alpha
-from kazanpy.model.references import decode
+from kazanpy.text import decode_text
 
 _COLUMNS = {"v": "position", "vt": "uv0", "vn": "normal"}  # In the order of a corner's indices.
 _ELEMENTS = {"p": 1, "l": 2, "f": 3}  # The corners of what each becomes.
@@ -52,7 +52,7 @@ def read(data: bytes, path: Path, materials: bool) -> Parts:
     lines: dict[str, list[int]] = {keyword: [] for keyword in _COLUMNS}
     groups: dict[tuple[str, str, int], _Elements] = defaultdict(_Elements)
     library, name, material, has_objects = Library(path), path.stem, "", False
-    for number, keyword, rest in _statements(decode(data)):
+    for number, keyword, rest in _statements(decode_text(data)):
         if keyword in rows:
             rows[keyword].append(rest.partition("#")[0])
             lines[keyword].append(number)

@@ -15,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.api.arguments import brief
-from kazanpy.files import UTF16_MARKS
 from kazanpy.model.limits import MAX_FACES, MAX_VERTICES, check_count
-from kazanpy.model.references import decode
+from kazanpy.text import decode_text
 
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
 _TYPES = {
@@ -61,10 +60,12 @@ class _Element(NamedTuple):
 
 def read_elements(data: bytes, path: Path) -> tuple[_Tables, list[str]]:
     """The columns of each kind of element, and the header's comments."""
-    if data[:2] in UTF16_MARKS:
-        data = decode(data).encode()
+    if b"end_header" not in data:  # Then the whole file is text, such as UTF-16.
+        data = decode_text(data).encode()
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r|$)", data)
-    if not end or not (header := decode(data[: end.start()]).lstrip()).lower().startswith("ply"):
+    if not end or not (header := decode_text(data[: end.start()]).lstrip()).lower().startswith(
+        "ply"
+    ):
         raise ValueError("it does not start with a header, from `ply` to `end_header`")
     order, elements, comments = _read_header(header)
     body = data[end.end() :]

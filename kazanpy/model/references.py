@@ -20,14 +20,6 @@ def read_file(path: Path) -> bytes:
         raise SceneError(f"cannot read {path.name}: {error.strerror}") from None
 
 
-def decode(data: bytes) -> str:
-    """Text that is not Unicode is taken to be in Windows' Western code page."""
-    try:
-        return files.decode_text(data, "strict")
-    except UnicodeDecodeError:
-        return files.decode_text(data.decode("cp1252", "replace").encode())
-
-
 def find(folder: Path, reference: str) -> Path | None:
     """The file that was meant, on whatever system the reference was written."""
     if re.match(r"(?!file:)[a-z][a-z\d+.-]+://", reference, re.IGNORECASE):

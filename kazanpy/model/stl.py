@@ -5,10 +5,9 @@ from pathlib import Path
 
 import numpy as np
 
-from kazanpy.files import UTF16_MARKS
 from kazanpy.model.limits import MAX_VERTICES, check_count
 from kazanpy.model.parts import Parts, Placement, Primitive
-from kazanpy.model.references import decode
+from kazanpy.text import decode_text
 
 _HEADER_BYTES, _FACE_BYTES = 84, 50
 
@@ -16,16 +15,16 @@ _HEADER_BYTES, _FACE_BYTES = 84, 50
 def read(data: bytes, path: Path, materials: bool) -> Parts:
     from trimesh.exchange.stl import load_stl_ascii, load_stl_binary
 
-    # A binary file may start with "solid" too, but text has no zeros, unless it is UTF-16.
+    # A binary file may start with "solid" too, but text has no zeros.
     count = int.from_bytes(data[80:_HEADER_BYTES], "little")
     end = _HEADER_BYTES + _FACE_BYTES * count
-    if len(data) == end or (b"\0" in data[:1024] and data[:2] not in UTF16_MARKS):
+    if len(data) == end or "\0" in decode_text(data[:1024]):
         check_count("triangles", count, MAX_VERTICES // 3)
         if len(data) < end:
             raise ValueError(f"it ends before the last of its {count:,} triangles")
         solids = {path.stem: load_stl_binary(io.BytesIO(data[:end]))} if count else {}
     else:
-        text = decode(data).encode()
+        text = decode_text(data).encode()
         if text.lower().rfind(b"endsolid") < text.lower().rfind(b"endloop"):
             raise ValueError("it ends before `endsolid`")
         loaded = load_stl_ascii(io.BytesIO(text))

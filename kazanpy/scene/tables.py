@@ -8,7 +8,8 @@ from typing import Any, TypeAlias, TypeVar
 
 from kazanpy.api.arguments import brief, suggest
 from kazanpy.errors import SceneError
-from kazanpy.files import decode_text, locate, read_file
+from kazanpy.files import locate, read_file
+from kazanpy.text import decode_text
 
 T = TypeVar("T")
 Table: TypeAlias = dict[str, Any]
@@ -19,12 +20,9 @@ MAX_FILE_BYTES = 64 << 20
 def read_text(path: Path) -> str:
     try:
         data = read_file(path, MAX_FILE_BYTES, "a scene; move its meshes to files")
-        return decode_text(data, errors="strict")
+        return decode_text(data)
     except OSError as error:
         raise SceneError(f"cannot read the scene: {error.strerror}") from None
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise SceneError(f"a scene is TOML text in UTF-8, and line {line} is not") from None
 
 
 def parse_toml(text: str) -> Table:

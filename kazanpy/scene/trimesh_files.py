@@ -14,6 +14,7 @@ from kazanpy.model.geometry import smooth_normals
 from kazanpy.model.gltf_document import Document, Json, extension
 from kazanpy.model.parts import Placement, Primitive, with_alpha
 from kazanpy.model.references import find, read_file
+from kazanpy.text import decode_text
 
 _GLTF_MODES = (0, 1, 4, 5)  # trimesh makes a geometry of each such primitive, in order.
 _FAN = 6
@@ -108,7 +109,7 @@ def _tidy(data: bytes, kind: str) -> bytes:
     if kind == "glb" or binary_stl:
         return data
     end = max(data.find(b"end_header"), 0) if kind == "ply" else len(data)
-    text = data[:end].decode("utf-8-sig", errors="replace")
+    text = decode_text(data[:end])
     if kind == "obj":
         text = "\n".join([" ".join(line.partition("#")[0].split()) for line in text.splitlines()])
         text += "\n"
