@@ -108,7 +108,10 @@ else:
         """Import on first use, so that importing one layer does not load numpy and LLVM."""
         if name not in _HOMES:
             raise AttributeError(f"module 'kazanpy' has no attribute {name!r}")
-        globals()[name] = value = getattr(import_module(f"kazanpy.{_HOMES[name]}"), name)
+        from kazanpy.float_modes import in_default_modes
+
+        home = in_default_modes(import_module)(f"kazanpy.{_HOMES[name]}")  # It may compute tables.
+        globals()[name] = value = getattr(home, name)
         return value
 
     def __dir__() -> list[str]:

@@ -19,9 +19,11 @@ from kazanpy.compilers.stored import fingerprint
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.pipeline import ComputePipeline
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.room import within_memory
 
 
+@in_default_modes
 @within_memory
 def dispatch(
     shader: Shader | str | os.PathLike[str] | bytes,

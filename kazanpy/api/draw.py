@@ -16,10 +16,12 @@ from kazanpy.api.vertices import bind_vertices, check_instances
 from kazanpy.device import commands
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.raster.state import Rect, Viewport
 from kazanpy.room import within_memory
 
 
+@methods_in_default_modes
 class Draw:
     """One draw call, checked and packed here, so that it can be rendered many times.
 

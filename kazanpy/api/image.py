@@ -13,6 +13,7 @@ from kazanpy.api import arguments, contents, transfers, views
 from kazanpy.device import resources, submit
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.room import within_memory
 from kazanpy.texel.formats import find_format
 
@@ -41,6 +42,7 @@ def laid_out(
     )
 
 
+@methods_in_default_modes
 class Image:
     """A `size` of (width, height) or (width, height, depth) texels, with row 0 at the top.
 

@@ -17,6 +17,7 @@ from kazanpy.device.limits import SAMPLE_COUNTS
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.raster.state import LoadOp, StoreOp
 from kazanpy.room import within_memory
 from kazanpy.texel.descriptor import ViewType
@@ -35,6 +36,7 @@ class Clears(NamedTuple):
     stencil: int | None
 
 
+@in_default_modes
 @within_memory
 def render(
     draws: Draw | Iterable[Draw],

@@ -10,6 +10,7 @@ from kazanpy.api.arguments import boolean, enum, integer, number, number_within
 from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.raster.records import MAX_PATCH_SIZE
 from kazanpy.raster.state import (
     Blend,
@@ -32,6 +33,7 @@ BlendArgument: TypeAlias = str | Mapping[str, str] | None
 StencilArgument: TypeAlias = Mapping[str, str | int]
 
 
+@methods_in_default_modes
 class Pipeline:
     """Shaders, or their paths, in any order, and the state around them. Defaults are Vulkan's."""
 

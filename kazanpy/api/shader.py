@@ -9,6 +9,7 @@ from kazanpy.api.arguments import brief, choose, mapping, suggest
 from kazanpy.compilers import compile_glsl
 from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.room import within_memory
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.interface import stage_name
@@ -28,6 +29,7 @@ _SUFFIXES = {stage_name(model).replace(" ", "_"): suffix for suffix, model in _M
 Constants = Mapping[Any, bool | int | float]
 
 
+@methods_in_default_modes
 class Shader:
     """From the path of a SPIR-V, GLSL, Slang, HLSL or Zig file, or from the bytes of a module.
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 
 from kazanpy.api.arguments import Floats, array, number, vector
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import in_default_modes, methods_in_default_modes
 
 
 def sine_cosine(degrees: ArrayLike) -> tuple[Floats, Floats]:
@@ -68,6 +69,7 @@ def normal_matrix(model: Floats) -> Floats:
     return result
 
 
+@in_default_modes
 def transform(
     *,
     scale: float | Sequence[float] = 1.0,
@@ -87,6 +89,7 @@ def transform(
     return result
 
 
+@methods_in_default_modes
 class Camera:
     """Looks from `position` at `target`, in a right-handed world.
 

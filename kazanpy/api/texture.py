@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 from kazanpy.api.arguments import boolean, brief, enum, number, number_within
 from kazanpy.api.image import Image
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.texel.state import (
     MAX_ANISOTROPY,
     AddressMode,
@@ -23,6 +24,7 @@ from kazanpy.texel.state import (
 _SWIZZLES = {"0": Swizzle.ZERO, "1": Swizzle.ONE} | {each: Swizzle[each] for each in "RGBA"}
 
 
+@methods_in_default_modes
 class Texture:
     """An image, an array of pixels or an image file, with a sampler's state."""
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Protocol
 
+from kazanpy.float_modes import in_default_modes
 from kazanpy.jit.cache import source_version
 from kazanpy.jit.workers import thread_count, using_threads
 
@@ -89,6 +90,7 @@ def forget(key: str) -> None:
         _kept.pop(key, None)
 
 
+@in_default_modes
 def render(key: str, packed: bytes | None, workers: int | None, keywords: Keywords) -> Any:
     if packed is not None:
         keep(key, packed)

@@ -14,6 +14,7 @@ from typing import Any, NoReturn
 
 import kazanpy
 from kazanpy.cli.status import BAD_INPUT, BROKEN_PIPE, INTERRUPTED
+from kazanpy.float_modes import in_default_modes
 from kazanpy.terminal import complain, say
 
 _OBJECTS_PER_COLLECTION = 200_000
@@ -30,6 +31,7 @@ def program() -> int:
         gc.freeze()
 
 
+@in_default_modes
 def main(argv: Sequence[str] | None = None) -> int:
     parser = _parser()
     options = parser.parse_args(argv)

@@ -14,6 +14,7 @@ from kazanpy.debug.printf import format_message
 from kazanpy.debug.sources import Line, instructions
 from kazanpy.debug.values import decode, plain
 from kazanpy.device.listening import Heard, Run
+from kazanpy.float_modes import in_default_modes
 from kazanpy.room import within_memory
 from kazanpy.shader.bindings import Probes
 from kazanpy.shader.probes.events import IDENTITY_WORDS, MAX_MESSAGES, Event
@@ -56,6 +57,7 @@ class Report:
         self.messages_left_out += news.messages_left_out
 
 
+@in_default_modes
 @within_memory
 def check(subject: "Subject") -> Report:
     """Render or dispatch in checked mode.

@@ -17,6 +17,7 @@ from kazanpy.debug.values import plain
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard, Run
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.room import within_memory
 from kazanpy.shader.bindings import Probes
 from kazanpy.texel.host import storage
@@ -41,6 +42,7 @@ class Explanation:
         return "\n".join(wording.pixel_story(self.pixel, self.color, self.draws, self.fragments))
 
 
+@in_default_modes
 @within_memory
 def explain(
     subject: subjects.Subject,

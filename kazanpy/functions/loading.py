@@ -12,6 +12,7 @@ from kazanpy.compilers.includes import read_source
 from kazanpy.compilers.library import Library, glsl_library, slang_library
 from kazanpy.compilers.stored import is_spirv, load_spirv
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import in_default_modes, methods_in_default_modes
 from kazanpy.functions.calling import choose, run
 from kazanpy.functions.catalog import Overload, overloads
 from kazanpy.room import within_memory
@@ -23,6 +24,7 @@ class NoFunctionError(UsageError, AttributeError):
     """So that `hasattr` works."""
 
 
+@methods_in_default_modes
 class Function:
     """A shader function and its overloads. It broadcasts over its arguments' leading axes."""
 
@@ -97,6 +99,7 @@ class Functions:
         return "\n  ".join([f"<functions of {self.__name}", *map(str, self.__overloads)]) + ">"
 
 
+@in_default_modes
 @within_memory
 def load_functions(
     source: str | os.PathLike[str] | bytes,

@@ -13,6 +13,7 @@ from functools import partial
 from typing import TypeVar
 
 from kazanpy.errors import LimitError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
 from kazanpy.jit import backend, cache, perf, tiers, workers
 from kazanpy.jit.control import parameters
@@ -76,6 +77,7 @@ class Kernel:
     """Its machine code is made on a worker thread, so that several kernels compile at once.
     The code stays in memory for as long as this object does."""
 
+    @in_default_modes  # again, since a compiler or reader that was just loaded may have set its own
     @delaying_forks()
     def __init__(self, body: Body, signature: Sequence[Kind], settings: Sequence[object], key: str):
         self._prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_C_TYPES[k] for k in signature))

@@ -13,6 +13,7 @@ from typing import Any, Generic, TypeVar
 
 from kazanpy import forks
 from kazanpy.errors import LimitError, TimeLimitError, UsageError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.room import PLENTY, has_room, memory_cap, require_room
 
 T = TypeVar("T")
@@ -92,8 +93,8 @@ class _Job(Generic[T]):
 
 
 def _start_thread(jobs: SimpleQueue[_Job[Any]]) -> threading.Thread:
+    @in_default_modes
     def serve() -> None:
-        _reset_float_modes()
         while True:
             jobs.get().run()
 
@@ -179,16 +180,6 @@ def _finish_background() -> None:
 forks.waits.append(_finish_background)
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_forget_threads)
-
-
-def _reset_float_modes() -> None:
-    """A thread inherits its creator's rounding and flush-to-zero modes, which any library in the
-    process may have changed. Windows starts each thread with the defaults."""
-    if os.name == "posix":
-        process = ctypes.CDLL(None)
-        # glibc and musl spell the default environment -1; macOS exports it.
-        default = getattr(process, "_FE_DFL_ENV", None) or ctypes.c_void_p(-1)
-        process.fesetenv(default)
 
 
 def in_background(function: Callable[..., T], *arguments: object) -> Callable[[], T]:

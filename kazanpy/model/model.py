@@ -16,6 +16,7 @@ from kazanpy.api.passes import DEFAULT_SIZE
 from kazanpy.api.space import Camera, product
 from kazanpy.device.listening import current_listener
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import in_default_modes, methods_in_default_modes
 from kazanpy.model import memory, views
 from kazanpy.model.files import read_parts
 from kazanpy.model.layout import Layout
@@ -24,6 +25,7 @@ from kazanpy.model.renderer import Geometry, Look, Renderer
 from kazanpy.room import within_memory
 
 
+@in_default_modes
 @within_memory
 def load_model(path: str | os.PathLike[str], *, materials: bool = True) -> "Model":
     """Read a glTF, GLB, OBJ, PLY or STL file, and all the files that it names."""
@@ -36,6 +38,7 @@ def load_model(path: str | os.PathLike[str], *, materials: bool = True) -> "Mode
         return Model._of(parts)
 
 
+@methods_in_default_modes
 class Model:
     """Meshes with their materials and places. It never changes, and holds all its data.
 
@@ -182,6 +185,7 @@ class Model:
         self._idle.append(renderer)
 
 
+@methods_in_default_modes
 class Rendering:
     """One view of a model. Depth, normals and ids are drawn when one of them is first read."""
 

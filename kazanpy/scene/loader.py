@@ -12,6 +12,7 @@ from kazanpy.api.passes import DEFAULT_SIZE, submit
 from kazanpy.device.commands import Command
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.errors import SceneError
+from kazanpy.float_modes import in_default_modes, methods_in_default_modes
 from kazanpy.scene.assets import OUTPUT, Assets
 from kazanpy.scene.checks import check_draw, check_uniforms, idle_keys
 from kazanpy.scene.draws import DRAW_KEYS
@@ -32,6 +33,7 @@ _SCENE_KEYS = (
 )
 
 
+@in_default_modes
 def load_scene(path: str | os.PathLike[str]) -> "Scene":
     """Read a scene file, and every file that it names."""
     with SceneFile(Path(path)).named_in_errors():
@@ -42,10 +44,11 @@ def load_scene(path: str | os.PathLike[str]) -> "Scene":
         scene = Scene(options, file.path)
     scene._file = file  # With its text, errors can give lines.
     for message in idle_keys(options, scene._passes, scene._assets):
-        warnings.warn(f"{file.place_of(message)}: {message}", stacklevel=2)
+        warnings.warn(f"{file.place_of(message)}: {message}", stacklevel=3)
     return scene
 
 
+@methods_in_default_modes
 class Scene:
     """Made by `load_scene`. It needs no files after that, and can be rendered many times."""
 

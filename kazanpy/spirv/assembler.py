@@ -4,6 +4,7 @@ import re
 from contextlib import suppress
 
 from kazanpy.errors import CompileError, UsageError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.spirv.grammar import ENUMERANTS, Op, instruction_syntax
 from kazanpy.spirv.limits import MAX_ID_BOUND
 from kazanpy.spirv.literals import SINGLE, WORD, Integer, Number, Real, number_format
@@ -31,6 +32,7 @@ _HALF_WORD = Integer(16, signed=False)
 _ANY_WORD = (WORD, Integer(32, signed=True), SINGLE)
 
 
+@in_default_modes
 def assemble(text: str, name: str = "shader", version: tuple[int, int] | None = None) -> bytes:
     """The module that `text` spells. Messages call it `name`.
 

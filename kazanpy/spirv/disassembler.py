@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kazanpy.errors import SpirvError, UsageError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.spirv.grammar import ENUMERANTS, Op, instruction_syntax
 from kazanpy.spirv.limits import MAX_ID_BOUND
 from kazanpy.spirv.literals import SINGLE, WORD, Number, Real, number_format
@@ -46,6 +47,7 @@ class _Line(NamedTuple):
     tokens: list[int | str]  # the opcode's name and the operands, of which ids are still numbers
 
 
+@in_default_modes
 def disassemble(data: bytes, name: str = "shader", *, names: bool = False) -> str:
     """Text that assembles to the same instructions, word for word. Messages call it `name`.
 

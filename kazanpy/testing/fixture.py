@@ -9,6 +9,7 @@ import pytest
 
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.testing import names, pixels, previews
 from kazanpy.testing.comparison import Comparison
 from kazanpy.testing.events import Event, Figure
@@ -30,6 +31,7 @@ class _Courier:
             events.clear()
 
 
+@methods_in_default_modes
 class Checker:
     """Checks the images of one test."""
 

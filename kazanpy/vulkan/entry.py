@@ -17,6 +17,7 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 
 from kazanpy.errors import InternalError, KazanError, LimitError, TimeLimitError
+from kazanpy.float_modes import in_default_modes
 from kazanpy.terminal import say
 from kazanpy.vulkan.objects import OBJECTS, Status
 from kazanpy.vulkan.registry import COMMANDS, STRUCTS, Declaration, snake_case, vk
@@ -72,6 +73,10 @@ def report(place: str, error: BaseException) -> int:
     return vk.ERROR_DEVICE_LOST if lost else vk.ERROR_UNKNOWN
 
 
+class _Float(ctypes.c_float):
+    """ctypes hands a subclass over unread. It would read a plain float in the host's modes."""
+
+
 class _Signature:
     def __init__(self, name: str) -> None:
         self.result, *declared = map(Declaration.parse, COMMANDS[name])
@@ -99,6 +104,8 @@ class _Signature:
                 return lambda given: OBJECTS[given[at]].settled()
             if parameter.base == "handle":
                 return lambda given: OBJECTS[given[at]]
+            if parameter.base == "float":
+                return lambda given: given[at].value
             return lambda given: given[at]
         if count is None:
             size = parameter.sizes[0] if parameter.sizes else None
@@ -111,6 +118,7 @@ class _Signature:
 
     def prototype(self) -> Any:
         types = [c_type(each._replace(sizes=())) for each in self.parameters]
+        types = [_Float if each is ctypes.c_float else each for each in types]
         return ctypes.CFUNCTYPE(None if self.result.base == "void" else c_type(self.result), *types)
 
     def deliver(self, given: Arguments, value: Any) -> int:
@@ -138,6 +146,7 @@ def make_entry_point(name: str, handler: Callable[..., Any] | None = None) -> An
     handler, signature = handler or HANDLERS[name], _Signature(name)
     readers, has_result = signature.readers, signature.result.base == "VkResult"
 
+    @in_default_modes
     def enter(*given: Any) -> int:
         try:
             value = handler(*[read(given) for read in readers])

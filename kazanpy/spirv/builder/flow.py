@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from kazanpy.errors import UsageError
+from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.spirv.builder.ids import Body, Construct, Id, type_of
 from kazanpy.spirv.builder.values import Values
 from kazanpy.spirv.builder.writer import explained, settings
@@ -18,6 +19,7 @@ _DEFAULT_MODES: dict[str, tuple[str, Any, tuple[str, ...]]] = {
 }
 
 
+@methods_in_default_modes
 class SpirvBuilder(Values):
     """Writes a SPIR-V module for Vulkan. Declare things in any order, then call `to_bytes`.
 

@@ -7,6 +7,7 @@ import _thread
 import os
 import sys
 import threading
+from importlib import import_module
 
 
 def _import_from_home(home: "dict[str, str]") -> None:
@@ -33,9 +34,9 @@ def _connect(table: int, embedded: bool, home: "dict[str, str]") -> None:
 
     if embedded:
         leave_signals_to_host()
-    from kazanpy.vulkan.driver import connect
+    from kazanpy.float_modes import in_default_modes
 
-    connect(table, embedded)
+    in_default_modes(import_module)("kazanpy.vulkan.driver").connect(table, embedded)
 
 
 def start(table: int, embedded: bool, home: "dict[str, str]") -> None:

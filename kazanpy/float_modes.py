@@ -1,0 +1,59 @@
+"""Keeps the host's floating-point modes away from results.
+
+Any library in the process may change a thread's rounding, or have it flush denormals to zero. That
+would change numpy's arithmetic, Python's and LLVM's reading of numbers, and the constants in cached
+code. So every way into kazanpy sets the default modes, and puts the host's back as it returns.
+"""
+
+import ctypes
+import inspect
+import os
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+P = ParamSpec("P")
+T = TypeVar("T")
+C = TypeVar("C", bound=type)
+
+_Environment = ctypes.c_uint64 * 8
+"""Room for any system's fenv_t."""
+_SPECIAL_METHODS = ("__init__", "__call__", "__array__", "__getstate__", "__setstate__")
+
+if os.name == "posix":
+    _process = ctypes.PyDLL(None)  # These calls are too short to let go of the GIL for.
+    _save, _restore = _process.fegetenv, _process.fesetenv
+    # glibc and musl spell the default environment -1; macOS exports it.
+    _DEFAULT = getattr(_process, "_FE_DFL_ENV", None) or ctypes.c_void_p(-1)
+
+
+def in_default_modes(function: Callable[P, T]) -> Callable[P, T]:
+    """Makes a function round to nearest and keep denormals. Threads that it starts inherit that."""
+    if os.name != "posix":
+        return function
+
+    @wraps(function)
+    def guarded(*arguments: P.args, **options: P.kwargs) -> T:
+        _save(hosts := _Environment())
+        try:
+            _restore(_DEFAULT)
+            return function(*arguments, **options)
+        finally:
+            _restore(hosts)
+
+    return guarded
+
+
+def methods_in_default_modes(cls: C) -> C:
+    """`in_default_modes` for a public class's methods and properties, inherited ones too."""
+    for name in dir(cls):
+        if name.startswith("_") and name not in _SPECIAL_METHODS:
+            continue
+        member = inspect.getattr_static(cls, name)
+        if inspect.isfunction(member):
+            setattr(cls, name, in_default_modes(member))
+        elif isinstance(member, classmethod | staticmethod):
+            setattr(cls, name, type(member)(in_default_modes(member.__func__)))
+        elif isinstance(member, property) and member.fget:
+            setattr(cls, name, member.getter(in_default_modes(member.fget)))
+    return cls
