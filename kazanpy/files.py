@@ -6,6 +6,8 @@ import io
 import os
 import stat
 import unicodedata
+from collections.abc import Iterator
+from contextvars import ContextVar
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,12 +17,60 @@ _PIPE_PATIENCE = 1000
 """Milliseconds for a writer to open a named pipe. Once it has, it may take its time."""
 
 
+class Inputs:
+    """Files that a command must not write over, by whatever name they are reached."""
+
+    def __init__(self) -> None:
+        self.paths: set[Path] = set()
+        self._known: dict[object, Path] = {}
+
+    def add(self, path: Path) -> None:
+        if path not in self.paths and os.path.isfile(path):
+            self.paths.add(path)
+            for identity in _identities(path):
+                self._known.setdefault(identity, path)
+
+    def at(self, output: Path) -> Path | None:
+        """The input that writing `output` would replace or hide."""
+        return next(filter(None, map(self._known.get, _identities(output))), None)
+
+    def refuse(self, output: Path, cure: str) -> None:
+        if found := self.at(output):
+            what = "an input" if found == output else f"the input {found}"
+            raise UsageError(f"cannot write {output}: it is {what}; {cure}")
+
+    @contextlib.contextmanager
+    def recording(self) -> Iterator["Inputs"]:
+        """Adds each file that this thread opens with `open_file` meanwhile."""
+        token = _recorder.set(self)
+        try:
+            yield self
+        finally:
+            _recorder.reset(token)
+
+
+_recorder: ContextVar[Inputs | None] = ContextVar("recorder", default=None)
+
+
+def _identities(path: Path) -> Iterator[object]:
+    """Letter case and accents are ignored on every system: where they count, a new file could
+    still take the place of one that `locate` had found."""
+    real = os.path.realpath(path)
+    for name in (real, os.path.join(os.path.realpath(path.parent), path.name)):
+        yield portable_name(name).casefold()
+    with contextlib.suppress(OSError):
+        if (status := os.stat(real)).st_ino:  # Some network disks number no files.
+            yield status.st_dev, status.st_ino
+
+
 def open_file(path: Path, limit: int, kind: str) -> BinaryIO:
     """A seekable file of at most `limit` bytes. `kind` is such as "a shader".
 
     What cannot be read raises OSError: so does a device, or a pipe that nothing writes to.
     """
     mode = path.stat().st_mode
+    if inputs := _recorder.get():
+        inputs.add(path)
     if stat.S_ISCHR(mode) or stat.S_ISBLK(mode):
         raise OSError(errno.EINVAL, "it is a device, not a file")
     file: BinaryIO = _drained(path, limit) if stat.S_ISFIFO(mode) else path.open("rb")

@@ -5,7 +5,7 @@ byte, and stencil values follow all the depth values.
 """
 
 import math
-from pathlib import Path
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote
 
@@ -17,7 +17,6 @@ from kazanpy.amber.script import Buffer
 from kazanpy.device import Image
 from kazanpy.device.limits import SAMPLE_COUNTS
 from kazanpy.errors import UnsupportedError
-from kazanpy.files import write_atomically
 from kazanpy.texel import host
 from kazanpy.texel.formats import FORMATS, Numeric
 
@@ -62,8 +61,8 @@ def pixels(buffer: Buffer, region: tuple[slice, slice] = np.s_[:, :]) -> NDArray
     return host.decode(buffer.type.need_format(), texels[region])
 
 
-def save(buffer: Buffer, stem: Path) -> None:
-    """Writes STEM.NAME.png. Floats are clamped to 0..1 and integers to 0..255; depth is grey."""
+def files(buffer: Buffer) -> Iterator[tuple[str, bytes]]:
+    """NAME.png. Floats are clamped to 0..1 and integers to 0..255; depth is grey."""
     from kazanpy.api.image_files import encode_file
 
     format, rgba = buffer.type.need_format(), pixels(buffer)
@@ -74,5 +73,4 @@ def save(buffer: Buffer, stem: Path) -> None:
     if 3 not in format.components:
         rgba[..., 3] = 1
     stored = FORMATS["R8G8B8A8_SRGB" if format.numeric is Numeric.SRGB else "R8G8B8A8_UNORM"]
-    path = stem.with_name(f"{stem.name}.{quote(buffer.name, safe='')}.png")
-    write_atomically(path, encode_file(host.encode(stored, rgba), "PNG"))
+    yield f"{quote(buffer.name, safe='')}.png", encode_file(host.encode(stored, rgba), "PNG")

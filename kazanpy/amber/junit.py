@@ -29,7 +29,7 @@ def report(outcomes: Mapping[Path, Outcome]) -> bytes:
     }
     root = ElementTree.Element("testsuites", totals)
     suite = ElementTree.SubElement(root, "testsuite", totals)
-    for path, (status, reason, error, seconds) in outcomes.items():
+    for path, (status, reason, error, seconds, *_) in outcomes.items():
         case = ElementTree.SubElement(
             suite, "testcase", classname=_text(path.parent), name=_text(path), time=f"{seconds:.3f}"
         )

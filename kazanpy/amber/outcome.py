@@ -1,6 +1,7 @@
 """What became of a script."""
 
 from enum import StrEnum
+from pathlib import Path
 from typing import NamedTuple
 
 from kazanpy.errors import KazanError
@@ -27,6 +28,10 @@ class Outcome(NamedTuple):
     error: str = ""
     """The name of the exception's class."""
     seconds: float = 0.0
+    inputs: frozenset[Path] = frozenset()
+    """The files that it read."""
+    images: tuple[tuple[str, bytes], ...] = ()
+    """If they were asked for: how each file's name ends, and its contents."""
 
 
 class Place:

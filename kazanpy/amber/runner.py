@@ -10,6 +10,7 @@ from kazanpy.amber.outcome import Outcome, Place, Status
 from kazanpy.amber.script import Script
 from kazanpy.amber.sources import read_text
 from kazanpy.errors import KazanError, MissingCompilerError, TimeLimitError, UnsupportedError
+from kazanpy.files import Inputs
 
 
 def parse(path: Path, place: Place) -> Script:
@@ -19,24 +20,27 @@ def parse(path: Path, place: Place) -> Script:
     return vkscript.parse(text, place)
 
 
-def run_script(path: Path, timeout: float, image_stem: Path | None = None) -> Outcome:
-    """Stops at the first failure. With `image_stem`, saves images as they then stand."""
+def run_script(path: Path, timeout: float, with_images: bool = False) -> Outcome:
+    """Stops at the first failure. Images are given as they then stand."""
     start, place, script = time.monotonic(), Place(), Script()
+    inputs, files = Inputs(), list[tuple[str, bytes]]()
     try:
-        script = parse(path, place)
-        Executor(script, path.parent, place, start + timeout).run()
+        with inputs.recording():
+            script = parse(path, place)
+            Executor(script, path.parent, place, start + timeout).run()
         outcome = Outcome(Status.PASS)
     except Exception as error:
         outcome = _outcome(error, place.line, timeout)
-    if image_stem and outcome.status is not Status.SKIP:
+    if with_images and outcome.status is not Status.SKIP:
         try:
             for buffer in script.buffers.values():
                 if buffer.is_image and buffer.type.format and buffer.count:
-                    images.save(buffer, image_stem)
+                    files += images.files(buffer)
         except KazanError as error:
             reason = f"{outcome.reason}\n{error}".strip()
             outcome = Outcome(Status.FAIL, reason, outcome.error or type(error).__name__)
-    return outcome._replace(seconds=time.monotonic() - start)
+    seconds = time.monotonic() - start
+    return outcome._replace(seconds=seconds, inputs=frozenset(inputs.paths), images=tuple(files))
 
 
 def _outcome(error: Exception, line: int, timeout: float) -> Outcome:

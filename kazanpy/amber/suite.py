@@ -20,7 +20,7 @@ GRACE_SECONDS = 5.0
 class Job(NamedTuple):
     path: Path
     timeout: float
-    image_stem: Path | None = None
+    with_images: bool = False
 
 
 def find_scripts(folder: Path) -> list[Path]:

@@ -33,10 +33,15 @@ def open_journal(path: Path) -> Iterator["Journal"]:
                     path.unlink()
 
 
+def spare_of(journal: Path) -> Path:
+    """Where a file waits just before it gets its name."""
+    return journal.with_name(f"{journal.name}.tmp")
+
+
 class Journal:
     def __init__(self, path: Path, file: IO[bytes]) -> None:
         self._path, self._file = path, file
-        self._spare = path.with_name(f"{path.name}.tmp")
+        self._spare = spare_of(path)
         self._spare.unlink(missing_ok=True)
         self.batch: dict[str, str] = {}
         self._entries: set[tuple[str, str]] = set()

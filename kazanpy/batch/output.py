@@ -13,8 +13,9 @@ from numpy.typing import NDArray
 
 from kazanpy.api.image_files import encode_file, file_kind
 from kazanpy.batch.animations import KINDS, LEAST_FPS
-from kazanpy.batch.journal import Journal, open_journal
+from kazanpy.batch.journal import Journal, open_journal, spare_of
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.files import Inputs
 
 MAX_FRAMES = 100_000
 """The journal of so many is read into some 30 MB."""
@@ -63,21 +64,36 @@ class Layout:
     def name(self, number: int) -> str:
         return f"{self._before}{number:0{self._digits}}{self._after}"
 
+    def paths(self) -> Iterator[Path]:
+        """All that the batch writes."""
+        yield from (self.journal, spare_of(self.journal))
+        yield from (self.folder / self.name(number) for number in range(self.count))
+        if self.animation:
+            yield self.folder / self.animation
+
     def is_frame(self, name: str) -> bool:
         return bool(re.fullmatch(rf"{re.escape(self._before)}\d+{re.escape(self._after)}", name))
 
 
 @contextmanager
-def open_output(layout: Layout, batch: dict[str, str], overwrite: bool) -> Iterator["Output"]:
+def open_output(
+    layout: Layout, batch: dict[str, str], overwrite: bool, inputs: Inputs
+) -> Iterator["Output"]:
     """`batch` has a value for everything that the pictures depend on, under a name for messages."""
     with open_journal(layout.journal) as journal:
-        yield Output(layout, journal, batch, overwrite)
+        yield Output(layout, journal, batch, overwrite, inputs)
 
 
 class Output:
     def __init__(
-        self, layout: Layout, journal: Journal, batch: dict[str, str], overwrite: bool
+        self,
+        layout: Layout,
+        journal: Journal,
+        batch: dict[str, str],
+        overwrite: bool,
+        inputs: Inputs,
     ) -> None:
+        self._inputs = inputs
         self._layout, self._journal, self._overwrite = layout, journal, overwrite
         self._batch = batch | {
             "number of frames": str(layout.count),
@@ -136,4 +152,5 @@ class Output:
 
     def _remove_frames(self) -> None:
         for name in filter(self._layout.is_frame, self._own_files()):
-            (self._layout.folder / name).unlink()
+            if not self._inputs.at(path := self._layout.folder / name):
+                path.unlink()

@@ -2,13 +2,15 @@
 
 from argparse import Namespace
 from collections import defaultdict
+from contextlib import suppress
 from pathlib import Path
 from time import perf_counter
 from typing import Literal
 
-from kazanpy.compilers.stored import is_spirv, load_spirv, store_spirv
+from kazanpy.compilers.stored import fingerprint, is_spirv, load_spirv, store_spirv
 from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import KazanError, SpirvError, UnsupportedError
+from kazanpy.files import Inputs
 from kazanpy.spirv.disassembler import disassemble
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
@@ -18,10 +20,13 @@ _CODE: dict[str | None, Literal["llvm", "asm"]] = {"llvm": "llvm", "asm": "asm"}
 
 
 def run(options: Namespace) -> bool:
-    succeeded = True
+    succeeded, inputs = True, Inputs()
+    for path in options.shaders if options.emit == "spirv" else ():
+        with inputs.recording(), suppress(KazanError):  # It is reported in its turn.
+            fingerprint(path, None)  # This reads the source and all that it includes.
     for path in options.shaders:
         try:
-            times, listings = _compile(path, options.emit)
+            times, listings = _compile(path, options.emit, inputs)
         except KazanError as error:
             status = "UNSUPPORTED" if isinstance(error, UnsupportedError) else "ERROR"
             say(f"{status} {path} {' '.join(str(error).split())}")
@@ -31,12 +36,21 @@ def run(options: Namespace) -> bool:
     return succeeded
 
 
+def _store(path: Path, inputs: Inputs) -> None:
+    module, hashes = (path.with_name(f"{path.name}.{suffix}") for suffix in ("spv", "sha256"))
+    if inputs.at(module) and module.is_file() and module.read_bytes() == load_spirv(path):
+        return  # `*` names the stored module too, and it is up to date.
+    for output in (module, hashes):
+        inputs.refuse(output, "leave it out of the command, or rename it")
+    store_spirv(path)
+
+
 def _compile(
-    path: Path, emit: Literal["spirv", "spvasm", "llvm", "asm"] | None
+    path: Path, emit: Literal["spirv", "spvasm", "llvm", "asm"] | None, inputs: Inputs
 ) -> tuple[str, list[str]]:
     start = perf_counter()
     if emit == "spirv" and not is_spirv(path):
-        store_spirv(path)
+        _store(path, inputs)
     module = read_module(load_spirv(path), path.name)
     stages = [Stage(module, entry.name, entry.model) for entry in module.entry_points]
     if not stages:

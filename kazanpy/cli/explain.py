@@ -4,14 +4,14 @@ import json
 from argparse import Namespace
 
 from kazanpy.cli.status import FAILED
-from kazanpy.cli.subjects import renderer
+from kazanpy.cli.subjects import load, renderer
 from kazanpy.debug.checks import check
 from kazanpy.debug.explanations import explain
 from kazanpy.terminal import say
 
 
 def run(options: Namespace) -> int:
-    render = renderer(options.scene, options)
+    render = renderer(load(options.scene, options), options)
     explanation = explain(render, options.pixel, trace=options.trace, in_pass=options.in_pass)
     report = check(render) if options.check else None
     if options.json:

@@ -1,17 +1,21 @@
 """`kazanpy render`."""
 
 import os
+import warnings
 from argparse import Namespace
-from contextlib import nullcontext
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import kazanpy
 from kazanpy.api.image_files import file_kind
+from kazanpy.cli import subjects
+from kazanpy.cli.inputs import add_named_files, giving_way
 from kazanpy.cli.statistics import report
 from kazanpy.cli.status import BAD_INPUT, FAILED
-from kazanpy.cli.subjects import ranges, renderer
 from kazanpy.device.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
+from kazanpy.files import Inputs
 from kazanpy.terminal import complain, say
 
 _VIDEOS = (".avi", ".mkv", ".mov", ".mp4", ".webm")
@@ -19,11 +23,19 @@ _VIDEOS = (".avi", ".mkv", ".mov", ".mp4", ".webm")
 
 def run(options: Namespace) -> int:
     _check_flags(options)
-    render = _render if options.frames is None else _render_batch
-    status = 0
-    for output, scene in _destinations(options.scenes, options.output).items():
+    destinations = _destinations(options.scenes, options.output)
+    inputs, status = Inputs(), 0
+    _survey(options.scenes[1:], inputs, options)
+    for output, scene in destinations.items():
         try:
-            status = max(status, render(scene, output, options))
+            subject = _load(scene, inputs, options)
+            output = _clear_of(inputs, output, destinations, options)
+            if options.frames is None:
+                status = max(status, _render(subject, output, options))
+            else:
+                from kazanpy.cli.render_frames import render_batch
+
+                render_batch(subject, output, inputs, options)
         except KazanError as error:
             complain(error)
             status = BAD_INPUT
@@ -37,21 +49,57 @@ def _check_flags(options: Namespace) -> None:
                 "--check and --stats are for one picture; pick it with --time or --turn"
             )
         return
-    if name := next(iter(ranges(options)), None):
+    if name := next(iter(subjects.ranges(options)), None):
         raise UsageError(f"--{name} is a range; say how many pictures with --frames N")
     for name in ("fps", "scheduler", "overwrite"):
         if getattr(options, name) is not None:
             raise UsageError(f"--{name} is for batches; add --frames N")
 
 
-def _render_batch(scene: Path, output: Path, options: Namespace) -> int:
-    from kazanpy.cli.render_frames import render_batch
+def _load(scene: Path, inputs: Inputs, options: Namespace) -> subjects.Subject:
+    own = Inputs()
+    try:
+        with own.recording():
+            return subjects.load(scene, options)
+    finally:
+        add_named_files(inputs, own.paths)
 
-    return render_batch(scene, output, options)
+
+def _survey(scenes: list[Path], inputs: Inputs, options: Namespace) -> None:
+    """An early scene's picture may be a later one's texture. Keeping what is loaded here would
+    save time, but need memory for all the scenes at once."""
+    with warnings.catch_warnings(action="ignore"):
+        for scene in scenes:
+            with suppress(KazanError, OSError):  # It is reported in its turn.
+                if not scene.is_fifo():
+                    _load(scene, inputs, options)
 
 
-def _render(scene: Path, output: Path, options: Namespace) -> int:
-    render, checked = renderer(scene, options), None
+def _clear_of(inputs: Inputs, output: Path, taken: Iterable[Path], options: Namespace) -> Path:
+    """A default name gives way to an input. One that the user chose is an error."""
+    is_chosen = output == Path(options.output or "")
+
+    def files(path: Path) -> Iterable[Path]:
+        if options.frames is None:
+            return [path]
+        from kazanpy.batch.output import Layout
+
+        return Layout(path, options.frames, options.fps, has_pattern=is_chosen).paths()
+
+    def in_the_way(path: Path) -> Path | None:
+        if path != output and path in taken:
+            return path
+        return next(filter(None, map(inputs.at, files(path))), None)
+
+    if not is_chosen:
+        return giving_way(output, in_the_way)
+    for path in files(output):
+        inputs.refuse(path, "give -o another name")
+    return output
+
+
+def _render(subject: subjects.Subject, output: Path, options: Namespace) -> int:
+    render, checked = subjects.renderer(subject, options), None
     with pass_statistics() if options.stats else nullcontext() as passes:
         image = (checked := kazanpy.check(render)).result if options.check else render()
     image.save(output)

@@ -20,6 +20,7 @@ from kazanpy.batch.output import Layout, encode, open_output
 from kazanpy.batch.worker import Job, build
 from kazanpy.cli import subjects
 from kazanpy.cli.status import TERMINATED
+from kazanpy.files import Inputs
 from kazanpy.jit.workers import thread_count
 from kazanpy.scene import Scene
 from kazanpy.terminal import say
@@ -27,10 +28,10 @@ from kazanpy.terminal import say
 _MOST_ENCODERS = 8
 
 
-def render_batch(source: Path, path: Path, options: Namespace) -> int:
+def render_batch(subject: subjects.Subject, path: Path, inputs: Inputs, options: Namespace) -> None:
     count = options.frames
     layout = Layout(path, count, options.fps, has_pattern=path == Path(options.output or ""))
-    subject, common = subjects.load(source, options), subjects.fixed_keywords(options)
+    common = subjects.fixed_keywords(options)
     ranges = subjects.ranges(options)
     if not ranges:
         start = common.pop("turn", 0.0)
@@ -55,7 +56,7 @@ def render_batch(source: Path, path: Path, options: Namespace) -> int:
     with ExitStack() as stack:
         stack.enter_context(_offering_to_resume())
         stack.enter_context(_exiting_on_sigterm())
-        output = stack.enter_context(open_output(layout, batch, bool(options.overwrite)))
+        output = stack.enter_context(open_output(layout, batch, bool(options.overwrite), inputs))
         executor = None
         if options.scheduler is not None and output.missing:
             from kazanpy.batch.cluster import connect
@@ -73,7 +74,6 @@ def render_batch(source: Path, path: Path, options: Namespace) -> int:
             gc.collect(1)  # `program` makes collections rare, and a frame's garbage holds images.
         output.finish()
     say(f"{layout} ({count} frame{'s' * (count > 1)}{f', {kept} already done' * (kept > 0)})")
-    return 0
 
 
 def _files(

@@ -3,7 +3,7 @@
 from argparse import Namespace
 from collections.abc import Callable
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from kazanpy.api.image import Image
 from kazanpy.debug import subjects
@@ -13,8 +13,10 @@ from kazanpy.scene import Scene
 if TYPE_CHECKING:
     from kazanpy.model.model import Model
 
+Subject: TypeAlias = "Scene | Model"
 
-def load(path: Path, options: Namespace) -> "Scene | Model":
+
+def load(path: Path, options: Namespace) -> Subject:
     subject = subjects.load(path)
     if isinstance(subject, Scene):
         if options.up is not None:
@@ -35,9 +37,7 @@ def ranges(options: Namespace) -> dict[str, slice]:
     return {name: value for name, value in given.items() if isinstance(value, slice)}
 
 
-def renderer(path: Path, options: Namespace) -> Callable[[], Image]:
-    subject = load(path, options)
-
+def renderer(subject: Subject, options: Namespace) -> Callable[[], Image]:
     def render() -> Image:
         result = subject.render(**fixed_keywords(options))
         return result if isinstance(result, Image) else result.image

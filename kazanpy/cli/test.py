@@ -9,16 +9,30 @@ from pathlib import Path
 from kazanpy.amber import junit
 from kazanpy.amber.outcome import Outcome, Status
 from kazanpy.amber.suite import SUFFIXES, Job, find_scripts, run_all
+from kazanpy.cli.inputs import add_named_files, giving_way
 from kazanpy.cli.status import BAD_INPUT, FAILED
-from kazanpy.files import write_atomically
+from kazanpy.errors import UsageError
+from kazanpy.files import Inputs, write_atomically
 from kazanpy.terminal import complain, say
+
+_CURE = "give --junit another name"
 
 
 def run(options: argparse.Namespace) -> int:
-    jobs, complete = _jobs(options)
+    stems, complete = _scripts(options)
+    jobs = [Job(path, options.timeout, bool(options.images)) for path in stems]
+    inputs = Inputs()
+    if options.junit or options.images:
+        add_named_files(inputs, stems)
+    if options.junit:
+        inputs.refuse(options.junit, _CURE)
     outcomes: dict[Path, Outcome] = {}
     with contextlib.closing(run_all(jobs, options.jobs or os.cpu_count() or 1)) as results:
         for job, outcome in zip(jobs, results, strict=True):
+            for path in outcome.inputs:
+                inputs.add(path)
+            if options.images:
+                outcome = _save_images(outcome, options.images / stems[job.path], inputs)
             outcomes[job.path] = outcome
             # Only a script's own line may start in the first column.
             name = str(job.path).replace("\n", "\\n")
@@ -28,15 +42,26 @@ def run(options: argparse.Namespace) -> int:
     passed, failed, skipped = (counts[status] for status in Status)
     say(f"{passed} passed, {failed} failed, {skipped} skipped")
     if options.junit:
+        inputs.refuse(options.junit, _CURE)
         write_atomically(options.junit, junit.report(outcomes))
     if counts[Status.FAIL]:
         return FAILED
     return 0 if complete else BAD_INPUT
 
 
-def _jobs(options: argparse.Namespace) -> tuple[list[Job], bool]:
-    """One for each script, and whether every path gave some."""
-    jobs: dict[Path, Job] = {}
+def _save_images(outcome: Outcome, stem: Path, inputs: Inputs) -> Outcome:
+    try:
+        for ending, data in outcome.images:
+            write_atomically(giving_way(Path(f"{stem}.{ending}"), inputs.at), data)
+    except UsageError as error:
+        reason, kind = f"{outcome.reason}\n{error}".strip(), outcome.error or type(error).__name__
+        outcome = outcome._replace(status=Status.FAIL, reason=reason, error=kind)
+    return outcome._replace(images=())
+
+
+def _scripts(options: argparse.Namespace) -> tuple[dict[Path, str], bool]:
+    """Each script with the start of its images' names, and whether every path gave some."""
+    found: dict[Path, str] = {}
     stems: Counter[str] = Counter()
     complete = True
     for given in options.paths:
@@ -46,9 +71,9 @@ def _jobs(options: argparse.Namespace) -> tuple[list[Job], bool]:
             lack = f"has no {' or '.join(SUFFIXES)} files" if is_folder else "does not exist"
             complain(f"{given} {lack}")
             complete = False
-        for path in (each for each in scripts if each not in jobs):
+        for path in (each for each in scripts if each not in found):
             stem = str((path.relative_to(given) if is_folder else Path(path.name)).with_suffix(""))
             stems[stem] += 1
             stem += f"~{stems[stem]}" if stems[stem] > 1 else ""
-            jobs[path] = Job(path, options.timeout, options.images and options.images / stem)
-    return list(jobs.values()), complete
+            found[path] = stem
+    return found, complete
