@@ -26,6 +26,7 @@ The rules:
 `kinds`, `value`, `ops`, `lanes`, `packed`, `memory` and `control` are the language, and no other
 package spells LLVM's instructions. `maths` is written in it.
 `program` and `printer` make LLVM IR text of it, `backend` machine code, and `kernel` ties them to
-the `cache` and to `tiers`, which has quick code stand in for good code. `workers` runs kernels on
-threads. `library` lets C programs call Python, and `perf` names kernels for a profiler.
+the `cache` and to `tiers`, which has quick code stand in for good code. `private` keeps other users
+away from stored code. `workers` runs kernels on threads. `library` lets C programs call Python,
+and `perf` names kernels for a profiler.
 """

@@ -2,11 +2,14 @@
 
 import hashlib
 import os
-import stat
 import time
+import warnings
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+from kazanpy.jit import private
+from kazanpy.jit.library import folders
 
 MAX_BYTES = 256 << 20
 """Past this, the entries that were written longest ago go."""
@@ -19,74 +22,75 @@ _ABANDONED = 3600
 
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
+_PACKAGE = Path(__file__).parent.parent
+_NATIVE_LAYERS = ("spirv", "jit", "texel", "shader", "raster", "device", "vulkan")
+"""Those that emit native code, or that such code is made from."""
+
 
 @cache
 def source_version() -> str:
     """Changes whenever the code that emits kernels does, in a checkout as in a release."""
-    package = Path(__file__).parent.parent
     digest = hashlib.sha256()
-    for layer in ("spirv", "jit", "texel", "shader", "raster", "device"):
-        for folder, _, names in sorted(os.walk(package / layer)):
-            for name in sorted(name for name in names if name.endswith(".py")):
+    for layer in _NATIVE_LAYERS:
+        for folder, inner, names in os.walk(_PACKAGE / layer):
+            inner[:] = sorted(name for name in inner if name != "__pycache__")
+            for name in sorted(name for name in names if name.endswith((".py", ".ll", ".json"))):
                 with open(os.path.join(folder, name), "rb", buffering=0) as file:
                     digest.update(file.read())
     return digest.hexdigest()
 
 
 def location() -> Path | None:
+    """None if the cache is off, or is not safe to use."""
     setting = os.environ.get("KAZANPY_CACHE", "").strip()
     if setting.lower() == "off":
         return None
     if setting:
-        return Path(os.path.expanduser(setting))  # Path.expanduser raises for an unknown user
-    import platformdirs
+        folder = Path(os.path.expanduser(setting))  # Path.expanduser raises for an unknown user
+    else:
+        import platformdirs
 
-    return platformdirs.user_cache_path("kazanpy")
+        folder = platformdirs.user_cache_path("kazanpy")
+    return folder if is_safe(folder) else None
 
 
-def is_private(status: os.stat_result) -> bool:
-    """An entry is code that will run, so it counts only if nobody else could have written it."""
-    if not hasattr(os, "geteuid"):
-        return True
-    return status.st_uid == os.geteuid() and not status.st_mode & (stat.S_IWGRP | stat.S_IWOTH)
+def is_safe(folder: Path) -> bool:
+    """Warns if it is not."""
+    if problem := private.weakness(folder):
+        _warn_once(folder, problem)
+    return not problem
+
+
+@cache
+def _warn_once(folder: Path, problem: str) -> None:
+    warnings.warn(
+        f"the cache of machine code in {folder} is not used, because {problem}. "
+        "Set KAZANPY_CACHE to a folder that only you can write to, or to `off`.",
+        RuntimeWarning,
+        stacklevel=1,
+    )
 
 
 def _checksum(key: str, code: bytes) -> bytes:
     return hashlib.sha256(key.encode() + code).digest()
 
 
-def _open_at_once(path: str, flags: int) -> int:
-    return os.open(path, flags | getattr(os, "O_NONBLOCK", 0))  # even if it is a pipe
-
-
 def read(key: str) -> bytes | None:
     folder = location()
     if folder is None:
         return None
-    with suppress(OSError), open(folder / f"{key}.kernel", "rb", opener=_open_at_once) as file:
-        status = os.fstat(file.fileno())
-        if is_private(status) and stat.S_ISREG(status.st_mode) and status.st_size <= MAX_BYTES:
-            checksum, code = file.read(_CHECKSUM_SIZE), file.read()
-            if checksum == _checksum(key, code):
-                return code
-    return None
+    entry = private.read(folder / f"{key}.kernel", MAX_BYTES)
+    checksum, code = entry[:_CHECKSUM_SIZE], entry[_CHECKSUM_SIZE:]
+    return code if checksum == _checksum(key, code) else None
 
 
 def write(key: str, code: bytes) -> None:
     folder = location()
     if folder is None:
         return
-    import tempfile
-
     with suppress(OSError):
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        handle, temporary = tempfile.mkstemp(dir=folder, suffix=".partial")
-        try:
-            with open(handle, "wb") as file:
-                file.write(_checksum(key, code) + code)
-            os.replace(temporary, folder / f"{key}.kernel")
-        finally:
-            Path(temporary).unlink(missing_ok=True)
+        private.make_folder(folder)
+        private.write(folder / f"{key}.kernel", _checksum(key, code) + code)
     # By chance, so that no process needs to keep count.
     if int.from_bytes(os.urandom(4)) % _TRIM_EVERY < len(code) + _BLOCK:
         with suppress(OSError):
@@ -95,6 +99,7 @@ def write(key: str, code: bytes) -> None:
 
 def _trim(folder: Path) -> None:
     """Other processes may be doing the same."""
+    folders.trim(folder)
     entries, total = [], 0
     for path in folder.iterdir():
         with suppress(OSError):

@@ -1,11 +1,13 @@
 import gc
 import os
+import re
+import shutil
 import stat
 
 import pytest
 
 from kazanpy.errors import UsageError
-from kazanpy.jit import cache, kernel
+from kazanpy.jit import cache, kernel, private
 from kazanpy.jit.kinds import I32
 from tests.cpus import CPUS
 
@@ -123,3 +125,96 @@ def test_the_oldest_entries_go_first(folder, monkeypatch):
     (folder / "notes.txt").write_bytes(bytes(5000))
     cache.write("00", bytes(1000))
     assert sorted(path.stem for path in folder.iterdir()) == ["00", "newer", "notes"]
+
+
+def refused(folder, monkeypatch, cause):
+    """The cache must hold the kernel, and be neither read nor written."""
+    before = sorted(folder.resolve().iterdir())
+    monkeypatch.setenv("KAZANPY_CACHE", str(folder))
+    with pytest.warns(RuntimeWarning, match=f"not used, because {cause}.*KAZANPY_CACHE") as heard:
+        assert [run_afresh(), run_afresh(), run_afresh(5)] == [True] * 3
+    assert len(heard) == 1 and sorted(folder.resolve().iterdir()) == before
+
+
+@posix_only
+@pytest.mark.parametrize("mode", [0o777, 0o770, 0o702, 0o1777], ids=oct)
+def test_a_folder_that_others_can_write_is_not_used(folder, monkeypatch, mode):
+    run_afresh()
+    folder.chmod(mode)
+    refused(folder, monkeypatch, f"others can write to {folder}")
+
+
+@posix_only
+@pytest.mark.parametrize("way", ["open/inner", "open/link", "link_to_link", "open/../open/link"])
+def test_a_way_that_others_can_change_is_not_used(folder, tmp_path, monkeypatch, way):
+    run_afresh()
+    shutil.copytree(folder, tmp_path / "open/inner")
+    (tmp_path / "open/link").symlink_to(folder)
+    (tmp_path / "link_to_link").symlink_to("open/link")
+    (tmp_path / "open").chmod(0o1777)
+    monkeypatch.setenv("KAZANPY_CACHE", str(tmp_path / way))
+    assert not run_afresh()
+    (tmp_path / "open").chmod(0o777)
+    refused(tmp_path / way, monkeypatch, f"others can write to {tmp_path / 'open'}")
+
+
+@posix_only
+def test_another_users_link_is_not_followed(folder, tmp_path, monkeypatch):
+    run_afresh()
+    link, lstat = tmp_path / "link", os.lstat
+    link.symlink_to(folder)
+
+    def with_a_stranger(path, **options):
+        status = list(lstat(path, **options))
+        status[stat.ST_UID] += 4321 * (path == str(link))
+        return os.stat_result(status)
+
+    monkeypatch.setattr(os, "lstat", with_a_stranger)
+    refused(link, monkeypatch, f"{link} belongs to another user")
+
+
+@posix_only
+def test_a_parent_may_be_open_only_to_the_users_own_group(folder, tmp_path, monkeypatch):
+    run_afresh()
+    tmp_path.chmod(0o770)
+    monkeypatch.setattr(private, "_is_own_group", lambda number: True)
+    assert not run_afresh()
+    monkeypatch.setattr(private, "_is_own_group", lambda number: False)
+    refused(folder, monkeypatch, f"others can write to {tmp_path}")
+
+
+@posix_only
+def test_an_entry_that_is_a_link_is_replaced(folder, tmp_path):
+    run_afresh()
+    (entry,) = folder.iterdir()
+    entry.symlink_to(moved := entry.rename(tmp_path / "moved"))
+    inode = moved.stat().st_ino
+    assert [run_afresh(), run_afresh()] == [True, False]
+    assert not entry.is_symlink() and moved.stat().st_ino == inode
+
+
+@posix_only
+def test_new_folders_are_private_under_any_umask(tmp_path, monkeypatch):
+    monkeypatch.setenv("KAZANPY_CACHE", str(tmp_path / "a/b/c"))
+    usual = os.umask(0)
+    try:
+        assert [run_afresh(), run_afresh()] == [True, False]
+    finally:
+        os.umask(usual)
+
+
+def test_the_key_covers_every_source_of_native_code(tmp_path, monkeypatch):
+    package = shutil.copytree(
+        cache._PACKAGE, tmp_path / "kazanpy", ignore=shutil.ignore_patterns("__pycache__")
+    )
+    monkeypatch.setattr(cache, "_PACKAGE", package)
+    emits = re.compile(rb"kazanpy\.jit(\.| import .*)(value|ops|control|memory|kernel|maths)\b")
+    sources = {
+        each.parent: each for each in package.rglob("*.py") if emits.search(each.read_bytes())
+    }
+    assert package / "vulkan" in sources
+    versions = [cache.source_version.__wrapped__()]
+    for path in [*sources.values(), *package.rglob("*.ll"), package / "vulkan/registry.json"]:
+        path.write_bytes(path.read_bytes() + b"\n")
+        versions.append(cache.source_version.__wrapped__())
+        assert versions[-1] != versions[-2], path

@@ -302,6 +302,7 @@ def test_each_installation_has_its_own(library, owner, name, monkeypatch):
     assert files.manifest().parent != library.parent
 
 
+@pytest.mark.filterwarnings("ignore:the cache of machine code")
 @pytest.mark.parametrize("setting", ["off", "/dev/null/unwritable", "{}/a:b", "{}/shared"])
 def test_without_a_cache_folder(elsewhere, setting, tmp_path, monkeypatch):
     (tmp_path / "shared").mkdir()
@@ -310,6 +311,7 @@ def test_without_a_cache_folder(elsewhere, setting, tmp_path, monkeypatch):
     assert files.manifest().parents[1] == elsewhere
 
 
+@pytest.mark.filterwarnings("ignore:the cache of machine code")
 def test_a_folder_that_others_can_write_is_refused(elsewhere, monkeypatch):
     monkeypatch.setenv("KAZANPY_CACHE", "off")
     elsewhere.mkdir()

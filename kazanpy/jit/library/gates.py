@@ -2,9 +2,13 @@
 
 import atexit
 import ctypes
+import os
 import signal
 import time
+from pathlib import Path
 from typing import Any
+
+from kazanpy.jit.library import folders
 
 _GRACE = 0.25
 """Seconds that an exiting Python gives other threads to finish the calls that they are in."""
@@ -34,12 +38,19 @@ def leave_signals_to_host() -> None:
         signal.signal(signal.SIGINT, signal.SIG_DFL)
 
 
+def _library_at(address: int) -> Path:
+    found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with the file's name
+    ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), found)
+    return Path(os.fsdecode(found[0]))
+
+
 class Gates:
     def __init__(self, table: int, embedded: bool, keep: object) -> None:
         """`keep` holds the memory that the host may use until it ends, which is after Python."""
         self._table = _Table.from_address(table)
         gates = (_Gate * self._table.count).from_address(table + ctypes.sizeof(_Table))
         self._gates, self._unused = gates, iter(gates)
+        folders.hold(_library_at(table).parent)  # The loader reads it again for each instance.
         self._kept = [keep]
         ctypes.pythonapi.Py_IncRef(ctypes.py_object(self._kept))
         if embedded:

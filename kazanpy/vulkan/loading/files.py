@@ -3,7 +3,6 @@
 import hashlib
 import json
 import os
-import stat
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -12,8 +11,8 @@ from pathlib import Path
 
 import kazanpy
 from kazanpy.errors import UsageError
-from kazanpy.files import write_atomically
-from kazanpy.jit import cache
+from kazanpy.jit import cache, private
+from kazanpy.jit.library import folders
 from kazanpy.jit.library.shim import Shim, machine
 from kazanpy.vulkan.loading.system import libpython
 from kazanpy.vulkan.registry import COMMANDS, vk
@@ -42,10 +41,16 @@ def manifest() -> Path:
     machine()
     shim, problems = _shim(), []
     for parent in _parents():
-        folder = parent / f"driver-{shim.fingerprint()[:20]}"
+        folder = parent / f"{folders.PREFIX}{shim.fingerprint()[:20]}"
+        if not cache.is_safe(folder):
+            problems.append(str(private.weakness(folder)))
+            continue
         try:
             _make_private(parent)
+            folders.hold(folder)  # first, since this waits for any process that is removing it
             _make_private(folder)
+            folders.hold(folder)
+            folders.trim(parent)
             return _fill(folder, shim)
         except (OSError, UsageError) as error:
             problems.append(str(error))
@@ -81,26 +86,18 @@ def _parents() -> Iterator[Path]:
 def _make_private(folder: Path) -> None:
     if os.pathsep in str(folder):
         raise UsageError(f"the loader would split {folder} at its {os.pathsep!r}")
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    entry = folder.lstat()
-    planted = stat.S_ISLNK(entry.st_mode) and entry.st_uid not in (0, os.geteuid())
-    if planted or not cache.is_private(folder.stat()):
-        raise UsageError(f"others can write to {folder}")
+    private.make_folder(folder)
     if os.statvfs(folder).f_flag & os.ST_NOEXEC:
         raise UsageError(f"{folder} is mounted noexec")
-
-
-def _read(path: Path) -> bytes:
-    return path.read_bytes() if path.exists() else b""
 
 
 def _fill(folder: Path, shim: Shim) -> Path:
     """The library ends with a checksum, because a damaged one would crash its host."""
     library, path = folder / _LIBRARY, folder / "kazanpy_icd.json"
-    found = _read(library)
+    found = private.read(library, cache.MAX_BYTES)
     if hashlib.sha256(found[:-_CHECKSUM_SIZE]).digest() != found[-_CHECKSUM_SIZE:]:
         code = shim.build()
-        write_atomically(library, code + hashlib.sha256(code).digest())
-    if _read(path) != _MANIFEST:
-        write_atomically(path, _MANIFEST)
+        private.write(library, code + hashlib.sha256(code).digest())
+    if private.read(path, len(_MANIFEST)) != _MANIFEST:
+        private.write(path, _MANIFEST)
     return path
