@@ -32,6 +32,8 @@ class Outcome(NamedTuple):
     """The files that it read."""
     images: tuple[tuple[str, bytes], ...] = ()
     """If they were asked for: how each file's name ends, and its contents."""
+    checked: tuple[str, ...] = ()
+    """In checked mode, what the shaders printed and their faults."""
 
 
 class Place:

@@ -5,7 +5,7 @@ import multiprocessing
 import signal
 import time
 from collections import deque
-from collections.abc import Generator, Sequence
+from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection, wait
 from pathlib import Path
 from typing import NamedTuple
@@ -28,20 +28,24 @@ def find_scripts(folder: Path) -> list[Path]:
     return sorted(path for path in found if not path.is_dir())
 
 
-def _serve(connection: Connection) -> None:
+Runner = Callable[..., Outcome]
+"""Takes the fields of a `Job`, and stands in for `run_script`. It must be possible to pickle it."""
+
+
+def _serve(connection: Connection, runner: Runner | None) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent ends its workers.
     from kazanpy.amber.runner import run_script
 
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            connection.send(run_script(*connection.recv()))
+            connection.send((runner or run_script)(*connection.recv()))
 
 
 class Worker:
-    def __init__(self) -> None:
+    def __init__(self, runner: Runner | None = None) -> None:
         context = multiprocessing.get_context("spawn")
         self.connection, theirs = context.Pipe()
-        self._process = context.Process(target=_serve, args=(theirs,), daemon=True)
+        self._process = context.Process(target=_serve, args=(theirs, runner), daemon=True)
         self._process.start()
         theirs.close()
 
@@ -75,7 +79,9 @@ class Worker:
         self.connection.close()
 
 
-def run_all(jobs: Sequence[Job], processes: int) -> Generator[Outcome, None, None]:
+def run_all(
+    jobs: Sequence[Job], processes: int, runner: Runner | None = None
+) -> Generator[Outcome, None, None]:
     """Outcomes in the order of the jobs."""
     waiting = deque(enumerate(jobs))
     idle: list[Worker] = []
@@ -85,7 +91,7 @@ def run_all(jobs: Sequence[Job], processes: int) -> Generator[Outcome, None, Non
         for index in range(len(jobs)):
             while index not in done:
                 while waiting and len(busy) < processes:
-                    worker = idle.pop() if idle else Worker()
+                    worker = idle.pop() if idle else Worker(runner)
                     busy[worker], job = waiting.popleft()
                     worker.begin(job)
                 pause = min(each.deadline for each in busy) - time.monotonic()

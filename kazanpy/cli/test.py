@@ -3,6 +3,7 @@
 import argparse
 import contextlib
 import os
+import sys
 from collections import Counter
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from kazanpy.amber.outcome import Outcome, Status
 from kazanpy.amber.suite import SUFFIXES, Job, find_scripts, run_all
 from kazanpy.cli.inputs import add_named_files, giving_way
 from kazanpy.cli.status import BAD_INPUT, FAILED
+from kazanpy.debug.checking import run_script
 from kazanpy.errors import UsageError
 from kazanpy.files import Inputs, write_atomically
 from kazanpy.terminal import complain, say
@@ -27,7 +29,8 @@ def run(options: argparse.Namespace) -> int:
     if options.junit:
         inputs.refuse(options.junit, _CURE)
     outcomes: dict[Path, Outcome] = {}
-    with contextlib.closing(run_all(jobs, options.jobs or os.cpu_count() or 1)) as results:
+    processes = options.jobs or os.cpu_count() or 1
+    with contextlib.closing(run_all(jobs, processes, run_script)) as results:
         for job, outcome in zip(jobs, results, strict=True):
             for path in outcome.inputs:
                 inputs.add(path)
@@ -38,6 +41,8 @@ def run(options: argparse.Namespace) -> int:
             name = str(job.path).replace("\n", "\\n")
             reason = outcome.reason.replace("\n", "\n    ")
             say(f"{outcome.status} {name} {reason}" if reason else f"{outcome.status} {name}")
+            for entry in outcome.checked:
+                say(f"kazanpy: {name}: {entry}", sys.stderr)
     counts = Counter(outcome.status for outcome in outcomes.values())
     passed, failed, skipped = (counts[status] for status in Status)
     say(f"{passed} passed, {failed} failed, {skipped} skipped")

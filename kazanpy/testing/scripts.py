@@ -2,6 +2,7 @@
 
 import math
 import re
+import warnings
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import pytest
 
 from kazanpy.amber.outcome import Outcome, Status
 from kazanpy.amber.suite import SUFFIXES, Job, Worker
+from kazanpy.debug.checking import run_script
 
 
 class Scripts:
@@ -32,7 +34,7 @@ class Scripts:
 
     def run(self, path: Path) -> Outcome:
         if self._worker is None or self._worker.connection.closed:
-            self._worker = Worker()
+            self._worker = Worker(run_script)
         try:
             self._worker.begin(Job(path, self._timeout))
             while (outcome := self._worker.poll()) is None:
@@ -61,6 +63,8 @@ class ScriptItem(pytest.Item):
 
     def runtest(self) -> None:
         outcome = self._scripts.run(self.path)
+        if outcome.checked:  # Pytest shows a warning even if the test passes.
+            warnings.warn_explicit("\n".join(outcome.checked), UserWarning, str(self.path), 1)
         reason = outcome.reason.replace("raise --timeout", "raise --kazanpy-timeout")
         if place := re.match(r"line (\d+): ", reason):
             self._line, reason = int(place[1]), reason[place.end() :]

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy import device as core
+from kazanpy.debug.checking import checking
 from kazanpy.errors import UsageError
-from kazanpy.vulkan.checking import checking
 from kazanpy.vulkan.command_log import CommandLog
 from kazanpy.vulkan.decoding import Decoded
 from kazanpy.vulkan.entry import command

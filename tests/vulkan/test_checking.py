@@ -2,7 +2,7 @@
 
 import pytest
 
-from kazanpy.vulkan import checking
+from kazanpy.debug import checking
 from tests.vulkan.gpu import PAINT, PEER, floats, whole
 
 pytestmark = pytest.mark.skipif(bool(PEER), reason="only kazanpy has a checked mode")
