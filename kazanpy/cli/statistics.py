@@ -1,5 +1,6 @@
 """The report of `kazanpy render --stats`."""
 
+import re
 from collections.abc import Iterator, Sequence
 
 from kazanpy.device.statistics import PHASES, PassStatistics
@@ -17,8 +18,10 @@ _COUNTS = {
 
 def report(passes: Sequence[PassStatistics]) -> str:
     lines = []
-    for number, statistics in enumerate(passes, 1):
-        lines.append(f"render pass {number}")
+    for number, statistics in enumerate(passes):
+        # As in `explain`, a scene's compute passes and transfers take up numbers too.
+        in_scene = re.fullmatch(r"passes\[(\d+)\]", statistics.label)
+        lines.append(f"render pass {in_scene[1] if in_scene else number}")
         lines += [f"  {label:<18}{value:>14}" for label, value in _rows(statistics)]
     return "\n".join(lines) or "no render passes"
 

@@ -40,7 +40,8 @@ class RecordedPass:
     """With multiview, it runs once for each view."""
 
     def __init__(self, command: RenderPass) -> None:
-        self._meter, self._command, self._listener = Meter(), command, current_listener()
+        self._meter, self._command = Meter(command.label), command
+        self._listener = current_listener()
         self._canvas = canvas = canvas_of(command, common_kernels)
         self.planes = canvas.planes
         probes, batch = self._listener.probes if self._listener else None, canvas.largest_batch

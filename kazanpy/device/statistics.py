@@ -21,7 +21,8 @@ PHASES = {
 class PassStatistics:
     """The totals of all the runs of one pass."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str) -> None:
+        self.label = label
         self.counts: Counter[str] = Counter()
         """Of "draws", and the fields of BATCH_COUNTS and TILE_COUNTS."""
         self.seconds: defaultdict[str, float] = defaultdict(float)
@@ -56,8 +57,8 @@ def pass_statistics() -> Iterator[list[PassStatistics]]:
 class Meter:
     """Measures one pass, if anyone has asked for that."""
 
-    def __init__(self) -> None:
-        self._totals, self._on = PassStatistics(), _collector.passes is not None
+    def __init__(self, label: str) -> None:
+        self._totals, self._on = PassStatistics(label), _collector.passes is not None
         if _collector.passes is not None:
             _collector.passes.append(self._totals)
         self._batches = np.zeros(0, BATCH_COUNTS)

@@ -106,7 +106,7 @@ def test_stats_count_the_pixels_that_were_drawn(capsys):
     picture = np.asarray(PIL.Image.open("scene.png"))
     drawn = (picture != picture[0, 0]).any(axis=2).sum()
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert {"render pass 1", "draws 1", f"fragments shaded {drawn}"} <= set(lines)
+    assert {"render pass 0", "draws 1", f"fragments shaded {drawn}"} <= set(lines)
 
 
 def test_a_cached_render_imports_no_compiler_or_unused_stage(monkeypatch):
@@ -121,3 +121,15 @@ def test_a_cached_render_imports_no_compiler_or_unused_stage(monkeypatch):
     assert emitting <= cold
     assert not emitting & warm
     assert not {"kazanpy.raster.patches", "kazanpy.device.transfers.blits", "trimesh"} & warm
+
+
+def test_stats_and_explain_number_passes_alike(capsys):
+    Path("two.toml").write_text(
+        'version = 1\nsize = [4, 4]\ntextures.a = {}\ntextures.b = {}\npasses = [{ color = "a" },\n'
+        '{ copy = "a", target = "b" }, { draws = [] }]'
+    )
+    assert main(["render", "two.toml", "--stats"]) == 0
+    lines = capsys.readouterr().out.splitlines()
+    assert [line for line in lines if "pass" in line] == ["render pass 0", "render pass 2"]
+    assert main(["explain", "two.toml", "--pass", "1"]) == 2
+    assert "The render passes are: passes[0], passes[2]." in capsys.readouterr().err
