@@ -1,13 +1,11 @@
 """An image's texels, read and written from Python."""
 
-from itertools import product
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.api.arguments import array
-from kazanpy.device.mipmaps import downsample
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.texel import host
@@ -67,17 +65,6 @@ def store(view: ImageView, pixels: object) -> None:
     else:
         scaled = values / np.float32(np.iinfo(values.dtype).max)
         target[...] = host.encode(_as_encoded(format), scaled)
-
-
-def generate_mipmaps(view: ImageView) -> None:
-    """In numpy, so that loading a texture compiles nothing.
-
-    The device's `GenerateMipmaps` rounds otherwise, so using it here would change pictures.
-    """
-    for layer, level in product(range(view.layers), range(1, view.levels)):
-        if view.format.is_compressed:
-            raise UsageError(f"kazanpy cannot compress to {view.format}; `write` each level's view")
-        downsample(view.format, _planes(view, level - 1)[layer], _planes(view, level)[layer])
 
 
 def _is_rgba8(format: Format) -> bool:

@@ -177,7 +177,7 @@ class Image:
     @within_memory
     def generate_mipmaps(self) -> None:
         """Bring the smaller levels up to date, after drawing or writing to the image."""
-        contents.generate_mipmaps(self._sampled)
+        submit(transfers.plan_mipmaps(self._sampled))
 
     @within_memory
     def save(self, path: str | os.PathLike[str]) -> None:

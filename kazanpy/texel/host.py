@@ -28,7 +28,7 @@ def srgb_table() -> NDArray[np.float32]:
 
 
 @cache
-def _srgb_thresholds() -> NDArray[np.float32]:
+def srgb_thresholds() -> NDArray[np.float32]:
     return np.array([_srgb_to_linear((byte + 0.5) / 255) for byte in range(255)], np.float32)
 
 
@@ -108,7 +108,7 @@ _ENCODERS: dict[Numeric, _Conversion] = {
     Numeric.SINT: lambda x, bits: _encode_integer(x, bits, True),
     Numeric.UFLOAT: _encode_small_float,
     Numeric.SFLOAT: lambda x, bits: x,
-    Numeric.SRGB: lambda x, bits: np.searchsorted(_srgb_thresholds(), np.fmax(x, 0), "right"),
+    Numeric.SRGB: lambda x, bits: np.searchsorted(srgb_thresholds(), np.fmax(x, 0), "right"),
 }
 
 _DECODERS: dict[Numeric, _Conversion] = {

@@ -1,7 +1,6 @@
 """Blits, resolves and mip generation, against the specification's formulas in numpy."""
 
 from fractions import Fraction
-from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -9,6 +8,7 @@ import pytest
 from kazanpy import device
 from kazanpy.device import BlitImage, Filter, Image, ImageBlit, ImageCopy, Subresource, submit
 from kazanpy.errors import KazanError
+from kazanpy.texel import host
 
 RGBA, FLOATS = "R8G8B8A8_UNORM", "R32G32B32A32_SFLOAT"
 
@@ -172,14 +172,47 @@ def test_each_mip_level_is_an_area_average(format, size, layers):
         assert_rounded(image, found, values)
 
 
-def test_mip_levels_round_halves_to_even_and_so_keep_their_brightness():
-    image = noisy(RGBA, 256, 256, levels=9)
+def test_halving_blits_round_halves_to_even():
+    above, below = noisy(RGBA, 64, 64), Image(RGBA, 32, 32)
+    submit([BlitImage(source=above, target=below, filter=Filter.LINEAR)])
+    means = above.texels().reshape(32, 2, 32, 2, 4).mean(axis=(1, 3))
+    np.testing.assert_array_equal(below.texels(), np.rint(means))
+
+
+@pytest.mark.parametrize(
+    ("format", "size", "layers"),
+    [
+        (RGBA, (64, 64), 6),
+        ("B8G8R8A8_SRGB", (70, 33), 1),
+        ("R8G8_SNORM", (35, 6, 5), 1),
+        ("R16G16B16A16_SFLOAT", (64, 9), 1),
+        ("R64_SFLOAT", (5, 4), 1),
+    ],
+)
+def test_mip_levels_round_as_numpy_does(format, size, layers):
+    """To the byte, since stored golden images depend on it."""
+    image = device.Image(format, *size, levels=2, layers=layers)
+    for layer in range(layers):
+        values = np.random.default_rng(layer).random((*size[::-1], 4))
+        image.write(values, 0, layer)
     submit([device.GenerateMipmaps(image=image)])
-    levels = [image.texels(level) for level in range(9)]
-    for above, below in pairwise(levels):
-        means = above.reshape(len(below), 2, len(below), 2, 4).mean(axis=(1, 3))
-        np.testing.assert_array_equal(below, np.rint(means))
-    assert levels[5].mean() == pytest.approx(levels[0].mean(), abs=0.1)
+    for layer in range(layers):
+        values = image.read(0, layer)
+        for axis, length in enumerate(size[::-1]):
+            half, values = length // 2, np.moveaxis(values, axis, -1)
+            at = np.arange(half)
+            shares = [half - at, half, at + 1] if length % 2 else [half, half]
+            taps = (values[..., 2 * at + i] * np.float32(s / length) for i, s in enumerate(shares))
+            values = np.moveaxis(sum(taps), -1, axis)
+        assert image.texels(1, layer).tobytes() == host.encode(image.format, values).tobytes()
+
+
+@pytest.mark.parametrize("format", ["R8_UINT", "R64G64_SINT"])
+def test_mip_levels_pick_integers(format):
+    image = device.Image(format, 37, 5, levels=2)
+    image.write(np.arange(37 * 5).reshape(5, 37, 1))
+    submit([device.GenerateMipmaps(image=image)])
+    assert np.array_equal(image.texels(1), image.texels(0)[:4:2, :36:2])
 
 
 def blit(old, new, samples=1, **options):

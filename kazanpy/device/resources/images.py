@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kazanpy.device.mipmaps import downsample
 from kazanpy.device.resources.buffers import Buffer
 from kazanpy.device.resources.layout import ImageLayout, Level
 from kazanpy.device.resources.numbers import checked
@@ -112,12 +111,10 @@ class Image(ImageLayout):
             ) from None
 
     def generate_mipmaps(self) -> None:
-        """Fill each level after the first with the average of the one before, in linear light."""
-        if self.format.is_compressed and self.levels > 1:
-            raise UsageError(f"kazanpy cannot compress the mipmaps of {self!r}. Store each level.")
-        for layer in range(self.layers):
-            for level in range(1, self.levels):
-                downsample(self.format, self._planes(level - 1, layer), self._planes(level, layer))
+        """Submit `GenerateMipmaps` for the whole image."""
+        from kazanpy.device import GenerateMipmaps, submit  # They are built on this module.
+
+        submit([GenerateMipmaps(image=self)])
 
     def view(
         self,

@@ -14,6 +14,7 @@ from kazanpy.device.memory import Keeper
 from kazanpy.device.resources import Image
 from kazanpy.device.transfers import Aspect, Subresource, Triple
 from kazanpy.device.transfers.copies import Move
+from kazanpy.device.transfers.exact import srgb_tables
 from kazanpy.device.transfers.kernel import JOB, RESAMPLE, Plan, resample
 from kazanpy.device.transfers.regions import (
     Bytes,
@@ -72,15 +73,17 @@ def _halved(size: int, averaged: bool) -> Taps:
     return Taps(2 * index + np.arange(len(shares))[:, None], np.array(shares) / size)
 
 
-def _plan(old: Part, new: Part, axes: Sequence[Taps], mode: ResolveMode | None) -> Plan:
+def _plan(
+    old: Part, new: Part, axes: Sequence[Taps], mode: ResolveMode | None, is_mip: bool
+) -> Plan:
     taps, narrow = tuple(len(axis.texels) for axis in axes), axes[0].texels.shape[1] < LANES
     steps = np.diff(axes[0].texels)
     stride = next((step for step in (1, 2) if not narrow and np.all(steps == step)), 0)
     even = all(np.all(axis.weights == 1 / len(axis.weights)) for axis in axes)
-    filters = mode is None
+    filters = mode is None and not is_mip
     if filters and even and old.format == new.format and math.prod(taps).bit_count() == 1:
         mode = ResolveMode.AVERAGE
-    return Plan(old.format, new.format, taps, stride, narrow, mode, to_even=filters)
+    return Plan(old.format, new.format, taps, stride, narrow, mode, filters, is_mip)
 
 
 class Resample:
@@ -93,6 +96,7 @@ class Resample:
         box: Bytes,
         axes: Sequence[Taps],
         mode: ResolveMode | None = None,
+        is_mip: bool = False,
     ) -> None:
         self._keeper = keeper = Keeper()
         keeper.keep((old, new))
@@ -100,6 +104,7 @@ class Resample:
         job["target"], job["row_pitch"] = box.ctypes.data, new.row_pitch
         job["plane_pitch"] = new.plane_pitch % 2**31  # 2^31 belongs to a lone plane
         job["source"] = old.image.memory.address + old.start
+        job["srgb_tables"] = keeper.address(srgb_tables())
         pitches = old.format.size, old.row_pitch, old.sample_pitch
         if old.format.is_compressed:
             view = old.image.view(None, old.level, 1, old.layers.start, type=ViewType.D2_ARRAY)
@@ -112,7 +117,7 @@ class Resample:
             job["axes"][index] = keeper.address(offsets), keeper.address(shares), count, room
         self._rows = box.shape[0] * box.shape[2]
         self._work = math.prod(axis.texels.size for axis in axes)
-        self._kernel = cached_kernel(resample, RESAMPLE, _plan(old, new, axes, mode))
+        self._kernel = cached_kernel(resample, RESAMPLE, _plan(old, new, axes, mode, is_mip))
 
     def link(self) -> None:
         _ = self._kernel.address
@@ -227,8 +232,9 @@ def resolve_image(command: transfers.ResolveImage) -> Iterator[Move | Resample]:
 def generate_mipmaps(command: transfers.GenerateMipmaps) -> Iterator[Resample]:
     for above, below in pairwise(levels(command.image, command.range)):
         for old, new in zip(above, below, strict=True):
-            _check_blit(old, new, Filter.NEAREST)
+            if old.format.is_compressed:
+                raise UsageError(f"kazanpy cannot compress to {old.format}. Store each level.")
             axes = [_halved(size, not old.format.is_integer) for size in old.size]
             if old.image.depth == 1:
                 axes[2] = _picked(np.arange(old.planes))
-            yield Resample(old, new, new.all(), axes)
+            yield Resample(old, new, new.all(), axes, is_mip=True)

@@ -10,6 +10,7 @@ from itertools import product
 
 import numpy as np
 
+from kazanpy.device.transfers import exact
 from kazanpy.jit.control import counting
 from kazanpy.jit.kinds import F32, I8, I16, I32, INTEGERS, LANES, PTR
 from kazanpy.jit.lanes import LANE, join, shuffle
@@ -32,6 +33,7 @@ JOB = np.dtype(
     [
         ("source", ADDRESS),
         ("target", ADDRESS),
+        ("srgb_tables", ADDRESS),
         ("row_pitch", np.int32),  # of the target
         ("plane_pitch", np.int32),
         ("axes", _AXIS, 3),
@@ -58,6 +60,7 @@ class Plan:
     """How to combine taps that weigh the same. None goes by the weights."""
     to_even: bool
     """The result may be filtered again, as a mip level is, so its rounding must have no bias."""
+    is_mip: bool
 
 
 def _load(plan: Plan, row: Pointer, offsets: Pointer) -> list[Value]:
@@ -84,12 +87,17 @@ def _store(plan: Plan, start: Pointer, words: Sequence[Value], left: Value) -> N
             at += kind.size
 
 
-def _filter(plan: Plan, texels: list[list[Value]], weights: list[Value]) -> list[Value]:
+def _filter(
+    plan: Plan, texels: list[list[Value]], axes: list[list[Value]], tables: Pointer
+) -> list[Value]:
     if len(texels) == 1:
         same = plan.source == plan.target
         return texels[0] if same else pack(plan.target, unpack(plan.source, texels[0]))
+    if plan.is_mip:
+        return exact.average(plan.source, texels, axes, tables)
     if plan.mode is not None:
         return combine(plan.source, plan.mode, texels, to_even=plan.to_even)
+    weights = [z * y * x for z, y, x in product(*axes)]
     first, *rest = (unpack(plan.source, texel) for texel in texels)
     sums = {index: first[index] * weights[0] for index in plan.source.components}
     for rgba, weight in zip(rest, weights[1:], strict=True):
@@ -115,23 +123,22 @@ def resample(plan: Plan, job_pointer: Pointer, first_row: Value, end_row: Value)
     with counting(first_row, end_row) as row:
         z = divide(row, down.count)
         y = row - z * down.count
-        rows = list(product(_taps(deep, plan.taps[2], z, 1), _taps(down, plan.taps[1], y, 1)))
+        planes, lines = _taps(deep, plan.taps[2], z, 1), _taps(down, plan.taps[1], y, 1)
         start = target + z * job.plane_pitch + y * job.row_pitch
         with counting(0, across.count, LANES, once=True) as reached:
             # The last vector of a row overlaps the one before, so that none needs a mask.
             x = reached if plan.narrow else minimum(reached, across.count - LANES)
             columns = _taps(across, plan.taps[0], x, LANES)
             if plan.source.is_compressed:
-                (plane, _), (line, _) = rows[0]
+                (plane, _), (line, _) = planes[0], lines[0]
                 where = [columns[0][0].load(I32, LANES), line.load(I32), plane.load(I32)]
                 view = ViewState(plan.source, ViewType.D2_ARRAY)
                 words = pack(plan.target, fetch(Record(job.source, IMAGE), view, where))
             else:
-                texels, weights = [], []
-                for (plane, z_weight), (line, y_weight) in rows:
-                    for offsets, x_weight in columns:
-                        line_start = source + (plane.load(I32) + line.load(I32))
-                        texels.append(_load(plan, line_start, offsets))
-                        weights.append(z_weight * y_weight * x_weight)
-                words = _filter(plan, texels, weights)
+                texels = [
+                    _load(plan, source + (plane.load(I32) + line.load(I32)), offsets)
+                    for (plane, _), (line, _), (offsets, _) in product(planes, lines, columns)
+                ]
+                weights = [[weight for _, weight in taps] for taps in (planes, lines, columns)]
+                words = _filter(plan, texels, weights, Pointer(job.srgb_tables.address))
             _store(plan, start + x * plan.target.size, words, across.count - x)
