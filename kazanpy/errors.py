@@ -29,7 +29,7 @@ class MissingCompilerError(CompileError):
     """The optional compiler for a language is not installed."""
 
 
-class UsageError(KazanError):
+class UsageError(KazanError, ValueError):
     """An argument, a binding or a setting is wrong."""
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from kazanpy.api.arguments import about, choose
-from kazanpy.errors import SceneError
+from kazanpy.errors import KazanError, SceneError
 from kazanpy.model.parts import Parts
 from kazanpy.model.references import read_file
 
@@ -25,6 +25,8 @@ def read_parts(path: Path, materials: bool) -> Parts:
                 raise SceneError("it is empty")
             with np.errstate(all="ignore"):
                 parts: Parts = reader.read(data, path, materials)
+        except KazanError:  # A UsageError is a ValueError too, and names its own cause.
+            raise
         except KeyError as error:
             raise SceneError(f"{invalid}: {error} is missing or unknown") from None
         except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError) as error:

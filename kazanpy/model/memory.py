@@ -92,6 +92,8 @@ def _primitive(
             indices = corners[triangulate(attributes["position"][corners], sizes)[0]]
         material = plain_material(attributes.get("color"))
         return Primitive(attributes, indices, material, smooth=indices.shape[1] == 3)
+    except UsageError:
+        raise
     except (ValueError, IndexError) as error:
         raise UsageError(f"the mesh's arrays do not agree: {error}") from None
 
