@@ -67,8 +67,8 @@ class _Binder:
             else:
                 self._add_opaque(keys, resource, written)
         if variable := stage.push_constants:
-            keys, type = keys_of(stage, variable.id), variable.type.pointee
-            self._pushed.append(filler.fill(keys, type, self._uniforms.layers, False, False))
+            keys = keys_of(stage, variable.id)
+            self._pushed.append(filler.fill(variable.id, keys, self._uniforms.layers, False, False))
         self._bound.results += filler.results
         self._bound.addressed += filler.addressed
 
@@ -116,7 +116,7 @@ class _Binder:
             elements = [([name], [{name: item}]) for name, item in zip(names, given, strict=True)]
         sharing = self._blocks.setdefault((resource.set, resource.binding), {})
         for index, (names, layers) in enumerate(elements):
-            block = filler.fill(names, resource.type, layers, storage, written and storage)
+            block = filler.fill(resource.variable, names, layers, storage, written and storage)
             sharing.setdefault(index, []).append(block)
 
     def _add_opaque(self, keys: list[str], resource: Resource, written: bool) -> None:

@@ -1,6 +1,7 @@
 """The memory of uniform, storage and push constant blocks."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,6 +9,7 @@ from numpy.typing import NDArray
 
 from kazanpy.api import memory
 from kazanpy.api.arguments import about, suggest
+from kazanpy.api.members import unused_members
 from kazanpy.api.spelling import as_written
 from kazanpy.api.uniforms import Uniforms, member_names
 from kazanpy.api.writes import writes_of
@@ -46,9 +48,11 @@ class Filler:
         self.addressed: list[Buffer] = []
 
     def fill(
-        self, keys: list[str], type: Type, layers: list[Any], storage: bool, written: bool
+        self, variable: int, keys: list[str], layers: list[Any], storage: bool, written: bool
     ) -> Block:
-        type = as_written(self._stage.module, type)
+        """One block of a variable, which may be an array of them."""
+        module = self._stage.module
+        type = as_written(module, innermost(module.variables[variable].type.pointee))
         assert isinstance(type, StructType)
         name, given = keys[0], _gather(keys, member_names(type), layers, storage)
         if (self._in_place or not written) and _holds_elements(type, given):
@@ -57,7 +61,8 @@ class Filler:
             with about(f"block `{name}`"):
                 written = written and (self._in_place or isinstance(given, np.ndarray))
                 return Block(name, self._memory(type, given, written), None)
-        values = {}
+        values, whole = {}, type
+        type = _without(type, unused_members(self._stage)[variable], given)
         for key, member in zip(member_names(type), type.members, strict=True):
             label = name if key.startswith("__") else key  # Slang's structured buffers
             with about(f"uniform `{label}` ({member.type})"):
@@ -68,10 +73,10 @@ class Filler:
                 if written and Decoration.NonWritable not in member.decorations:
                     memory.refuse_read_only(value)
                 may_share = self._in_place or written
-                if may_share and storage and (buffer := _shared(type, value, in_place)):
+                if may_share and storage and (buffer := _shared(whole, value, in_place)):
                     return Block(name, buffer, None)
                 values[key] = self._addresses(member.type, value)
-        buffer = Buffer(bytearray(pack(type, values, name)))
+        buffer = Buffer(bytearray(pack(type, values, name).ljust(Placed(whole).size, b"\0")))
         if written and self._in_place:
             with about(f"block `{name}`"):
                 self._bring_back(type, values, buffer)
@@ -134,6 +139,15 @@ class Filler:
         if isinstance(type, ArrayType) and isinstance(value, list | tuple) and may_point:
             return [self._addresses(type.element, item) for item in value]
         return value
+
+
+def _without(type: StructType, unused: frozenset[int], given: Mapping[str, Any]) -> StructType:
+    """The block, less the unused members that were given nothing. The rest stay where they are."""
+    names = member_names(type)
+    kept = [i for i, name in enumerate(names) if i not in unused or given.get(name) is not None]
+    if len(kept) == len(names):
+        return type
+    return replace(type, members=tuple(replace(type.members[i], name=names[i]) for i in kept))
 
 
 def _view(value: Any) -> NDArray[Any]:
