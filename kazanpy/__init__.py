@@ -26,6 +26,8 @@ __all__ = [
     "Camera",
     "CompileError",
     "Draw",
+    "Explanation",
+    "Functions",
     "Image",
     "InterfaceError",
     "InternalError",
@@ -35,6 +37,7 @@ __all__ = [
     "Model",
     "Pipeline",
     "Rendering",
+    "Report",
     "Scene",
     "SceneError",
     "Shader",
@@ -61,10 +64,13 @@ __all__ = [
 _HOMES = {
     "Camera": "api.space",
     "Draw": "api.draw",
+    "Explanation": "debug.explanations",
+    "Functions": "functions",
     "Image": "api.image",
     "Model": "model.model",
     "Pipeline": "api.pipeline",
     "Rendering": "model.model",
+    "Report": "debug.checks",
     "Scene": "scene",
     "Shader": "api.shader",
     "SpirvBuilder": "spirv.builder",
@@ -93,9 +99,9 @@ if TYPE_CHECKING:
     from kazanpy.api.space import Camera, transform
     from kazanpy.api.texture import Texture
     from kazanpy.batch import render_frames
-    from kazanpy.debug.checks import check
-    from kazanpy.debug.explanations import explain
-    from kazanpy.functions import load_functions
+    from kazanpy.debug.checks import Report, check
+    from kazanpy.debug.explanations import Explanation, explain
+    from kazanpy.functions import Functions, load_functions
     from kazanpy.model.model import Model, Rendering, load_model
     from kazanpy.scene import Scene, load_scene
     from kazanpy.spirv.assembler import assemble

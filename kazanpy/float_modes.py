@@ -34,6 +34,7 @@ def in_default_modes(function: Callable[P, T]) -> Callable[P, T]:
 
     @wraps(function)
     def guarded(*arguments: P.args, **options: P.kwargs) -> T:
+        __tracebackhide__ = True  # from pytest, which would blame a golden image on this line
         _save(hosts := _Environment())
         try:
             _restore(_DEFAULT)

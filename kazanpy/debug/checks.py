@@ -19,6 +19,7 @@ from kazanpy.room import within_memory
 from kazanpy.shader.bindings import Probes
 from kazanpy.shader.probes.events import IDENTITY_WORDS, MAX_MESSAGES, Event
 from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.terminal import as_html
 
 if TYPE_CHECKING:
     from kazanpy.debug.subjects import Subject
@@ -33,8 +34,10 @@ class Message:
         return f"{self.place}: {self.text.removesuffix(chr(10))}"
 
 
-@dataclass
+@dataclass(repr=False)
 class Report:
+    """What `check` found, and what shaders printed."""
+
     findings: list[Finding] = field(default_factory=list)
     messages: list[Message] = field(default_factory=list)
     messages_left_out: int = 0
@@ -50,6 +53,11 @@ class Report:
 
     def __str__(self) -> str:
         return "\n".join(self.entries() + ["no faults found"] * (not self.findings))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
     def _extend(self, news: "Report") -> None:
         self.findings += news.findings

@@ -20,11 +20,14 @@ from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.room import within_memory
 from kazanpy.shader.bindings import Probes
+from kazanpy.terminal import as_html
 from kazanpy.texel.host import storage
 
 
-@dataclass
+@dataclass(repr=False)
 class Explanation:
+    """What `explain` saw of each draw, and of the fragments at one pixel."""
+
     pixel: tuple[int, ...] | None
     color: Any
     """What the finished image stores at the pixel; None without a pixel or an image."""
@@ -40,6 +43,11 @@ class Explanation:
         if self.pixel is None:
             return "\n".join(wording.draw_table(self.draws))
         return "\n".join(wording.pixel_story(self.pixel, self.color, self.draws, self.fragments))
+
+    __repr__ = __str__
+
+    def _repr_html_(self) -> str:
+        return as_html(self)
 
 
 @in_default_modes

@@ -18,6 +18,7 @@ from kazanpy.functions.catalog import Overload, overloads
 from kazanpy.room import within_memory
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
+from kazanpy.terminal import as_html
 
 
 class NoFunctionError(UsageError, AttributeError):
@@ -97,6 +98,9 @@ class Functions:
 
     def __repr__(self) -> str:
         return "\n  ".join([f"<functions of {self.__name}", *map(str, self.__overloads)]) + ">"
+
+    def _repr_html_(self) -> str:
+        return as_html("\n  ".join([f"functions of {self.__name}", *map(str, self.__overloads)]))
 
 
 @in_default_modes
