@@ -6,6 +6,7 @@ byte, and stencil values follow all the depth values.
 
 import math
 from collections.abc import Iterator
+from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
@@ -61,11 +62,39 @@ def pixels(buffer: Buffer, region: tuple[slice, slice] = np.s_[:, :]) -> NDArray
     return host.decode(buffer.type.need_format(), texels[region])
 
 
-def files(buffer: Buffer) -> Iterator[tuple[str, bytes]]:
-    """NAME.png. Floats are clamped to 0..1 and integers to 0..255; depth is grey."""
-    from kazanpy.api.image_files import encode_file
+def load(buffer: Buffer, path: Path) -> None:
+    """As in Amber, bytes go to any type of four bytes as they are, and so do the high bytes of
+    16 bits unless the format has room for more."""
+    from kazanpy.api.image_files import deep_type, read_pixels
 
-    format, rgba = buffer.type.need_format(), pixels(buffer)
+    rgba, format = read_pixels(path), buffer.type.format
+    top = 1 if rgba.dtype.kind == "f" else np.iinfo(rgba.dtype).max
+    if rgba.ndim == 2:
+        rgba = np.dstack([rgba, rgba, rgba, np.full_like(rgba, top)])
+    if format and (top == 1 or (top > 255 and deep_type(format, "TIFF"))):
+        texels = host.encode(format, rgba if format.is_integer else rgba / np.float32(top))
+    elif top == 1:
+        raise ScriptError(f"{path} holds floats; give `{buffer.name}` a FORMAT.")
+    else:
+        texels = (rgba >> 8 * (rgba.itemsize - 1)).astype(np.uint8)
+    if buffer.type.size != texels.shape[2]:
+        held = format if texels.shape[2] != 4 else "R8G8B8A8"
+        raise ScriptError(f"a PNG gives {held} texels, but the type is {buffer.type.name}.")
+    buffer.data = texels.flatten()
+    buffer.reshape(texels.shape[1], texels.shape[0])
+
+
+def files(buffer: Buffer) -> Iterator[tuple[str, bytes]]:
+    """NAME.png, and NAME.npy too if PNG cannot hold the values. In 8 bits, floats are clamped to
+    0..1 and integers to 0..255. Depth is grey."""
+    from kazanpy.api.image_files import deep_type, encode_deep, encode_file
+
+    format, rgba, name = buffer.type.need_format(), pixels(buffer), quote(buffer.name, safe="")
+    if deep_type(format, "TIFF") not in (None, np.uint16):
+        yield f"{name}.npy", encode_deep(rgba, format, "NPY")
+    if deep_type(format, "PNG") is not None:
+        yield f"{name}.png", encode_deep(rgba, format, "PNG")
+        return
     if format.has_depth or format.has_stencil:
         rgba[..., 1:3] = rgba[..., :1]
     if format.is_integer:
@@ -73,4 +102,4 @@ def files(buffer: Buffer) -> Iterator[tuple[str, bytes]]:
     if 3 not in format.components:
         rgba[..., 3] = 1
     stored = FORMATS["R8G8B8A8_SRGB" if format.numeric is Numeric.SRGB else "R8G8B8A8_UNORM"]
-    yield f"{quote(buffer.name, safe='')}.png", encode_file(host.encode(stored, rgba), "PNG")
+    yield f"{name}.png", encode_file(host.encode(stored, rgba), "PNG")

@@ -71,6 +71,11 @@ def _is_rgba8(format: Format) -> bool:
     return _as_encoded(format).name == "R8G8B8A8_UNORM"
 
 
+def linear(view: ImageView) -> NDArray[Any]:
+    """RGBA as a shader reads it, without the axes that the image lacks."""
+    return host.decode(view.format, _bytes(view))[..., : view.height, : view.width, :]
+
+
 def picture(view: ImageView) -> NDArray[np.uint8]:
     """8-bit RGBA, with layers, slices and samples one below another."""
     format, values = view.format, _planes(view)

@@ -20,6 +20,7 @@ from kazanpy.texel.formats import find_format
 Layout = TypeVar("Layout", bound=resources.ImageLayout)
 
 DEFAULT_FORMAT = "R8G8B8A8_UNORM"
+_WORDS_FORMAT = "R16G16B16A16_UNORM"
 
 
 def laid_out(
@@ -50,6 +51,9 @@ class Image:
     writable view of the stored values.
     """
 
+    _is_from_words = False
+    """It was made from 16-bit pixels. It holds them as floats, but is saved with 16 bits."""
+
     def __init__(
         self,
         size: Sequence[int],
@@ -74,15 +78,17 @@ class Image:
         if hasattr(pixels, "getbands"):
             from kazanpy.api.image_files import pixels_of
 
-            pixels = pixels_of(pixels)  # type: ignore[arg-type]
+            pixels = pixels_of(pixels, _is_integer(format))  # type: ignore[arg-type]
         values = arguments.array("pixels", pixels)
         if values.ndim == 2:
             values = np.broadcast_to(values[..., None], (*values.shape, 3))
         if values.ndim not in (3, 4) or not 1 <= values.shape[-1] <= 4:
             raise UsageError(f"pixels must be (height, width, 1 to 4 channels), not {values.shape}")
+        is_from_words = format is None and values.dtype.kind == "u" and values.itemsize == 2
         format = format or (DEFAULT_FORMAT if values.itemsize == 1 else "R32G32B32A32_SFLOAT")
         layers, height, width = (1, *values.shape)[-4:-1]
         image = cls((width, height), format=format, mipmaps=mipmaps, layers=layers)
+        image._is_from_words = is_from_words
         image.write(values)
         image.generate_mipmaps()
         return image
@@ -92,11 +98,12 @@ class Image:
     def open(
         cls, path: str | os.PathLike[str], *, format: str | None = None, mipmaps: bool = True
     ) -> Self:
-        """Read any file that Pillow can. With a BC `format`, a DDS file stays compressed."""
+        """Read .exr, .hdr, .npy, .pfm or any file that Pillow can, with its full range. With a BC
+        `format`, a DDS file stays compressed."""
         from kazanpy.api.image_files import read_blocks, read_pixels
 
         if format is None or not find_format(format).is_compressed:
-            pixels = read_pixels(Path(path), shrink=True)
+            pixels = read_pixels(Path(path), shrink=True, integers=_is_integer(format))
             return cls.from_array(pixels, format=format, mipmaps=mipmaps)
         size, levels = read_blocks(Path(path), find_format(format))
         levels = levels if arguments.boolean("mipmaps", mipmaps) else levels[:1]
@@ -130,7 +137,9 @@ class Image:
         format: str | None = None,
     ) -> "Image":
         """An image on the same memory. `level` and `layer` are one index, or (first, count)."""
-        return Image._of(views.narrowed(self._sampled, level, layer, format))
+        view = Image._of(views.narrowed(self._sampled, level, layer, format))
+        view._is_from_words = self._is_from_words and format is None
+        return view
 
     @within_memory
     def write(self, pixels: ArrayLike | bytes) -> None:
@@ -181,11 +190,12 @@ class Image:
 
     @within_memory
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write 8-bit RGBA, as PNG or whatever else the suffix says. Depth is saved as grey, and
-        layers or slices one below another."""
-        from kazanpy.api.image_files import encode_file, file_kind
+        """Write the kind of file that the suffix says. .exr, .hdr, .npy and .pfm hold linear
+        floats, and PNG and TIFF keep 16 bits. One channel is saved as grey, and layers or slices
+        one below another."""
+        from kazanpy.api.image_files import file_kind
 
-        write_atomically(Path(path), encode_file(self._rgba8(), file_kind(Path(path))))
+        write_atomically(Path(path), self._encoded(file_kind(Path(path))))
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> NDArray[Any]:
         return np.array(contents.stored(self._sampled), dtype=dtype, copy=copy)
@@ -206,10 +216,12 @@ class Image:
     def __getstate__(self) -> tuple[Any, ...]:
         # The device's views cache raw addresses, which a copy must not inherit.
         view = self._sampled
-        return self._image, view.format, view.base_level, view.levels, view.base_layer, view.layers
+        part = view.format, view.base_level, view.levels, view.base_layer, view.layers
+        return self._image, part, self._is_from_words
 
     def __setstate__(self, state: tuple[Any, ...]) -> None:
-        self._look_through(state[0].view(*state[1:]))
+        image, part, self._is_from_words = state
+        self._look_through(image.view(*part))
 
     @classmethod
     def _of(cls, view: resources.ImageView) -> Self:
@@ -224,8 +236,26 @@ class Image:
     def _overlaps(self, other: "Image") -> bool:
         return views.overlap(self._sampled, other._sampled)
 
+    def _encoded(self, kind: str) -> bytes:
+        from kazanpy.api.image_files import deep_type, encode_deep, encode_file
+
+        format = self._sampled.format
+        if deep_type(format, kind) is None and not (self._is_from_words and kind == "PNG"):
+            return encode_file(self._rgba8(), kind)
+        rgba = contents.linear(self._sampled)
+        if self._is_from_words and kind in ("PNG", "TIFF"):
+            clamped = np.nan_to_num(rgba).clip(0, 1)
+            if kind == "PNG" or np.array_equal(rgba, clamped):
+                is_grey = (rgba[..., :3] == rgba[..., :1]).all() and (rgba[..., 3] == 1).all()
+                rgba, format = clamped, find_format("R16_UNORM" if is_grey else _WORDS_FORMAT)
+        return encode_deep(rgba, format, kind)
+
     def _rgba8(self) -> NDArray[np.uint8]:
         return contents.picture(self._sampled)
+
+
+def _is_integer(format: str | None) -> bool:
+    return format is not None and find_format(format).is_integer
 
 
 def _view_of(target: object) -> resources.ImageView:

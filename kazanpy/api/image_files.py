@@ -1,4 +1,4 @@
-"""Image files, through Pillow."""
+"""Image files: through Pillow, or `deep_files` where 8 bits are too few."""
 
 import io
 import threading
@@ -10,12 +10,14 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from kazanpy.api import deep_files
 from kazanpy.api.arguments import suggest
 from kazanpy.device.limits import MAX_IMAGE_SIZE
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.files import open_file, read_file
 from kazanpy.forks import delaying_forks
-from kazanpy.texel.formats import Format
+from kazanpy.texel import host
+from kazanpy.texel.formats import Format, Numeric
 
 MAX_FILE_BYTES = 2 << 30
 
@@ -31,17 +33,29 @@ def _opened(file: BinaryIO, formats: list[str] | None = None) -> "PIL.ImageFile.
         return PIL.Image.open(file, formats=formats)
 
 
-def read_pixels(path: Path, shrink: bool = False, data: bytes | None = None) -> NDArray[Any]:
-    """With `shrink`, a picture that is too large for the device is scaled down, not refused.
-    With `data`, `path` only names it in messages."""
+def read_pixels(
+    path: Path, shrink: bool = False, data: bytes | None = None, integers: bool = False
+) -> NDArray[Any]:
+    """RGBA of uint8, uint16 or float32; or (height, width) grey, of the last two.
+
+    With `shrink`, a picture that is too large for the device is scaled down, not refused.
+    With `data`, `path` only names it in messages. With `integers`, wider ones keep their type."""
     from PIL.ImageOps import exif_transpose
+
+    def check_size(size: tuple[int, ...]) -> None:
+        if max(size) > MAX_IMAGE_SIZE and not shrink:
+            raise LimitError(f"{path} is over {MAX_IMAGE_SIZE} pixels across; scale it down")
 
     try:
         file = open_file(path, MAX_FILE_BYTES, "an image") if data is None else io.BytesIO(data)
-        with file, _opened(file) as picture:
-            if max(picture.size) > MAX_IMAGE_SIZE and not shrink:
-                raise LimitError(f"{path} is over {MAX_IMAGE_SIZE} pixels across; scale it down")
-            pixels = pixels_of(exif_transpose(picture))
+        with file:
+            if (deep := deep_files.read(file)) is not None:
+                check_size(deep.shape)
+                pixels = _grey_or_rgba(deep, integers)
+            else:
+                with _opened(file) as picture:
+                    check_size(picture.size)
+                    pixels = pixels_of(exif_transpose(picture), integers)
     except PIL.Image.DecompressionBombError:
         raise LimitError(f"{path} has more pixels than Pillow will open; scale it down") from None
     except PIL.UnidentifiedImageError:
@@ -50,6 +64,24 @@ def read_pixels(path: Path, shrink: bool = False, data: bytes | None = None) -> 
         reason = getattr(error, "strerror", None) or error
         raise UsageError(f"cannot read {path}: {reason}") from None
     return _shrunk(pixels, path) if max(pixels.shape) > MAX_IMAGE_SIZE else pixels
+
+
+def _grey_or_rgba(pixels: NDArray[Any], integers: bool) -> NDArray[Any]:
+    """Pillow keeps 16-bit grey in 32 bits, so 65,535 stands for 1 in wider integers too."""
+    if pixels.dtype.kind in "fb":
+        pixels = pixels.astype(np.float32)
+    elif pixels.dtype != np.uint8 and not integers:
+        fits = 0 <= pixels.min() <= pixels.max() <= 65535
+        pixels = pixels.astype(np.uint16) if fits else (pixels / 65535).astype(np.float32)
+    if pixels.shape[2] == 1 and pixels.dtype != np.uint8:
+        return pixels[..., 0]
+    opaque = 1 if pixels.dtype.kind == "f" else np.iinfo(pixels.dtype).max
+    rgba = np.full((*pixels.shape[:2], 4), opaque, pixels.dtype)
+    colors = 1 if pixels.shape[2] < 3 else 3
+    rgba[..., :3] = pixels[..., :colors]
+    if pixels.shape[2] > colors:
+        rgba[..., 3] = pixels[..., colors]
+    return rgba
 
 
 def _shrunk(pixels: NDArray[Any], path: Path) -> NDArray[Any]:
@@ -94,24 +126,61 @@ def read_blocks(path: Path, format: Format) -> tuple[tuple[int, int], list[bytes
     return size, levels
 
 
-def pixels_of(picture: PIL.Image.Image) -> NDArray[Any]:
+def pixels_of(picture: PIL.Image.Image, integers: bool = False) -> NDArray[Any]:
     """RGBA bytes; or grey, where the picture has more than 8 bits."""
-    if picture.mode == "F":
-        return np.asarray(picture)
-    if picture.mode.startswith("I"):
-        return np.asarray(picture).clip(0, 65535).astype(np.uint16)
+    if picture.mode.startswith(("F", "I")):
+        return _grey_or_rgba(np.asarray(picture)[..., None], integers)
     return np.asarray(picture.convert("RGBA"))
 
 
 def file_kind(path: Path) -> str:
-    """Pillow's name for the kind of file that `path` should hold."""
+    """The kind of file that `path` should hold, by Pillow's name where it has one."""
     if (suffix := path.suffix.lower()) in (".png", ""):
         return "PNG"  # Asking Pillow would import all its plugins.
+    if kind := deep_files.FLOAT_KINDS.get(suffix):
+        try:
+            deep_files.library(kind)
+        except ValueError as error:
+            raise UsageError(f"cannot write {path}: {error}") from None
+        return kind
     suffixes = PIL.Image.registered_extensions()
     known = {suffix: kind for suffix, kind in suffixes.items() if kind in PIL.Image.SAVE}
+    known |= deep_files.FLOAT_KINDS
     if suffix not in known:
         raise UsageError(f"cannot write {path}: no such kind of image. {suggest(suffix, known)}")
     return known[suffix]
+
+
+def deep_type(format: Format, kind: str) -> type | None:
+    """What a kind of file stores a format's channels as, unless that is bytes."""
+    plain = (format.decoded if format.is_compressed else format).planes[0]
+    bits = max(channel.bits for channel in plain.components.values())
+    if kind in deep_files.FLOAT_KINDS.values():
+        return host.value_type(plain).type
+    is_shallow = plain.numeric is not Numeric.SFLOAT if format.is_compressed else bits <= 8
+    if is_shallow or kind not in ("PNG", "TIFF"):
+        return None
+    if plain.numeric in (Numeric.UNORM, Numeric.UINT) and bits <= 16:
+        return np.uint16
+    if kind == "TIFF":
+        return host.value_type(plain).type
+    return np.uint16 if plain.numeric is Numeric.UNORM else None
+
+
+def encode_deep(rgba: NDArray[Any], format: Format, kind: str) -> bytes:
+    """Linear values, perhaps with layers in front, for which `deep_type` gives a type."""
+    channels = sorted((format.decoded if format.is_compressed else format).planes[0].components)
+    if kind == "NPY":
+        pixels = rgba[..., channels if len(channels) > 1 else channels[0]]
+    else:
+        pixels = rgba.reshape(-1, *rgba.shape[-2:])
+        pixels = pixels[..., channels if len(channels) == 1 else slice(4 if 3 in channels else 3)]
+    if deep_type(format, kind) is np.uint16:
+        pixels = (pixels if format.is_integer else np.rint(pixels * 65535.0)).astype(np.uint16)
+    try:
+        return deep_files.encode(np.ascontiguousarray(pixels), kind)
+    except ValueError as error:
+        raise UsageError(f"cannot save as {kind}: {error}") from None
 
 
 def encode_file(rgba: NDArray[np.uint8], kind: str) -> bytes:

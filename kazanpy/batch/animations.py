@@ -8,11 +8,9 @@ from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from typing import IO, Any, NamedTuple
 
-import numpy as np
 import PIL.Image
-from numpy.typing import NDArray
 
-from kazanpy.api.image_files import encode_file
+from kazanpy.api.image import Image
 from kazanpy.errors import LimitError, UsageError
 
 LEAST_FPS = 0.01
@@ -21,7 +19,7 @@ _TRANSPARENT = 255
 
 
 class Kind(NamedTuple):
-    still: Callable[[NDArray[np.uint8]], bytes]
+    still: Callable[[Image], bytes]
     splice: Callable[[IO[bytes], Iterable[bytes], int, float], None]
     """Takes the file, the stills, their count and the frames per second."""
     most_fps: int
@@ -42,7 +40,8 @@ def _saved(picture: PIL.Image.Image, kind: str, **options: Any) -> bytes:
     return file.getvalue()
 
 
-def _gif_still(rgba: NDArray[np.uint8]) -> bytes:
+def _gif_still(image: Image) -> bytes:
+    rgba = image._rgba8()
     picture = PIL.Image.fromarray(rgba).convert("RGB").quantize(_TRANSPARENT)
     picture.putpalette(bytes(picture.getpalette() or ()).ljust(3 * 256, b"\0"))
     picture.paste(_TRANSPARENT, mask=PIL.Image.fromarray(rgba[..., 3] < 128))
@@ -98,8 +97,9 @@ def _splice_apng(file: IO[bytes], stills: Iterable[bytes], count: int, fps: floa
     put(b"IEND", b"")
 
 
-def _webp_still(rgba: NDArray[np.uint8]) -> bytes:
-    return _saved(PIL.Image.fromarray(rgba), "WEBP", lossless=True, exact=True, quality=25)
+def _webp_still(image: Image) -> bytes:
+    picture = PIL.Image.fromarray(image._rgba8())
+    return _saved(picture, "WEBP", lossless=True, exact=True, quality=25)
 
 
 def _splice_webp(file: IO[bytes], stills: Iterable[bytes], _: int, fps: float) -> None:
@@ -123,8 +123,8 @@ def _splice_webp(file: IO[bytes], stills: Iterable[bytes], _: int, fps: float) -
     file.write(struct.pack("<I", total - 8))
 
 
-def _png_still(rgba: NDArray[np.uint8]) -> bytes:
-    return encode_file(rgba, "PNG")
+def _png_still(image: Image) -> bytes:
+    return image._encoded("PNG")
 
 
 KINDS = {

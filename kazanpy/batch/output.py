@@ -8,10 +8,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
-from kazanpy.api.image_files import encode_file, file_kind
+from kazanpy.api.image import Image
+from kazanpy.api.image_files import file_kind
 from kazanpy.batch.animations import KINDS, LEAST_FPS
 from kazanpy.batch.journal import Journal, open_journal, spare_of
 from kazanpy.errors import LimitError, UsageError
@@ -24,9 +22,9 @@ DEFAULT_FPS = 25.0
 _DIGITS = 4
 
 
-def encode(still: Callable[[NDArray[np.uint8]], bytes], result: Any) -> bytes:
+def encode(still: Callable[[Image], bytes], result: Any) -> bytes:
     """The file for what a scene or a model rendered."""
-    return still(getattr(result, "image", result)._rgba8())
+    return still(getattr(result, "image", result))
 
 
 class Layout:
@@ -54,7 +52,7 @@ class Layout:
                 raise UsageError(f"--fps is for animations; give -o one of {', '.join(KINDS)}")
             ends = (pattern[1], pattern[3]) if pattern else (f"{path.stem}-", path.suffix)
             self._before, self._after = ends
-            self.still = partial(encode_file, kind=file_kind(path))
+            self.still = partial(Image._encoded, kind=file_kind(path))
         self.journal = self.folder / f".{self.animation or self._before + self._after}.kazanpy"
 
     def __str__(self) -> str:

@@ -212,7 +212,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="S",
         help="fail a script after this many seconds (default: 60)",
     )
-    test.add_argument("--images", type=Path, metavar="DIR", help="save each script's images as PNG")
+    test.add_argument("--images", type=Path, metavar="DIR", help="save each script's images")
 
     command("driver", "print the path of the Vulkan driver's manifest, for VK_DRIVER_FILES")
 

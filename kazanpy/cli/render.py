@@ -1,6 +1,7 @@
 """`kazanpy render`."""
 
 import os
+import sys
 import warnings
 from argparse import Namespace
 from collections.abc import Iterable
@@ -8,7 +9,9 @@ from contextlib import nullcontext, suppress
 from pathlib import Path
 
 import kazanpy
-from kazanpy.api.image_files import file_kind
+from kazanpy.api.deep_files import FLOAT_KINDS
+from kazanpy.api.image import DEFAULT_FORMAT
+from kazanpy.api.image_files import deep_type, file_kind
 from kazanpy.cli import subjects
 from kazanpy.cli.inputs import add_named_files, giving_way
 from kazanpy.cli.statistics import report
@@ -16,7 +19,10 @@ from kazanpy.cli.status import BAD_INPUT, FAILED
 from kazanpy.device.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.files import Inputs
+from kazanpy.scene import Scene
+from kazanpy.scene.assets import OUTPUT
 from kazanpy.terminal import complain, say
+from kazanpy.texel.formats import find_format
 
 _VIDEOS = (".avi", ".mkv", ".mov", ".mp4", ".webm")
 
@@ -30,6 +36,7 @@ def run(options: Namespace) -> int:
         try:
             subject = _load(scene, inputs, options)
             output = _clear_of(inputs, output, destinations, options)
+            _warn_of_bytes(subject, output)
             if options.frames is None:
                 status = max(status, _render(subject, output, options))
             else:
@@ -96,6 +103,19 @@ def _clear_of(inputs: Inputs, output: Path, taken: Iterable[Path], options: Name
     for path in files(output):
         inputs.refuse(path, "give -o another name")
     return output
+
+
+def _warn_of_bytes(subject: subjects.Subject, output: Path) -> None:
+    """Whoever asks for floats expects more than was drawn in 8 bits."""
+    if output.suffix.lower() not in FLOAT_KINDS:
+        return
+    drawn, cure = "a model is drawn in 8-bit sRGB", ""
+    if isinstance(subject, Scene):
+        format = find_format(subject._assets.textures[OUTPUT].options.get("format", DEFAULT_FORMAT))
+        if deep_type(format, "TIFF") is not None:
+            return
+        drawn, cure = f"the scene's `format` is {format}", '; set it to "R32G32B32A32_SFLOAT"'
+    say(f"warning: {drawn}, so the floats of {output} hold no more than that{cure}", sys.stderr)
 
 
 def _render(subject: subjects.Subject, output: Path, options: Namespace) -> int:

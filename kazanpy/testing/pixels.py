@@ -8,6 +8,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
+from kazanpy.api import deep_files
 from kazanpy.errors import UsageError
 
 if TYPE_CHECKING:
@@ -109,6 +110,9 @@ def read(path: Path) -> Pixels:
         if path.suffix == ".npy":
             with path.open("rb") as file:
                 return pixels_of(np.lib.format.read_array(file, allow_pickle=False))
+        with path.open("rb") as file:
+            if (deep := deep_files.read(file)) is not None:
+                return pixels_of(deep)
         with PIL.Image.open(path, formats=["PNG"]) as picture:
             values = pixels_of(picture)
             # Older Pillows widen 16 bits to 32.

@@ -1,8 +1,5 @@
 """Textures as cameras and editors save them."""
 
-import struct
-import zlib
-
 import numpy as np
 import PIL.Image
 import pytest
@@ -47,20 +44,6 @@ def test_16_bit_grey_keeps_every_bit(opened, name, dtype):
     grey = WORDS[..., 0]
     values = np.asarray(opened(grey.astype(dtype), name), float)
     assert np.array_equal(np.rint(values * 65535), np.dstack([grey] * 3 + [OPAQUE * 257]))
-
-
-@pytest.mark.parametrize(("kind", "order"), [(2, [0, 1, 2]), (4, [0, 0, 0, 1]), (6, [0, 1, 2, 3])])
-def test_16_bit_colour_keeps_the_high_byte(tmp_path, kind, order):
-    rows = WORDS[..., : max(order) + 1].astype(">u2")
-    chunks = [
-        b"IHDR" + struct.pack(">IIBBBBB", 5, 3, 16, kind, 0, 0, 0),
-        b"IDAT" + zlib.compress(b"".join(b"\0" + row.tobytes() for row in rows)),
-        b"IEND",
-    ]
-    framed = (struct.pack(f">I{len(c)}sI", len(c) - 4, c, zlib.crc32(c)) for c in chunks)
-    (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + b"".join(framed))
-    expected = np.dstack([WORDS[..., order] >> 8, OPAQUE])[..., :4]
-    assert np.array_equal(kz.Image.open(tmp_path / "a.png"), expected)
 
 
 @pytest.mark.parametrize(("name", "tolerance"), [("a.tiff", 0.5), ("a.JPG", 3)])

@@ -5,6 +5,7 @@ import PIL.Image
 import PIL.ImageSequence
 import pytest
 
+import kazanpy as kz
 from kazanpy.batch.animations import KINDS
 
 
@@ -16,7 +17,8 @@ def test_pillow_reads_back_every_frame(suffix, count, fps):
     frames[1:3] = frames[-1]
     if suffix == ".gif":
         frames = np.where(frames[..., 3:] < 128, 0, frames | np.uint8([0, 0, 0, 255]))
-    kind.splice(file, map(kind.still, frames), count, fps)
+    images = (kz.Image.from_array(frame, mipmaps=False) for frame in frames)
+    kind.splice(file, map(kind.still, images), count, fps)
     pictures, milliseconds = [], 0
     for picture in PIL.ImageSequence.Iterator(PIL.Image.open(file)):
         pictures.append(np.array(picture.convert("RGBA")))

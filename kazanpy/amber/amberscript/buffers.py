@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from kazanpy.amber import datatypes
+from kazanpy.amber import datatypes, images
 from kazanpy.amber.amberscript.context import Context
 from kazanpy.amber.datatypes import DataType, Member, Numbers, Struct
 from kazanpy.amber.outcome import Place, ScriptError
@@ -157,13 +157,4 @@ def _load(context: Context, buffer: Buffer) -> None:
         buffer.data = np.frombuffer(read_bytes(path), np.uint8).copy()
         buffer.resize(buffer.count)
     else:
-        from kazanpy.api.image_files import read_pixels
-
-        pixels = read_pixels(path)
-        if pixels.ndim == 2:  # 16-bit grey
-            grey = (pixels.astype(np.uint16) >> 8).astype(np.uint8)
-            pixels = np.dstack([grey, grey, grey, np.full_like(grey, 255)])
-        if buffer.type.size != 4:
-            raise ScriptError(f"a PNG gives R8G8B8A8 texels, but the type is {buffer.type.name}.")
-        buffer.data = pixels.flatten()
-        buffer.reshape(pixels.shape[1], pixels.shape[0])
+        images.load(buffer, path)
