@@ -125,8 +125,6 @@ def run(names: list[str], programs: list[str], rounds: int, patient: bool) -> di
     return {
         "instructions": sizes,
         "median_seconds": seconds,
-        # Peers are listed newest first.
-        "reference": next((name for name in names if name.startswith("lavapipe")), None),
         "tenfold_growth": growth(sizes, seconds),
         "start_up": _start_up(2 * process_count(rounds)) if KAZANPY in names else None,
         "left_out": left_out,

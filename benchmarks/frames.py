@@ -48,9 +48,9 @@ def _measure(
         recorded = {name: stack.enter_context(contestant(name))(frame) for name in everyone}
         for each in recorded.values():
             each.submit()  # The first frame compiles, and touches memory for the first time.
-        direct = alternate({name: timed(recorded[name].submit) for name in names}, rounds)
+        internal = alternate({name: timed(recorded[name].submit) for name in names}, rounds)
         anew = alternate({name: recorded[name].record_and_submit for name in drivers}, rounds)
-        return direct, anew, {name: each.pixels() for name, each in recorded.items()}
+        return internal, anew, {name: each.pixels() for name, each in recorded.items()}
 
 
 def _measure_pygfx(
@@ -71,11 +71,11 @@ def run(
     names: list[str], workloads: list[str], size: Size, rounds: int, pictures: Path | None
 ) -> dict[str, Any]:
     drivers = list(dict.fromkeys(KAZANPY_DRIVER if name == KAZANPY else name for name in names))
-    direct, anew, differences = {}, {}, {}
+    internal, anew, differences = {}, {}, {}
     left_out: dict[str, str] = {}
     for workload in workloads:
         if workload != PYGFX:
-            direct[workload], seconds, pixels = _measure(workload, names, drivers, size, rounds)
+            internal[workload], seconds, pixels = _measure(workload, names, drivers, size, rounds)
         elif reason := pygfx_client.obstacle():
             left_out[PYGFX] = reason
             continue
@@ -85,7 +85,7 @@ def run(
             anew[workload], differences[workload] = seconds, compare(workload, pixels, pictures)
     return {
         "size": size,
-        "direct": summarize(direct, KAZANPY),
+        "internal": summarize(internal, KAZANPY),
         "driver": summarize(anew, KAZANPY_DRIVER),
         "differences": differences,
         "left_out": left_out,

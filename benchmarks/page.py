@@ -6,16 +6,16 @@ from collections.abc import Iterator, Sequence
 from importlib.util import find_spec
 from pathlib import Path
 
-from benchmarks.compilation import COLD, ONCE, PATIENCE, process_count
+from benchmarks.compilation import ONCE, PATIENCE, process_count
 from benchmarks.contestants import FRAMES_A_TURN
 from benchmarks.report import Table
-from benchmarks.tables import MODES, TABLES, Results, left_out
+from benchmarks.tables import MODES, TABLES, Results, compile_ratios, left_out
 from benchmarks.workloads import WORKLOADS
 from kazanpy.errors import UsageError
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 PYGFX_SUMMARY = "A pygfx program: 48 lit, textured meshes on a floor, through wgpu and the loader."
-COLORS = {"direct": "#1f5fa8", "driver": "#e08a1e"}
+COLORS = {"internal": "#1f5fa8", "driver": "#e08a1e"}
 LABEL_BOX = {"facecolor": "white", "edgecolor": "none", "pad": 0.5}
 
 INTRODUCTION = """\
@@ -41,8 +41,9 @@ SECTIONS = {
 Frames are {width}x{height}. After a warm-up, the contestants take turns for {rounds} rounds of 1 to
 {frames} frames, and each figure is a median.
 
-- **Direct** times commands that are already recorded, from submission to completion. kazanpy runs
-  through its Python API.
+- **Internal call** times commands that are already recorded, from submission to completion.
+  kazanpy's are submitted by a call that is not public. `render` and `dispatch` record their
+  commands on every call, so they take longer than this.
 - **Through the driver** resets, records, submits and waits for every frame, and counts the time
   inside Vulkan calls. The calls are converted beforehand and made in a tight loop; the time of that
   loop on an empty C function is taken off, for every contestant. Unchanged state stays bound.
@@ -79,11 +80,9 @@ def losses(results: Results) -> Iterator[str]:
             if speed < 1:
                 peer = summary["fastest_peer"][workload]
                 yield f"- `{workload}`, {title.lower()}: {speed:.2f} of the speed of {peer}."
-    for program, row in results["jit"]["median_seconds"].items():
-        peers = {name: row[name]["total"] for name in results["peers"] if name in row}
-        peer = min(peers, key=peers.__getitem__, default=None)
-        if peer and (ratio := row[COLD]["total"] / peers[peer]) > 1:
-            yield f"- Compiling `{program}`, cold: {ratio:.2f} times the time of {peer}."
+    for program, peer, (cold, *_) in compile_ratios(results["jit"]["median_seconds"]):
+        if cold > 1:
+            yield f"- Compiling `{program}`, cold: {cold:.2f} times the time of {peer}."
 
 
 def _workloads(names: Sequence[str]) -> str:

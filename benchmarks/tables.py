@@ -9,7 +9,10 @@ from benchmarks.programs import TENFOLD
 from benchmarks.report import Table, milliseconds
 
 Results = Mapping[str, Any]
-MODES = {"direct": "Direct, already recorded", "driver": "Through the driver, recorded anew"}
+MODES = {
+    "internal": "Internal call, already recorded",
+    "driver": "Through the driver, recorded anew",
+}
 
 
 def _columns(rows: Results) -> list[str]:
@@ -51,14 +54,13 @@ def frames(results: Results) -> Iterator[Table]:
     yield from agreement(results)
 
 
-def compile_ratios(results: Results) -> dict[str, dict[str, float]]:
-    """For each shader, each of kazanpy's times over the newest lavapipe's cold time."""
-    peer = results["reference"]
-    return {
-        program: {label: row[label]["total"] / row[peer]["total"] for label in OWN_TIMES}
-        for program, row in results["median_seconds"].items()
-        if COLD in row and peer in row
-    }
+def compile_ratios(seconds: Results) -> Iterator[tuple[str, str, list[float]]]:
+    """Each shader, the peer that compiles it fastest, and kazanpy's times over that peer's."""
+    for program, row in seconds.items():
+        peers = {name: each["total"] for name, each in row.items() if name not in OWN_TIMES}
+        if COLD in row and peers:
+            peer = min(peers, key=peers.__getitem__)
+            yield program, peer, [row[label]["total"] / peers[peer] for label in OWN_TIMES]
 
 
 def jit(results: Results) -> Iterator[Table]:
@@ -71,11 +73,11 @@ def jit(results: Results) -> Iterator[Table]:
     ]
     title = "From SPIR-V to the first finished frame, in ms. Peers are cold:"
     yield Table(title, ["shader", "instructions", *labels], rows)
-    if ratios := compile_ratios(results):
+    if ratios := list(compile_ratios(seconds)):
         yield Table(
-            f"kazanpy's time over the cold time of {results['reference']}. Below 1 is faster:",
-            ["shader", *(label.removeprefix("kazanpy ") for label in OWN_TIMES)],
-            [[label, *(f"{x:.2f}" for x in row.values())] for label, row in ratios.items()],
+            "kazanpy's time over the cold time of the fastest peer. Below 1 is faster:",
+            ["shader", "fastest peer", *(label.removeprefix("kazanpy ") for label in OWN_TIMES)],
+            [[program, peer, *(f"{x:.2f}" for x in row)] for program, peer, row in ratios],
         )
     if growth := results["tenfold_growth"]:
         row = [" / ".join(reversed(TENFOLD)), *(f"{ratio:.1f}" for ratio in growth.values())]

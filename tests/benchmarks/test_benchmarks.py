@@ -4,9 +4,10 @@ import numpy as np
 import pytest
 
 from benchmarks.__main__ import main
-from benchmarks.compilation import growth
+from benchmarks.compilation import OWN_TIMES, growth
 from benchmarks.contestants import KAZANPY, alternate, difference, in_turn, render
 from benchmarks.frames import summarize
+from benchmarks.tables import compile_ratios
 from benchmarks.vulkan import Peer
 from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import WORKLOADS
@@ -83,7 +84,7 @@ def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
     labels = ["cold", "new shaders", "cached", "driver cold"]
     assert list(compiling) == [f"kazanpy {label}" for label in labels]
     assert compiling["kazanpy new shaders"]["emit"] > compiling["kazanpy cached"]["emit"] == 0
-    assert list(results["frames"]["direct"]["seconds"]["march"]) == [KAZANPY]
+    assert list(results["frames"]["internal"]["seconds"]["march"]) == [KAZANPY]
     assert list(results["frames"]["driver"]["seconds"]["march"]) == [KAZANPY_DRIVER]
     assert list(results["scaling"]["threads"]) == ["blend", "march"]
     for row in results["scaling"]["tenfold"].values():
@@ -100,13 +101,13 @@ def test_a_run_with_a_peer_becomes_a_page_that_names_every_loss(tmp_path):
     assert main([*choices.split(), "--json", str(path)]) == 0
     results = json.loads(path.read_text())
     seconds = {"march": {KAZANPY: [4], peer: [1]}, "blend": {KAZANPY: [1], peer: [4]}}
-    results["frames"]["direct"] = summarize(seconds, KAZANPY)
+    results["frames"]["internal"] = summarize(seconds, KAZANPY)
     path.write_text(json.dumps(results))
     assert main(["page", str(path), "-o", str(page)]) == 0
     text = page.read_text()
-    assert f"`march`, direct, already recorded: 0.25 of the speed of {peer}" in text
-    assert "`blend`, direct" not in text
-    for once in (f"over the cold time of {peer}", "Pixels within 2/255", "Two threads", choices):
+    assert f"`march`, internal call, already recorded: 0.25 of the speed of {peer}" in text
+    assert "`blend`, internal" not in text
+    for once in ("cold time of the fastest peer", "Pixels within 2/255", "Two threads", choices):
         assert text.count(once) == 1
     assert page.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 
@@ -117,6 +118,18 @@ def test_no_page_is_made_from_less_than_a_whole_run(content, tmp_path, capsys):
     assert main(["page", str(path), "-o", str(tmp_path / "page.md")]) == 2
     assert "does not hold a whole run" in capsys.readouterr().err
     assert list(tmp_path.iterdir()) == [path]
+
+
+def test_compile_times_stand_beside_the_fastest_peer_of_each_shader():
+    def row(**peers):
+        totals = dict(zip(OWN_TIMES, (8, 4, 1, 6), strict=True)) | peers
+        return {name: {"total": total} for name, total in totals.items()}
+
+    seconds = {"small": row(lavapipe=4, swift=2), "huge": row(lavapipe=16, swift=32), "odd": row()}
+    assert list(compile_ratios(seconds)) == [
+        ("small", "swift", [4, 2, 0.5, 3]),
+        ("huge", "lavapipe", [0.5, 0.25, 0.0625, 0.375]),
+    ]
 
 
 def test_pygfx_is_left_out_with_a_reason_where_it_is_missing(monkeypatch, capsys):
