@@ -171,7 +171,7 @@ def check_instances(vertices: Vertices, instances: range) -> None:
             warnings.warn(
                 f"from `first_instance` on, `{name}` has values for {reach} of the "
                 f"{len(instances)} instances, and the rest read zeros; lower `instance_count`",
-                stacklevel=4,
+                stacklevel=5,
             )
 
 

@@ -47,5 +47,6 @@ def test_the_last_value_may_be_first(draw, divisor):
 
 
 def test_later_instances_past_the_array(draw):
-    with pytest.warns(UserWarning, match="`value` has values for 3 of the 4 instances"):
+    with pytest.warns(UserWarning, match="`value` has values for 3 of the 4 instances") as heard:
         draw(3, first_instance=1, instance_count=4)
+    assert heard[0].filename == __file__

@@ -41,7 +41,7 @@ def leave_signals_to_host() -> None:
 def _library_at(address: int) -> Path:
     found = (ctypes.c_char_p * 4)()  # a Dl_info, which starts with the file's name
     ctypes.CDLL(None).dladdr(ctypes.c_void_p(address), found)
-    return Path(os.fsdecode(found[0]))
+    return Path(os.fsdecode(found[0] or b""))
 
 
 class Gates:
