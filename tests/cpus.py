@@ -5,6 +5,7 @@ import pytest
 
 from kazanpy.errors import UsageError
 from kazanpy.jit.target import current_target
+from tests.tiers import on_tier
 
 
 def _runs_here(name):
@@ -30,10 +31,11 @@ def assert_same_bits(actual, expected):
 
 
 def on_every_cpu(run):
-    """What `run` gives, an array or a list of them, which must not depend on the CPU."""
+    """What `run` gives, an array or a list of them, which must depend neither on the CPU nor on
+    the tier of code."""
     results = []
-    for name in CPUS:
-        with pytest.MonkeyPatch.context() as patch:
+    for name, tier in [*((cpu, "optimised") for cpu in CPUS), ("host", "quick")]:
+        with pytest.MonkeyPatch.context() as patch, on_tier(tier):
             patch.setenv("KAZANPY_CPU", name)
             results.append(run())
     first, *others = ([r] if isinstance(r, np.ndarray) else r for r in results)

@@ -7,11 +7,6 @@ from kazanpy.device import effort
 from kazanpy.jit import kernel, tiers
 
 
-@pytest.fixture(autouse=True)
-def tiered(monkeypatch):
-    monkeypatch.setattr(effort, "LIGHT_WORK", 1 << 19)
-
-
 @pytest.mark.parametrize(
     ("workload", "size", "light"),
     [
