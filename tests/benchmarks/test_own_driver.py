@@ -40,8 +40,9 @@ def test_the_driver_is_a_peer_only_when_it_is_named(part, tmp_path):
     assert KAZANPY_DRIVER not in [each.name for each in find_drivers()]
 
 
-@pytest.mark.parametrize("reference", [KAZANPY, "lavapipe"])
+@pytest.mark.parametrize("reference", [KAZANPY, "lavapipe 26"])
 def test_random_cases_agree_through_the_driver(reference, capsys):
+    """lavapipe 22 has more faults: it gives NaN for interpolateAtOffset on a line."""
     reference = reference if reference == KAZANPY else peer_or_skip(reference)
     names = ["--subject", KAZANPY_DRIVER, "--reference", reference]
     assert main(["differential", "--count", "12", *names]) == 0

@@ -16,6 +16,10 @@ from tests.scenes.small import render_small
 ROOT = Path(__file__).parents[2]
 SUFFIXES = (*GLSL_STAGES, "slang", "zig")
 SOURCES = sorted(path for path in ROOT.glob("shaders/**/*") if path.suffix[1:] in SUFFIXES)
+OLD_FAULTS = {
+    "orbits": "shifts gl_PointCoord in multisampled points",
+    "sky": "draws only the first face of the cube map, and leaves five black",
+}
 
 
 def test_scenes_and_golden_images_pair_up():
@@ -45,16 +49,15 @@ def test_picture(name, golden_image):
 
 @pytest.mark.parametrize("name", SCENES)
 def test_agrees_with_lavapipe(name):
-    theirs = render(peer_or_skip("lavapipe"), scene_frame(name))
+    peer = peer_or_skip("lavapipe")
+    if name in OLD_FAULTS and int(peer.split()[1].partition(".")[0]) < 26:
+        pytest.skip(f"needs lavapipe 26 or later, since lavapipe 22 {OLD_FAULTS[name]}")
+    theirs = render(peer, scene_frame(name))
     assert difference(render(KAZANPY, scene_frame(name)), theirs)["agreement"] >= 0.995
 
 
-@pytest.mark.parametrize(
-    ("cpu", "threads"), [("host", 1), ("host", 2), ("host", 5), ("x86-64-v2", 2), ("x86-64-v3", 2)]
-)
+@pytest.mark.parametrize(("cpu", "threads"), [("host", 1), ("host", 5), *((c, 2) for c in CPUS)])
 def test_same_bytes_whatever_the_cpu_and_threads(cpu, threads, tmp_path):
-    if cpu not in CPUS:
-        pytest.skip(f"this machine cannot run {cpu} code")
     settings = {"KAZANPY_CPU": cpu, "KAZANPY_THREADS": str(threads)}
     command = [sys.executable, "-m", "tests.scenes.small", tmp_path]
     subprocess.run(command, cwd=ROOT, env=os.environ | settings, check=True)
