@@ -6,9 +6,11 @@ from enum import Enum
 from functools import cache
 from hashlib import sha256
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from benchmarks.differential.tolerances import Tolerance
 from kazanpy.compilers import compile_glsl
@@ -21,6 +23,9 @@ from kazanpy.texel.formats import FORMATS, Format, Numeric
 
 SHADERS = Path(__file__).with_name("shaders")
 T = TypeVar("T")
+NO_CHOICES: Mapping[str, str] = MappingProxyType({})
+Values = dict[str, NDArray[np.float64]]
+"""By output: (layers, height, width, channels)."""
 
 
 def spell(value: object) -> str:

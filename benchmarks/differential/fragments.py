@@ -8,6 +8,9 @@ from kazanpy.device.format_features import FormatFeature
 
 BANDS = 16
 """Each triangle keeps to the middle of its own band of depth, so that no test is a near tie."""
+DRAWS = ((0, 24, True), (24, 24, False), (0, 12, True))
+"""The first vertex, the count, and whether samples are counted."""
+VERTICES = sum(count for _, count, _ in DRAWS)
 COMPARISONS = [*CompareOp, *list(CompareOp)[1:]]
 
 
@@ -77,9 +80,9 @@ def testing(choose: Choices) -> Case:
             vertex_buffers=streams,
             push_constants=meshes.push_constants(),
             dynamic=dynamic,
-            query=query,
+            query=counts if counting else None,
         )
-        for first, count, query in ((0, 24, counts), (24, 24, None), (0, 12, counts))
+        for first, count, counting in DRAWS
     ]
     attachments, outputs = meshes.targets(choose, format, samples)
     # With early tests, samples may be counted before or after the shader drops them.

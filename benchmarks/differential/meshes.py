@@ -25,6 +25,8 @@ ATTRIBUTES = tuple(
     for i in range(3)
 )
 STRIDE = 48
+CUT = Rect(9, 14, 43, 47)
+"""A scissor that is smaller than the viewport, from the corner of that."""
 PLACE = "gl_FragCoord / vec4(64, 64, 1, 1)"
 ADDING = device.ColorState(blend=device.Blend(dst_color=BlendFactor.ONE, dst_alpha=BlendFactor.ONE))
 
@@ -33,7 +35,8 @@ def viewport(choose: Choices, name: str = "viewport") -> tuple[Viewport, Rect]:
     """With a scissor inside it. All have one size, so that all have the same grid."""
     x, y = choose.pick(f"{name}.x", [0, 7, 16]), choose.pick(f"{name}.y", [0, 3, 8])
     depths = choose.pick(f"{name}.depths", [(0, 1), (0, 1), (1, 0), (0.25, 0.75)])
-    scissor = Rect(x + 9, y + 14, 43, 47) if choose.one_in(3, f"{name}.cut") else Rect(x, y, 64, 64)
+    inner = CUT if choose.one_in(3, f"{name}.cut") else Rect(0, 0, 64, 64)
+    scissor = inner._replace(x=x + inner.x, y=y + inner.y)
     if choose.one_in(3, f"{name}.flipped"):
         return Viewport(x, y + 64, 64, -64, *depths), scissor
     return Viewport(x, y, 64, 64, *depths), scissor

@@ -3,9 +3,9 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from functools import partial
 from itertools import combinations
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential import tolerances
-from benchmarks.differential.case import Case, Choices, Output, spell
+from benchmarks.differential.case import NO_CHOICES, Case, Choices, Output, Values, spell
 from benchmarks.differential.formats import blending, fetching
 from benchmarks.differential.fragments import testing
-from benchmarks.differential.peer_faults import PEER, PEER_FAULTS
+from benchmarks.differential.peer_faults import PEER, PEER_FAULTS, Made, PeerFault
 from benchmarks.differential.primitives import assembling, tessellating
 from benchmarks.differential.textures import sampling
 from benchmarks.report import print_table
@@ -33,10 +33,9 @@ FAMILIES = (
 )
 """Cases take these in turn."""
 AGREE, DIFFER, PEER_FAULT, SKIPPED = OUTCOMES = "agree", "differ", "peer's fault", "skipped"
-SHIFTS = [(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y]
+_STEPS = (-tolerances.EDGE_SHIFT, 0, tolerances.EDGE_SHIFT)
+SHIFTS = [(x, y) for x in _STEPS for y in _STEPS if x or y]
 
-Values = dict[str, NDArray[np.float64]]
-"""By output: (layers, height, width, channels)."""
 Drawer = Callable[[Case], Values | None]
 """Gives None if the contestant lacks a format or a feature."""
 
@@ -87,21 +86,29 @@ def drawer(name: str) -> Iterator[Drawer]:
 class Recipe(NamedTuple):
     seed: int
     number: int
-    forced: Mapping[str, str] = MappingProxyType({})
+    forced: Mapping[str, str] = NO_CHOICES
 
     @property
     def family(self) -> Callable[[Choices], Case]:
         return FAMILIES[self.number % len(FAMILIES)]
 
-    def build(self, shift: tuple[int, int] = (0, 0)) -> tuple[Case, dict[str, Any]]:
-        """A new case, since drawing may change one, and its choices."""
+    def forcing(self, choices: Mapping[str, str]) -> "Recipe":
+        return self._replace(forced={**self.forced, **choices})
+
+    def build(
+        self, shift: tuple[float, float] = (0, 0), vertices: int | None = None
+    ) -> tuple[Case, dict[str, Any]]:
+        """A new case, since drawing may change one, and its choices. It may be moved by some
+        pixels, and cut short after some vertices."""
         choose = Choices(self.seed, self.number, self.forced)
         case = self.family(choose)
-        if any(shift):
-            moved = (np.array(shift, np.float32) * tolerances.EDGE_SHIFT).tobytes()
-            for command in case.commands:
-                for draw in getattr(command, "draws", ()):
-                    draw.push_constants = moved + draw.push_constants[len(moved) :]
+        for draw in (draw for each in case.commands for draw in getattr(each, "draws", ())):
+            if any(shift):
+                moved = np.array(shift, np.float32).tobytes()
+                draw.push_constants = moved + draw.push_constants[len(moved) :]
+            if vertices is not None:
+                draw.count, draw.indirect = min(draw.count, vertices), None
+                vertices -= draw.count
         return case, {"family": self.family.__name__, **choose.made}
 
 
@@ -128,7 +135,11 @@ class Verdict(NamedTuple):
 
 
 def judge(
-    recipe: Recipe, subject: Drawer, reference: Drawer, peer: str = "", pictures: Path | None = None
+    recipe: Recipe,
+    subject: Drawer,
+    reference: Drawer,
+    known: Sequence[PeerFault] = (),
+    pictures: Path | None = None,
 ) -> Verdict:
     case, choices = recipe.build()
     if (theirs := reference(case)) is None:
@@ -140,33 +151,60 @@ def judge(
     if ours is None:
         return Verdict(SKIPPED)
 
-    def compare(references: list[Values]) -> dict[str, NDArray[Any]]:
-        masks = {
-            o.name: beyond_tolerance(o, ours[o.name], [r[o.name] for r in references])
-            for o in case.outputs
-        }
-        return {name: mask for name, mask in masks.items() if mask.any()}
+    made = defaultdict(lambda: None, choices)
 
-    wrong = compare([theirs])
-    if wrong and case.free_edges:
-        wrong = compare(
-            [theirs, *(reference(recipe.build(shift)[0]) or theirs for shift in SHIFTS)]
-        )
+    def differences(faults: Sequence[PeerFault]) -> dict[str, NDArray[Any]]:
+        def compare(references: list[Values]) -> dict[str, NDArray[Any]]:
+            masks = {
+                o.name: beyond_tolerance(o, ours[o.name], [r[o.name] for r in references])
+                for o in case.outputs
+            }
+            return {name: mask for name, mask in masks.items() if mask.any()}
+
+        mended = partial(_mended, reference, faults, made, ours, recipe)
+        unmoved = mended((0, 0)) if faults else theirs
+        wrong = compare([unmoved])
+        return compare([unmoved, *map(mended, SHIFTS)]) if wrong and case.free_edges else wrong
+
+    if not (wrong := differences([])):
+        return Verdict(AGREE)
     if pictures:
         for name, mask in wrong.items():
             _save(pictures / f"{recipe.number}-{name}.png", ours[name], theirs[name], mask)
-    if not wrong:
-        return Verdict(AGREE)
-    notes = [_describe(name, ours[name], theirs[name], mask) for name, mask in wrong.items()]
-    made = defaultdict(lambda: None, choices)
-    faults = [each for each in PEER_FAULTS if peer.startswith(PEER) and each.applies(made)]
-    for count in range(1, len(faults) + 1):
-        for blamed in combinations(faults, count):
-            detours = {name: value for each in blamed for name, value in each.detour.items()}
-            around = recipe._replace(forced={**recipe.forced, **detours})
-            if judge(around, subject, reference).outcome == AGREE:
-                return Verdict(PEER_FAULT, sorted({each.name for each in blamed}))
-    return Verdict(DIFFER, notes)
+    faults = [each for each in known if each.applies(made)]
+    for blamed in (some for n in range(len(faults)) for some in combinations(faults, n + 1)):
+        if differences(blamed):
+            continue
+        detours = {name: value for each in blamed for name, value in each.detour.items()}
+        others = [each for each in known if each not in blamed or not each.detour]
+        around = recipe.forcing(detours)
+        if not detours or judge(around, subject, reference, others).outcome in (AGREE, PEER_FAULT):
+            return Verdict(PEER_FAULT, sorted({each.name for each in blamed}))
+    return Verdict(DIFFER, [_describe(n, ours[n], theirs[n], mask) for n, mask in wrong.items()])
+
+
+def _mended(
+    reference: Drawer,
+    faults: Sequence[PeerFault],
+    made: Made,
+    ours: Values,
+    recipe: Recipe,
+    shift: tuple[float, float],
+    limit: int | None = None,
+) -> Values:
+    """The reference's values without these faults. Each mends what those before it give."""
+    if not faults:
+        values = reference(recipe.build(shift, limit)[0])
+        assert values is not None
+        return values
+
+    def redraw(
+        forced: Mapping[str, str] = NO_CHOICES, *, down: int = 0, vertices: int | None = None
+    ) -> Values:
+        moved, cut = (shift[0], shift[1] + down), limit if vertices is None else vertices
+        return _mended(reference, faults[:-1], made, ours, recipe.forcing(forced), moved, cut)
+
+    return faults[-1].mend(redraw, made, ours)
 
 
 def _describe(name: str, ours: NDArray[Any], theirs: NDArray[Any], wrong: NDArray[Any]) -> str:
@@ -192,9 +230,10 @@ def run(
 ) -> dict[str, Any]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     faults, differing = Counter[str](), []
+    known = PEER_FAULTS if reference.startswith(PEER) else ()
     with drawer(subject) as ours, drawer(reference) as theirs:
         for recipe in recipes:
-            outcome, notes = judge(recipe, ours, theirs, reference, pictures)
+            outcome, notes = judge(recipe, ours, theirs, known, pictures)
             counts[recipe.family.__name__][outcome] += 1
             if outcome == PEER_FAULT:
                 faults.update(notes)

@@ -95,7 +95,6 @@ def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
 
 
 def test_a_run_with_a_peer_becomes_a_page_that_names_every_loss(tmp_path):
-    pytest.importorskip("matplotlib")
     peer, path, page = peer_or_skip("lavapipe"), tmp_path / "out.json", tmp_path / "page.md"
     choices = "--peers lavapipe --rounds 1 --size 64x36 --shaders small --workloads march blend"
     assert main([*choices.split(), "--json", str(path)]) == 0

@@ -7,6 +7,7 @@ from benchmarks.__main__ import main
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential import tolerances
 from benchmarks.differential.case import Output
+from benchmarks.differential.peer_faults import PEER_FAULTS
 from benchmarks.differential.run import (
     AGREE,
     DIFFER,
@@ -74,9 +75,48 @@ def test_a_peers_fault_does_not_excuse_one_of_ours(peer, tmp_path):
                 draw.dynamic = replace(draw.dynamic, viewports=(moved,))
             return ours(case)
 
-        assert judge(recipe, ours, theirs, peer).outcome == PEER_FAULT
-        assert judge(recipe, a_subpixel_out, theirs, peer, tmp_path).outcome == DIFFER
+        assert judge(recipe, ours, theirs, PEER_FAULTS).outcome == PEER_FAULT
+        assert judge(recipe, a_subpixel_out, theirs, PEER_FAULTS, tmp_path).outcome == DIFFER
     assert (tmp_path / f"{TESTING}-color.png").exists()
+
+
+def _bounds_of_the_other_side(draw):
+    draw.dynamic = replace(draw.dynamic, depth_bounds=(0.0, draw.dynamic.depth_bounds[0]))
+
+
+def _bounds_without_an_end(draw):
+    draw.dynamic = replace(draw.dynamic, depth_bounds=(0.0, 1.0))
+
+
+def _no_alpha_to_one(draw):
+    state = replace(draw.pipeline.state, alpha_to_one=False)
+    draw.pipeline = device.GraphicsPipeline(draw.pipeline.stages, state)
+
+
+def _no_scissor(draw):
+    draw.dynamic = replace(draw.dynamic, scissors=())
+
+
+@pytest.mark.parametrize(
+    ("number", "break_draw"),
+    [
+        (407, _bounds_of_the_other_side),
+        (407, _bounds_without_an_end),
+        (229, _no_alpha_to_one),
+        (789, _no_scissor),
+    ],
+)
+def test_a_peers_fault_does_not_excuse_ours_in_the_same_state(peer, number, break_draw):
+    """Each case sets off the peer's fault in the state that is then broken."""
+    with drawer(KAZANPY) as ours, drawer(peer) as theirs:
+
+        def broken(case):
+            for draw in case.commands[0].draws:
+                break_draw(draw)
+            return ours(case)
+
+        assert judge(Recipe(0, number), ours, theirs, PEER_FAULTS).outcome == PEER_FAULT
+        assert judge(Recipe(0, number), broken, theirs, PEER_FAULTS).outcome == DIFFER
 
 
 def test_any_driver_can_be_the_subject_and_a_difference_prints_its_state(peer, capsys):
