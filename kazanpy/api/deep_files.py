@@ -52,19 +52,21 @@ def _read_png(file: BinaryIO) -> Pixels | None:
         picture.tile = [tile._replace(args=raw_mode)]
         return np.asarray(exif_transpose(picture), np.uint16)
 
+    pixels: Pixels
     match file.read(26)[24:]:  # the depth and the colour type
         case b"\x10\x04":
             both = unpacked("RGBA")
-            return both[..., ::2] << 8 | both[..., 1::2]
+            pixels = both[..., ::2] << 8 | both[..., 1::2]
         case b"\x10\x06":
-            return unpacked("RGBA;16B") << 8 | unpacked("RGBA;16L")
+            pixels = unpacked("RGBA;16B") << 8 | unpacked("RGBA;16L")
         case b"\x10\x02":
-            rgb = unpacked("RGB;16B") << 8 | unpacked("RGB;16L")
+            pixels = unpacked("RGB;16B") << 8 | unpacked("RGB;16L")
             file.seek(0)
-            if (clear := PngImageFile(file).info.get("transparency")) is None:
-                return rgb
-            return np.dstack([rgb, (rgb != clear).any(axis=2) * np.uint16(65535)])
-    return None
+            if (clear := PngImageFile(file).info.get("transparency")) is not None:
+                pixels = np.dstack([pixels, (pixels != clear).any(axis=2) * np.uint16(65535)])
+        case _:
+            return None
+    return pixels
 
 
 def _write_png(file: BinaryIO, pixels: Pixels) -> None:
