@@ -11,10 +11,11 @@ from kazanpy.model.parts import Parts
 from kazanpy.model.references import read_file
 
 READERS = {".glb": "gltf", ".gltf": "gltf", ".obj": "obj", ".ply": "ply", ".stl": "stl"}
-"""Each module has `read(data, path, materials)`, and raises ValueError to say what is wrong."""
+"""Each module has `read(data, path, materials, for_scene)`. Its ValueError says what is wrong."""
 
 
-def read_parts(path: Path, materials: bool) -> Parts:
+def read_parts(path: Path, materials: bool, for_scene: bool = False) -> Parts:
+    """A scene needs only triangles, and no objects, but it needs them in the order of `order`."""
     with about(str(path)):
         reader = import_module(f"kazanpy.model.{choose('the suffix', path.suffix, READERS)}")
         invalid = f"it is not a valid {path.suffix[1:].upper()} file"
@@ -24,7 +25,7 @@ def read_parts(path: Path, materials: bool) -> Parts:
             if not data:
                 raise SceneError("it is empty")
             with np.errstate(all="ignore"):
-                parts: Parts = reader.read(data, path, materials)
+                parts: Parts = reader.read(data, path, materials, for_scene)
         except KazanError:  # A UsageError is a ValueError too, and names its own cause.
             raise
         except KeyError as error:

@@ -22,7 +22,7 @@ def finite(rows: NDArray[Any]) -> NDArray[Any]:
 
 
 def moved(points: NDArray[Any], matrix: Floats) -> Floats:
-    return dot(points[..., None, :], matrix[:3, :3]) + matrix[:3, 3]
+    return dot(points[..., None, :], matrix[..., :3, :3]) + matrix[..., :3, 3]
 
 
 def determinant(matrices: Floats) -> Floats:
@@ -36,6 +36,16 @@ def cofactors(matrices: Floats) -> Floats:
     x, y, z = (matrices[..., row, :3] for row in range(3))
     rows = np.stack([np.cross(y, z), np.cross(z, x), np.cross(x, y)], axis=-2)
     return np.where(determinant(matrices)[..., None, None] < 0, -rows, rows)
+
+
+def distinct(rows: NDArray[Any]) -> tuple[Indices, Indices]:
+    """Where each distinct row first is, sorted from the last column; and which each row is."""
+    order = np.lexsort(rows.T)
+    ordered, is_new = rows[order], np.ones(len(rows), bool)
+    is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
+    numbers = np.empty(len(rows), np.int64)
+    numbers[order] = np.cumsum(is_new) - 1
+    return order[is_new], numbers
 
 
 def triangulate(points: Floats, sizes: Indices) -> tuple[Indices, Indices]:
@@ -53,7 +63,7 @@ def triangulate(points: Floats, sizes: Indices) -> tuple[Indices, Indices]:
     triangles = starts[polygon, None] + np.stack([0 * step, step + 1, step + 2], axis=1)
     if sizes.max(initial=0) > 3:
         # A fan is right unless one of its triangles faces the other way.
-        areas = _areas(points, triangles)
+        areas = areas_of(points, triangles)
         facing = _sums(polygon, areas, len(sizes))
         for index in np.unique(polygon[dot(areas, facing[polygon]) < 0]):
             outline = points[starts[index] :][: sizes[index]]
@@ -90,7 +100,7 @@ def _clip_ears(outline: Floats, facing: Floats) -> list[list[int]]:
     return ears + [[left[0], left[at], left[at + 1]] for at in range(1, len(left) - 1)]
 
 
-def _areas(position: NDArray[Any], faces: Indices) -> Floats:
+def areas_of(position: NDArray[Any], faces: Indices) -> Floats:
     """Along each face's normal, and twice as long as its area. Zero if it is not finite."""
     a, b, c = position.astype(np.float64, copy=False)[faces.T]
     return finite(np.cross(b - a, c - a))
@@ -102,26 +112,23 @@ def _sums(groups: Indices, vectors: Floats, count: int) -> Floats:
 
 def _shared(primitive: Primitive) -> Indices:
     """A number for each vertex, the same for those that were split only for a uv or a colour."""
-    position = primitive.attributes["position"]
-    if len(primitive.attributes) == 1:
-        return np.arange(len(position))
-    order = np.lexsort(position.T)
-    result = np.zeros(len(position), np.int64)
-    result[order[1:]] = np.cumsum((position[order[1:]] != position[order[:-1]]).any(axis=1))
-    return result
+    keys = [each for name, each in primitive.attributes.items() if name in ("position", "part")]
+    if len(keys) == len(primitive.attributes):
+        return np.arange(len(keys[0]))
+    return distinct(np.hstack(keys))[1]
 
 
 def smooth_normals(primitive: Primitive) -> Floats:
     """One for each vertex, weighted by area, and not of unit length."""
     shared, faces = _shared(primitive), primitive.indices
-    areas = _areas(primitive.attributes["position"], faces)
+    areas = areas_of(primitive.attributes["position"], faces)
     return _sums(shared[faces].ravel(), np.repeat(areas, 3, axis=0), len(shared))[shared]
 
 
 def with_creased_normals(primitive: Primitive) -> Primitive:
     """Smooth, but for sharp edges, where each corner gets a vertex of its own."""
     shared, corners = _shared(primitive), primitive.indices.astype(np.int64).ravel()
-    areas = np.repeat(_areas(primitive.attributes["position"], primitive.indices), 3, axis=0)
+    areas = np.repeat(areas_of(primitive.attributes["position"], primitive.indices), 3, axis=0)
     groups, facing = shared[corners], normalize(areas)
     smooth = normalize(_sums(groups, areas, len(shared)))
     strays = (dot(facing, smooth[groups]) < _HALF_CREASE_COSINE) & facing.any(axis=1)

@@ -14,11 +14,11 @@ from numpy.typing import NDArray
 
 from kazanpy.api.arguments import Floats
 from kazanpy.api.space import dot, normalize, product
-from kazanpy.model.geometry import cofactors
+from kazanpy.model.geometry import cofactors, determinant
 from kazanpy.model.gltf_document import Document, Json, extension, numbers
 from kazanpy.model.gltf_materials import Materials
 from kazanpy.model.limits import MAX_PLACEMENTS, check_count
-from kazanpy.model.parts import CLAY, Indices, Parts, Placement, Primitive, with_alpha
+from kazanpy.model.parts import CLAY, IN_PLACE, Indices, Parts, Placement, Primitive, with_alpha
 
 _ATTRIBUTES = {"POSITION": 3, "NORMAL": 3, "TANGENT": 4}
 _REST = {"translation": (0, 0, 0), "rotation": (0, 0, 0, 1), "scale": (1, 1, 1)}
@@ -41,8 +41,8 @@ _MODES: dict[int, Callable[[Indices], Indices]] = {
 }
 
 
-def read(data: bytes, path: Path, materials: bool) -> Parts:
-    return _Reader(Document(data, path.parent, materials), materials).parts()
+def read(data: bytes, path: Path, materials: bool, for_scene: bool) -> Parts:
+    return _Reader(Document(data, path, materials, for_scene), materials, for_scene).parts()
 
 
 def _matrices(translation: Floats, rotation: Floats, scale: Floats) -> Floats:
@@ -59,20 +59,27 @@ def _matrices(translation: Floats, rotation: Floats, scale: Floats) -> Floats:
     return result
 
 
-def _local_matrix(node: Json) -> Floats:
-    if "matrix" in node:
-        return np.reshape(numbers(node, "matrix", *[0] * 16), (4, 4)).T
-    steps = (np.array([numbers(node, key, *rest)]) for key, rest in _REST.items())
-    return _matrices(*steps).reshape(4, 4)
+def _local_matrices(nodes: list[Json]) -> Floats:
+    plain = [{} if "matrix" in node else node for node in nodes]
+    steps = (
+        np.array([numbers(node, key, *rest) for node in plain], np.float64).reshape(-1, len(rest))
+        for key, rest in _REST.items()
+    )
+    matrices = _matrices(*steps)
+    for matrix, node in zip(matrices, nodes, strict=True):
+        if "matrix" in node:
+            matrix[:] = np.reshape(numbers(node, "matrix", *[0] * 16), (4, 4)).T
+    return matrices
 
 
 class _Reader:
-    def __init__(self, document: Document, materials: bool) -> None:
-        self._document = document
+    def __init__(self, document: Document, materials: bool, for_scene: bool) -> None:
+        self._document, self._for_scene = document, for_scene
         self._materials = Materials(document) if materials else None
         self._meshes: dict[object, list[tuple[Json, Primitive]]] = {}
         nodes = document.root.get("nodes", [])
         check_count("nodes", len(nodes), MAX_PLACEMENTS)
+        self._local = _local_matrices(nodes)
         children = {child for node in nodes for child in node.get("children", [])}
         self._roots = [index for index in range(len(nodes)) if index not in children]
         self._world = self._walk(self._roots)
@@ -83,6 +90,7 @@ class _Reader:
         if document.root.get("scenes"):
             roots = document.item("scenes", document.root.get("scene", 0)).get("nodes", [])
             shown = shown if roots == self._roots else self._walk(roots)
+        ranks: list[tuple[int, int, list[Any]]] = []
         for index in sorted(shown):
             if "mesh" not in (node := document.item("nodes", index)):
                 continue
@@ -90,11 +98,19 @@ class _Reader:
             parts.names.append(str(node.get("name") or mesh.get("name") or f"node {index}"))
             primitives = self._primitives(node, mesh)
             # A skin's joints place its mesh, and the node's own transform is ignored.
-            matrices = [np.eye(4)] if "skin" in node else self._instances(node, shown[index])
+            matrices = [IN_PLACE] if "skin" in node else self._instances(node, shown[index])
             total = len(parts.placements) + len(primitives) * len(matrices)
             check_count("placed meshes", total, MAX_PLACEMENTS)
             id = len(parts.names)
             parts.placements.extend(Placement(p, m, id) for p in primitives for m in matrices)
+            if self._for_scene:
+                place = shown[index].tolist()
+                ranks += [
+                    (node["mesh"], at, place) for at in range(len(primitives)) for _ in matrices
+                ]
+        if self._for_scene:
+            order = sorted(range(len(ranks)), key=ranks.__getitem__)
+            return Parts([parts.placements[at] for at in order], parts.names)
         return parts
 
     def _walk(self, roots: list[int]) -> dict[int, Floats]:
@@ -105,7 +121,7 @@ class _Reader:
             node = self._document.item("nodes", index)
             if index in world:
                 raise ValueError(f"nodes[{index}] has two parents, or is its own ancestor")
-            world[index] = product(parent, _local_matrix(node))
+            world[index] = product(parent, self._local[index])
             waiting += [(child, world[index]) for child in node.get("children", [])]
         return world
 
@@ -130,29 +146,46 @@ class _Reader:
         joints = self._joints(self._document.item("skins", node["skin"]))
         return [self._skinned(*pair, joints) for pair in self._meshes[key]]
 
+    def _attribute(self, given: Json, name: str, weights: tuple[float, ...]) -> NDArray[Any]:
+        document, index = self._document, given["attributes"][name]
+        if name == "COLOR_0":
+            return with_alpha(document.accessor(index, 3, 4))
+        values = document.floats(index, _ATTRIBUTES.get(name, 2))
+        for target, weight in zip(given.get("targets", []), weights, strict=False):
+            if weight and name in target and name in _ATTRIBUTES:
+                values = values.copy()
+                values[:, :3] += weight * document.floats(target[name], 3)
+        return values
+
     def _primitive(self, given: Json, weights: tuple[float, ...]) -> Primitive:
-        document, sources = self._document, given["attributes"]
-        attributes: dict[str, NDArray[Any]] = {}
-        for name, index in sources.items():
-            if name in _ATTRIBUTES:
-                values = document.floats(index, _ATTRIBUTES[name])
-                for target, weight in zip(given.get("targets", []), weights, strict=False):
-                    if weight and name in target:
-                        values = values.copy()
-                        values[:, :3] += weight * document.floats(target[name], 3)
-                attributes[name.lower()] = values
-            elif name.startswith("TEXCOORD_"):
-                attributes[name.replace("TEXCOORD_", "uv")] = document.floats(index, 2)
-            elif name == "COLOR_0":
-                attributes["color"] = with_alpha(document.accessor(index, 3, 4))
+        document = self._document
+        attributes = {"position": self._attribute(given, "POSITION", weights)}
+        count = len(attributes["position"])
+        for name in given["attributes"]:
+            if name not in ("NORMAL", "TANGENT", "COLOR_0") and not name.startswith("TEXCOORD_"):
+                continue
+            own = name.replace("TEXCOORD_", "uv").replace("COLOR_0", "color").lower()
+            try:
+                if len(values := self._attribute(given, name, weights)) != count:
+                    raise ValueError(f"it has {count} positions, but {len(values)} of `{own}`")
+                attributes[own] = values
+            except ValueError as error:
+                if not self._for_scene:
+                    raise
+                document.warn(f"{error}, so a mesh has no {name}")
         if "normal" not in attributes:
             attributes.pop("tangent", None)
         if "indices" not in given:
-            indices = np.arange(len(attributes["position"]), dtype=np.uint32)
+            indices = np.arange(count, dtype=np.uint32)
         elif (indices := document.accessor(given["indices"], 1)[:, 0]).dtype.kind == "f":
             raise ValueError(f"accessors[{given['indices']}] holds indices that are not integers")
         material = self._materials[given.get("material")] if self._materials else _LINEAR_CLAY
-        return Primitive(attributes, _MODES[given.get("mode", 4)](indices), material)
+        rows = _MODES[mode := given.get("mode", 4)](indices)
+        if mode in (1, 4) and rows.size != len(indices):
+            document.warn(f"a mesh's {len(indices):,} corners end part way through a line or face")
+        if mode == 5 and self._for_scene:
+            rows[1::2] = rows[1::2, [1, 2, 0]]
+        return Primitive(attributes, rows, material)
 
     def _joints(self, skin: Json) -> Floats:
         joints = [self._world[joint] for joint in skin["joints"]]
@@ -171,14 +204,17 @@ class _Reader:
             weights = self._document.floats(sources[f"WEIGHTS_{set}"], 4)
             for joint, weight in zip(chosen.T, weights.T, strict=True):
                 blend += joints[np.where(weight != 0, joint, 0)] * weight[:, None, None]
-        linear = blend[..., :3]
+        linear, signs = blend[..., :3], np.where(determinant(blend) < 0, -1, 1)[:, None]
         attributes["position"] = dot(linear, attributes["position"][:, None]) + blend[..., 3]
         if "normal" in attributes:
             attributes["normal"] = normalize(dot(cofactors(blend), attributes["normal"][:, None]))
         if (tangent := attributes.get("tangent")) is not None:
             along = normalize(dot(linear, tangent[:, None, :3]))
-            attributes["tangent"] = np.hstack([along, tangent[:, 3:]])
-        return replace(primitive, attributes=attributes)
+            attributes["tangent"] = np.hstack([along, tangent[:, 3:] * signs])
+        indices = primitive.indices
+        if indices.shape[1] == 3:  # Joints that mirror a face reverse its winding too.
+            indices = np.where(signs[indices].sum(axis=1) < 0, indices[:, ::-1], indices)
+        return replace(primitive, attributes=attributes, indices=indices)
 
 
 _LINEAR_CLAY = replace(CLAY, base=(0.6, 0.6, 0.6, 1.0), srgb=False)

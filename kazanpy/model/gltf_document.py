@@ -3,6 +3,7 @@
 import base64
 import json
 import struct
+import warnings
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote_to_bytes
@@ -14,6 +15,7 @@ from kazanpy.api.arguments import about, brief
 from kazanpy.errors import SceneError, UnsupportedError
 from kazanpy.model.limits import MAX_FACES, MAX_FILE_BYTES, MAX_VERTICES, check_count
 from kazanpy.model.references import find, read_file
+from kazanpy.model.spelling import with_standard_numbers
 from kazanpy.text import decode_text
 
 Json = dict[str, Any]
@@ -45,17 +47,20 @@ def extension(owner: Json, name: str) -> Json:
 
 def numbers(owner: Json, key: str, *default: float) -> tuple[float, ...]:
     """As many as the default has."""
-    values = np.array(owner.get(key, default), np.float64).ravel()
+    if key not in owner:
+        return default
+    values = np.array(owner[key], np.float64).ravel()
     if len(values) != len(default) or not np.isfinite(values).all():
         raise ValueError(f"`{key}` must be {len(default)} numbers, not {brief(owner[key])}")
     return tuple(values.tolist())
 
 
 class Document:
-    def __init__(self, data: bytes, folder: Path, materials: bool) -> None:
+    def __init__(self, data: bytes, path: Path, materials: bool, for_scene: bool) -> None:
         chunks = _chunks(data) if data.startswith(b"glTF") else {b"JSON": memoryview(data)}
-        self.root: Json = json.loads(decode_text(bytes(chunks[b"JSON"])).rstrip("\0"))
-        self.folder, self._binary = folder, chunks.get(b"BIN\0")
+        text = with_standard_numbers(decode_text(bytes(chunks[b"JSON"]))).rstrip("\0")
+        self.root: Json = json.loads(text, parse_float=_number)
+        self.path, self.folder, self._binary = path, path.parent, chunks.get(b"BIN\0")
         self._buffers: dict[int, memoryview] = {}
         self._accessors: dict[int, NDArray[Any]] = {}
         self._unbacked_bytes = 0
@@ -63,7 +68,13 @@ class Document:
         for name in self.root.get("extensionsRequired", []):
             if name not in EXTENSIONS and (materials or not name.startswith(_OF_MATERIALS)):
                 cure = _CURES.get(name, "without that extension")
-                raise UnsupportedError(f"it needs {name}, which kazanpy lacks; export it {cure}")
+                fault = f"it needs {name}, which kazanpy lacks; export it {cure}"
+                if name in _CURES or not for_scene:
+                    raise UnsupportedError(fault)
+                self.warn(f"{fault}. Its mesh may be incomplete.")
+
+    def warn(self, fault: str) -> None:
+        warnings.warn(f"{self.path}: {fault}", stacklevel=2)
 
     def item(self, kind: str, index: object) -> Json:
         items: list[Json] = self.root.get(kind, [])
@@ -136,6 +147,12 @@ class Document:
 
 
 _OF_MATERIALS = ("KHR_materials_", "KHR_texture_", "EXT_texture_")
+
+
+def _number(text: str) -> float:
+    """JSON does not tell 6.0 from 6, so either may be an index or a count."""
+    value = float(text)
+    return int(value) if value.is_integer() and abs(value) < 2**53 else value
 
 
 def embedded(uri: str) -> bytes | None:

@@ -1,6 +1,7 @@
 """glTF's materials, textures and samplers."""
 
 import math
+from functools import cache
 from typing import Any
 
 from kazanpy.api.arguments import about, choose
@@ -18,6 +19,13 @@ _MAPS = {
     "occlusion": "occlusionTexture",
     "emissive": "emissiveTexture",
 }
+_PBR_KEYS = (
+    "baseColorFactor",
+    "baseColorTexture",
+    "metallicFactor",
+    "roughnessFactor",
+    "metallicRoughnessTexture",
+)
 _SRGB_MAPS = ("base", "emissive")
 _ALPHA_MODES: dict[str, Any] = {mode: mode for mode in ("opaque", "mask", "blend")}
 _WRAPS = {10497: "repeat", 33071: "clamp_to_edge", 33648: "mirrored_repeat"}
@@ -38,6 +46,7 @@ class Materials:
         self._document = document
         self._materials: dict[int | None, Material] = {}
         self._images: dict[tuple[int, bool], Image] = {}
+        self._textures = cache(self._texture)
 
     def __getitem__(self, index: int | None) -> Material:
         if index not in self._materials:
@@ -47,7 +56,8 @@ class Materials:
         return self._materials[index]
 
     def _read(self, given: Json) -> Material:
-        given = given | given.get("pbrMetallicRoughness", {})
+        pbr = given.get("pbrMetallicRoughness", {})
+        given = given | {key: pbr[key] for key in _PBR_KEYS if key in pbr}
         glow = extension(given, "KHR_materials_emissive_strength")
         (strength,) = numbers(glow, "emissiveStrength", 1)
         return Material(
@@ -75,12 +85,13 @@ class Materials:
         (u, v), (across, down) = numbers(change, "offset", 0, 0), numbers(change, "scale", 1, 1)
         sine, cosine = map(float, sine_cosine(math.degrees(numbers(change, "rotation", 0)[0])))
         return Map(
-            self._texture(self._document.item("textures", use["index"]), srgb),
+            self._textures(use["index"], srgb),
             int((use | change).get("texCoord", 0)),
             ((cosine * across, sine * down, u), (-sine * across, cosine * down, v)),
         )
 
-    def _texture(self, texture: Json, srgb: bool) -> Texture:
+    def _texture(self, index: int, srgb: bool) -> Texture:
+        texture = self._document.item("textures", index)
         sampler = (
             self._document.item("samplers", texture["sampler"]) if "sampler" in texture else {}
         )

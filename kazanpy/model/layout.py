@@ -1,7 +1,6 @@
 """Parts as the shaders take them: floats near 1, whatever the model's size and place."""
 
 import math
-from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
@@ -12,9 +11,11 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import Floats
 from kazanpy.api.space import dot, normalize
 from kazanpy.errors import SceneError
-from kazanpy.model.geometry import cofactors, determinant, finite, with_creased_normals
+from kazanpy.model import coplanar
+from kazanpy.model.geometry import cofactors, determinant, finite, moved, with_creased_normals
+from kazanpy.model.joining import FACTORS, group
 from kazanpy.model.limits import MAX_DRAWN_VERTICES, MAX_PLACEMENTS, check_count
-from kazanpy.model.parts import Material, Placement, Primitive
+from kazanpy.model.parts import Indices, Material, Placement, Primitive
 from kazanpy.model.views import Sphere
 
 PLACEMENT = np.dtype(
@@ -23,27 +24,35 @@ PLACEMENT = np.dtype(
         ("cofactors", "f4", (3, 4)),
         ("offset", "f4", 3),
         ("signed_id", "f4"),
+        ("base", "f4", 4),
+        ("emissive", "f4", 3),
+        ("metallic", "f4"),
+        ("roughness", "f4"),
+        ("padding", "f4", 3),
     ]
 )
-"""As in model.vert. A matrix is three padded columns."""
+"""As in placement.glsl. A matrix is three padded columns."""
 
 _CHUNK = 1 << 18  # Vertices placed at once while measuring.
+_FARTHEST = 1e150  # Lengths are squared.
 
 
 class Shape(NamedTuple):
-    """A primitive with its positions measured from `centre`, in `unit`."""
+    """A primitive with the positions of each part measured from its own centre, in its own unit."""
 
     attributes: dict[str, NDArray[np.float32]]
     indices: NDArray[np.uint32]
     material: Material
-    centre: Floats
-    unit: float
+    centres: Floats
+    units: Floats
     points: Floats
     """The finite positions that are drawn, as they were given, in rows of x, y and z."""
+    parts: Indices | None
+    """Of those points, if the primitive is joined."""
 
 
 class Batch(NamedTuple):
-    """One draw: a shape, at a run of placements."""
+    """One draw: a shape, at a run of placements. A joined shape has one for each part."""
 
     shape: Shape
     mirrored: bool
@@ -54,25 +63,34 @@ _shapes: WeakKeyDictionary[Primitive, Shape] = WeakKeyDictionary()
 """So that models which share a primitive share its vertex buffers."""
 
 
-def _power_of_two(length: float) -> float:
-    """Near `length`. Dividing by it rounds nothing."""
-    return math.ldexp(1.0, math.frexp(length)[1])
+def _power_of_two(lengths: Any) -> Any:
+    """Near each length. Dividing by it rounds nothing."""
+    return np.ldexp(1.0, np.frexp(lengths)[1])
 
 
-def _shape(primitive: Primitive) -> Shape:
+def _shape(primitive: Primitive, part_count: int) -> Shape:
     position = primitive.attributes["position"]
     drawn = np.zeros(len(position), bool)
     drawn[primitive.indices] = True
-    points = np.ascontiguousarray(position[drawn & np.isfinite(position).all(axis=1)].T, np.float64)
-    low, high = (points.min(axis=1), points.max(axis=1)) if points.size else np.zeros((2, 3))
-    centre, unit = (low + high) / 2, _power_of_two((high - low).max())
+    drawn &= np.isfinite(position).all(axis=1)
+    points = np.ascontiguousarray(position[drawn].T, np.float64)
+    parts = primitive.attributes["part"][drawn, 0] if "part" in primitive.attributes else None
+    present, starts = ([0], [0]) if parts is None else np.unique(parts, return_index=True)
+    low, high = box = np.zeros((2, part_count, 3))
+    if points.size:
+        low[present] = np.minimum.reduceat(points, starts, axis=1).T
+        high[present] = np.maximum.reduceat(points, starts, axis=1).T
+    if (reach := np.abs(box).max()) > _FARTHEST:
+        raise SceneError(f"it has a coordinate of {reach:g}, which is too large; scale it down")
+    centres, units = (low + high) / 2, _power_of_two((high - low).max(axis=1))
     if primitive.smooth and "normal" not in primitive.attributes:
         primitive = with_creased_normals(primitive)
     given = primitive.attributes
     attributes: dict[str, NDArray[Any]] = {
-        name: given[name] for name in ("tangent", "color") if name in given
+        name: given[name] for name in ("tangent", "color", "part") if name in given
     }
-    attributes["position"] = (given["position"] - centre) / unit
+    part = given["part"][:, 0] if "part" in given else [0]
+    attributes["position"] = (given["position"] - centres[part]) / units[part, None]
     if "normal" in given:
         attributes["normal"] = finite(normalize(given["normal"]))
     for name, (_, uv_set, transform) in primitive.material.maps.items():
@@ -81,7 +99,7 @@ def _shape(primitive: Primitive) -> Shape:
             attributes[f"{name}_uv"] = dot(uv[:, None], rows[:, :2]) + rows[:, 2]
     packed = {name: np.ascontiguousarray(each, np.float32) for name, each in attributes.items()}
     indices = np.ascontiguousarray(primitive.indices, np.uint32)
-    return Shape(packed, indices, primitive.material, centre, unit, points)
+    return Shape(packed, indices, primitive.material, centres, units, points, parts)
 
 
 class Layout:
@@ -95,16 +113,46 @@ class Layout:
                 raise SceneError("it has no triangles, lines or points at finite positions")
             matrices = np.array([each.matrix[:3] for each in ordered])
             self.bounds, self.sphere = _measure(self.batches, matrices)
-        self.unit = _power_of_two(self.sphere.radius)
-        shapes = [batch.shape for batch in self.batches for _ in batch.placements]
-        linear, centres = matrices[..., :3], np.array([shape.centre for shape in shapes])
-        self.centres = dot(linear, centres[:, None]) + matrices[..., 3]
-        scales = np.array([shape.unit for shape in shapes]) / self.unit
-        self.records = records = np.zeros(len(ordered), PLACEMENT)
-        records["linear"][..., :3] = linear.swapaxes(1, 2) * scales[:, None, None]
-        records["cofactors"][..., :3] = _near_one(cofactors(_near_one(linear))).swapaxes(1, 2)
-        signs = np.where(determinant(matrices) < 0, -1, 1)
-        records["signed_id"] = signs * [each.id for each in ordered]
+            self.unit = float(_power_of_two(self.sphere.radius))
+            centres, units = _for_each_placement(self.batches)
+            linear = matrices[..., :3]
+            self.centres = moved(centres, matrices)
+            self.records = records = np.zeros(len(ordered), PLACEMENT)
+            records["linear"][..., :3] = linear.swapaxes(1, 2) * (units / self.unit)[:, None, None]
+            records["cofactors"][..., :3] = _near_one(cofactors(_near_one(linear))).swapaxes(1, 2)
+            signs = np.where(determinant(matrices) < 0, -1, 1)
+            records["signed_id"] = signs * [each.id for each in ordered]
+            for name in FACTORS:
+                records[name] = [getattr(each.primitive.material, name) for each in ordered]
+            self.has_opposed_faces = self._find_opposed_faces()
+
+    def _find_opposed_faces(self) -> bool:
+        """Whether two faces that may look different, and are both drawn, lie back to back."""
+        solids = [batch for batch in self.batches if batch.shape.indices.shape[1] == 3]
+        if not any(batch.shape.material.double_sided for batch in solids):
+            return False
+        if len(self.records) == 1 and set(solids[0].shape.attributes) <= {"position", "normal"}:
+            return False
+        matrices = np.zeros((len(self.records), 3, 4))
+        matrices[..., :3] = self.records["linear"][..., :3].swapaxes(1, 2)
+        matrices[..., 3] = (self.centres - self.sphere.centre) / self.unit
+        hashes = []
+        for shape, mirrored, run in solids:
+            position, own = shape.attributes["position"], matrices[run.start : run.stop]
+            if shape.parts is None:  # A few instances stand for the rest.
+                own = own[: min(max(_CHUNK // len(position), 1), 16)]
+            else:
+                own = own[None, shape.attributes["part"][:, 0].astype(np.int64)]
+            faces = shape.indices[:, :: -1 if mirrored else 1]
+            hashes += [coplanar.planes(moved(position, each), faces) for each in own]
+        return coplanar.any_opposed(np.concatenate(hashes))
+
+
+def _for_each_placement(batches: list[Batch]) -> tuple[Floats, Floats]:
+    """The centre and the unit of what is placed there."""
+    centres = [np.broadcast_to(shape.centres, (len(run), 3)) for shape, _, run in batches]
+    units = [np.broadcast_to(shape.units, len(run)) for shape, _, run in batches]
+    return np.concatenate(centres), np.concatenate(units)
 
 
 def _near_one(matrices: Floats) -> Floats:
@@ -113,18 +161,16 @@ def _near_one(matrices: Floats) -> Floats:
 
 
 def _batches(placements: list[Placement]) -> tuple[list[Batch], list[Placement]]:
-    groups: dict[tuple[Primitive, bool], list[Placement]] = defaultdict(list)
-    mirrors = determinant(np.array([each.matrix for each in placements]).reshape(-1, 4, 4)) < 0
-    for each, mirrored in zip(placements, mirrors.tolist(), strict=True):
-        groups[each.primitive, mirrored].append(each)
     batches: list[Batch] = []
     ordered: list[Placement] = []
-    for (primitive, mirrored), group in groups.items():
+    for primitive, mirrored, own in group(placements):
         if primitive not in _shapes:
-            _shapes[primitive] = _shape(primitive)
+            _shapes[primitive] = _shape(
+                primitive, len(own) if "part" in primitive.attributes else 1
+            )
         if (shape := _shapes[primitive]).points.size:
-            batches.append(Batch(shape, mirrored, range(len(ordered), len(ordered) + len(group))))
-            ordered += group
+            batches.append(Batch(shape, mirrored, range(len(ordered), len(ordered) + len(own))))
+            ordered += own
     return batches, ordered
 
 
@@ -133,6 +179,11 @@ def _measure(batches: list[Batch], matrices: Floats) -> tuple[Floats, Sphere]:
 
     def placed() -> Iterator[Floats]:
         for shape, _, run in batches:
+            if shape.parts is not None:
+                for start in range(0, len(shape.parts), _CHUNK):
+                    own = matrices[run.start + shape.parts[start : start + _CHUNK]]
+                    yield moved(shape.points.T[start : start + _CHUNK], own).T[None]
+                continue
             step = max(_CHUNK // shape.points.shape[1], 1)
             for start in run[::step]:
                 some = matrices[start : min(start + step, run.stop), :, None]

@@ -12,6 +12,7 @@ from kazanpy.api.texture import Texture
 from kazanpy.errors import UsageError
 from kazanpy.model.geometry import triangulate
 from kazanpy.model.parts import (
+    CLAY,
     Indices,
     Map,
     Material,
@@ -23,6 +24,9 @@ from kazanpy.model.parts import (
     plain_material,
     with_alpha,
 )
+from kazanpy.model.references import image_of
+
+_Maps = dict[tuple[int, bool], Map]  # By the picture's identity, and whether it is sRGB.
 
 _TRIMESH_MAPS = {  # Its attribute, and whether that is sRGB.
     "base": ("baseColorTexture", True),
@@ -100,14 +104,18 @@ def _primitive(
 
 def _map(picture: Any, srgb: bool) -> Map:
     if not isinstance(picture, Texture | Image):
-        picture = Image.from_array(picture, format="R8G8B8A8_SRGB" if srgb else "R8G8B8A8_UNORM")
+        from kazanpy.api.image_files import pixels_of
+
+        pixels = pixels_of(picture) if hasattr(picture, "getbands") else array("texture", picture)
+        picture = image_of(pixels, srgb)
     return Map(picture if isinstance(picture, Texture) else Texture(picture))
 
 
 def from_trimesh(source: Any) -> Parts:
+    maps: _Maps = {}
     if not hasattr(source, "graph"):
-        return one_object("mesh", _from_geometry(source))
-    primitives = {name: _from_geometry(each) for name, each in source.geometry.items()}
+        return one_object("mesh", _from_geometry(source, maps))
+    primitives = {name: _from_geometry(each, maps) for name, each in source.geometry.items()}
     parts = Parts([], [])
     # trimesh's order of nodes changes from run to run.
     for id, node in enumerate(sorted(source.graph.nodes_geometry, key=str), 1):
@@ -117,9 +125,28 @@ def from_trimesh(source: Any) -> Parts:
     return parts
 
 
-def _from_geometry(mesh: Any) -> Primitive:
-    if not hasattr(mesh, "vertices") or hasattr(mesh, "entities"):
-        raise UsageError(f"expected trimesh's Trimesh, PointCloud or Scene, not {brief(mesh)}")
+def _from_path(path: Any) -> Primitive:
+    """A `Path2D` lies at z = 0. Arcs and curves are cut into lines, and text is left out."""
+    ends, tints = [np.zeros((0, 3))], [np.zeros((0, 4), np.float32)]
+    vertices, scale = np.asarray(path.vertices), path.scale if len(path.entities) else 1
+    for entity in path.entities:
+        if len(points := np.asarray(entity.discrete(vertices, scale=scale))) > 1:
+            points = np.column_stack([points, np.zeros(len(points))])[:, :3]
+            ends.append(np.repeat(points, 2, axis=0)[1:-1])
+            color = CLAY.base if entity.color is None else entity.color
+            tints.append(np.repeat(with_alpha(np.atleast_2d(color)), len(ends[-1]), axis=0))
+    position = np.concatenate(ends)
+    is_colored = any(entity.color is not None for entity in path.entities)
+    colors = np.concatenate(tints) if is_colored else None
+    return _primitive(position, np.arange(len(position)).reshape(-1, 2), None, colors, None)
+
+
+def _from_geometry(mesh: Any, maps: _Maps) -> Primitive:
+    if not hasattr(mesh, "vertices"):
+        kinds = "Trimesh, PointCloud, Path2D, Path3D or Scene"
+        raise UsageError(f"expected trimesh's {kinds}, not {brief(mesh)}")
+    if hasattr(mesh, "entities"):
+        return _from_path(mesh)
     if not hasattr(mesh, "faces"):
         return _primitive(
             mesh.vertices, None, None, mesh.colors if len(mesh.colors) else None, None
@@ -136,13 +163,18 @@ def _from_geometry(mesh: Any) -> Primitive:
     )
     if visual.kind != "texture":
         return primitive
-    return replace(primitive, material=_from_material(visual.material))
+    return replace(primitive, material=_from_material(visual.material, maps))
 
 
-def _from_material(given: Any) -> Material:
+def _from_material(given: Any, maps: _Maps) -> Material:
+    def shared(picture: Any, srgb: bool) -> Map:
+        if (id(picture), srgb) not in maps:
+            maps[id(picture), srgb] = _map(picture, srgb)
+        return maps[id(picture), srgb]
+
     if not hasattr(given, "baseColorFactor"):
         if getattr(given, "image", None) is not None:
-            return Material(maps={"base": _map(given.image, srgb=True)})
+            return Material(maps={"base": shared(given.image, srgb=True)})
         return Material(base=tuple(given.main_color / 255))
 
     def field(name: str, default: Any) -> Any:
@@ -154,7 +186,7 @@ def _from_material(given: Any) -> Material:
         roughness=field("roughnessFactor", 1.0),
         emissive=tuple(field("emissiveFactor", (0.0, 0.0, 0.0))),
         maps={
-            name: _map(getattr(given, attribute), srgb)
+            name: shared(getattr(given, attribute), srgb)
             for name, (attribute, srgb) in _TRIMESH_MAPS.items()
             if getattr(given, attribute) is not None
         },

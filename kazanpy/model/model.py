@@ -62,7 +62,7 @@ class Model:
     @classmethod
     @within_memory
     def from_trimesh(cls, source: object) -> Self:
-        """A copy of a `Trimesh`, a `PointCloud` or a `Scene` of them."""
+        """A copy of a `Trimesh`, a `PointCloud`, a `Path2D`, a `Path3D` or a `Scene` of them."""
         return cls._of(memory.from_trimesh(source))
 
     @classmethod

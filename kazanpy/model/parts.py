@@ -12,8 +12,11 @@ from kazanpy.model.limits import MAX_VERTICES, check_count
 
 Indices = NDArray[np.integer[Any]]
 
-MAPS = ("base", "metallic_roughness", "normal", "occlusion", "emissive")
-"""In the shader's order."""
+MAPS = ("base", "opacity", "metallic_roughness", "normal", "occlusion", "emissive")
+"""The first two decide where a surface has holes."""
+
+IN_PLACE = np.eye(4)
+IN_PLACE.flags.writeable = False
 
 
 class Map(NamedTuple):
@@ -78,20 +81,26 @@ class Parts(NamedTuple):
 
 
 def one_object(name: str, *primitives: Primitive) -> Parts:
-    return Parts([Placement(each, np.eye(4), 1) for each in primitives], [name])
+    return Parts([Placement(each, IN_PLACE, 1) for each in primitives], [name])
 
 
 def check_indices(indices: Indices, count: int) -> None:
-    for index in (indices.min(), indices.max()) if indices.size else ():
+    is_few = indices.size < 48  # Then numpy is slower.
+    for index in indices.ravel().tolist() if is_few else (indices.min(), indices.max()):
         if not 0 <= index < count:
             raise ValueError(f"a face names vertex {index}, but there are {count}, counted from 0")
 
 
+def fractions(values: NDArray[Any]) -> NDArray[Any]:
+    """Colours from 0 to 1. Whole numbers span 0 to 255, or uint16's range."""
+    most = 1 if values.dtype.kind == "f" else 65535 if values.dtype.str[1:] == "u2" else 255
+    return np.asarray(values / most)
+
+
 def with_alpha(colors: NDArray[Any]) -> NDArray[np.float32]:
-    """Rows of RGB or RGBA as RGBA from 0 to 1. Whole numbers span 0 to 255, or uint16's range."""
+    """Rows of RGB or RGBA as the `fractions` of RGBA."""
     result = np.ones((len(colors), 4), np.float32)
-    most = 1 if colors.dtype.kind == "f" else 65535 if colors.dtype.str[1:] == "u2" else 255
-    result[:, : colors.shape[1]] = colors / most
+    result[:, : colors.shape[1]] = fractions(colors)
     return result
 
 

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 
 from kazanpy.api.arguments import brief
 from kazanpy.model.limits import MAX_FACES, MAX_VERTICES, check_count
+from kazanpy.model.spelling import with_standard_numbers
 from kazanpy.text import decode_text
 
 _ORDERS = {"ascii": "", "binary_little_endian": "<", "binary_big_endian": ">"}
@@ -58,48 +59,51 @@ class _Element(NamedTuple):
     properties: list[_Property]
 
 
-def read_elements(data: bytes, path: Path) -> tuple[_Tables, list[str]]:
-    """The columns of each kind of element, and the header's comments."""
+def read_elements(data: bytes, path: Path) -> tuple[_Tables, list[str], bool]:
+    """The columns of each kind of element, the header's comments, and whether it is text."""
     if b"end_header" not in data:  # Then the whole file is text, such as UTF-16.
         data = decode_text(data).encode()
     end = re.search(rb"[\r\n][ \t]*end_header[ \t]*(\r\n|\n|\r|$)", data)
-    if not end or not (header := decode_text(data[: end.start()]).lstrip()).lower().startswith(
-        "ply"
-    ):
+    header = decode_text(data[: end.start()]).lstrip() if end else ""
+    if not end or not header.lower().startswith("ply"):
         raise ValueError("it does not start with a header, from `ply` to `end_header`")
     order, elements, comments = _read_header(header)
     body = data[end.end() :]
     if order:
-        return _read_tables(elements, body, order)[0], comments
-    words = body.split()
+        tables, used = _read_tables(elements, body, order)
+        if spare := len(body[used:].rstrip(b"\0\x1a \t\r\n")):
+            warnings.warn(f"{path} has {spare:,} more bytes than its header declares", stacklevel=2)
+        return tables, comments, False
+    text = with_standard_numbers(decode_text(body))
+    words = text.split()
     try:
         tables, used = _read_words(elements, words)
     except ValueError:
-        if not (trimmed := _declared_words(elements, body)):
+        if not (trimmed := _declared_words(elements, text)):
             raise
         tables, used = _read_words(elements, trimmed)
     else:
-        if used < len(words) and (trimmed := _declared_words(elements, body)):
+        if used < len(words) and (trimmed := _declared_words(elements, text)):
             tables, used = _read_words(elements, trimmed)
     if spare := len(words) - used:
         warnings.warn(f"{path} has {spare:,} more numbers than its header declares", stacklevel=2)
-    return tables, comments
+    return tables, comments, True
 
 
-def _read_words(elements: list[_Element], words: list[bytes]) -> tuple[_Tables, int]:
+def _read_words(elements: list[_Element], words: list[str]) -> tuple[_Tables, int]:
     # Text becomes doubles, which hold any 32-bit integer, and is then read as binary is.
     tables, end = _read_tables(elements, np.array(words, np.float64).tobytes(), "")
     return tables, end // 8
 
 
-def _declared_words(elements: list[_Element], text: bytes) -> list[bytes] | None:
+def _declared_words(elements: list[_Element], text: str) -> list[str] | None:
     """If each element has a line, its words, without the undeclared ones that some programs add."""
-    lines = [line for line in text.splitlines() if line.strip()]
+    lines = [line for line in text.split("\n") if line.strip()]
     if len(lines) != sum(element.total for element in elements):
         return None
     kept, rest = [], iter(lines)
     for element in elements:
-        for words in map(bytes.split, islice(rest, element.total)):
+        for words in map(str.split, islice(rest, element.total)):
             end = 0
             for each in element.properties:
                 end += 1 + (int(float(words[end])) if each.size_type and end < len(words) else 0)
@@ -123,7 +127,7 @@ def _read_tables(elements: list[_Element], body: bytes, order: str) -> tuple[_Ta
 def _read_header(text: str) -> tuple[str, list[_Element], list[str]]:
     order, comments = "", []
     elements: list[_Element] = []
-    for line in text.splitlines():
+    for line in text.split("\n"):
         match line.lower().split():
             case ["format", name, *_]:
                 order = _ORDERS[name]
@@ -140,9 +144,18 @@ def _read_header(text: str) -> tuple[str, list[_Element], list[str]]:
                 elements[-1].properties.append(_Property(name, _TYPES[type], None))
             case [] | ["ply" | "comment" | "obj_info", *_]:
                 pass
-            case _:
+            case words if _is_declaration(words):  # Any other line is a remark.
                 raise ValueError(f"its header has the line {brief(line)}")
     return order, elements, comments
+
+
+def _is_declaration(words: list[str]) -> bool:
+    """Even a misspelt one. To pass over it would misplace all the numbers that follow."""
+    if words[0] in ("element", "property"):
+        return True
+    if len(words) == 3:
+        return words[1] in _TYPES or (words[1] in ("vertex", "face") and words[2].isdigit())
+    return words[1:2] == ["list"]
 
 
 def _read_table(
@@ -169,6 +182,11 @@ def _read_table(
                 if counter:
                     if not 0 <= (length := counter.unpack_from(body, end)[0]) <= len(body):
                         raise EOFError
+                    if length % 1:
+                        raise ValueError(
+                            f"a list in `{element.name}` has the length {length}, "
+                            "so a count in its header is wrong"
+                        )
                     lengths.append(int(length))
                     end += counter.size
                 end += size * (lengths[-1] if counter else 1)

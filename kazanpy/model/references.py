@@ -3,7 +3,11 @@
 import re
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy import files
 from kazanpy.api.image import Image
@@ -46,11 +50,30 @@ def find_texture(folder: Path, reference: str) -> Path:
     )
 
 
-def decode_image(name: str, data: bytes, srgb: bool) -> Image:
+def decode_pixels(name: str, data: bytes) -> NDArray[Any]:
     from kazanpy.api.image_files import read_pixels
 
-    pixels = read_pixels(Path(name), shrink=True, data=data)
-    return Image.from_array(pixels, format="R8G8B8A8_SRGB" if srgb else "R8G8B8A8_UNORM")
+    return read_pixels(Path(name), shrink=True, data=data)
+
+
+def image_of(pixels: NDArray[Any], srgb: bool) -> Image:
+    """With all their range. Floats are linear, even where whole numbers are sRGB."""
+    if pixels.dtype.kind == "f":
+        return Image.from_array(pixels, format="R32G32B32A32_SFLOAT")
+    if pixels.dtype != np.uint16:
+        return Image.from_array(pixels, format="R8G8B8A8_SRGB" if srgb else "R8G8B8A8_UNORM")
+    if not srgb:
+        return Image.from_array(pixels, format="R16G16B16A16_UNORM")
+    encoded = np.arange(1 << 16) / 65535  # There is no sRGB format of 16 bits.
+    curve = np.where(encoded <= 0.04045, encoded / 12.92, ((encoded + 0.055) / 1.055) ** 2.4)
+    linear = curve.astype(np.float32)[pixels]
+    if pixels.ndim == 3:
+        linear[..., 3:] = pixels[..., 3:] / 65535
+    return Image.from_array(linear, format="R32G32B32A32_SFLOAT")
+
+
+def decode_image(name: str, data: bytes, srgb: bool) -> Image:
+    return image_of(decode_pixels(name, data), srgb)
 
 
 def open_image(folder: Path, reference: str, srgb: bool) -> Image:

@@ -15,7 +15,7 @@ from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.api.space import Camera
 from kazanpy.device.limits import MAX_BUFFER_SIZE, check_total
 from kazanpy.errors import SceneError
-from kazanpy.scene.mesh import Mesh
+from kazanpy.scene.mesh import Mesh, check_coordinates
 from kazanpy.scene.shapes import SHAPES
 from kazanpy.scene.tables import Table, keywords, listed, named, one_of, path_in, pick, table
 from kazanpy.scene.textures import TextureSource, pattern_bytes, read_texture
@@ -122,10 +122,10 @@ class Assets:
         if source is None:
             raise SceneError("a mesh needs `attributes`, `file` or `shape`")
         columns = arguments.mapping("attributes", options["attributes"])
-        return Mesh(
-            {name: arguments.array(name, values) for name, values in columns.items()},
-            _indices(options) if "indices" in options else None,
-        )
+        attributes = {name: arguments.array(name, values) for name, values in columns.items()}
+        if "position" in attributes:
+            check_coordinates("`position`", attributes["position"])
+        return Mesh(attributes, _indices(options) if "indices" in options else None)
 
     def _read_texture(self, value: object) -> TextureSource:
         source = read_texture(value, self._folder)
@@ -184,4 +184,6 @@ def _each(scene: Table, kind: str, read: Callable[[object], T]) -> dict[str, T]:
 def _read_lens(value: object) -> Lens:
     options = dict(table(value, (*keywords(Camera), "aspect"), "position"))
     aspect = options.pop("aspect", None)
+    for key, point in pick(options, ("position", "target")).items():
+        check_coordinates(f"`{key}`", np.array(arguments.vector(key, point, 3)))
     return Lens(Camera(**options), None if aspect is None else arguments.number("aspect", aspect))

@@ -7,12 +7,23 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.api.arguments import Floats
+from kazanpy.errors import SceneError
+
+LARGEST = float(np.finfo(np.float32).max)
 
 
 @dataclass(frozen=True)
 class Mesh:
     attributes: dict[str, NDArray[Any]]
     indices: NDArray[Any] | None = None
+
+
+def check_coordinates(what: str, values: NDArray[Any]) -> None:
+    if (reach := np.abs(values[np.isfinite(values)], dtype=float).max(initial=0)) > LARGEST:
+        raise SceneError(
+            f"{what} has a coordinate of {reach:g}, beyond the range of 32-bit floats; "
+            "scale it down"
+        )
 
 
 def surface(

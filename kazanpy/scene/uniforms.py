@@ -14,6 +14,7 @@ from kazanpy.api.texture import Texture
 from kazanpy.api.uniforms import Uniforms
 from kazanpy.errors import SceneError
 from kazanpy.scene.assets import Lens
+from kazanpy.scene.mesh import check_coordinates
 from kazanpy.scene.tables import Table, keywords, named, pick, table
 from kazanpy.scene.textures import SAMPLER_KEYS
 from kazanpy.spirv.grammar import Dim
@@ -74,10 +75,11 @@ BUILT_INS: dict[str, Callable[[Viewpoint], Any]] = {
 
 def read_transform(value: object) -> Floats:
     if isinstance(value, dict):
-        return space.transform(**table(value, _TRANSFORM_KEYS))
+        value = space.transform(**table(value, _TRANSFORM_KEYS))
     matrix = arguments.array("transform", value).astype(np.float64)
     if matrix.shape != (4, 4) or not np.isfinite(matrix).all():
         raise SceneError("a transform is a table of scale, rotate and translate, or 4 rows of 4")
+    check_coordinates("it", matrix)
     return matrix
 
 

@@ -1,10 +1,11 @@
-"""Stored scenes rely on what trimesh makes of their files, except where that is wrong."""
+"""A scene's mesh is what a model is, in the order that trimesh gives."""
 
 import numpy as np
 import pytest
 import trimesh
 
-from kazanpy.errors import LimitError, SceneError
+import kazanpy as kz
+from kazanpy.errors import LimitError, SceneError, UnsupportedError
 from kazanpy.scene.mesh_files import read_mesh
 from tests.model.building import SQUARE, SQUARE_FACES, SQUARE_UV, Gltf
 
@@ -16,6 +17,11 @@ HEADER = (
     "property float z\nelement face 2\nproperty list uchar int vertex_indices\nend_header\n"
 )
 PLY = HEADER + POINTS + "4 0 1 2 3\n4 0 5 6 1\n"
+POLYGONS = "5 0 1 2 3 4\n4 0 5 6 1\n3 0 1 2\n4 0 1 2 3\n"
+SEAMS = "".join(
+    "f " + " ".join("/".join(map(str, corner)) for corner in face) + "\n"
+    for face in np.random.default_rng(0).integers(1, (8, 4, 3), (40, 3, 3))
+)
 FILES = {
     "quads.obj": V + "f 1 2 3 4\nf 1 6 7 2\n",
     "polygons.obj": V + "f 1 2 3 4 5\nf 1 6 7 2\nf 1 2 3\n",
@@ -24,11 +30,17 @@ FILES = {
     "seams.obj": V + VT + "f 1/3 2/2 3/1\nf 1/1 3/2 4/3\n",
     "absent uv.obj": V + VT + "f 1/9 2/2 3/3\n",
     "absent normal.obj": V + "vn 0 0 1\nf 1//9 2//1 3//1\n",
-    "index 0.obj": V + "f 0 2 3\n",
+    "many seams.obj": V + VT + "vn 0 0 1\nvn 0 1 0\n" + SEAMS,
     "bad line.obj": V + "l 1 99\nf 1 2 3\n",
     "quads.ply": PLY,
     "odd header.ply": PLY.replace("element vertex", "made by a scanner\nelement vertex"),
-    "short.ply": PLY.replace("face 2", "face 3"),
+    "polygons.ply": HEADER.replace("face 2", "face 4") + POINTS + POLYGONS,
+    "unused vertices with uv.ply": HEADER.replace("z\n", "z\nproperty float s\nproperty float t\n")
+    + POINTS.replace("\n", " 0 1\n")
+    + "3 6 1 2\n3 1 2 3\n",
+    "seams.ply": HEADER.replace("end_h", "property list uchar float texcoord\nend_h")
+    + POINTS
+    + "3 0 1 2 6 1 0 0 1 1 1\n3 0 2 3 6 0 1 0 0 1 0\n",
     "undeclared.ply": PLY.replace("2 3\n", "2 3 1 1\n").replace("6 1\n", "6 1 1 1\n"),
 }
 
@@ -42,6 +54,7 @@ def written(path, data):
     return read_mesh(path, False)
 
 
+@pytest.mark.filterwarnings("ignore::UserWarning")
 @pytest.mark.parametrize("name", FILES)
 def test_vertices_and_triangles_are_in_trimeshs_order(tmp_path, name):
     mesh = written(tmp_path / name, FILES[name])
@@ -99,7 +112,8 @@ def test_gltf_has_uv_and_colours_with_or_without_a_material(tmp_path, material):
 @pytest.mark.parametrize("name", ["TEXCOORD_0", "NORMAL"])
 def test_a_gltf_attribute_that_does_not_fit_is_passed_over(tmp_path, material, name):
     path = square(tmp_path, material, **{name: np.ones((3, 3), "f4")}).save()
-    assert np.array_equal(triangles(read_mesh(path, False)), SQUARE[SQUARE_FACES])
+    with pytest.warns(UserWarning, match=f"has no {name}"):
+        assert np.array_equal(triangles(read_mesh(path, False)), SQUARE[SQUARE_FACES])
 
 
 def test_a_gltf_that_requires_an_unknown_extension_opens_with_a_warning(tmp_path):
@@ -127,3 +141,98 @@ def test_a_bad_gltf_is_not_replaced_by_its_neighbour(tmp_path):
     square(tmp_path).save(".gltf")
     with pytest.raises(SceneError, match=r"bad\.gltf"):
         written(tmp_path / "bad.gltf", "{")
+
+
+def test_compressed_gltf_is_refused(tmp_path):
+    file = square(tmp_path)
+    file.root["extensionsRequired"] = ["KHR_draco_mesh_compression"]
+    with pytest.raises(UnsupportedError, match="without Draco"):
+        read_mesh(file.save(), False)
+
+
+def test_gltf_strips_are_in_trimeshs_order(tmp_path):
+    path = square(tmp_path, indices=None, more={"mode": 5}).save()
+    assert np.array_equal(read_mesh(path, False).indices, trimesh.load_mesh(path).faces.ravel())
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("short.ply", PLY.replace("face 2", "face 3")),
+        ("more vertices.ply", PLY.replace("vertex 7", "vertex 8")),
+        ("from 0.obj", V + "f 0 2 3\n"),
+        ("short.stl", "solid\nfacet normal 0 0 1\nouter loop\nvertex 0 0 0\n"),
+    ],
+)
+def test_a_bad_file_gives_the_error_that_a_model_does(tmp_path, name, text):
+    with pytest.raises(SceneError) as as_mesh:
+        written(tmp_path / name, text)
+    with pytest.raises(SceneError) as as_model:
+        kz.load_model(tmp_path / name)
+    assert str(as_mesh.value) == str(as_model.value)
+
+
+NOTCHED = "-1 -1 0\n1 -1 0\n1 1 0\n0 -0.5 0\n-1 1 0\n"
+
+
+@pytest.mark.parametrize("suffix", ["obj", "ply"])
+@pytest.mark.parametrize(("face", "area"), [([0, 1, 2, 3, 4], 2.5), ([2, 3, 0, 1], 1.5)])
+def test_concave_polygons(tmp_path, suffix, face, area):
+    text = "".join(f"v {line}\n" for line in NOTCHED.splitlines())
+    text += "f " + " ".join(str(each + 1) for each in face)
+    if suffix == "ply":
+        text = HEADER.replace("vertex 7", "vertex 5").replace("face 2", "face 1") + NOTCHED
+        text += " ".join(map(str, [len(face), *face]))
+    a, b, c = triangles(written(tmp_path / f"a.{suffix}", text)).reshape(-1, 3, 3).swapaxes(0, 1)
+    assert np.abs(np.cross(b - a, c - a)).sum() / 2 == area
+
+
+def test_ply_colours_by_face(tmp_path):
+    properties = "".join(f"property uchar {name}\n" for name in ("red", "green", "blue"))
+    text = HEADER.replace("end_h", properties + "end_h") + POINTS
+    mesh = written(tmp_path / "a.ply", text + "3 0 1 2 255 0 0\n3 0 2 3 0 0 255\n")
+    assert mesh.attributes["color"][mesh.indices, 0].tolist() == [1, 1, 1, 0, 0, 0]
+    normals = mesh.attributes["normal"][mesh.indices]
+    assert np.array_equal(normals[0], normals[3])
+
+
+def moved_square(folder, suffix, offset, scale=1.0):
+    """As text, or by a node, so that the file holds it exactly."""
+    if suffix == "glb":
+        file = square(folder)
+        file.root["nodes"][0] |= {"translation": [offset, offset, 0], "scale": [scale] * 3}
+        return file.save()
+    points = SQUARE.astype(float) * scale + (offset, offset, 0)
+    rows = [" ".join(map(repr, each)) + "\n" for each in points.tolist()]
+    facets = [f"vertex {rows[at]}" for at in SQUARE_FACES]
+    text = {
+        "obj": "v ".join(["", *rows]) + "f 1 2 3 4",
+        "ply": HEADER.replace("x 7", "x 4") + "".join(rows) + "3 0 1 2\n3 0 2 3",
+        "stl": "solid\n" + "".join(facets) + "endsolid",
+    }
+    (folder / f"a.{suffix}").write_text(text[suffix])
+    return folder / f"a.{suffix}"
+
+
+@pytest.mark.parametrize("suffix", ["obj", "ply", "stl", "glb"])
+def test_far_from_the_origin(tmp_path, suffix):
+    path = moved_square(tmp_path, suffix, 5e7)
+    with pytest.raises(SceneError, match=r"too far from the origin.*`fit = true`"):
+        read_mesh(path, False)
+    assert {*map(tuple, triangles(read_mesh(path, True)))} == {*map(tuple, SQUARE)}
+    with pytest.warns(UserWarning, match="too far from the origin"):
+        read_mesh(moved_square(tmp_path, suffix, 2e6 + 0.05), False)
+
+
+@pytest.mark.filterwarnings("error")
+def test_far_positions_that_floats_hold_exactly(tmp_path):
+    assert np.ptp(triangles(read_mesh(moved_square(tmp_path, "obj", 5e7, 4), False))[:, 0]) == 8
+
+
+@pytest.mark.parametrize("suffix", ["obj", "ply", "stl", "glb"])
+@pytest.mark.parametrize(("offset", "scale"), [(0.0, 1e308), (1e308, 1.0), (0.0, 1e200)])
+def test_huge_coordinates(tmp_path, suffix, offset, scale):
+    path = moved_square(tmp_path, suffix, offset, scale)
+    for read in (kz.load_model, lambda p: read_mesh(p, False), lambda p: read_mesh(p, True)):
+        with pytest.raises(SceneError, match=r"range of|too large"):
+            read(path)

@@ -134,6 +134,23 @@ def test_whole_floats_where_integers_go(load):
         load(SCENE.replace("count = 6", "count = 5.5")).render()
 
 
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        ("[[-1, -1, 0]", "[[-1e308, -1, 0]"),
+        ("position = [0, 0, 5]", "position = [0, 0, 1e308]"),
+        ("count = 6", "transform.translate = [1e308, 0, 0]"),
+    ],
+)
+def test_a_huge_coordinate(load, old, new):
+    with pytest.raises(kz.SceneError, match=r"1e\+308, beyond the range"):
+        load(SCENE.replace(old, new)).render()
+
+
+def test_windows_1252(load):
+    assert np.array_equal(load(SCENE, lambda text: text.encode("cp1252")).render(), EXPECTED)
+
+
 def after(line, addition):
     """The scene with some lines added, and the number of the last."""
     lines = SCENE.split("\n")

@@ -79,9 +79,9 @@ vec3 ambient_light(vec3 base, float metallic, float roughness, vec3 n, vec3 v) {
 
 void main() {
     vec4 base = base_color();
-    vec3 normal = surface_normal(), eye = to_eye(), emitted = emissive_factor;
+    vec3 normal = surface_normal(), eye = to_eye(), emitted = OWN.emissive_factor;
     bool has_normal = dot(normal, normal) > 0;
-    vec2 finish = vec2(metallic_factor, roughness_factor);
+    vec2 finish = vec2(OWN.metallic_factor, OWN.roughness_factor);
     float open = 1;
     if (has_normal_map) normal = bumped(normal);
     if (has_metallic_roughness_map) {

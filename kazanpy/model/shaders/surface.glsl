@@ -1,13 +1,11 @@
 // What the colour and the geometry of a picture must agree on.
 #include "frame.glsl"
+#include "placement.glsl"
 
 layout(constant_id = 0) const bool has_base_map = false;
+layout(constant_id = 6) const bool has_opacity_map = false;
 
 layout(binding = 2) uniform Material {
-    vec4 base_factor;
-    vec3 emissive_factor;
-    float metallic_factor;
-    float roughness_factor;
     float normal_scale;
     float occlusion_strength;
     float alpha_cutoff;
@@ -18,22 +16,29 @@ layout(binding = 2) uniform Material {
     bool triangles;
 };
 layout(binding = 3) uniform sampler2D base_map;
+layout(binding = 8) uniform sampler2D opacity_map;
 
 layout(location = 0) in vec3 v_position;
 layout(location = 1) in vec3 v_normal;
 layout(location = 3) in vec4 v_color;
 layout(location = 5) in vec2 v_base_uv;
+layout(location = 10) in vec2 v_opacity_uv;
+layout(location = 11) flat in int v_placement;
+
+// The instances of a mesh share their factors, and one index for a whole draw is quicker.
+#define OWN placements[joined ? v_placement : first_placement]
 
 vec3 unit(vec3 v) { return v * inversesqrt(max(dot(v, v), 1e-36)); }
 
 vec3 to_eye() { return orthographic != 0 ? backward : unit(-v_position); }
 
 vec4 base_color() {
-    vec4 color = clamp(base_factor * v_color, 0, 1);
+    vec4 color = clamp(OWN.base_factor * v_color, 0, 1);
     if (srgb) {
         vec3 curve = pow((color.rgb + 0.055) / 1.055, vec3(2.4));
         color.rgb = mix(curve, color.rgb / 12.92, lessThanEqual(color.rgb, vec3(0.04045)));
     }
+    if (has_opacity_map) color.a *= texture(opacity_map, v_opacity_uv).r;
     return has_base_map ? color * texture(base_map, v_base_uv) : color;
 }
 
