@@ -34,6 +34,8 @@ class PeerFault(NamedTuple):
     mend: Callable[[Redraw, Made, Values], Values]
     """Also takes the subject's values."""
     detour: Mapping[str, str] = NO_CHOICES
+    lost_pixels: int = 0
+    """How many may still differ, for a fault whose place the values do not show."""
 
 
 def _excusing(theirs: Values, ours: Values, name: str, spoiled: Any) -> Values:
@@ -101,30 +103,24 @@ def _view_by_view(draw: Redraw, made: Made, ours: Values) -> Values:
     }
 
 
-def _cut_here(draw: Redraw, made: Made, ours: Values) -> Values:
-    """With two viewports, a pixel does not say whose scissor applies to it."""
+def _in_scissor(made: Made, name: str, early: int = 0) -> Any:
     (y, x), cut = np.ogrid[: meshes.SIZE[1], : meshes.SIZE[0]], meshes.CUT
-    if made["routing"] == "layers":
-        starts = [made[f"{n}.x"] + cut.x for n in ("viewport", "other") if made[f"{n}.cut"]]
-        edges = np.isin(x + 1, np.add.outer(starts, [0, cut.width]))[..., None]
-        return {name: np.where(edges, ours[name], values) for name, values in draw().items()}
-    x, y = x - made["viewport.x"] - cut.x, y - made["viewport.y"] - cut.y
-    inside = ((x >= 0) & (x < cut.width) & (y >= 0) & (y < cut.height))[..., None]
+    x, y = x + early - made[f"{name}.x"] - cut.x, y + early - made[f"{name}.y"] - cut.y
+    return ((x >= 0) & (x < cut.width) & (y >= 0) & (y < cut.height))[..., None]
+
+
+def _cut_here(draw: Redraw, made: Made, ours: Values) -> Values:
+    if made["routing"] == "layers":  # A pixel does not say which of two scissors applies to it.
+        names = [name for name in ("viewport", "other") if made[f"{name}.cut"]]
+        rims = np.any([_in_scissor(made, n) ^ _in_scissor(made, n, 1) for n in names], axis=0)
+        return {name: np.where(rims, ours[name], values) for name, values in draw().items()}
     whole, blank = draw({"viewport.cut": "False"}), draw(vertices=0)
-    return {name: np.where(inside, whole[name], blank[name]) for name in whole}
+    return {n: np.where(_in_scissor(made, "viewport"), whole[n], blank[n]) for n in whole}
 
 
 def _column_63(draw: Redraw, made: Made, ours: Values) -> Values:
     column = np.arange(meshes.SIZE[0])[:, None] == 63
     return {name: np.where(column, ours[name], values) for name, values in draw().items()}
-
-
-def _short_line(draw: Redraw, made: Made, ours: Values) -> Values:
-    """A few pixels in which lavapipe has counted too few fragments."""
-    theirs = draw()
-    missed = ours["stencil"] > theirs["stencil"]
-    missed &= missed.sum() <= 4 * made["instances"]
-    return {name: np.where(missed, ours[name], values) for name, values in theirs.items()}
 
 
 def _fewer_mask_bits(draw: Redraw, made: Made, ours: Values) -> Values:
@@ -204,7 +200,7 @@ PEER_FAULTS = [
     ),
     PeerFault(
         "multisampled lines leave the scissor",
-        "Samples in the column to its left are written, and some in its last column are not.",
+        "Samples just above it and to its left are written, and some in its last column are not.",
         lambda made: _multisampled_lines(made) and (made["viewport.cut"] or made["other.cut"]),
         _cut_here,
     ),
@@ -232,8 +228,9 @@ PEER_FAULTS = [
         "a multisampled line of half a pixel is dropped",
         "Three samples lie 1/16 pixel or more inside its rectangle, and are not written.",
         lambda made: _multisampled_lines(made) and made["grid"] == 2,
-        _short_line,
+        lambda draw, made, ours: draw(),
         {"samples": "1"},
+        lost_pixels=3,
     ),
     PeerFault(
         "clipping makes noperspective varyings NaN",

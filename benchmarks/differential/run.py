@@ -159,7 +159,8 @@ def judge(
                 o.name: beyond_tolerance(o, ours[o.name], [r[o.name] for r in references])
                 for o in case.outputs
             }
-            return {name: mask for name, mask in masks.items() if mask.any()}
+            lost = sum(each.lost_pixels for each in faults)
+            return {name: mask for name, mask in masks.items() if mask.sum() > lost}
 
         mended = partial(_mended, reference, faults, made, ours, recipe)
         unmoved = mended((0, 0)) if faults else theirs
