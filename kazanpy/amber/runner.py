@@ -9,6 +9,7 @@ from kazanpy.amber.executor import Executor
 from kazanpy.amber.outcome import Outcome, Place, Status
 from kazanpy.amber.script import Script
 from kazanpy.amber.sources import read_text
+from kazanpy.deadline import time_limit
 from kazanpy.errors import KazanError, MissingCompilerError, TimeLimitError, UnsupportedError
 from kazanpy.files import Inputs
 
@@ -25,7 +26,7 @@ def run_script(path: Path, timeout: float, with_images: bool = False) -> Outcome
     start, place, script = time.monotonic(), Place(), Script()
     inputs, files = Inputs(), list[tuple[str, bytes]]()
     try:
-        with inputs.recording():
+        with inputs.recording(), time_limit(timeout):
             script = parse(path, place)
             Executor(script, path.parent, place, start + timeout).run()
         outcome = Outcome(Status.PASS)

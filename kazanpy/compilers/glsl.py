@@ -9,6 +9,7 @@ from pathlib import Path
 from kazanpy.compilers import slang_wheel
 from kazanpy.compilers.includes import expand, has_version
 from kazanpy.compilers.programs import TIMEOUT_SECONDS, silent_failure
+from kazanpy.deadline import deadline
 from kazanpy.errors import CompileError, MissingCompilerError
 
 GLSL_STAGES = ("vert", "tesc", "tese", "geom", "frag", "comp")
@@ -77,10 +78,11 @@ def _run_program(
                 cwd=folder,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                timeout=TIMEOUT_SECONDS,
+                timeout=deadline(TIMEOUT_SECONDS).seconds_left(),
             )
             module = None if result.returncode else Path(folder, "module.spv").read_bytes()
     except (OSError, subprocess.TimeoutExpired) as error:
+        deadline().check_compiling()
         raise CompileError(f"cannot run {program}: {error}") from None
     log = result.stdout.decode(errors="replace")
     return module, log if module or _tidy(log, stage, "") else silent_failure(result.returncode)

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from kazanpy.deadline import deadline
 from kazanpy.errors import CompileError, MissingCompilerError
 
 TIMEOUT_SECONDS = 120
@@ -61,11 +62,12 @@ def run_compiler(
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                timeout=TIMEOUT_SECONDS,
+                timeout=deadline(TIMEOUT_SECONDS).seconds_left(),
             )
             if not result.returncode:
                 return output.read_bytes()
     except subprocess.TimeoutExpired:
+        deadline().check_compiling()
         raise CompileError(f"{name} took over {TIMEOUT_SECONDS} seconds to compile") from None
     lines = tidy(result.stdout.decode(errors="replace"))
     lines = lines or [silent_failure(result.returncode)]

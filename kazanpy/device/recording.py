@@ -5,6 +5,7 @@ from functools import cache
 from itertools import groupby
 from typing import Any, Protocol
 
+from kazanpy.deadline import time_limit
 from kazanpy.device.calls import Dispatches
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.effort import is_light
@@ -74,9 +75,7 @@ class Recording:
     def submit(self, timeout: float | None = None) -> None:
         """Runs the commands in order, and returns when they are done. After a time-out or Ctrl-C,
         what they were writing is left part done."""
-        if timeout is not None and not timeout > 0:
-            raise UsageError(f"a time-out is a number of seconds above zero, not {timeout}.")
-        watch = Watch(timeout)
+        watch = Watch(_checked(timeout))
         for step in self._steps:
             step.run(watch)
 
@@ -86,4 +85,12 @@ def record(commands: Iterable[Command]) -> Recording:
 
 
 def submit(commands: Iterable[Command], timeout: float | None = None) -> None:
-    record(commands).submit(timeout)
+    """The time-out covers compiling too."""
+    with time_limit(_checked(timeout)):
+        record(commands).submit()
+
+
+def _checked(timeout: float | None) -> float | None:
+    if timeout is not None and not timeout > 0:
+        raise UsageError(f"a time-out is a number of seconds above zero, not {timeout}.")
+    return timeout

@@ -3,7 +3,6 @@
 import ctypes
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -12,6 +11,7 @@ from queue import SimpleQueue
 from typing import Any, Generic, TypeVar
 
 from kazanpy import forks
+from kazanpy.deadline import deadline
 from kazanpy.errors import LimitError, TimeLimitError, UsageError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.room import PLENTY, has_room, memory_cap, require_room
@@ -25,6 +25,8 @@ _THREAD_ROOM = STACK_SIZE + (128 << 20)
 """glibc needs the rest to find a thread its heap. With none, each `malloc` takes a page."""
 _CAP_PER_THREAD = 512 << 20
 """Under a cap on memory, a runner and a compiler for each CPU may take half."""
+_GLANCE = 0.1
+"""Seconds between looks at whether anybody still wants the code that is being compiled."""
 
 
 def _usable_cpus() -> set[int]:
@@ -83,9 +85,13 @@ class _Job(Generic[T]):
             self._running.release()
         return self._finished
 
+    def is_here(self) -> bool:
+        """False after a fork, since its thread stayed behind in the parent process."""
+        return self._process == os.getpid()
+
     def result(self) -> T:
-        if not self._finished and self._process != os.getpid():
-            self.run()  # its thread stayed behind in the parent process
+        if not self._finished and not self.is_here():
+            self.run()
         self.wait()
         if self._error is not None:
             raise self._error
@@ -138,6 +144,8 @@ class _Threads:
         self.compiling: SimpleQueue[_Job[Any]] = SimpleQueue()
         self.compilers = 0
         self.idle: list[_Runner] = []
+        self.overdue: set[_Job[Any]] = set()
+        """Compiling that ran past a time-out. LLVM cannot be stopped, so it is left to finish."""
 
     def add_compiler(self) -> None:
         if self.compilers == 1 and not self.idle:  # the rest must not take a runner's place
@@ -187,11 +195,23 @@ def in_background(function: Callable[..., T], *arguments: object) -> Callable[[]
     job = _Job(function, *arguments)
     with forks.delaying_forks(), _threads.starting:
         _background.difference_update([old for old in _background if old.wait(0)])
-        if _threads.compilers <= min(len(_background), thread_count() - 1):
+        lost = len(_threads.overdue & _background)  # nothing queues behind these
+        if _threads.compilers <= min(len(_background), thread_count() - 1 + lost):
             _threads.add_compiler()
         _threads.compiling.put(job)
         _background.add(job)
-    return job.result
+    return partial(_result_in_time, job)
+
+
+def _result_in_time(job: _Job[T]) -> T:
+    limit = deadline()
+    while job.is_here() and not job.wait(min(limit.seconds_left(), _GLANCE)):
+        if not limit.seconds_left():
+            _threads.overdue.add(job)
+            limit.check_compiling()
+        if _threads.overdue and not threading.main_thread().is_alive():
+            raise TimeLimitError("a process that timed out does not stay to compile better code")
+    return job.result()
 
 
 class Watch:
@@ -200,17 +220,15 @@ class Watch:
     def __init__(self, timeout: float | None = None) -> None:
         self._flag = ctypes.c_int32(0)
         self.address = ctypes.addressof(self._flag)
-        self.timeout = timeout
-        self._deadline = None if timeout is None else time.monotonic() + timeout
+        self.deadline = deadline(timeout)
 
     def cancel(self) -> None:
         self._flag.value = 1
 
     def seconds_left(self) -> float:
         """-1 if there is no deadline, as locks take it."""
-        if self._deadline is None:
-            return -1
-        return min(max(self._deadline - time.monotonic(), 0.0), threading.TIMEOUT_MAX)
+        left = self.deadline.seconds_left()
+        return left if left < threading.TIMEOUT_MAX else -1
 
 
 def _places(count: int) -> list[set[int]]:
@@ -239,8 +257,8 @@ def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> Non
         for job in jobs:
             if not job.wait(watch.seconds_left()):
                 raise TimeLimitError(
-                    f"shaders were still running after {watch.timeout:g} s, and were stopped; "
-                    "look for an endless loop, or allow more time"
+                    f"shaders were still running after {watch.deadline.timeout:g} s, and were "
+                    "stopped; look for an endless loop, or allow more time"
                 )
     except BaseException:
         watch.cancel()

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from functools import cache
 
+from kazanpy.deadline import deadline
 from kazanpy.errors import InternalError, KazanError, SpirvError, UnsupportedError
 from kazanpy.shader.addresses import ADDRESSES, convert, involves_pointer
 from kazanpy.shader.atomics import ATOMICS
@@ -108,6 +109,7 @@ HANDLERS: Mapping[Op, Handler] = {
 
 
 def execute(shader: Shader, instruction: Instruction) -> None:
+    deadline().check_compiling()
     try:
         if instruction.op not in HANDLERS:
             raise unsupported_instruction(instruction.op)

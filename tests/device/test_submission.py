@@ -129,7 +129,7 @@ ENDLESS = {
 def test_a_time_out_stops_endless_work_and_harms_no_later_pass(kind):
     endless = d.RenderPass(colors=[attach(d.Image(RGBA32, 130, 130))], draws=[ENDLESS[kind]()])
     with pytest.raises(TimeLimitError):
-        d.submit([endless], timeout=0.05)
+        d.record([endless]).submit(timeout=0.05)
     assert_array_equal(render([draw(pipeline(), SCREEN)]), 1)
 
 

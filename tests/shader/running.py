@@ -68,7 +68,7 @@ def shade(
         depth=depth and device.Attachment(view=depth.view()),
         draws=[draw],
     )
-    device.submit([render], timeout)
+    device.record([render]).submit(timeout)
     return target.texels()
 
 
