@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
-from kazanpy.compilers.includes import read_source
+from kazanpy.compilers.includes import check_repeats, read_source
 from kazanpy.errors import CompileError
 from kazanpy.files import locate, name_on_disk, portable_name
 
@@ -28,6 +28,7 @@ def gather(path: Path, references: Callable[[str], Iterable[str]]) -> dict[str, 
                 if os.path.isfile(file) and file.resolve() not in seen:
                     seen.add(file.resolve())
                     pending.append((relative, file))
+    check_repeats(str(path), texts)
     return texts
 
 

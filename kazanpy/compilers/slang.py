@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 
+from kazanpy.compilers.includes import check_repeats
 from kazanpy.compilers.lines import with_sources
 from kazanpy.compilers.programs import missing, package_folder, run_compiler, scratch_folder
 from kazanpy.errors import CompileError
@@ -89,6 +90,7 @@ def compile_hlsl(
     """
     if stage not in STAGES:
         raise CompileError(f"{name}: the stage is {stage!r}; use one of {', '.join(STAGES)}")
+    check_repeats(name, {**(files or {}), name: source})
     with scratch_folder(name) as scratch:
         root = Path(scratch).resolve()
         home = (root / name).resolve().parent
