@@ -16,11 +16,15 @@ from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Host, Shader
 from kazanpy.shader.probes.events import Channel
 from kazanpy.shader.shared import shared_layout
-from kazanpy.spirv.grammar import BuiltIn, Op
+from kazanpy.spirv.grammar import BuiltIn, Capability, Decoration, Op
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import StructType
 
 MAX_INVOCATIONS = 1024
 """In one workgroup."""
+
+_VOLATILE = 1
+"""The bit of a load's memory operands."""
 
 DISPATCH = np.dtype(
     [
@@ -67,10 +71,30 @@ def takes_turns(stage: Stage) -> bool:
 def _groups_per_vector(stage: Stage) -> int:
     """Small workgroups share a vector, if the shader cannot tell."""
     size = math.prod(workgroup_size(stage))
-    tells = any(op.name.startswith("Group") for op in stage.opcodes) or any(
+    tells = any(op.name.startswith(("Group", "Subgroup")) for op in stage.opcodes) or any(
         "Subgroup" in builtin.name for builtin in stage.inputs.builtins
     )
-    return 1 if tells or shared_layout(stage).size or size > LANES else LANES // size
+    if tells or shared_layout(stage).size or 2 * size > LANES or _may_wait(stage):
+        return 1
+    return LANES // size
+
+
+def _may_wait(stage: Stage) -> bool:
+    """Whether it has a loop, and a way to see what other workgroups write. The lanes of a vector
+    leave a loop together, so one that waited there for another would wait for ever."""
+    if Op.LoopMerge not in stage.opcodes:
+        return False
+    module = stage.module
+    used = [module.definitions[id] for each in stage.functions for id in each.references]
+    structs = (type for type in module.types.values() if isinstance(type, StructType))
+    decorated = [*module.decorated.values(), *(m.decorations for s in structs for m in s.members)]
+    return (
+        any(each.op.name.startswith("Atomic") for each in used)
+        or any(mask & _VOLATILE for i in used if i.op is Op.Load for mask in i.operands[1:2])
+        or any(Decoration.Coherent in each or Decoration.Volatile in each for each in decorated)
+        or not stage.opcodes.isdisjoint((Op.MemoryBarrier, Op.ControlBarrier))
+        or Capability.VulkanMemoryModel in module.capabilities  # any load may be coherent
+    )
 
 
 def _local_id(size: tuple[int, ...], first: Value, lane: Value) -> tuple[Value, ...]:

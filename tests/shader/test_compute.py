@@ -115,3 +115,16 @@ def test_limits_are_refused():
         run("s[i] = 1;", head="shared uint s[100000];")
     with pytest.raises(LimitError, match="workgroups"):
         run("", groups=(1, 70000, 1))
+
+
+@pytest.mark.parametrize("size", [1, 4])
+@pytest.mark.parametrize(
+    ("qualifier", "look"),
+    [("", "atomicOr(done, 0)"), ("coherent", "done"), ("volatile", "done")],
+)
+def test_a_small_workgroup_may_wait_for_the_one_before(size, qualifier, look):
+    state = np.zeros(1, np.uint32)
+    head = f"layout(binding = 0) {qualifier} buffer State {{ uint done; }};"
+    body = f"if (i == 0) {{ while ({look} != gl_WorkGroupID.x) {{}} atomicAdd(done, 1); }}"
+    run(body, state, size=(size, 1, 1), head=head, groups=(32, 1, 1))
+    assert state[0] == 32
