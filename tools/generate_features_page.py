@@ -14,7 +14,7 @@ from kazanpy.device.limits import SAMPLE_COUNTS
 from kazanpy.device.viewports import VIEWPORT_BOUNDS
 from kazanpy.raster import expand, records
 from kazanpy.raster import state as raster
-from kazanpy.shader.capabilities import CAPABILITIES
+from kazanpy.spirv.capabilities import CAPABILITIES
 from kazanpy.texel import state as texel
 from kazanpy.texel.formats import FORMATS, Format
 

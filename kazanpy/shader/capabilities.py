@@ -1,12 +1,12 @@
-"""The SPIR-V capabilities that kazanpy claims, and the refusal of what needs any other.
+"""Refuses what needs a capability that kazanpy does not claim.
 
 Declaring a capability is harmless: compilers declare more than they use, and a module's other entry
 points may be for another device. Only its use is refused.
 """
 
 from kazanpy.errors import UnsupportedError
+from kazanpy.spirv.capabilities import CAPABILITIES
 from kazanpy.spirv.grammar import (
-    Capability,
     ExecutionMode,
     Op,
     Syntax,
@@ -15,73 +15,6 @@ from kazanpy.spirv.grammar import (
 )
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ImageType, SampledImageType
-
-_CORE = """
-    Matrix Shader Sampled1D Image1D SampledBuffer ImageBuffer ImageQuery DerivativeControl
-    StorageImageExtendedFormats ShaderNonUniform GroupNonUniform GroupNonUniformVote
-    GroupNonUniformArithmetic GroupNonUniformBallot GroupNonUniformShuffle
-    GroupNonUniformShuffleRelative GroupNonUniformClustered GroupNonUniformQuad DeviceGroup
-    InputAttachment
-    """
-"""These need no feature."""
-
-_NAMED_ALIKE = """
-    Float16 Float64 Int8 Int16 Int64 ClipDistance CullDistance DrawParameters
-    ImageGatherExtended StorageImageMultisample
-    StorageImageReadWithoutFormat StorageImageWriteWithoutFormat
-    UniformBufferArrayDynamicIndexing UniformBufferArrayNonUniformIndexing
-    StorageBufferArrayDynamicIndexing StorageBufferArrayNonUniformIndexing
-    SampledImageArrayDynamicIndexing SampledImageArrayNonUniformIndexing
-    StorageImageArrayDynamicIndexing StorageImageArrayNonUniformIndexing
-    InputAttachmentArrayDynamicIndexing InputAttachmentArrayNonUniformIndexing
-    UniformTexelBufferArrayDynamicIndexing UniformTexelBufferArrayNonUniformIndexing
-    StorageTexelBufferArrayDynamicIndexing StorageTexelBufferArrayNonUniformIndexing
-    """
-"""The feature for X is shaderX."""
-
-_BY_FEATURE = {
-    "shaderBufferInt64Atomics": "Int64Atomics",
-    "sampleRateShading": "SampleRateShading InterpolationFunction",
-    "imageCubeArray": "ImageCubeArray SampledCubeArray",
-    "geometryShader": "Geometry",
-    "tessellationShader": "Tessellation",
-    "shaderTessellationAndGeometryPointSize": "GeometryPointSize TessellationPointSize",
-    "multiview": "MultiView",
-    "multiViewport": "MultiViewport",
-    "shaderOutputLayer": "ShaderLayer ShaderViewportIndexLayerEXT",
-    "shaderOutputViewportIndex": "ShaderViewportIndex",
-    "shaderResourceMinLod": "MinLod",
-    "shaderStorageImageMultisample": "ImageMSArray",
-    "runtimeDescriptorArray": "RuntimeDescriptorArray",
-    "variablePointers": "VariablePointers",
-    "variablePointersStorageBuffer": "VariablePointersStorageBuffer",
-    "storageBuffer8BitAccess": "StorageBuffer8BitAccess",
-    "storageBuffer16BitAccess": "StorageBuffer16BitAccess",
-    "uniformAndStorageBuffer8BitAccess": "UniformAndStorageBuffer8BitAccess",
-    "uniformAndStorageBuffer16BitAccess": "UniformAndStorageBuffer16BitAccess",
-    "storagePushConstant8": "StoragePushConstant8",
-    "storagePushConstant16": "StoragePushConstant16",
-    "storageInputOutput16": "StorageInputOutput16",
-    "vulkanMemoryModel": "VulkanMemoryModel",
-    "vulkanMemoryModelDeviceScope": "VulkanMemoryModelDeviceScope",
-    "bufferDeviceAddress": "PhysicalStorageBufferAddresses",
-    "shaderDemoteToHelperInvocation": "DemoteToHelperInvocation",
-    "shaderDenormPreserveFloat32": "DenormPreserve",
-    "shaderSignedZeroInfNanPreserveFloat32": "SignedZeroInfNanPreserve",
-    "shaderRoundingModeRTEFloat32": "RoundingModeRTE",
-    "workgroupMemoryExplicitLayout": "WorkgroupMemoryExplicitLayoutKHR",
-    "workgroupMemoryExplicitLayout8BitAccess": "WorkgroupMemoryExplicitLayout8BitAccessKHR",
-    "workgroupMemoryExplicitLayout16BitAccess": "WorkgroupMemoryExplicitLayout16BitAccessKHR",
-    "shaderIntegerDotProduct": """
-        DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked""",
-}
-
-CAPABILITIES: dict[Capability, str | None] = {
-    **{Capability[name]: None for name in _CORE.split()},
-    **{Capability[name]: "shader" + name for name in _NAMED_ALIKE.split()},
-    **{Capability[n]: feature for feature, names in _BY_FEATURE.items() for n in names.split()},
-}
-"""Each with the Vulkan feature or property by which the device advertises it."""
 
 _HARMLESS_MODES = frozenset({ExecutionMode.FPFastMathDefault})
 """It only permits liberties, and none is taken."""

@@ -70,6 +70,8 @@ class Declarations:
         self.preamble = preamble
         self.nesting: dict[int, int] = {}
         self.forward_pointers: dict[int, PointerType] = {}
+        self.adjustable: set[Type] = set()
+        """The types that hold an array whose length comes from a specialization constant."""
 
     def read(self, instruction: Instruction) -> None:
         op = instruction.op
@@ -77,7 +79,7 @@ class Declarations:
             id_operands(instruction)
         if op in _CONSTANTS:
             type = self.data_type(instruction.type_id)
-            self.module.constants[instruction.result] = _CONSTANTS[op](self, type, instruction)
+            self.module.constants[instruction.result] = self.evaluate(type, instruction)
         elif op in (Op.Variable, Op.UntypedVariableKHR):
             self.variable(instruction)
         elif op == Op.TypeForwardPointer:
@@ -86,6 +88,23 @@ class Declarations:
             self.declare_type(instruction)
         elif not _is_extension_declaration(op):
             raise MalformedError("it is not a declaration that may appear outside a function")
+
+    def evaluate(self, type: Type, instruction: Instruction) -> Constant:
+        try:
+            return _CONSTANTS[instruction.op](self, type, instruction)
+        except MalformedError as error:
+            operands = filter(None, map(self.module.constants.get, instruction.operands))
+            if self.adjustable.isdisjoint([type, *(each.type for each in operands)]):
+                raise
+            self.put_off(instruction, str(error))
+            return Constant(type, None)
+
+    def put_off(self, instruction: Instruction, fault: str) -> None:
+        """A specialization constant's default need not make sense, so a Stage raises this."""
+        self.module.needs_specializing = self.module.needs_specializing or (
+            f"{self.module.where(instruction)}: {fault}. Set the specialization constants that "
+            "the length depends on."
+        )
 
     def type(self, id: int, kind: type[_T], noun: str) -> _T:
         found = self.module.types.get(id)
@@ -119,12 +138,16 @@ class Declarations:
         self.nesting[id] = max((self.nesting.get(part.id, 0) + 1 for part in parts), default=0)
         if self.nesting[id] > MAX_TYPE_NESTING:
             raise MalformedError(f"types are nested more than {MAX_TYPE_NESTING} deep")
+        if self.module.has_adjustable_length(type) or not self.adjustable.isdisjoint(parts):
+            self.adjustable.add(type)
         self.module.types[id] = type
 
     def int_type(self, instruction: Instruction) -> Type:
         width, signed = instruction.operands
         if width not in (8, 16, 32, 64):
             raise MalformedError(f"an integer has 8, 16, 32 or 64 bits, not {width}")
+        if signed > 1:
+            raise MalformedError(f"its signedness is {signed}, not 0 or 1")
         return IntType(width, bool(signed))
 
     def float_type(self, instruction: Instruction) -> Type:
@@ -158,7 +181,11 @@ class Declarations:
                 raise MalformedError(f"its length {label} is a {length.type}, not an integer")
             count = int(constants.number_of(length))
             if count < 1:
-                raise MalformedError(f"its length {label} is {count}, but must be at least 1")
+                fault = f"its length {label} is {count}, but must be at least 1"
+                if not self.module.is_specializable(instruction.operands[1]):
+                    raise MalformedError(fault)
+                self.put_off(instruction, fault)
+                count = 1
         return ArrayType(element, count, self.stride(instruction))
 
     def stride(self, instruction: Instruction) -> int | None:
@@ -207,6 +234,8 @@ class Declarations:
         texel = self.type(type_id, Type, "a type")
         if not isinstance(texel, IntType | FloatType | VoidType):
             raise MalformedError(f"an image holds integers or floats, not {texel}")
+        if max(depth, sampled) > 2 or max(arrayed, multisampled) > 1:
+            raise MalformedError("its Depth and Sampled run from 0 to 2, and Arrayed and MS to 1")
         return ImageType(
             texel, Dim(dim), depth, bool(arrayed), bool(multisampled), sampled, ImageFormat(format)
         )

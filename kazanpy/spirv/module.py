@@ -104,6 +104,7 @@ class Module:
         self.definitions: dict[int, Instruction] = {}
         self.specialization_constants: list[SpecializationConstant] = []
         self.specialization: Mapping[int, SpecializationValue] = {}  # what it was read with
+        self.needs_specializing = ""  # the first fault that other constants may mend
 
     def __repr__(self) -> str:
         return f"<Module {self.name}: {len(self.data) // 4} words>"
@@ -114,6 +115,14 @@ class Module:
             return self.types[self.definitions[id].type_id]
         except KeyError:
             raise SpirvError(f"{self.label(id)} of {self.name} is not a value.") from None
+
+    def is_specializable(self, constant: int) -> bool:
+        return self.definitions[constant].op.name.startswith("Spec")
+
+    def has_adjustable_length(self, type: Type) -> bool:
+        """Whether it is an array whose length comes from a specialization constant."""
+        definition = self.definitions[type.id]
+        return definition.op is Op.TypeArray and self.is_specializable(definition.operands[1])
 
     def decorations(self, id: int) -> Decorations:
         return self.decorated.get(id, {})

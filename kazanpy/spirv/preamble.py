@@ -3,12 +3,36 @@
 from collections import defaultdict
 from collections.abc import Callable
 
+from kazanpy.errors import SpirvError
 from kazanpy.spirv.grammar import Capability, Decoration, ExecutionMode, ExecutionModel, Op
 from kazanpy.spirv.module import EntryPoint, Instruction, Module
 from kazanpy.spirv.operands import MalformedError, read_string
+from kazanpy.spirv.types import StructType
 from kazanpy.spirv.words import id_operands
 
 _Found = dict[Decoration, tuple[int, ...]]
+
+_SINGLE_NAMES = """Location Component Index Binding DescriptorSet Offset ArrayStride MatrixStride
+    BuiltIn SpecId InputAttachmentIndex FPRoundingMode"""
+_SINGLE = frozenset(Decoration[name] for name in _SINGLE_NAMES.split())
+"""Two of these with different values leave no way to tell which is meant."""
+_SINGLE_MODES = (ExecutionMode.OutputVertices, ExecutionMode.Invocations)
+_ADDRESSING_MODELS, _MEMORY_MODELS = (0, 5348), (0, 1, 3)
+"""Logical and PhysicalStorageBuffer64; Simple, GLSL450 and Vulkan."""
+
+
+def _note(found: _Found, decoration: Decoration, operands: tuple[int, ...]) -> None:
+    if decoration in _SINGLE and found.get(decoration, operands) != operands:
+        raise MalformedError(f"its target already has another {decoration.name}")
+    found[decoration] = operands
+
+
+def _last_string(instruction: Instruction, start: int = 0) -> str:
+    """Words after it would be other instructions, which a wrong length has swallowed."""
+    text, end = read_string(instruction.operands, start)
+    if any(instruction.operands[end:]):
+        raise MalformedError("it has words after the end of its string")
+    return text
 
 
 class Preamble:
@@ -32,6 +56,22 @@ class Preamble:
                 id_operands(instruction)
             _HANDLERS[op](self, instruction)
 
+    def check_targets(self) -> None:
+        """Once the whole module is read."""
+        module = self.module
+        for id, index in self.member_decorations:
+            type = module.types.get(id)
+            if not isinstance(type, StructType) or index >= len(type.members):
+                raise SpirvError(
+                    f"{module.name} decorates member {index} of {module.label(id)}, "
+                    "which has no such member."
+                )
+        for id in self.modes.keys() - {entry.function for entry in module.entry_points}:
+            raise SpirvError(
+                f"{module.name} gives an execution mode to {module.label(id)}, "
+                "which is not an entry point."
+            )
+
     def capability(self, instruction: Instruction) -> None:
         if instruction.operands[0] == Capability.Kernel:
             raise MalformedError("this is an OpenCL kernel. Compile it for Vulkan")
@@ -42,9 +82,12 @@ class Preamble:
 
     def text(self, instruction: Instruction) -> None:
         table = self.module.strings if instruction.op == Op.String else self.module.ext_imports
-        table[instruction.result] = read_string(instruction.operands)[0]
+        table[instruction.result] = _last_string(instruction)
 
     def memory_model(self, instruction: Instruction) -> None:
+        addressing, memory = instruction.operands
+        if addressing not in _ADDRESSING_MODELS or memory not in _MEMORY_MODELS:
+            raise MalformedError("its addressing or memory model is OpenCL's. Compile for Vulkan")
         self.has_memory_model = True
 
     def entry_point(self, instruction: Instruction) -> None:
@@ -58,14 +101,16 @@ class Preamble:
     def execution_mode(self, instruction: Instruction) -> None:
         function, mode, *operands = instruction.operands
         modes = self.modes[function]
+        if mode in _SINGLE_MODES and {*modes.get(ExecutionMode(mode), ())} - {*operands}:
+            raise MalformedError(f"its entry point already has another {ExecutionMode(mode).name}")
         modes[ExecutionMode(mode)] = modes.get(ExecutionMode(mode), ()) + tuple(operands)
 
     def name(self, instruction: Instruction) -> None:
-        self.module.names[instruction.operands[0]] = read_string(instruction.operands, 1)[0]
+        self.module.names[instruction.operands[0]] = _last_string(instruction, 1)
 
     def member_name(self, instruction: Instruction) -> None:
         words = instruction.operands
-        self.member_names[words[0], words[1]] = read_string(words, 2)[0]
+        self.member_names[words[0], words[1]] = _last_string(instruction, 2)
 
     def decorations_of(self, id: int) -> _Found:
         found = self.module.decorated[id] = self.decorated[id]
@@ -73,11 +118,11 @@ class Preamble:
 
     def decorate(self, instruction: Instruction) -> None:
         words = instruction.operands
-        self.decorations_of(words[0])[Decoration(words[1])] = words[2:]
+        _note(self.decorations_of(words[0]), Decoration(words[1]), words[2:])
 
     def decorate_member(self, instruction: Instruction) -> None:
         words = instruction.operands
-        self.member_decorations[words[0], words[1]][Decoration(words[2])] = words[3:]
+        _note(self.member_decorations[words[0], words[1]], Decoration(words[2]), words[3:])
 
     def decorate_group(self, instruction: Instruction) -> None:
         group, *targets = instruction.operands

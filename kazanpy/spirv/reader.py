@@ -7,6 +7,7 @@ only compiling needs (operand types, dominance, structured control flow) is left
 from collections.abc import Iterator, Mapping
 
 from kazanpy.errors import SpirvError
+from kazanpy.spirv.capabilities import blaming_missing_features
 from kazanpy.spirv.declarations import Declarations
 from kazanpy.spirv.functions import EXTENDED, FunctionReader, is_non_semantic
 from kazanpy.spirv.grammar import Op
@@ -27,6 +28,12 @@ def read_module(
     """
     module = read_header(bytes(data), name)
     module.specialization = dict(specialization or {})
+    with blaming_missing_features(module):
+        _read(module)
+    return module
+
+
+def _read(module: Module) -> None:
     preamble = Preamble(module)
     declarations = Declarations(module, preamble)
     instructions = iter(read_instructions(module))
@@ -41,9 +48,9 @@ def read_module(
         except MalformedError as error:
             raise SpirvError(f"{module.where(instruction)}: {error}.") from None
     if not preamble.has_memory_model:
-        raise SpirvError(f"{name} is cut short, or lacks its OpMemoryModel.")
+        raise SpirvError(f"{module.name} is cut short, or lacks its OpMemoryModel.")
     _check_entry_points(module)
-    return module
+    preamble.check_targets()
 
 
 def _read_function(module: Module, first: Instruction, rest: Iterator[Instruction]) -> None:

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
 from kazanpy.errors import LimitError, SpirvError, UsageError
+from kazanpy.spirv.capabilities import blaming_missing_features
 from kazanpy.spirv.grammar import (
     BuiltIn,
     Decoration,
@@ -23,6 +24,7 @@ from kazanpy.spirv.resources import (
     check_block,
     read_resource,
 )
+from kazanpy.spirv.types import StructType
 
 Specialization = (
     Mapping[int | str, SpecializationValue]
@@ -46,10 +48,16 @@ class Stage:
         specialization: Specialization | None = None,
     ) -> None:
         self.module = module = _specialize(module, specialization or {})
+        if module.needs_specializing:
+            raise SpirvError(module.needs_specializing)
         self.entry = entry = _choose(module, entry_point, model)
         self.model: ExecutionModel = entry.model
         self.name: str = module.name
         self.key: str = _digest(module, entry)
+        with blaming_missing_features(module):
+            self._gather(module, entry)
+
+    def _gather(self, module: Module, entry: EntryPoint) -> None:
         self.functions: tuple[Function, ...] = _reachable(module, entry)  # callees first
         self.opcodes: frozenset[Op] = frozenset().union(*(f.opcodes for f in self.functions))
         self.used_variables: frozenset[int] = _used_variables(module, self.functions)
@@ -183,5 +191,10 @@ def _push_constants(module: Module, used: Iterable[Variable]) -> Variable | None
         names = " and ".join(module.label(block.id) for block in blocks)
         raise SpirvError(f"{module.name} uses the push constant blocks {names}. Merge them.")
     for block in blocks:
+        if not isinstance(block.type.pointee, StructType):
+            raise SpirvError(
+                f"the push constant {module.label(block.id)} in {module.name} is a "
+                f"{block.type.pointee}. Make it a member of a block."
+            )
         check_block(module, block, block.type.pointee)
     return blocks[0] if blocks else None

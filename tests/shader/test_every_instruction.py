@@ -13,9 +13,10 @@ import numpy as np
 import pytest
 
 from kazanpy.device import features, pipeline
-from kazanpy.shader.capabilities import CAPABILITIES, is_claimed
+from kazanpy.shader.capabilities import is_claimed
 from kazanpy.shader.glsl import GLSL_PURE
 from kazanpy.shader.instructions import GLSL_HANDLERS, HANDLERS
+from kazanpy.spirv.capabilities import CAPABILITIES
 from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction_syntax
 from tests.raster import test_samples, test_stages
 from tests.shader import (

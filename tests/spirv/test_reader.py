@@ -4,7 +4,7 @@ import random
 import numpy as np
 import pytest
 
-from kazanpy.errors import KazanError, SpirvError
+from kazanpy.errors import KazanError, SpirvError, UnsupportedError
 from kazanpy.spirv.describe import describe
 from kazanpy.spirv.describe_text import format_description
 from kazanpy.spirv.functions import switch_cases
@@ -237,7 +237,7 @@ def test_damaged_modules_raise_only_our_errors():
     for _ in range(1000):
         try:
             module = read_module(damage(data, generator))
-        except SpirvError:
+        except (SpirvError, UnsupportedError):
             refused += 1
             continue
         try:

@@ -1,6 +1,6 @@
 """Checks all that the shader compiler assumes of an entry point, in time linear in its size.
 
-This asks for less than spirv-val does. Signedness, layout decorations and missing capabilities are
+This asks for less than spirv-val does. Signedness, section order and missing capabilities are
 ignored, since compilers get them wrong and the meaning stays clear. An opcode with no rule here is
 left for the shader compiler to refuse.
 """
@@ -8,6 +8,9 @@ left for the shader compiler to refuse.
 from weakref import WeakSet
 
 from kazanpy.errors import LimitError
+from kazanpy.spirv.capabilities import blaming_missing_features
+from kazanpy.spirv.checks.annotations import check_annotations
+from kazanpy.spirv.checks.buffers import check_buffers
 from kazanpy.spirv.checks.code import Extent, check_function
 from kazanpy.spirv.checks.globals import check_globals
 from kazanpy.spirv.checks.shapes import Typing
@@ -19,10 +22,17 @@ _passed: WeakSet[Stage] = WeakSet()
 
 def check_stage_code(stage: Stage) -> None:
     """Raise SpirvError if the stage breaks a rule, and LimitError if it is too large."""
-    if stage in _passed:
-        return
+    if stage not in _passed:
+        with blaming_missing_features(stage.module):
+            _check(stage)
+        _passed.add(stage)
+
+
+def _check(stage: Stage) -> None:
     module, typing = stage.module, Typing(stage.module)
     check_globals(typing, stage)
+    check_annotations(stage)
+    check_buffers(stage)
     extents: dict[int, Extent] = {}
     for function in stage.functions:
         extent = extents[function.id] = check_function(typing, stage.model, function, extents)
@@ -39,4 +49,3 @@ def check_stage_code(stage: Stage) -> None:
             )
         if extent.loops > MAX_LOOP_NESTING:
             raise LimitError(f"{place} nests loops more than {MAX_LOOP_NESTING} deep. Merge some.")
-    _passed.add(stage)

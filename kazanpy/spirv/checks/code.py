@@ -8,7 +8,7 @@ from kazanpy.spirv.checks.rules import RULES, check_value_type
 from kazanpy.spirv.checks.shapes import Typing
 from kazanpy.spirv.checks.structure import Structure
 from kazanpy.spirv.functions import EXTENDED
-from kazanpy.spirv.grammar import ExecutionModel, Op
+from kazanpy.spirv.grammar import ExecutionModel, Op, Scope
 from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.module import Function, Instruction, Module
 from kazanpy.spirv.operands import MalformedError
@@ -27,6 +27,14 @@ _STAGES: dict[Op, tuple[ExecutionModel, ...]] = {
     **dict.fromkeys(_DERIVATIVES, (ExecutionModel.Fragment, ExecutionModel.GLCompute)),
     **dict.fromkeys(_EMITS, (ExecutionModel.Geometry,)),
 }
+_OLD_GLSLANG = (b"\1\0\x08\0", b"\2\0\x08\0")
+"""The generator words of the versions that gave `barrier()` the scope Device."""
+_WITHOUT_WORKGROUPS = (
+    ExecutionModel.Vertex,
+    ExecutionModel.TessellationEvaluation,
+    ExecutionModel.Geometry,
+    ExecutionModel.Fragment,
+)
 
 
 class Extent(NamedTuple):
@@ -116,6 +124,13 @@ class _Checker:
             raise MalformedError("it must be in its function's first block")
         if op in _STAGES and self.model not in _STAGES[op]:
             raise MalformedError(f"a {stage_name(self.model)} shader cannot use it")
+        if op is Op.ControlBarrier:
+            scope = typing.constant(operands[0])
+            if scope != Scope.Subgroup and self.model in _WITHOUT_WORKGROUPS:
+                raise MalformedError(f"a {stage_name(self.model)} shader has no workgroup to await")
+            is_old_glslang = self.module.data[8:12] in _OLD_GLSLANG
+            if scope not in (Scope.Subgroup, Scope.Workgroup) and not is_old_glslang:
+                raise MalformedError("its execution scope must be Workgroup or Subgroup")
 
     def used_by(self, instruction: Instruction) -> Iterable[int]:
         if instruction.op in EXTENDED:

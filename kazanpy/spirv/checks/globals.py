@@ -15,6 +15,14 @@ from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ArrayType, VoidType, child_type
 
 _LOCAL = (StorageClass.Private, StorageClass.Input, StorageClass.Output, StorageClass.Workgroup)
+_INITIALIZED = (StorageClass.Private, StorageClass.Output, StorageClass.Workgroup)
+_NOT_FOR_VARIABLES = (
+    StorageClass.CrossWorkgroup,
+    StorageClass.Generic,
+    StorageClass.AtomicCounter,
+    StorageClass.Image,
+    StorageClass.PhysicalStorageBuffer,
+)
 _HAVE_WORKGROUPS = (ExecutionModel.GLCompute, ExecutionModel.MeshEXT, ExecutionModel.TaskEXT)
 
 
@@ -50,11 +58,25 @@ def _check_variable(typing: Typing, model: ExecutionModel, variable: Variable) -
         check_local(typing, type)
     if variable.initializer is not None:
         typing.expect(variable.initializer, type)
+        if variable.storage not in _INITIALIZED:
+            raise MalformedError(f"nothing in {variable.storage.name} storage has an initializer")
+        constant = typing.module.constants.get(variable.initializer)
+        if variable.storage == StorageClass.Workgroup and constant and not _is_zero(constant):
+            raise MalformedError("only zero can be the initializer of shared memory")
+    if variable.storage in _NOT_FOR_VARIABLES:
+        raise MalformedError(f"Vulkan has no variables in {variable.storage.name} storage")
     if variable.storage == StorageClass.Workgroup and model not in _HAVE_WORKGROUPS:
         raise MalformedError(f"a {stage_name(model)} shader has no Workgroup storage")
     is_nested = isinstance(type, ArrayType) and isinstance(type.element, ArrayType)
     if is_nested and variable.storage in DESCRIPTOR_STORAGE:
         raise UnsupportedError("Vulkan has no arrays of arrays of descriptors. Use one array.")
+
+
+def _is_zero(constant: Constant) -> bool:
+    parts = constant.value
+    if isinstance(parts, tuple):
+        return all(map(_is_zero, {id(part): part for part in parts}.values()))
+    return not parts
 
 
 def _check_parts(typing: Typing, constant: Constant, seen: set[int]) -> None:

@@ -44,6 +44,14 @@ _OPTIONAL = {
     ImageOperands.MakeTexelVisible: "i32",
     ImageOperands.Offsets: "offsets",
 }
+_ONLY_FOR = {
+    ImageOperands.Bias: ("ImplicitLod", "Gather"),
+    ImageOperands.Lod: ("ExplicitLod", "Fetch", "Gather", "Read", "Write"),
+    ImageOperands.Grad: ("ExplicitLod",),
+    ImageOperands.ConstOffsets: ("Gather",),
+}
+_LEVELS = ImageOperands.Bias | ImageOperands.Lod | ImageOperands.Grad
+_OFFSETS = ImageOperands.ConstOffset | ImageOperands.Offset | ImageOperands.ConstOffsets
 
 
 def _image(typing: Typing, id: int, *, with_sampler: bool = False) -> ImageType:
@@ -83,7 +91,8 @@ def _access(name: str, typing: Typing, result: Type, operands: Sequence[int]) ->
         _require(not image.multisampled and image.dim in (*_MIPMAPPED, Dim.Rect), image)
         _require("Gather" not in name or image.dim in (Dim.D2, Dim.Cube, Dim.Rect), image)
         _require("Proj" not in name or not (image.arrayed or image.dim == Dim.Cube), image)
-        _require("Dref" not in name or texel == "f", image)
+        _require("Dref" not in name or (texel == "f" and image.dim != Dim.D3), image)
+        _require(image.sampled != 2, image)
         _coordinates(typing, operands[1], kind, axes + image.arrayed + ("Proj" in name))
     else:
         _require((image.sampled == 2) != (family == "Fetch"), image)
@@ -104,12 +113,23 @@ def _access(name: str, typing: Typing, result: Type, operands: Sequence[int]) ->
         raise MalformedError("it needs a Lod or a Grad operand")
     if bool(mask & ImageOperands.Sample) != image.multisampled:
         raise MalformedError("it needs a Sample operand if, and only if, its image is multisampled")
+    _check_mask(name, image, mask)
     wanted = " ".join(text for flag, text in _OPTIONAL.items() if mask & flag.value).split()
     for text, id in zip(wanted, ids, strict=False):
         if text == "offsets":
             _offsets(typing, id)
         else:
             match(typing, id, text.replace("k", kind).replace("A", str(axes)))
+
+
+def _check_mask(name: str, image: ImageType, mask: int) -> None:
+    for flag, names in _ONLY_FOR.items():
+        if mask & flag and not any(each in name for each in names):
+            raise MalformedError(f"it cannot have a {flag.name} operand")
+    if (mask & _LEVELS).bit_count() > 1 or (mask & _OFFSETS).bit_count() > 1:
+        raise MalformedError("it gives its level of detail, or its offset, in two ways")
+    if mask & _OFFSETS and image.dim == Dim.Cube:
+        raise MalformedError("a cube map takes no offset")
 
 
 def _offsets(typing: Typing, id: int) -> None:

@@ -260,11 +260,21 @@ def _subgroup(signature: Signature) -> Rule:
     return rule
 
 
+def _atomic_write(signature: Signature) -> Rule:
+    def rule(typing: Typing, result: Type, operands: Ids) -> None:
+        signature(typing, result, operands)
+        typing.pointer(operands[0], writes=True)
+
+    return rule
+
+
 RULES: dict[Op, Rule] = {
     **SIGNATURES,
     **IMAGE_RULES,
     **{op: _subgroup(each) for op, each in SIGNATURES.items() if each.operands[:1] == ["#i32"]},
     **{op: _packed_dot(each) for op, each in SIGNATURES.items() if "Dot" in op.name[1:]},
+    **{op: _atomic_write(each) for op, each in SIGNATURES.items() if op.name.startswith("Atomic")},
+    Op.AtomicLoad: SIGNATURES[Op.AtomicLoad],
     Op.ControlBarrier: SIGNATURES[Op.ControlBarrier],  # its scope may be wider
     Op.CompositeConstruct: _construct,
     Op.CompositeExtract: _extract,

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from kazanpy.errors import UnsupportedError
 from kazanpy.spirv.grammar import Op, StorageClass
+from kazanpy.spirv.limits import MAX_TYPE_NESTING
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.operands import MalformedError
 from kazanpy.spirv.types import (
@@ -20,6 +21,7 @@ from kazanpy.spirv.types import (
     Type,
     VectorType,
     VoidType,
+    innermost,
 )
 
 _READ_ONLY = (StorageClass.Input, StorageClass.UniformConstant, StorageClass.PushConstant)
@@ -114,7 +116,20 @@ class Typing:
             raise self.wrong(id, "a pointer")
         if writes and type.storage in _READ_ONLY:
             raise MalformedError(f"it writes to {type.storage.name} storage, which is read-only")
+        if writes and type.storage == StorageClass.Uniform and self._is_in_uniform_block(id):
+            raise MalformedError("it writes to a uniform block, which is read-only")
         return self.typed(type)
+
+    def _is_in_uniform_block(self, pointer: int) -> bool:
+        """Before SPIR-V 1.3, storage buffers are in Uniform storage too."""
+        for _ in range(MAX_TYPE_NESTING):  # a damaged chain may be a circle
+            definition = self.module.definitions[pointer]
+            if definition.op not in (Op.AccessChain, Op.InBoundsAccessChain, Op.CopyObject):
+                break
+            pointer = definition.operands[0]
+        variable = self.module.variables.get(pointer)
+        block = variable and innermost(variable.type.pointee)
+        return isinstance(block, StructType) and not block.buffer_block
 
     def typed(self, pointer: Type) -> PointerType:
         """A result or an operand that must point to a known type."""

@@ -6,6 +6,7 @@ from typing import NamedTuple, NoReturn
 
 from kazanpy.errors import SpirvError
 from kazanpy.spirv.dominators import Dominators, branch_edges, structural_dominators
+from kazanpy.spirv.functions import successors, switch_cases
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Block, Function, Instruction, Module
 
@@ -67,7 +68,19 @@ class Structure:
         return _Place(label, place.loop, end, place.depth + 1, place.loops)
 
     def _check_header(self, block: Block) -> None:
+        branch = block.terminator
+        if branch.op is Op.Switch:
+            cases = switch_cases(self._module, branch)
+            if len(dict(cases)) < len(set(cases)):
+                self._fail(branch, "two of its cases have the same value")
         if block.merge is None:
+            own = {
+                to
+                for to in successors(self._module, branch)
+                if self._tree.parent.get(to) == block.label
+            }
+            if len(own) > 1:
+                self._fail(branch, "it needs an OpSelectionMerge, to say where its paths meet")
             return
         if block.terminator.op not in _BRANCHES_AFTER[block.merge.op]:
             self._fail(block.merge, f"it cannot come before Op{block.terminator.op.name}")
@@ -101,6 +114,8 @@ class Structure:
     def _check_phis(self, block: Block, sources: Sequence[int]) -> None:
         for phi in block.phis:
             parents = set(phi.operands[1::2])
+            if len(parents) < len(set(zip(phi.operands[::2], phi.operands[1::2], strict=True))):
+                self._fail(phi, "it has two values for one predecessor")
             for source in sources:
                 if source not in parents:
                     name = self._module.label(source)

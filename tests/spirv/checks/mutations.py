@@ -22,6 +22,10 @@ from tests.shader.running import SCREEN, glsl, stage_of
 SHIPPED = ("lit.frag", "mesh.vert", "screen.vert", "textured.frag")
 EDGES = (0, 1, 2, 3, 4, 8, 16, 31, 32, 64, 0xFFFF, 0x10000, 0x7FFFFFFF, 0x80000000, 0xFFFFFFFF)
 OPCODES = sorted(Op)
+DECLARING = (
+    Op.Decorate, Op.MemberDecorate, Op.EntryPoint, Op.ExecutionMode, Op.MemoryModel, Op.TypeImage
+)  # fmt: skip
+STORING = (Op.TypePointer, Op.Variable)
 
 
 def seeds():
@@ -97,6 +101,26 @@ class Mutant:
         row, index = self.random.choice(places)
         row[index] = self.random.choice(types)
 
+    def declaration(self):
+        """A copy or the original of one of the few rows that have enumerants."""
+        index = self.random.choice([i for i, row in enumerate(self.rows) if row[0] in DECLARING])
+        if self.random.random() < 0.2:
+            self.rows.insert(index, list(self.rows[index]))
+        return self.rows[index]
+
+    def change_declaration(self):
+        row = self.declaration()
+        index = self.random.choice([len(row) - 1, self.random.randrange(1, len(row))])
+        row[index] = self.random.randrange(self.random.choice([4, 16, 48]))
+
+    def change_storage(self):
+        """Of every pointer and variable in one class, so that they still agree."""
+        places = [(row, 2 + (row[0] == Op.Variable)) for row in self.rows if row[0] in STORING]
+        places = [(row, index) for row, index in places if index < len(row)]
+        old, new = self.random.choice([row[i] for row, i in places]), self.random.randrange(13)
+        for row, index in places:
+            row[index] = new if row[index] == old else row[index]
+
     def swap_opcode(self):
         row = self.row()
         row[0] = OPCODES[(OPCODES.index(row[0]) + self.random.randint(-8, 8)) % len(OPCODES)]
@@ -125,7 +149,8 @@ class Mutant:
         changes = [
             self.flip_bit, self.edge_value, self.swap_id, self.swap_like_id, self.swap_like_id,
             self.swap_type, self.swap_opcode, self.resize, self.delete, self.duplicate, self.move,
-            self.change_constant, self.swap_target,
+            self.change_constant, self.swap_target, self.change_declaration,
+            self.change_declaration, self.change_storage,
         ]  # fmt: skip
         for change in self.random.choices(changes, k=self.random.choice([1, 1, 1, 2, 3])):
             change()
@@ -180,7 +205,7 @@ def attempt(data, *, run):
         check_stage_code(stage)
         outcome = "refused by the compiler"
         if run and not stage.inputs.slots:
-            device.submit([_command(stage)], timeout=0.05)
+            device.record([_command(stage)]).submit(timeout=0.05)
             return "ran"
         compile_stage(stage)
     except InternalError:

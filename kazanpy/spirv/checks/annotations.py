@@ -1,0 +1,134 @@
+"""Decorations, built-ins and execution modes that contradict each other or their place. To ignore
+one would be to guess at what the shader means."""
+
+from collections.abc import Collection
+
+from kazanpy.errors import InterfaceError, SpirvError
+from kazanpy.spirv.grammar import Decoration, ExecutionModel, Op, StorageClass
+from kazanpy.spirv.interface import stage_name
+from kazanpy.spirv.module import Module
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import StructType
+
+_LETTERS = {
+    ExecutionModel.Vertex: "v",
+    ExecutionModel.TessellationControl: "c",
+    ExecutionModel.TessellationEvaluation: "e",
+    ExecutionModel.Geometry: "g",
+    ExecutionModel.Fragment: "f",
+    ExecutionModel.GLCompute: "w",
+}
+# The stages that may read a built-in and, after the slash, those that may write it.
+_BUILTINS = {
+    "ceg/vceg": "Position PointSize",
+    "cegf/vceg": "ClipDistance CullDistance",
+    "v/": "VertexIndex InstanceIndex BaseVertex BaseInstance DrawIndex",
+    "cegf/g": "PrimitiveId",
+    "cg/": "InvocationId",
+    "f/veg": "Layer ViewportIndex",
+    "e/c": "TessLevelOuter TessLevelInner",
+    "e/": "TessCoord",
+    "ce/": "PatchVertices",
+    "f/": "FragCoord PointCoord FrontFacing SampleId SamplePosition HelperInvocation",
+    "f/f": "SampleMask",
+    "/f": "FragDepth",
+    "w/": """NumWorkgroups WorkgroupSize WorkgroupId LocalInvocationId GlobalInvocationId
+        LocalInvocationIndex NumSubgroups SubgroupId""",
+    "vcegfw/": "SubgroupSize SubgroupLocalInvocationId DeviceIndex ViewIndex",
+    "/": """VertexId InstanceId WorkDim GlobalSize EnqueuedWorkgroupSize GlobalOffset
+        GlobalLinearId SubgroupMaxSize NumEnqueuedSubgroups""",
+}
+_SPACINGS = "SpacingEqual SpacingFractionalEven SpacingFractionalOdd"
+_INPUTS = "InputPoints InputLines InputLinesAdjacency InputTrianglesAdjacency"
+_OUTPUTS = "OutputPoints OutputLineStrip OutputTriangleStrip"
+_MODES = {
+    "f": "OriginUpperLeft EarlyFragmentTests DepthReplacing DepthGreater DepthLess DepthUnchanged",
+    "w": "LocalSize LocalSizeId",
+    "ce": f"{_SPACINGS} VertexOrderCw VertexOrderCcw PointMode Quads Isolines",
+    "ceg": "Triangles OutputVertices",
+    "g": f"Invocations {_INPUTS} {_OUTPUTS}",
+}
+_RIVAL_MODES = (
+    _SPACINGS,
+    _OUTPUTS,
+    f"{_INPUTS} Triangles Quads Isolines",
+    "VertexOrderCw VertexOrderCcw",
+)
+_RIVAL_DECORATIONS = (
+    {Decoration.Block, Decoration.BufferBlock},
+    {Decoration.RowMajor, Decoration.ColMajor},
+)
+_VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
+_TARGETS = {
+    "Block BufferBlock": (Op.TypeStruct,),
+    "Binding DescriptorSet Location Component Index InputAttachmentIndex": _VARIABLES,
+    "Flat NoPerspective Centroid Sample": (*_VARIABLES, Op.FunctionParameter),
+    "BuiltIn": (*_VARIABLES, Op.ConstantComposite, Op.SpecConstantComposite),
+    "MatrixStride RowMajor ColMajor": (),
+}
+
+
+def _by_name(table: dict[str, str]) -> dict[str, str]:
+    return {name: key for key, names in table.items() for name in names.split()}
+
+
+_BUILTIN_STAGES, _MODE_STAGES = _by_name(_BUILTINS), _by_name(_MODES)
+_TARGET_OPS = {Decoration[name]: ops for names, ops in _TARGETS.items() for name in names.split()}
+
+
+def check_annotations(stage: Stage) -> None:
+    _check_decorations(stage.module)
+    if stage.model in _LETTERS:
+        _check_modes(stage, _LETTERS[stage.model])
+        _check_interface(stage, _LETTERS[stage.model])
+
+
+def _check_decorations(module: Module) -> None:
+    for id, decorations in module.decorated.items():
+        target = module.definitions.get(id)
+        if target is None or target.op is Op.DecorationGroup:
+            continue
+        _check_rivals(module, id, decorations)
+        for each in decorations:
+            if target.op not in _TARGET_OPS.get(each, (target.op,)):
+                raise SpirvError(f"{module.where(target)}: it cannot be decorated {each.name}.")
+    for id, type in module.types.items():
+        for member in type.members if isinstance(type, StructType) else ():
+            _check_rivals(module, id, member.decorations)
+
+
+def _check_rivals(module: Module, id: int, decorations: Collection[Decoration]) -> None:
+    for rivals in _RIVAL_DECORATIONS:
+        if rivals.issubset(decorations):
+            names = " and ".join(sorted(each.name for each in rivals))
+            raise SpirvError(f"{module.where(module.definitions[id])}: it is both {names}.")
+
+
+def _check_modes(stage: Stage, letter: str) -> None:
+    subject = f"{stage_name(stage.model)} entry point `{stage.entry.name}` of {stage.name}"
+    names = [mode.name for mode in stage.entry.modes]
+    for name in names:
+        if letter not in _MODE_STAGES.get(name, letter):
+            raise SpirvError(f"{subject} has the execution mode {name}, which is another stage's.")
+    for rivals in _RIVAL_MODES:
+        if len(found := [name for name in rivals.split() if name in names]) > 1:
+            raise SpirvError(f"{subject} has the modes {' and '.join(found)}. Keep only one.")
+
+
+def _check_interface(stage: Stage, letter: str) -> None:
+    subject = f"the {stage_name(stage.model)} shader {stage.name}"
+    for side, (role, interface) in enumerate([("input", stage.inputs), ("output", stage.outputs)]):
+        for builtin, slot in interface.builtins.items():
+            stages = _BUILTIN_STAGES.get(builtin.name, f"{letter}/{letter}").split("/")[side]
+            if letter not in stages and slot.variable in stage.used_variables:
+                raise InterfaceError(f"{subject} cannot have {builtin.name} as an {role}.")
+        if interface.slots and stage.model == ExecutionModel.GLCompute:
+            raise InterfaceError(f"{subject} has the {role} {interface.slots[0]}. Use a buffer.")
+    for id in sorted(stage.used_variables):
+        storage, decorations = stage.module.variables[id].storage, stage.module.decorations(id)
+        is_placed = Decoration.BuiltIn in decorations or Decoration.Location in decorations
+        if is_placed and storage not in (StorageClass.Input, StorageClass.Output):
+            raise InterfaceError(
+                f"{subject} gives {stage.module.label(id)} a Location or a BuiltIn, but it is in "
+                f"{storage.name} storage. Make it an Input or an Output."
+            )
