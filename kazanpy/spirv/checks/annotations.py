@@ -58,12 +58,14 @@ _RIVAL_DECORATIONS = (
     {Decoration.Block, Decoration.BufferBlock},
     {Decoration.RowMajor, Decoration.ColMajor},
 )
+_OWN_STORAGE = (StorageClass.Private, StorageClass.Workgroup)
 _VARIABLES = (Op.Variable, Op.UntypedVariableKHR)
 _TARGETS = {
     "Block BufferBlock": (Op.TypeStruct,),
     "Binding DescriptorSet Location Component Index InputAttachmentIndex": _VARIABLES,
     "Flat NoPerspective Centroid Sample": (*_VARIABLES, Op.FunctionParameter),
     "BuiltIn": (*_VARIABLES, Op.ConstantComposite, Op.SpecConstantComposite),
+    "SpecId": (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse),
     "MatrixStride RowMajor ColMajor": (),
 }
 
@@ -126,6 +128,11 @@ def _check_interface(stage: Stage, letter: str) -> None:
             raise InterfaceError(f"{subject} has the {role} {interface.slots[0]}. Use a buffer.")
     for id in sorted(stage.used_variables):
         storage, decorations = stage.module.variables[id].storage, stage.module.decorations(id)
+        if Decoration.Binding in decorations and storage in _OWN_STORAGE:
+            raise SpirvError(
+                f"{subject} gives {stage.module.label(id)} a Binding, but no descriptor reaches "
+                f"{storage.name} storage."
+            )
         is_placed = Decoration.BuiltIn in decorations or Decoration.Location in decorations
         if is_placed and storage not in (StorageClass.Input, StorageClass.Output):
             raise InterfaceError(

@@ -3,11 +3,11 @@
 from typing import NamedTuple, NoReturn
 
 from kazanpy.errors import SpirvError
-from kazanpy.spirv.grammar import Decoration
+from kazanpy.spirv.grammar import Decoration, StorageClass
 from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.stage import Stage
-from kazanpy.spirv.types import MatrixType, StructType, child_count, innermost
+from kazanpy.spirv.types import MatrixType, PointerType, StructType, child_count, innermost
 
 _ENDLESS = 1 << 64
 
@@ -26,6 +26,11 @@ def check_buffers(stage: Stage) -> None:
             if not block.block and not block.buffer_block:
                 measurer.fail(block, "it needs a Block decoration")
             measurer.struct(block)
+    for type in stage.module.types.values():
+        if isinstance(type, PointerType) and type.storage == StorageClass.PhysicalStorageBuffer:
+            target = type.pointee
+            if isinstance(target, StructType) and target.block:
+                measurer.struct(target)
 
 
 class _Measurer:

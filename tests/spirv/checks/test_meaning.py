@@ -34,6 +34,7 @@ def compiled(data, **options):
         ("Location 3", "Location 3\nOpDecorate %color Location 2", "another Location"),
         ("Location 3", "Location 3\nOpDecorate %U Flat", "cannot be decorated Flat"),
         ("Location 3", "Location 3\nOpDecorate %picture Location 1", "UniformConstant storage"),
+        ("Location 3", "Location 3\nOpDecorate %color SpecId 1", "cannot be decorated SpecId"),
         ("BuiltIn PointSize", "BuiltIn FragDepth", "FragDepth as an output"),
         ("OpSource", "OpExecutionMode %main PointMode\nOpSource", "another stage's"),
         ("OpSource", "OpExecutionMode %color PointMode\nOpSource", "not an entry point"),
@@ -74,6 +75,14 @@ VALUES = """%s = TypeStruct %int; %p = TypePointer StorageClass.Uniform %s; %zer
 def test_meaningless_code(body, message):
     with pytest.raises(SpirvError, match=message):
         compiled(shader(UNIFORM, VALUES, body))
+
+
+def test_a_block_behind_an_address_is_checked():
+    source = """#extension GL_EXT_buffer_reference : require
+    layout(buffer_reference) buffer R { vec4 a; vec4 b; };
+    layout(push_constant) uniform P { R r; }; void main() { gl_Position = r.b; }"""
+    with pytest.raises(SpirvError, match="overlaps"):
+        compiled(kz.assemble(kz.disassemble(glsl(source)).replace("Offset 16", "Offset 8")))
 
 
 def declaring(features, data):
