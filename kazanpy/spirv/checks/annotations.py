@@ -4,7 +4,7 @@ one would be to guess at what the shader means."""
 from collections.abc import Collection
 
 from kazanpy.errors import InterfaceError, SpirvError
-from kazanpy.spirv.grammar import Decoration, ExecutionModel, Op, StorageClass
+from kazanpy.spirv.grammar import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
 from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.stage import Stage
@@ -94,6 +94,9 @@ def _check_decorations(module: Module) -> None:
         for each in decorations:
             if target.op not in _TARGET_OPS.get(each, (target.op,)):
                 raise SpirvError(f"{module.where(target)}: it cannot be decorated {each.name}.")
+        builtin = decorations.get(Decoration.BuiltIn)
+        if id in module.constants and builtin not in (None, (BuiltIn.WorkgroupSize,)):
+            raise SpirvError(f"{module.where(target)}: only WorkgroupSize can be a constant.")
     for id, type in module.types.items():
         for member in type.members if isinstance(type, StructType) else ():
             _check_rivals(module, id, member.decorations)

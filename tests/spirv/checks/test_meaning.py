@@ -85,6 +85,16 @@ def test_a_block_behind_an_address_is_checked():
         compiled(kz.assemble(kz.disassemble(glsl(source)).replace("Offset 16", "Offset 8")))
 
 
+def test_a_constant_is_no_built_in():
+    with pytest.raises(SpirvError, match="only WorkgroupSize"):
+        compiled(
+            shader(
+                "Decorate %c Decoration.BuiltIn BuiltIn.InstanceIndex",
+                "%pair = TypeVector %int 2; %c = ConstantComposite %pair %two %two",
+            )
+        )
+
+
 def declaring(features, data):
     return data[:20] + assemble(features)[20:] + data[20:]
 
