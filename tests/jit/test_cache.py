@@ -7,7 +7,7 @@ import stat
 import pytest
 
 from kazanpy.errors import UsageError
-from kazanpy.jit import cache, kernel, private
+from kazanpy.jit import cache, kernel, private, tiers
 from kazanpy.jit.kinds import I32
 from tests.cpus import CPUS
 
@@ -31,6 +31,7 @@ def run_afresh(factor=3):
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):
+    tiers.finish()  # or the code of earlier tests would land here
     monkeypatch.setenv("KAZANPY_CACHE", str(tmp_path / "cache"))
     return tmp_path / "cache"
 

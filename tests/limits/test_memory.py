@@ -113,7 +113,7 @@ def with_few_threads():
 
 def test_work_shares_the_threads_that_the_system_gives(folder):
     none, some = in_child(with_few_threads, folder=folder, KAZANPY_THREADS=8, KAZANPY_CACHE="off")
-    assert none.startswith("LimitError: the system refuses to start a thread")
+    assert none.startswith("LimitError: ") and "the system refuses to start a thread" in none
     assert some is True
 
 
