@@ -38,7 +38,7 @@ def on_tier(name):
     tiers.finish()
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(target, "_target", _quick_target if quick else _named_target)
-        patch.setattr(tiers, "in_haste", lambda: quick)
+        patch.setattr(tiers, "in_quick_tier", lambda: quick)
         patch.setattr(tiers, "Improvement", lambda work: None)
         yield
 

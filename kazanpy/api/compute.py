@@ -20,7 +20,7 @@ from kazanpy.device.commands import Dispatch
 from kazanpy.device.pipeline import ComputePipeline
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
-from kazanpy.room import within_memory
+from kazanpy.free_memory import within_memory
 
 
 @in_default_modes

@@ -17,8 +17,8 @@ from kazanpy.device import commands
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
+from kazanpy.free_memory import within_memory
 from kazanpy.raster.state import Rect, Viewport
-from kazanpy.room import within_memory
 
 
 @methods_in_default_modes

@@ -14,7 +14,7 @@ from kazanpy.device import resources, submit
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
 from kazanpy.float_modes import methods_in_default_modes
-from kazanpy.room import within_memory
+from kazanpy.free_memory import within_memory
 from kazanpy.texel.formats import find_format
 
 Layout = TypeVar("Layout", bound=resources.ImageLayout)

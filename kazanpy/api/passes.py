@@ -18,8 +18,8 @@ from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
+from kazanpy.free_memory import within_memory
 from kazanpy.raster.state import LoadOp, StoreOp
-from kazanpy.room import within_memory
 from kazanpy.texel.descriptor import ViewType
 
 DEFAULT_SIZE = (512, 512)

@@ -10,7 +10,7 @@ from kazanpy.compilers import compile_glsl
 from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
-from kazanpy.room import within_memory
+from kazanpy.free_memory import within_memory
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.reader import read_module

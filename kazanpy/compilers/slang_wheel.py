@@ -8,7 +8,7 @@ from kazanpy import forks
 from kazanpy.compilers.lines import with_text
 from kazanpy.compilers.programs import package_folder
 from kazanpy.errors import CompileError
-from kazanpy.room import require_room
+from kazanpy.free_memory import require_free_memory
 
 _STAGES = {"vert": 1, "tesc": 2, "tese": 3, "geom": 4, "frag": 5, "comp": 6}
 _Sink = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
@@ -68,7 +68,9 @@ def run_glslang(
         entry_point=b"main",
     )
     with _lock:
-        require_room((64 << 20) + 256 * len(source), f"compiling {name}")  # or glslang would abort
+        require_free_memory(
+            (64 << 20) + 256 * len(source), f"compiling {name}"
+        )  # or glslang would abort
         failed = library.glslang_compile_1_2(ctypes.byref(request))
     module = None if failed else with_text(bytes(output), text)
     return module, log.decode(errors="replace")

@@ -18,7 +18,7 @@ from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Heard, Run
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
-from kazanpy.room import within_memory
+from kazanpy.free_memory import within_memory
 from kazanpy.shader.bindings import Probes
 from kazanpy.terminal import as_html
 from kazanpy.texel.host import storage

@@ -1,7 +1,7 @@
 """The largest resources that the device takes."""
 
 from kazanpy.errors import LimitError
-from kazanpy.room import installed_memory
+from kazanpy.free_memory import installed_memory
 
 MAX_IMAGE_SIZE = 16384
 """Texels across or down a 1D or 2D image."""

@@ -12,7 +12,7 @@ from kazanpy.device.rounds import clipper
 from kazanpy.device.series import STEP_KERNEL, run_series, series_kernel
 from kazanpy.device.workspace import ARENA_ENOUGH, ARENA_START, borrowed_workspace
 from kazanpy.jit.control import call, return_if
-from kazanpy.jit.kernel import seldom
+from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import I32, I64
 from kazanpy.jit.memory import ADDRESS, Pointer, Record
 from kazanpy.jit.ops import minimum, resize
@@ -25,7 +25,7 @@ _MOST_PASSES = 64
 """In one series, which has bins for them all."""
 
 
-@seldom
+@rarely_run
 def _geometry(frame_pointer: Pointer, worker: Pointer, thread_pointer: Pointer) -> None:
     frame, thread = Record(frame_pointer, FRAME), Record(thread_pointer, _THREAD)
     own = Record(worker, WORKER)
@@ -34,7 +34,7 @@ def _geometry(frame_pointer: Pointer, worker: Pointer, thread_pointer: Pointer) 
     call(thread.run_batches, worker)
 
 
-@seldom
+@rarely_run
 def _tiles(frame_pointer: Pointer, worker: Pointer, thread_pointer: Pointer) -> None:
     """Refuses if the geometry needs the clipper compiled, or another round."""
     frame = Record(frame_pointer, FRAME)

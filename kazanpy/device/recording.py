@@ -11,10 +11,10 @@ from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.effort import is_light
 from kazanpy.errors import UsageError
 from kazanpy.forks import delaying_forks
+from kazanpy.free_memory import within_memory
 from kazanpy.jit.kernel import compile_times
-from kazanpy.jit.tiers import haste
+from kazanpy.jit.tiers import quick_tier
 from kazanpy.jit.workers import Watch
-from kazanpy.room import within_memory
 
 _FEWEST_IN_SERIES = 4
 """Fewer passes would not repay the compiling of its kernels."""
@@ -39,7 +39,7 @@ def _step(command: Command) -> Step:
         return RecordedDispatches(command)
     from kazanpy.device.transfers.recording import RecordedTransfer
 
-    with haste(None):  # one call of its kernel may cover a whole image
+    with quick_tier(None):  # one call of its kernel may cover a whole image
         return RecordedTransfer(command)
 
 
@@ -62,7 +62,7 @@ class Recording:
     @delaying_forks()
     def __init__(self, commands: Iterable[Command]) -> None:
         commands = list(commands)
-        with compile_times() as self.compile_seconds, haste(cache(lambda: is_light(commands))):
+        with compile_times() as self.compile_seconds, quick_tier(cache(lambda: is_light(commands))):
             self._steps = [
                 step
                 for is_small, steps in groupby(map(_step, commands), _is_small_pass)

@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from kazanpy.device.kernels import lasting_kernel
 from kazanpy.jit.control import Var, call, counting, loop, when
-from kazanpy.jit.kernel import Kernel, seldom
+from kazanpy.jit.kernel import Kernel, rarely_run
 from kazanpy.jit.kinds import I32, PTR
 from kazanpy.jit.memory import ADDRESS, Array, Pointer, fence
 from kazanpy.jit.value import Value, constant
@@ -33,7 +33,7 @@ _PATIENCE = 1 << 16
 _NAP = 1e-4
 
 
-@seldom
+@rarely_run
 def _take_steps(steps: Pointer, start: Value, end: Value, *own: Pointer) -> Value:
     """Gives the step to go on from."""
     reached = Var(start)

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import numpy as np
 
 from kazanpy.device.memory import aligned_zeros
+from kazanpy.free_memory import PLENTY, has_free_memory
 from kazanpy.raster.records import CHUNK, PLANE, WORKER
-from kazanpy.room import PLENTY, has_room
 
 ARENA_SIZE = 192 << 20
 _SMALL_ARENA_SIZE = 16 << 20
@@ -23,7 +23,7 @@ class Workspace:
     def __init__(self) -> None:
         self.workers = aligned_zeros(0, WORKER)
         self.tiles = aligned_zeros(0, np.uint8)
-        self.resize_arena(ARENA_SIZE if has_room(ARENA_SIZE + PLENTY) else _SMALL_ARENA_SIZE)
+        self.resize_arena(ARENA_SIZE if has_free_memory(ARENA_SIZE + PLENTY) else _SMALL_ARENA_SIZE)
 
     def resize_arena(self, size: int) -> None:
         self.arena = aligned_zeros(size, np.uint8)

@@ -13,9 +13,9 @@ from kazanpy.compilers.library import Library, glsl_library, slang_library
 from kazanpy.compilers.stored import is_spirv, load_spirv
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes, methods_in_default_modes
+from kazanpy.free_memory import within_memory
 from kazanpy.functions.calling import choose, run
 from kazanpy.functions.catalog import Overload, overloads
-from kazanpy.room import within_memory
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
 from kazanpy.terminal import as_html

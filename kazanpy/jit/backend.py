@@ -11,18 +11,18 @@ from typing import Any
 
 from kazanpy import forks
 from kazanpy.errors import InternalError
+from kazanpy.free_memory import require_free_memory
 from kazanpy.jit.target import Target
-from kazanpy.room import require_room
 
 if "llvmlite.binding" not in sys.modules:
-    require_room(224 << 20, "loading LLVM")  # llvmlite would say that its library is missing
+    require_free_memory(224 << 20, "loading LLVM")  # llvmlite would say that its library is missing
 
 import llvmlite.binding as llvm
 from llvmlite.binding import ffi
 
 VERSION = llvm.llvm_version_info
 
-_LEAST_ROOM, _ROOM_PER_CHARACTER = 16 << 20, 96
+_LEAST_MEMORY, _MEMORY_PER_CHARACTER = 16 << 20, 96
 """Bytes that LLVM may take for a module, by the length of its IR. Long shaders measure about 30."""
 
 _promised: list[int] = []
@@ -38,12 +38,12 @@ class Module:
 
 
 @contextmanager
-def _room_for(characters: int) -> Iterator[None]:
+def _memory_for(characters: int) -> Iterator[None]:
     """LLVM aborts the process when an allocation fails, so it starts only if there is room for
     what it may need on this thread and on the others."""
-    _promised.append(size := _LEAST_ROOM + _ROOM_PER_CHARACTER * characters)
+    _promised.append(size := _LEAST_MEMORY + _MEMORY_PER_CHARACTER * characters)
     try:
-        require_room(sum(_promised), "compiling a shader")
+        require_free_memory(sum(_promised), "compiling a shader")
         yield
     finally:
         _promised.remove(size)
@@ -66,28 +66,28 @@ class _Machines(threading.local):
 _machines = _Machines()
 
 
-def _machine(target: Target, hasty: bool = False) -> Any:
-    if (target, hasty) not in _machines.made:
-        _machines.made[target, hasty] = _llvm_target().create_target_machine(
+def _machine(target: Target, quick: bool = False) -> Any:
+    if (target, quick) not in _machines.made:
+        _machines.made[target, quick] = _llvm_target().create_target_machine(
             cpu=target.cpu,
             features=target.flags,
-            opt=0 if hasty else 2,
+            opt=0 if quick else 2,
             reloc="pic",
             codemodel="small",
             jit=True,
         )
-    return _machines.made[target, hasty]
+    return _machines.made[target, quick]
 
 
 @cache
 def _layout(target: Target) -> str:
-    machine = _machine(target, hasty=True)
+    machine = _machine(target, quick=True)
     return f'target triple = "{machine.triple}" target datalayout = "{machine.target_data}" '
 
 
 def parse(text: str, target: Target) -> Module:
     try:
-        with _room_for(len(text)):
+        with _memory_for(len(text)):
             module = Module(_layout(target) + text)
             module.parsed.verify()  # the code generator aborts on what the verifier only reports
     except RuntimeError as error:
@@ -103,7 +103,7 @@ def prepare(text: str, target: Target) -> Module:
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
-    with _room_for(module.characters):
+    with _memory_for(module.characters):
         passes.run(module.parsed, builder)
     # llvmlite's own clean-up of a pass manager is shadowed by an empty method, so it would leak.
     ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
@@ -111,13 +111,13 @@ def prepare(text: str, target: Target) -> Module:
     return module
 
 
-def object_code(module: Module, target: Target, hasty: bool) -> bytes:
-    """Hasty code takes under half the time to make, and keeps its variables on the stack."""
+def object_code(module: Module, target: Target, quick: bool) -> bytes:
+    """Quick code takes under half the time to make, and keeps its variables on the stack."""
     # llvmlite holds one lock round every call. This module has a context and a machine of its own,
     # so code generation, which is most of the work, can go round the lock and run in parallel.
     error, emit = ctypes.c_char_p(), ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
-    with _room_for(module.characters):
-        buffer = emit(_machine(target, hasty), module.parsed, 1, ctypes.byref(error))
+    with _memory_for(module.characters):
+        buffer = emit(_machine(target, quick), module.parsed, 1, ctypes.byref(error))
     if not buffer:
         raise RuntimeError((error.value or b"").decode(errors="replace"))
     try:
@@ -154,7 +154,7 @@ class Loaded:
     """Object code, which stays in memory for as long as this does."""
 
     def __init__(self, code: bytes) -> None:
-        require_room(_LEAST_ROOM + 4 * len(code), "loading a shader")
+        require_free_memory(_LEAST_MEMORY + 4 * len(code), "loading a shader")
         empty = llvm.parse_assembly("", llvm.create_context())
         engine = llvm.create_mcjit_compiler(empty, _llvm_target().create_target_machine())
         engine.remove_module(empty)  # or the engine would spend a millisecond compiling it

@@ -15,6 +15,7 @@ from typing import TypeVar
 from kazanpy.errors import LimitError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
+from kazanpy.free_memory import PLENTY, has_free_memory
 from kazanpy.jit import backend, cache, perf, tiers, workers
 from kazanpy.jit.control import parameters
 from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
@@ -23,7 +24,6 @@ from kazanpy.jit.printer import ATTRIBUTES, print_function
 from kazanpy.jit.program import Unit, building
 from kazanpy.jit.target import Target, current_target
 from kazanpy.jit.value import Value, as_value, effect
-from kazanpy.room import PLENTY, has_room
 
 Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
@@ -36,13 +36,13 @@ _LONGEST_QUICK = 4_000_000
 """Characters of IR. Quick code gives every value a place on the stack, which has to fit."""
 
 
-_seldom: set[Body] = set()
+_rarely_run: set[Body] = set()
 B = TypeVar("B", bound=Body)
 
 
-def seldom(body: B) -> B:
+def rarely_run(body: B) -> B:
     """Marks a kernel that runs too little to be worth compiling well."""
-    _seldom.add(body)
+    _rarely_run.add(body)
     return body
 
 
@@ -96,10 +96,12 @@ class Kernel:
             return
         with _timed("emit"):
             text = emit_text(body, signature, *settings)
-        target, is_seldom = current_target(), body in _seldom
+        target, runs_rarely = current_target(), body in _rarely_run
         # An improvement runs while the caller allocates, so it could find its room gone.
-        self._is_quick = len(text) < _LONGEST_QUICK and tiers.in_haste() and has_room(PLENTY)
-        self._again = partial(_compile_text, text, target, is_seldom, key)
+        self._is_quick = (
+            len(text) < _LONGEST_QUICK and tiers.in_quick_tier() and has_free_memory(PLENTY)
+        )
+        self._again = partial(_compile_text, text, target, runs_rarely, key)
         with _timed("llvm"):
             # Not in the background, where each of its many short calls would wait for the GIL.
             if self._is_quick:
@@ -108,12 +110,12 @@ class Kernel:
                 tiers.Improvement(partial(self._improve, self._again))
             else:
                 module = backend.prepare(text, target)
-                self._code = workers.in_background(_compile, module, target, is_seldom, key)
+                self._code = workers.in_background(_compile, module, target, runs_rarely, key)
 
     @property
     def address(self) -> int:
-        """Outside `haste`, this waits for good code."""
-        if self._is_quick and not tiers.in_haste():
+        """Outside `quick_tier`, this waits for good code."""
+        if self._is_quick and not tiers.in_quick_tier():
             with _timed("llvm"):
                 tiers.finish()
         return self._entrance()
@@ -157,12 +159,12 @@ class Kernel:
         return int(self._prototype(self._entrance())(*arguments))
 
 
-def _compile_text(text: str, target: Target, hasty: bool, key: str) -> bytes:
-    return _compile(backend.prepare(text, target), target, hasty, key)
+def _compile_text(text: str, target: Target, quick: bool, key: str) -> bytes:
+    return _compile(backend.prepare(text, target), target, quick, key)
 
 
-def _compile(module: backend.Module, target: Target, hasty: bool, key: str) -> bytes:
-    code = backend.object_code(module, target, hasty)
+def _compile(module: backend.Module, target: Target, quick: bool, key: str) -> bytes:
+    code = backend.object_code(module, target, quick)
     if key:
         cache.write(key, code)
     return code

@@ -1,6 +1,6 @@
 """Quick code first, and good code soon after.
 
-LLVM makes quick code in a third of the time. Inside `haste`, a kernel that is not in the cache
+LLVM makes quick code in a third of the time. Inside `quick_tier`, a kernel that is not in the cache
 starts as quick code, and leaves an `Improvement` that compiles it properly in the background.
 """
 
@@ -52,7 +52,7 @@ _haste = _Haste()
 
 
 @contextmanager
-def haste(applies: Callable[[], bool] | None) -> Iterator[None]:
+def quick_tier(applies: Callable[[], bool] | None) -> Iterator[None]:
     """`applies` says whether quick code will do. It is asked only if that matters."""
     outer, left = dict(_haste.__dict__), list[Improvement]()
     _haste.applies, _haste.left = applies, left
@@ -69,7 +69,7 @@ def haste(applies: Callable[[], bool] | None) -> Iterator[None]:
                 _improve(left)
 
 
-def in_haste() -> bool:
+def in_quick_tier() -> bool:
     # Once the main thread has ended, Python would not wait for an improvement.
     return _haste.applies is not None and threading.main_thread().is_alive() and _haste.applies()
 

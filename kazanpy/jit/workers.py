@@ -14,14 +14,14 @@ from kazanpy import forks
 from kazanpy.deadline import deadline
 from kazanpy.errors import LimitError, TimeLimitError, UsageError
 from kazanpy.float_modes import in_default_modes
-from kazanpy.room import PLENTY, has_room, memory_cap, require_room
+from kazanpy.free_memory import PLENTY, has_free_memory, memory_cap, require_free_memory
 
 T = TypeVar("T")
 
 MAX_THREADS = 256
 STACK_SIZE = 64 << 20
 """Address space only, until it is touched. It holds shaders' spills, and LLVM's recursion."""
-_THREAD_ROOM = STACK_SIZE + (128 << 20)
+_THREAD_MEMORY = STACK_SIZE + (128 << 20)
 """glibc needs the rest to find a thread its heap. With none, each `malloc` takes a page."""
 _CAP_PER_THREAD = 512 << 20
 """Under a cap on memory, a runner and a compiler for each CPU may take half."""
@@ -29,7 +29,7 @@ _GLANCE = 0.1
 """Seconds between looks at whether anybody still wants the code that is being compiled."""
 
 
-def _usable_cpus() -> set[int]:
+def usable_cpus() -> set[int]:
     """Empty where the system does not say."""
     return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
 
@@ -54,7 +54,7 @@ def thread_count() -> int:
     setting = os.environ.get("KAZANPY_THREADS", "").strip()
     if not setting:
         affordable = max(int(min(memory_cap() / _CAP_PER_THREAD, MAX_THREADS)), 1)
-        return min(len(_usable_cpus()) or os.cpu_count() or 1, affordable)
+        return min(len(usable_cpus()) or os.cpu_count() or 1, affordable)
     if not setting.isdecimal() or not 1 <= int(setting) <= MAX_THREADS:
         raise UsageError(f"KAZANPY_THREADS={setting!r} must be a number from 1 to {MAX_THREADS}")
     return int(setting)
@@ -99,14 +99,18 @@ class _Job(Generic[T]):
 
 
 def _start_thread(jobs: SimpleQueue[_Job[Any]]) -> threading.Thread:
-    @in_default_modes
     def serve() -> None:
         while True:
             jobs.get().run()
 
-    thread = threading.Thread(target=serve, name="kazanpy", daemon=True)
+    return start_thread(serve)
+
+
+def start_thread(work: Callable[[], object], *, daemon: bool = True) -> threading.Thread:
+    """With a stack that shaders and LLVM fit in, and the default floating-point modes."""
+    thread = threading.Thread(target=in_default_modes(work), name="kazanpy", daemon=daemon)
     with _threads.starting:
-        require_room(_THREAD_ROOM, "starting a thread")
+        require_free_memory(_THREAD_MEMORY, "starting a thread")
         usual = threading.stack_size(STACK_SIZE)
         try:
             thread.start()
@@ -125,7 +129,7 @@ class _Runner:
     def __init__(self) -> None:
         self._jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
         self._id = _start_thread(self._jobs).native_id or 0
-        self._cpus = _usable_cpus()
+        self._cpus = usable_cpus()
 
     def start(self, job: _Job[Any], cpus: set[int]) -> None:
         if cpus != self._cpus:
@@ -165,7 +169,7 @@ def _another(start: Callable[[], T], *, needed: bool) -> T | None:
     if needed:
         return start()
     with suppress(LimitError):
-        if has_room(_THREAD_ROOM + PLENTY):
+        if has_free_memory(_THREAD_MEMORY + PLENTY):
             return start()
     return None
 
@@ -234,8 +238,21 @@ class Watch:
 def _places(count: int) -> list[set[int]]:
     """The CPUs that each thread may use. If they need them all, each gets its own: the caller
     still holds one as it wakes them, so Linux would stack two on another for milliseconds."""
-    usable = _usable_cpus()
+    usable = usable_cpus()
     return [{cpu} for cpu in sorted(usable)] if count == len(usable) else [usable] * count
+
+
+def start_team(work: Callable[[int], object], count: int) -> list[threading.Thread]:
+    """Calls work(0) on a thread, and up to work(count - 1) on as many more as can be had."""
+    team: list[threading.Thread] = []
+    for index, cpus in enumerate(_places(count)):
+        if not (thread := _another(partial(start_thread, partial(work, index)), needed=not index)):
+            break
+        team.append(thread)
+        if cpus:
+            with suppress(OSError):  # a sandbox may forbid it
+                os.sched_setaffinity(thread.native_id or 0, cpus)
+    return team
 
 
 def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> None:
@@ -252,7 +269,7 @@ def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> Non
                 runners.append(runner)
                 runner.start(job, cpus)
             else:
-                runners[-1].start(job, _usable_cpus())
+                runners[-1].start(job, usable_cpus())
             jobs.append(job)
         for job in jobs:
             if not job.wait(watch.seconds_left()):

@@ -17,12 +17,12 @@ from kazanpy.api.space import Camera, product
 from kazanpy.device.listening import current_listener
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes, methods_in_default_modes
+from kazanpy.free_memory import within_memory
 from kazanpy.model import memory, views
 from kazanpy.model.files import read_parts
 from kazanpy.model.layout import Layout
 from kazanpy.model.parts import Parts, Placement
 from kazanpy.model.renderer import Geometry, Look, Renderer
-from kazanpy.room import within_memory
 
 
 @in_default_modes

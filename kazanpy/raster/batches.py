@@ -1,7 +1,7 @@
 """The geometry phase: each thread takes batches of primitives until none is left."""
 
 from kazanpy.jit.control import Var, call, loop, when
-from kazanpy.jit.kernel import seldom
+from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import I32, I64, PTR
 from kazanpy.jit.memory import Array, Pointer
 from kazanpy.jit.ops import clamp, divide, minimum, resize
@@ -14,7 +14,7 @@ RUN_BATCHES = (PTR,)
 _COUNTS = BATCH_COUNTS.itemsize // I64.size
 
 
-@seldom
+@rarely_run
 def run_batches(pointer: Pointer) -> None:
     worker = Worker(pointer)
     frame = worker.frame

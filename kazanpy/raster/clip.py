@@ -7,7 +7,7 @@ vertices are interpolated once, from the originals, however many planes cut them
 from collections.abc import Sequence
 
 from kazanpy.jit.control import Var, call, counting, return_if, when
-from kazanpy.jit.kernel import seldom
+from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import F32, F64, I32, LANES, PTR
 from kazanpy.jit.lanes import extract, insert, mask_bits, shuffle
 from kazanpy.jit.memory import Array, Pointer, stack
@@ -84,7 +84,7 @@ def _cut(polygon: Array, count: Value, distances: Value, out: Array) -> Value:
     return kept.value
 
 
-@seldom
+@rarely_run
 def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Value:
     """A kernel: clips a triangle, given as a TRIANGLE's words, and sets up what is left."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)

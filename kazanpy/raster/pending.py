@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kazanpy.jit.control import Var, call, counting, loop, when
-from kazanpy.jit.kernel import seldom
+from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import I16, I32, I64, LANES, PTR
 from kazanpy.jit.lanes import LANE, all_lanes, any_lane, compress, each_bit, mask_bits, quad_lane
 from kazanpy.jit.memory import Pointer, Record
@@ -30,7 +30,7 @@ def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
 FLUSH = (PTR,)
 
 
-@seldom
+@rarely_run
 def flush(pointer: Pointer) -> None:
     """A kernel: shades all that is pending."""
     worker = Worker(pointer)

@@ -1,7 +1,7 @@
 """The tile phase: a thread loads, draws and stores each of its tiles while that is in cache."""
 
 from kazanpy.jit.control import Var, block, call, counting, loop, when
-from kazanpy.jit.kernel import seldom
+from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.memory import Array, Pointer, Record, stack
 from kazanpy.jit.ops import divide, select
@@ -22,7 +22,7 @@ from kazanpy.raster.records import (
 RUN_TILES = (PTR,)
 
 
-@seldom
+@rarely_run
 def run_tiles(pointer: Pointer) -> None:
     worker = Worker(pointer)
     frame, own = worker.frame, worker.own

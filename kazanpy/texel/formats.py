@@ -121,6 +121,7 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
     {format.name: format for format in map(_parse, TABLE.splitlines())}
 )
 """By Vulkan's name, without VK_FORMAT_."""
+FORMATS_BY_NUMBER = {format.number: format for format in FORMATS.values()}
 
 
 def find_format(name: Format | str) -> Format:

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 from kazanpy import device as core
 from kazanpy.errors import UsageError
 from kazanpy.spirv.resources import DescriptorKind as Kind
-from kazanpy.vulkan.entry import Partly, command
+from kazanpy.vulkan.entry import WithResult, command
 from kazanpy.vulkan.logical import Device
 from kazanpy.vulkan.objects import OBJECTS, Object, Wrapper
 from kazanpy.vulkan.registry import vk
@@ -203,7 +203,7 @@ def reset_descriptor_pool(device: Device, pool: DescriptorPool, flags: int) -> N
 def allocate_descriptor_sets(device: Device, info: Struct) -> Any:
     pool, layouts = info.descriptor_pool, info.set_layouts
     if len(pool.sets) + len(layouts) > pool.capacity:
-        return Partly([None] * len(layouts), vk.ERROR_OUT_OF_POOL_MEMORY)
+        return WithResult([None] * len(layouts), vk.ERROR_OUT_OF_POOL_MEMORY)
     extra = info.find("VkDescriptorSetVariableDescriptorCountAllocateInfo")
     lengths = (extra and extra.descriptor_counts) or [0] * len(layouts)
     sets = [DescriptorSet(*each) for each in zip(layouts, lengths, strict=True)]

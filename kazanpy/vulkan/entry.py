@@ -45,7 +45,7 @@ def commands(*names: str) -> Callable[[Handler], Handler]:
     return register
 
 
-class Partly(NamedTuple):
+class WithResult(NamedTuple):
     """An output, with a result other than VK_SUCCESS."""
 
     output: Any
@@ -125,7 +125,7 @@ class _Signature:
         """Stores the output. Gives the result."""
         output = self.output
         assert output is not None
-        value, result = value if isinstance(value, Partly) else (value, vk.SUCCESS)
+        value, result = value if isinstance(value, WithResult) else (value, vk.SUCCESS)
         base = "address" if output.base == "void" else output.base
         if not self.enumerates:
             write_array(base, given[-1], value if output.length else [value])

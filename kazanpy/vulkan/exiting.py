@@ -8,7 +8,7 @@ import numpy as np
 
 from kazanpy.jit import cache, tiers
 from kazanpy.jit.control import call, when
-from kazanpy.jit.kernel import cached_kernel, seldom
+from kazanpy.jit.kernel import cached_kernel, rarely_run
 from kazanpy.jit.kinds import I32, PTR
 from kazanpy.jit.memory import ADDRESS, Pointer, Record
 
@@ -20,7 +20,7 @@ embedded = False
 _kept: list[object] = []
 
 
-@seldom
+@rarely_run
 def _handle(pointer: Pointer) -> None:
     """A child of C's fork() must not call Python, whose lock a thread of the parent may hold."""
     handler = Record(pointer, _HANDLER)

@@ -4,8 +4,8 @@ from typing import Any
 
 from kazanpy.device import limits
 from kazanpy.device.format_features import FormatFeature, FormatFeatures, format_features
+from kazanpy.texel.formats import FORMATS_BY_NUMBER
 from kazanpy.vulkan.entry import command
-from kazanpy.vulkan.memory import FORMATS_BY_NUMBER
 from kazanpy.vulkan.objects import Status
 from kazanpy.vulkan.properties import SAMPLE_COUNTS
 from kazanpy.vulkan.registry import vk

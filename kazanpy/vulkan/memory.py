@@ -10,7 +10,7 @@ from kazanpy import device as core
 from kazanpy.device.resources import ALIGNMENT, ImageLayout
 from kazanpy.errors import UsageError
 from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.formats import FORMATS, Format
+from kazanpy.texel.formats import FORMATS_BY_NUMBER, Format
 from kazanpy.texel.state import ReductionMode, Swizzle
 from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.logical import Device
@@ -18,8 +18,6 @@ from kazanpy.vulkan.objects import Object, Status
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.set_contents import Sampler, View
 from kazanpy.vulkan.structs import Struct
-
-FORMATS_BY_NUMBER = {format.number: format for format in FORMATS.values()}
 
 
 def format_of(number: int) -> Format:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kazanpy.jit.control import call, counting, return_if, when
-from kazanpy.jit.kernel import Kernel, cached_kernel, seldom
+from kazanpy.jit.kernel import Kernel, cached_kernel, rarely_run
 from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
 from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
 from kazanpy.jit.ops import below, resize, to_bits
@@ -39,7 +39,7 @@ class _Log:
             latest[place] = number
         self.require(same)
 
-    def require_room(self, changes: Operand) -> None:
+    def require_free_memory(self, changes: Operand) -> None:
         self.require(_fits(self.record.changes.count, changes, self.record.changes.capacity))
 
     def _append(self, entries: Record, dtype: np.dtype[Any]) -> Any:
@@ -92,14 +92,14 @@ def _push(log: _Log, layout: Value, stages: Value, start: Value, size: Value, da
 
 def _bind_pipeline(log: _Log, point: Value, pipeline: Value) -> None:
     log.require(below(point, 2))
-    log.require_room(1)
+    log.require_free_memory(1)
     log.change(point + int(Slot.PIPELINE), pipeline)
 
 
 def _bind_sets(log: _Log, point: Value, layout: Value, first: Value, *arrays: Any) -> None:
     count, sets, offset_count, offsets = arrays
     log.require(below(point, 2) & _fits(first, count, SLOTS) & (offset_count >= 0))
-    log.require_room(count + offset_count)
+    log.require_free_memory(count + offset_count)
     with counting(0, offset_count) as i:
         log.change(int(Slot.OFFSET), Array(offsets, np.uint32)[i])
     with counting(0, count) as i:
@@ -111,20 +111,20 @@ def _bind_vertex_buffers(log: _Log, first: Value, count: Value, *arrays: Pointer
     log.require(_fits(first, count, SLOTS))
     for sizes_or_strides in arrays[2:]:
         log.require(sizes_or_strides.is_null)
-    log.require_room(count)
+    log.require_free_memory(count)
     with counting(0, count) as i:
         buffer, offset = (Array(each, np.int64)[i] for each in arrays[:2])
         log.change(first + i + int(Slot.VERTEX_BUFFER), buffer, offset, -1)
 
 
 def _bind_index_buffer(log: _Log, *values: Value) -> None:
-    log.require_room(1)
+    log.require_free_memory(1)
     log.change(int(Slot.INDEX_BUFFER), *values)
 
 
 def _set_first(slot: Slot, size: int, log: _Log, first: Value, count: Value, data: Pointer) -> None:
     log.require((first == 0) & (count == 1))
-    log.require_room(1)
+    log.require_free_memory(1)
     log.change(int(slot)).copy_from(data, size)
 
 
@@ -188,7 +188,7 @@ NATIVE_COMMANDS: dict[str, tuple[Callable[..., None], Sequence[Kind]]] = {
 _NAMES = list(NATIVE_COMMANDS)
 
 
-@seldom
+@rarely_run
 def _command(name: str, handle: Pointer, *arguments: Any) -> None:
     NATIVE_COMMANDS[name][0](_Log(_NAMES.index(name), handle, arguments), *arguments)
 

@@ -11,7 +11,7 @@ from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.vulkan import identity
-from kazanpy.vulkan.entry import Partly, command, report
+from kazanpy.vulkan.entry import WithResult, command, report
 from kazanpy.vulkan.logical import Device, timestamp
 from kazanpy.vulkan.objects import Object, Wrapper
 from kazanpy.vulkan.pipeline_state import Settings, dynamic_names, dynamic_state, static_settings
@@ -81,7 +81,9 @@ def create_shader_module(device: Device, info: Struct) -> Wrapper:
     return Wrapper(read_module(ctypes.string_at(info.raw.pCode, info.code_size), "a shader module"))
 
 
-def _create_all(name: str, infos: Sequence[Struct], create: Callable[[Struct], Object]) -> Partly:
+def _create_all(
+    name: str, infos: Sequence[Struct], create: Callable[[Struct], Object]
+) -> WithResult:
     """Machine code depends on the images drawn with, so it is made when a command buffer ends."""
     pipelines: list[Object | None] = [None] * len(infos)
     result = vk.SUCCESS
@@ -103,16 +105,16 @@ def _create_all(name: str, infos: Sequence[Struct], create: Callable[[Struct], O
                 stage.fill({"flags": 0, "duration": 0})
         if not pipelines[index] and info.flags & vk.PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT:
             break
-    return Partly(pipelines, result)
+    return WithResult(pipelines, result)
 
 
 @command
-def create_graphics_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> Partly:
+def create_graphics_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> WithResult:
     return _create_all("vkCreateGraphicsPipelines", infos, GraphicsPipeline)
 
 
 @command
-def create_compute_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> Partly:
+def create_compute_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> WithResult:
     return _create_all("vkCreateComputePipelines", infos, ComputePipeline)
 
 

@@ -39,7 +39,7 @@ def held(monkeypatch):
 
 
 def quickly(body, signature, *settings):
-    with tiers.haste(lambda: True):
+    with tiers.quick_tier(lambda: True):
         made = kernel.cached_kernel(body, signature, *settings)
         return made, made.address
 
@@ -69,7 +69,7 @@ def test_an_address_that_was_handed_out_leads_to_the_good_code(held, monkeypatch
 def test_without_haste_an_address_is_that_of_good_code(folder, held):
     made, quick = quickly(scale, [I32], 3)
     assert quickly(scale, [I32], 3) == (made, quick)
-    with tiers.haste(lambda: False):
+    with tiers.quick_tier(lambda: False):
         assert made.address != quick
     assert len(list(folder.iterdir())) == 1
 
@@ -99,7 +99,7 @@ from kazanpy.jit.kinds import I32
 def scale(factor, n):
     return n * factor
 
-with tiers.haste(lambda: True):
+with tiers.quick_tier(lambda: True):
     kernels = [kernel.cached_kernel(scale, [I32], factor) for factor in range(9)]
     assert [each(2) for each in kernels] == list(range(0, 18, 2))
 """

@@ -37,7 +37,7 @@ def scale(factor, n):
 
 kazanpy.vulkan.logical.Device([])
 tiers.HEAD_START = 1000
-with tiers.haste(lambda: True):
+with tiers.quick_tier(lambda: True):
     assert kernel.cached_kernel(scale, [I32], 3)(2) == 6
 print(list(kernel._in_use)[-1], flush=True)
 """

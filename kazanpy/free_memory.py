@@ -20,7 +20,7 @@ PLENTY = 512 << 20
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
 
-def has_room(size: int) -> bool:
+def has_free_memory(size: int) -> bool:
     """Whether the system would grant this many more bytes. Asking touches none of them."""
     try:
         mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()
@@ -29,8 +29,8 @@ def has_room(size: int) -> bool:
     return True
 
 
-def require_room(size: int, purpose: str) -> None:
-    if not has_room(size):
+def require_free_memory(size: int, purpose: str) -> None:
+    if not has_free_memory(size):
         raise LimitError(
             f"out of memory: {purpose} needs {-(-size >> 20):,} MB more. "
             "Free some, or raise the process's limit (`ulimit -v`, `ulimit -d`)."
