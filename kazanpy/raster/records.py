@@ -1,12 +1,12 @@
 """The memory that the rasterizer's kernels share with each other and with Python."""
 
 from enum import IntEnum
-from typing import Any
 
 import numpy as np
 
 from kazanpy.jit.kinds import LANES
 from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
 
 SUBPIXEL_BITS = 8
 TILE = 64
@@ -35,22 +35,10 @@ PENDING_DRAWS = 512
 """A tile is shaded early if it would exceed either."""
 
 
-def _record(**fields: Any) -> np.dtype[Any]:
-    """A field that holds whole vectors starts on a cache line."""
-    offsets, end, widest = [], 0, 4
-    formats = [np.dtype(format) for format in fields.values()]
-    for format in formats:
-        alignment = 64 if format.itemsize % 64 == 0 else min(format.base.itemsize, 8)
-        offsets.append(end + -end % alignment)
-        end, widest = offsets[-1] + format.itemsize, max(widest, alignment)
-    layout = {"names": list(fields), "formats": formats, "offsets": offsets}
-    return np.dtype({**layout, "itemsize": end + -end % widest})  # type: ignore[call-overload, no-any-return]
-
-
 _INT, _LONG, _FLOAT = np.int32, np.int64, np.float32
 _INTS, _FLOATS = (_INT, LANES), (_FLOAT, LANES)
 
-VIEWPORT = _record(
+VIEWPORT = record(
     scale=(_FLOAT, 3),  # clip space to pixels and depth
     offset=(_FLOAT, 3),
     depth_range=(_FLOAT, 2),  # what depth is clamped to
@@ -59,7 +47,7 @@ VIEWPORT = _record(
     high=(_INT, 2),  # inclusive
 )
 
-DYNAMIC = _record(
+DYNAMIC = record(
     blend_constants=(_FLOAT, 4),
     line_width=_FLOAT,
     depth_bias=(_FLOAT, 3),  # constant, clamp, slope
@@ -68,9 +56,9 @@ DYNAMIC = _record(
     viewports=(VIEWPORT, MAX_VIEWPORTS),
 )
 
-VERTEX_BUFFER = _record(address=ADDRESS, size=_INT, stride=_INT)
+VERTEX_BUFFER = record(address=ADDRESS, size=_INT, stride=_INT)
 
-PROGRAM = _record(
+PROGRAM = record(
     assemble=ADDRESS,
     vertex=ADDRESS,
     after_vertex=ADDRESS,  # it takes PRIMITIVES, as `setup` does
@@ -97,7 +85,7 @@ PROGRAM = _record(
     order=_LONG,
 )
 
-DRAW = _record(
+DRAW = record(
     program=ADDRESS,
     dynamic=ADDRESS,
     descriptors=(ADDRESS, 5),  # by ExecutionModel
@@ -120,10 +108,10 @@ DRAW = _record(
     first_batch=_LONG,
 )
 
-RUN = _record(first_primitive=_INT, start=_INT)
+RUN = record(first_primitive=_INT, start=_INT)
 """The indices between two restarts."""
 
-SURFACE = _record(
+SURFACE = record(
     load=ADDRESS,  # a `transfer` kernel; null to clear
     resolve=ADDRESS,  # null, or leaves the resolved value in sample 0 before the store
     store=ADDRESS,  # null to drop
@@ -149,10 +137,10 @@ class Activity(IntEnum):
     LOAD_STORE = 5
 
 
-BATCH_COUNTS = _record(primitives=_LONG, vertices=_LONG, clipped=_LONG, culled=_LONG, binned=_LONG)
-TILE_COUNTS = _record(fragments=_LONG, lanes=_LONG)
+BATCH_COUNTS = record(primitives=_LONG, vertices=_LONG, clipped=_LONG, culled=_LONG, binned=_LONG)
+TILE_COUNTS = record(fragments=_LONG, lanes=_LONG)
 
-FRAME = _record(
+FRAME = record(
     # Kernels that depend on no pipeline.
     gather_rows=ADDRESS,
     clip=ADDRESS,  # null until some triangle has needed it
@@ -190,17 +178,17 @@ FRAME = _record(
     wants_clip=_INT,
 )
 
-BIN = _record(head=_INT, tail=_INT)
+BIN = record(head=_INT, tail=_INT)
 """A list of chunks. Like every reference to the arena, these are byte offsets, and 0 is none."""
 
-TRIANGLE = _record(corners=(_INT, CORNERS), tag=_INT)
+TRIANGLE = record(corners=(_INT, CORNERS), tag=_INT)
 """References to three vertices, the provoking one first. The tag is the primitive's id, with the
 sign bit set if it faces backwards."""
 
-CHUNK = _record(next=_INT, batch=_INT, draw=_INT, count=_INT, triangles=(_INT, LANES * 4 + 12))
+CHUNK = record(next=_INT, batch=_INT, draw=_INT, count=_INT, triangles=(_INT, LANES * 4 + 12))
 """Up to 16 TRIANGLE records of one batch, padded to whole cache lines."""
 
-SEGMENT = _record(draw=ADDRESS, first=_INT, end=_INT, blocks=(np.int16, 16))
+SEGMENT = record(draw=ADDRESS, first=_INT, end=_INT, blocks=(np.int16, 16))
 """The pending triangles of one draw, by their serial numbers, and a bit for each block that they
 may have touched."""
 
@@ -209,10 +197,10 @@ _VERTICES = BATCH * CORNERS + LANES
 _FRAGMENTS = 4 * TILE * TILE * MAX_SAMPLES + LANES
 """At worst each sample has a triangle of its own, and takes a whole quad."""
 
-PRIMITIVES = _record(tags=(_INT, _LIST), corners=(_INT, (MAX_PATCH_SIZE, _LIST)))
+PRIMITIVES = record(tags=(_INT, _LIST), corners=(_INT, (MAX_PATCH_SIZE, _LIST)))
 """Primitives on their way between stages, a field at a time. Tags are as in a TRIANGLE."""
 
-WORKER = _record(
+WORKER = record(
     frame=ADDRESS,
     bins=ADDRESS,
     batch=_INT,
