@@ -8,14 +8,20 @@ from numpy.typing import NDArray
 
 from kazanpy.device import limits
 from kazanpy.device.addresses import new_address
+from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.resources.numbers import checked
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
 from kazanpy.shader.bindings import LARGEST_RANGE
 from kazanpy.texel.descriptor import IMAGE, ViewState, ViewType
 from kazanpy.texel.formats import Format, find_format
 
 ALIGNMENT = 64
 """Of memory that kazanpy allocates, and of each plane within an image's memory."""
+
+BYTES = record(address=ADDRESS, size=np.int64)
+"""What a buffer's handle leads to."""
 
 
 def _allocate(size: int) -> NDArray[np.uint8]:
@@ -52,7 +58,7 @@ class Buffer:
     Read-only memory is copied, since shaders may write to a buffer.
     """
 
-    __slots__ = ("__weakref__", "_device_address", "address", "data", "size")
+    __slots__ = ("__weakref__", "_device_address", "_handle", "address", "data", "size")
 
     def __init__(self, source: int | NDArray[Any] | bytes | bytearray | memoryview) -> None:
         if isinstance(source, int | np.integer):
@@ -63,6 +69,7 @@ class Buffer:
         self.address: int = self.data.ctypes.data
         self.size: int = self.data.size
         self._device_address = 0
+        self._handle: Handle | None = None
 
     def __repr__(self) -> str:
         return f"<Buffer of {self.size} bytes>"
@@ -73,6 +80,16 @@ class Buffer:
         if not self._device_address:
             self._device_address = new_address(self, self.address, self.size)
         return self._device_address
+
+    @property
+    def record(self) -> NDArray[Any]:
+        return np.array((self.address, self.size), BYTES)
+
+    @property
+    def handle(self) -> Handle:
+        """Whoever puts it in a stream must keep it, and the buffer."""
+        self._handle = self._handle or Handle(Kind.BUFFER, self.record)
+        return self._handle
 
     def __reduce__(self) -> tuple[type["Buffer"], tuple[NDArray[np.uint8]]]:
         return Buffer, (self.data,)  # a copy has an address of its own

@@ -1,0 +1,158 @@
+"""Python's side of devices and queues: their memory, their threads and their errors."""
+
+import threading
+import time
+from collections import deque
+from typing import Any
+
+from numpy.typing import NDArray
+
+from kazanpy.device.executor import walking
+from kazanpy.device.executor.native import ASK, answer
+from kazanpy.device.executor.records import DEVICE, QUEUE
+from kazanpy.device.memory import aligned_zeros
+from kazanpy.device.resources.handles import OBJECT_TABLE
+from kazanpy.errors import TimeLimitError
+from kazanpy.float_modes import in_default_modes
+from kazanpy.forks import delaying_forks
+from kazanpy.free_memory import within_memory
+from kazanpy.jit import routines, workers
+from kazanpy.jit.kernel import compile_times
+from kazanpy.jit.system import SECOND, address_of, system_record
+
+LIGHT_WORK = 1 << 19
+"""Samples and vertices in a command buffer, up to which it does not wait for optimised code. Quick
+code takes some tens of nanoseconds longer over each."""
+_BREATH = 0.1
+"""Seconds after which a waiting thread returns to Python, where Ctrl-C can reach it."""
+
+
+def timed_out(seconds: float) -> TimeLimitError:
+    return TimeLimitError(
+        f"shaders were still running after {seconds:g} s, and were stopped; "
+        "look for an endless loop, or allow more time"
+    )
+
+
+class Owner:
+    """Has a record that starts as DISPATCHABLE says, and answers what native code asks of it."""
+
+    def __init__(self, dtype: Any, device: "Device | None") -> None:
+        self.record = aligned_zeros(1, dtype).reshape(())
+        self.address: int = self.record.ctypes.data
+        self._ask = ASK(self._answer)
+        self.record["device"] = (device or self).address
+        self.record["ask"] = address_of(self._ask)
+
+    @in_default_modes
+    def _answer(self, name: bytes, arguments: int) -> int:
+        try:
+            with delaying_forks():
+                return within_memory(answer)(self, name, arguments)
+        except BaseException as error:
+            self.fail(error)
+            return 0
+
+    def fail(self, error: BaseException) -> None:
+        raise NotImplementedError
+
+
+class Device(Owner):
+    """What queues share: the CPU that code is for, and the condition that their waits are on."""
+
+    def __init__(self) -> None:
+        super().__init__(DEVICE, None)
+        self.routines, self.queues = routines.routines(), list[Queue]()
+        self.record["system"], self.record["routines"] = system_record(), self.routines.address
+        self.record["objects"], self.record["object_count"] = (
+            OBJECT_TABLE.address,
+            OBJECT_TABLE.capacity,
+        )
+        self._retired: deque[tuple[list[int], object]] = deque()
+        self._retiring = threading.RLock()
+
+    def retire(self, *objects: object) -> None:
+        """Keeps objects until all that has been submitted is done. Their handles are withdrawn by
+        now, so what is submitted later cannot find them."""
+        with self._retiring:
+            self._retired.append(([int(q.record["submitted"]) for q in self.queues], objects))
+            done = [int(each.record["completed"]) for each in self.queues]
+            while self._retired and all(map(int.__le__, self._retired[0][0], done)):
+                self._retired.popleft()
+
+
+class Queue(Owner):
+    """Its threads last until it is closed."""
+
+    def __init__(self, device: Device, threads: int) -> None:
+        super().__init__(QUEUE, device)
+        self.device = device
+        self.error: BaseException | None = None
+        self.memory: dict[str, NDArray[Any]] = {}
+        """What the record points at."""
+        self.unlinked: list[Any] = []
+        """The variants whose code the next part of a pass must wait for."""
+        self.observer: Any = None
+        self.compile_seconds: dict[str, float] = {}
+        """The leader's, by phase."""
+        self.record["light_work"] = LIGHT_WORK
+        expect = device.routines.expect
+        serve, self._run, self._wake = map(
+            expect, (walking.serve, walking.submit_and_wait, walking.wake_all)
+        )
+        expect(walking.walk)
+        _ = serve.address, self._run.address, self._wake.address
+
+        def work(thread: int) -> None:
+            with routines.reporting(self.fail), compile_times() as seconds:
+                self.compile_seconds = self.compile_seconds if thread else seconds
+                serve(self.address, thread)
+
+        self._team = workers.start_team(work, threads)
+        self.record["threads"] = len(self._team)
+        device.queues.append(self)
+
+    def fail(self, error: BaseException) -> None:
+        """The first error is the cause of any others."""
+        self.error = self.error or error
+        self.cancel()
+
+    def is_own_thread(self) -> bool:
+        return threading.current_thread() in self._team
+
+    def cancel(self) -> None:
+        """Native loops poll the flag, and commands are passed over until it is lowered."""
+        self.record["cancel"] = 1
+        self._wake(self.address)
+
+    def run(self, command_buffer: int, timeout: float | None = None) -> None:
+        """For a caller that has the queue to itself. Returns or raises only once the threads have
+        stopped, and so have let go of the memory that the commands name."""
+        self.record["cancel"], self.error = 0, None
+        deadline = time.monotonic() + (timeout or float("inf"))
+
+        def patience() -> int:
+            return int(min(max(deadline - time.monotonic(), 0), _BREATH) * SECOND)
+
+        try:
+            while self._run(self.address, command_buffer, patience()):
+                command_buffer = 0
+                if timeout and not patience():
+                    raise timed_out(timeout)
+        except BaseException:
+            self.cancel()
+            while self._run(self.address, 0, int(_BREATH * SECOND)):
+                pass
+            raise
+        if self.error:
+            try:
+                raise self.error
+            finally:
+                self.error = None
+
+    def close(self) -> None:
+        self.record["closing"] = 1
+        self.cancel()
+        for thread in self._team:
+            thread.join()
+        self.device.queues.remove(self)

@@ -1,0 +1,52 @@
+"""How a leader shares work with its helpers.
+
+The leader opens a job, works on it, closes it, and waits for those who are still inside. It never
+waits for a helper that has yet to come, so a small job is over before a sleeping one has woken.
+"""
+
+from kazanpy.device.executor.native import Executor
+from kazanpy.jit.control import Var, call, loop, when
+from kazanpy.jit.kernel import rarely_run
+from kazanpy.jit.kinds import I32, PTR
+from kazanpy.jit.memory import Pointer
+from kazanpy.jit.routines import family
+from kazanpy.jit.value import Value
+from kazanpy.jit.waiting import add, notify, wait_until
+
+JOB = (PTR, I32)
+"""The signature of a kernel that threads share: its data, and the thread's number."""
+
+
+@family((PTR, PTR, PTR, I32))
+@rarely_run
+def share(pointer: Pointer, kernel: Pointer, data: Pointer, threads: Value) -> None:
+    queue = Executor(pointer)
+    own = queue.own
+    is_shared = (threads > 1) & (own.threads > 1)
+    with when(is_shared):
+        own.job_kernel, own.job_data, own.job_threads = kernel, data, threads
+        add(own.at("job"), 1)
+        notify(queue.system, own.job_opened)
+    call(kernel, data, 0)
+    with when(is_shared):
+        add(own.at("job"), 1)
+        wait_until(queue.system, own.job_left, lambda: add(own.at("inside"), 0) == 0)
+
+
+def help_leader(queue: Executor, thread: Value) -> None:
+    own, job = queue.own, Var(0)
+
+    def is_wanted() -> Value:
+        done = job.value
+        job.value = latest = own.at("job").load_atomic(I32)
+        return (latest & 1 != 0) & (latest != done) | (own.at("closing").load_atomic(I32) != 0)
+
+    with loop() as jobs:
+        wait_until(queue.system, own.job_opened, is_wanted)
+        jobs.leave(own.closing != 0)
+        add(own.at("inside"), 1)
+        # If it is still open, the leader will see this thread inside before it goes on.
+        with when(add(own.at("job"), 0) == job.value), when(thread < own.job_threads):
+            call(own.job_kernel, own.job_data, thread)
+        add(own.at("inside"), -1)
+        notify(queue.system, own.job_left)

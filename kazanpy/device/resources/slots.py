@@ -1,0 +1,47 @@
+"""Tables of records that native code reaches by number, so that it can check what it is given."""
+
+import mmap
+import threading
+from collections import deque
+from typing import Any
+
+import numpy as np
+
+from kazanpy import forks
+from kazanpy.errors import LimitError
+from kazanpy.free_memory import memory_cap
+
+_RESTING = 1024
+"""Freed slots that are not yet used again, so that a stale number long leads to nothing."""
+_SHARE_OF_CAP = 128
+"""Under a cap on the process's memory, a table takes at most one part in this many."""
+
+
+class Slots:
+    """The table never moves. Slot 0 is never handed out, and neither it nor an untouched page
+    holds anything but zeros."""
+
+    def __init__(self, dtype: np.dtype[Any], capacity: int, plural: str) -> None:
+        self.capacity = int(min(capacity, memory_cap() / _SHARE_OF_CAP / dtype.itemsize))
+        pages = mmap.mmap(-1, self.capacity * dtype.itemsize, access=mmap.ACCESS_COPY)
+        self.entries = np.frombuffer(pages, dtype)
+        self.address: int = self.entries.ctypes.data
+        self._plural, self._used = plural, 1
+        self._freed: deque[int] = deque()
+        self._lock = threading.Lock()
+        forks.locks.append(self._lock)
+
+    def take(self) -> int:
+        with self._lock:
+            if len(self._freed) > (_RESTING if self._used < self.capacity else 0):
+                return self._freed.popleft()
+            if self._used == self.capacity:
+                raise LimitError(
+                    f"at most {self.capacity - 1:,} {self._plural} can exist at once. Destroy some."
+                )
+            self._used += 1
+            return self._used - 1
+
+    def free(self, number: int) -> None:
+        """It takes no lock, since the garbage collector may call it at any time."""
+        self._freed.append(number)

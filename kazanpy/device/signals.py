@@ -1,0 +1,63 @@
+"""Fences, semaphores and events. Each is a number, which commands set and wait for.
+
+A queue runs one command at a time and all memory is coherent, so Vulkan's stages and access masks
+say nothing that matters.
+"""
+
+import numpy as np
+
+from kazanpy.device.executor.native import Executor, Native
+from kazanpy.device.resources.handles import Kind
+from kazanpy.jit.control import call, when
+from kazanpy.jit.kinds import I64
+from kazanpy.jit.memory import ADDRESS, Record
+from kazanpy.jit.ops import below, select
+from kazanpy.jit.records import record
+from kazanpy.jit.value import Operand, Value, as_value
+from kazanpy.jit.waiting import notify, wait_until
+
+SIGNAL = record(value=np.int64, is_binary=np.int32)
+"""Only a timeline semaphore holds more than 1. A queue that waits for a binary one resets it."""
+
+
+def signal_of(caller: Native, handle: Value) -> Record:
+    return caller.resolve(handle, Kind.FENCE_SEMAPHORE_OR_EVENT, SIGNAL)
+
+
+def _meant(signal: Record, value: Operand) -> Value:
+    """For a binary semaphore, a program may give any number."""
+    return select(signal.is_binary != 0, 1, as_value(value, I64))
+
+
+def set_signal(caller: Native, signal: Record, value: Operand) -> None:
+    signal.at("value").atomic("xchg", _meant(signal, value))
+    notify(caller.system, caller.device.changed)
+
+
+def has_reached(signal: Record, value: Operand) -> Value:
+    return ~below(signal.at("value").load_atomic(I64), _meant(signal, value))
+
+
+def signal(queue: Executor, command: Record) -> None:
+    set_signal(queue, signal_of(queue, command.signal), command.value)
+
+
+def wait(queue: Executor, command: Record) -> None:
+    own, awaited = queue.own, signal_of(queue, command.signal)
+    was_busy, own.busy_since = own.busy_since != 0, 0  # waiting does not count against a time-out
+    wait_until(
+        queue.system,
+        queue.device.changed,
+        lambda: has_reached(awaited, command.value) | queue.cancelled(),
+    )
+    with when(awaited.is_binary != 0):
+        awaited.value = 0
+    with when(was_busy):
+        own.busy_since = queue.system.now()
+
+
+def present(queue: Executor, command: Record) -> None:
+    """A swapchain's record starts with the kernel that shows one of its images."""
+    swapchain = queue.resolve(command.swapchain, Kind.SWAPCHAIN, record(show=ADDRESS))
+    call(swapchain.show, swapchain.pointer, command.image_index)
+    notify(queue.system, queue.device.changed)

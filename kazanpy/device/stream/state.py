@@ -1,0 +1,141 @@
+"""Every piece of graphics state that a pipeline fixes or a command sets.
+
+A row is all that a piece of state needs in order to be read from a pipeline, made dynamic, recorded
+by its `vkCmdSet` call and tracked by the executor. What is left is its use:
+
+- State that is `compiled` becomes the field of the same name in the rasterizer's `PipelineState`,
+  and each value of it gets kernels of its own.
+- Other state is data. It is copied to the field of the same name in the rasterizer's DYNAMIC.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.stream.table import NUMBER, RECT, struct
+from kazanpy.jit.kinds import LANES
+from kazanpy.raster.records import MAX_VERTEX_BUFFERS, MAX_VIEWPORTS
+from kazanpy.raster.state import (
+    CullMode,
+    FrontFace,
+    LogicOp,
+    PolygonMode,
+    StencilOp,
+    StencilOps,
+    StencilValues,
+    Topology,
+    Viewport,
+)
+from kazanpy.texel.state import CompareOp
+
+FACES = ("front", "back")
+_FLOAT = np.float32
+VIEWPORT = struct(**dict.fromkeys(Viewport._fields, _FLOAT))
+
+
+class State(NamedTuple):
+    name: str
+    pipeline: str
+    """Where VkGraphicsPipelineCreateInfo has it: a struct, and the members that make its words."""
+    dynamic: str = ""
+    """The VkDynamicState values that free it from the pipeline, each with its `vkCmdSet` call."""
+    compiled: Callable[..., Any] | None = None
+    """Makes its value in a PipelineState from its words."""
+    type: Any = NUMBER
+    face: int | None = None
+    """Which bit of the call's face mask it answers to."""
+
+
+def _stencil_ops(fail: int, passed: int, depth_fail: int, compare: int) -> StencilOps:
+    return StencilOps(StencilOp(fail), StencilOp(passed), StencilOp(depth_fail), CompareOp(compare))
+
+
+_ASSEMBLY, _RASTER = "input_assembly_state", "rasterization_state"
+_SAMPLES, _TESTS, _BLEND = "multisample_state", "depth_stencil_state", "color_blend_state"
+
+# fmt: off
+STATES = [
+    State("topology", f"{_ASSEMBLY} topology", "PRIMITIVE_TOPOLOGY", Topology),
+    State("primitive_restart", f"{_ASSEMBLY} primitive_restart_enable",
+          "PRIMITIVE_RESTART_ENABLE", bool),
+    State("patch_control_points", "tessellation_state patch_control_points", "", int),
+    State("rasterizer_discard", f"{_RASTER} rasterizer_discard_enable",
+          "RASTERIZER_DISCARD_ENABLE", bool),
+    State("polygon_mode", f"{_RASTER} polygon_mode", "", PolygonMode),
+    State("depth_clamp", f"{_RASTER} depth_clamp_enable", "", bool),
+    State("cull_mode", f"{_RASTER} cull_mode", "CULL_MODE", CullMode),
+    State("front_face", f"{_RASTER} front_face", "FRONT_FACE", FrontFace),
+    State("depth_bias_enable", f"{_RASTER} depth_bias_enable", "DEPTH_BIAS_ENABLE", bool),
+    State("depth_bias",
+          f"{_RASTER} depth_bias_constant_factor depth_bias_clamp depth_bias_slope_factor",
+          "DEPTH_BIAS", type=(_FLOAT, 3)),
+    State("line_width", f"{_RASTER} line_width", "LINE_WIDTH", type=_FLOAT),
+    State("samples", f"{_SAMPLES} rasterization_samples"),
+    State("sample_shading_enable", f"{_SAMPLES} sample_shading_enable", "", bool),
+    State("sample_shading", f"{_SAMPLES} min_sample_shading", "", float, _FLOAT),
+    State("sample_mask", f"{_SAMPLES} sample_mask", "", int),
+    State("alpha_to_coverage", f"{_SAMPLES} alpha_to_coverage_enable", "", bool),
+    State("alpha_to_one", f"{_SAMPLES} alpha_to_one_enable", "", bool),
+    State("depth_test", f"{_TESTS} depth_test_enable", "DEPTH_TEST_ENABLE", bool),
+    State("depth_write", f"{_TESTS} depth_write_enable", "DEPTH_WRITE_ENABLE", bool),
+    State("depth_compare", f"{_TESTS} depth_compare_op", "DEPTH_COMPARE_OP", CompareOp),
+    State("depth_bounds_test", f"{_TESTS} depth_bounds_test_enable",
+          "DEPTH_BOUNDS_TEST_ENABLE", bool),
+    State("depth_bounds", f"{_TESTS} min_depth_bounds max_depth_bounds", "DEPTH_BOUNDS",
+          type=(_FLOAT, 2)),
+    State("stencil_test", f"{_TESTS} stencil_test_enable", "STENCIL_TEST_ENABLE", bool),
+    *(State(f"stencil_{face}", f"{_TESTS}.{face} {' '.join(StencilOps._fields)}", "STENCIL_OP",
+            _stencil_ops, (NUMBER, 4), bit)
+      for bit, face in enumerate(FACES)),
+    *(State(f"{face}_{value}", f"{_TESTS}.{face} {value}", f"STENCIL_{value.upper()}", face=bit)
+      for bit, face in enumerate(FACES) for value in StencilValues._fields),
+    State("logic_op_enable", f"{_BLEND} logic_op_enable", "", bool),
+    State("logic_op", f"{_BLEND} logic_op", "", LogicOp),
+    State("blend_constants", f"{_BLEND} blend_constants", "BLEND_CONSTANTS", type=(_FLOAT, 4)),
+    State("viewport_count", "viewport_state viewport_count", "VIEWPORT_WITH_COUNT"),
+    State("viewports", "viewport_state viewports", "VIEWPORT VIEWPORT_WITH_COUNT",
+          type=(VIEWPORT, MAX_VIEWPORTS)),
+    State("scissors", "viewport_state scissors", "SCISSOR SCISSOR_WITH_COUNT",
+          type=(RECT, MAX_VIEWPORTS)),
+    State("strides", "", "VERTEX_INPUT_BINDING_STRIDE", type=(NUMBER, MAX_VERTEX_BUFFERS)),
+]
+# fmt: on
+
+VECTOR = 4 * LANES
+"""Bytes that the executor merges or compares at once."""
+COMPILED = [row for row in STATES if row.compiled]
+DATA = [row for row in STATES if not row.compiled]
+
+
+def _filling_vectors(rows: list[State], padding: str) -> dict[str, Any]:
+    types = {row.name: row.type for row in rows}
+    return types | {padding: f"V{-struct(**types).itemsize % VECTOR}"}
+
+
+_KEY = _filling_vectors(COMPILED, "after_compiled")
+STATE = struct(**_KEY, **_filling_vectors(DATA, "after_data"))
+COMPILED_VECTORS = struct(**_KEY).itemsize // VECTOR
+"""The compiled state comes first, and is part of the key that kernels are found by."""
+ALL_ONES = np.frombuffer(b"\xff" * STATE.itemsize, STATE).reshape(())
+
+_RENAMED = {"depth_bias_enable": "depth_bias", "depth_bounds_test": "depth_bounds"}
+"""Where Vulkan has a switch and some data, PipelineState gives the switch the data's name."""
+_WHEN_DISABLED = {"logic_op": None, "sample_shading": 0.0}
+"""Where Vulkan has a switch and a value, PipelineState has only the value."""
+
+
+def compiled_fields(state: NDArray[Any]) -> dict[str, Any]:
+    """The fields of a PipelineState that a STATE record gives."""
+    state = state.copy()
+    state["logic_op"] *= state["logic_op_enable"] != 0  # or it may be garbage
+    values = {
+        _RENAMED.get(row.name, row.name): row.compiled(*np.ravel(state[row.name]).tolist())
+        for row in STATES
+        if row.compiled
+    }
+    for name, value in _WHEN_DISABLED.items():
+        if not values.pop(f"{name}_enable"):
+            values[name] = value
+    return values

@@ -1,0 +1,86 @@
+"""The executor's own rules, on streams of signals. Other tests cover the commands that do work."""
+
+import threading
+
+import numpy as np
+import pytest
+
+from kazanpy import TimeLimitError, UsageError
+from kazanpy.device.executor.borrowing import CommandBuffer, borrowed_queue
+from kazanpy.device.executor.queues import Device, Queue
+from kazanpy.device.resources import Buffer
+from kazanpy.device.resources.handles import Handle, Kind
+from kazanpy.device.signals import SIGNAL
+from kazanpy.device.stream import table
+from kazanpy.device.stream.writer import Writer
+from kazanpy.jit import system
+
+
+def new_signal():
+    record = np.zeros((), SIGNAL)
+    return record, Handle(Kind.FENCE_SEMAPHORE_OR_EVENT, record)
+
+
+def stream(*commands):
+    writer = Writer()
+    for command in commands:
+        writer.write(*command)
+    return CommandBuffer(writer)
+
+
+def run(buffer, timeout=None):
+    with borrowed_queue() as queue:
+        queue.run(buffer.handle.number, timeout)
+
+
+def test_commands_run_in_order_and_again():
+    record, handle = new_signal()
+    inner = stream((table.SIGNAL, handle.number, 5))
+    outer = stream((table.SIGNAL, handle.number, 3), (table.EXECUTE, inner.handle.number))
+    for _ in range(2):
+        record["value"] = 0
+        run(outer)
+        assert record["value"] == 5
+
+
+def test_a_wait_that_nothing_ends_times_out_and_leaves_the_queue_usable():
+    record, handle = new_signal()
+    with pytest.raises(TimeLimitError):
+        run(stream((table.WAIT, handle.number, 1), (table.SIGNAL, handle.number, 9)), 0.05)
+    assert record["value"] == 0
+    run(stream((table.SIGNAL, handle.number, 2)))
+    assert record["value"] == 2
+
+
+@pytest.mark.parametrize("has_futex", [True, False])
+def test_one_queue_wakes_another(has_futex, monkeypatch):
+    if not has_futex:
+        monkeypatch.setattr(system, "_FUTEX_NUMBERS", {})
+    (_, first), (second_record, second), device = new_signal(), new_signal(), Device()
+    queues = [Queue(device, 2), Queue(device, 2)]
+    waits = stream((table.WAIT, first.number, 1), (table.SIGNAL, second.number, 7))
+    waiting = threading.Thread(target=queues[0].run, args=[waits.handle.number])
+    waiting.start()
+    waiting.join(0.05)
+    assert waiting.is_alive()
+    signals = stream((table.SIGNAL, first.number, 1))
+    queues[1].run(signals.handle.number)
+    waiting.join()
+    assert second_record["value"] == 7
+    for queue in queues:
+        queue.close()
+
+
+def test_a_handle_must_be_live_and_of_the_right_kind():
+    (_, withdrawn), buffer = new_signal(), Buffer(16)
+    withdrawn.withdraw()
+    for handle in (0, -1, 12345, withdrawn.number, buffer.handle.number):
+        with pytest.raises(UsageError, match="is no fence, semaphore or event's handle"):
+            run(stream((table.SIGNAL, handle, 1)))
+
+
+def test_a_command_buffer_cannot_run_itself():
+    buffer = stream((table.EXECUTE, 0))
+    buffer.data.view(table.EXECUTE.dtype)["command_buffer"] = buffer.handle.number
+    with pytest.raises(UsageError, match="executes itself"):
+        run(buffer)
