@@ -25,6 +25,7 @@ from kazanpy.device.spans import made_direct, restart_runs
 from kazanpy.device.tabulation import tabulate
 from kazanpy.device.viewports import DynamicUse, dynamic_record, dynamic_records
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.jit import tiers
 from kazanpy.jit.target import current_target
 from kazanpy.jit.workers import Watch
 from kazanpy.raster.program import Program, Use
@@ -52,8 +53,10 @@ def _program(state: DrawState, targets: Targets, batch: int, probes: Probes | No
     known = _programs.setdefault(state.pipeline, {})
     use = Use(state.index_size, state.query is not None, probes)
     key = state.stages, targets, use, batch, current_target()
-    return known.get(key) or known.setdefault(
-        key, Program(state.stages, state.pipeline.state, targets, use, batch)
+    optimised = (*key, True) in known or not tiers.in_quick_tier()
+    settings = state.stages, state.pipeline.state, targets, use, batch
+    return known.get((*key, optimised)) or known.setdefault(
+        (*key, optimised), Program(*settings, optimised=optimised)
     )
 
 

@@ -64,7 +64,10 @@ class Program:
         targets: Targets,
         use: Use,
         largest_batch: int,
+        *,
+        optimised: bool,
     ) -> None:
+        self._optimised = optimised
         self._kernels: dict[str, Kernel] = {}
         self._record = np.zeros((), PROGRAM)
         self.address: int = self._record.ctypes.data
@@ -196,3 +199,9 @@ class Program:
         """Waits for the kernels, and fills in the record."""
         for name, kernel in self._kernels.items():
             self._record[name] = kernel.address
+
+    def take_kernels_from(self, better: "Program") -> None:
+        """Switches to the kernels of a linked program that differs from this one only in its tier.
+        Threads may be drawing meanwhile, so the caller keeps both programs."""
+        for name in better._kernels:
+            self._record[name] = better._record[name]
