@@ -13,19 +13,11 @@ from kazanpy.compilers.slang import compile_hlsl
 from kazanpy.errors import CompileError, SpirvError
 from kazanpy.files import locate
 from kazanpy.spirv.assembler import assemble
-from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import KINDS_BY_NAME
 
-STAGES = {
-    "vertex": ("vert", ExecutionModel.Vertex),
-    "tessellation_control": ("tesc", ExecutionModel.TessellationControl),
-    "tessellation_evaluation": ("tese", ExecutionModel.TessellationEvaluation),
-    "geometry": ("geom", ExecutionModel.Geometry),
-    "fragment": ("frag", ExecutionModel.Fragment),
-    "compute": ("comp", ExecutionModel.GLCompute),
-}
 _VERSIONS = ((1, 3), (1, 5))
 """Tried in turn for a shader with no TARGET_ENV. From 1.4 on, entry points must list more."""
 
@@ -73,7 +65,7 @@ class Shaders:
 
     def stage(self, name: str, attached: AttachedShader) -> Stage:
         if (name, attached) not in self._stages:
-            module, model = self.module(attached), STAGES[name][1]
+            module, model = self.module(attached), KINDS_BY_NAME[name].model
             if attached.clamp_indices:
                 module = read_module(clamp_indices(module), module.name)
             constants = dict(attached.specialization)
@@ -119,7 +111,7 @@ class Shaders:
             return _from_hex(source)
         if shader.language == "SPIRV-ASM":
             return assemble(source, name=name, version=version)
-        stage = STAGES[shader.stage][0]
+        stage = KINDS_BY_NAME[shader.stage].suffix
         if shader.language == "HLSL":
             return compile_hlsl(
                 source, stage, name=name, entry_point=entry_point, files=self._files

@@ -13,14 +13,15 @@ from kazanpy.amber.datatypes import DataType, format_type, glsl_shape, lay_out
 from kazanpy.amber.expectations import COMPARISONS, read_tolerances
 from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.script import BoundBuffer, Buffer, Command, Pipeline, Script, Shader, Tolerance
-from kazanpy.amber.shaders import STAGES, passthrough
+from kazanpy.amber.shaders import passthrough
 from kazanpy.amber.tokens import Number, Tokens, unknown
 from kazanpy.device.limits import MAX_IMAGE_SIZE
+from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS, KINDS_BY_NAME
 
 _HEADER = re.compile(r"\[(.*)\]")
 _SHADER_SECTIONS = {
     f"{stage.replace('_', ' ')} shader{suffix}": (stage, language)
-    for stage in STAGES
+    for stage in KINDS_BY_NAME
     for suffix, language in {
         "": "GLSL",
         " spirv": "SPIRV-ASM",
@@ -346,8 +347,8 @@ _COMMANDS: dict[str, Callable[[_Parser], Command | None]] = {
     "relative": _Parser.relative,
     "probe": _Parser.probe,
     **{
-        stage: partial(_Parser.entry_point, stage=stage)
-        for stage in ("vertex", "tessellation", "geometry", "fragment")
+        word: partial(_Parser.entry_point, stage=word)
+        for word in (kind.name.partition("_")[0] for kind in GRAPHICS_KINDS)
     },
     **{name: partial(_Parser.setting, name=name) for name in settings.DEFAULTS},
 }

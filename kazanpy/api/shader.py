@@ -11,20 +11,9 @@ from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.free_memory import within_memory
-from kazanpy.spirv.grammar import ExecutionModel
-from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
-
-_MODELS = {
-    "vert": ExecutionModel.Vertex,
-    "tesc": ExecutionModel.TessellationControl,
-    "tese": ExecutionModel.TessellationEvaluation,
-    "geom": ExecutionModel.Geometry,
-    "frag": ExecutionModel.Fragment,
-    "comp": ExecutionModel.GLCompute,
-}
-_SUFFIXES = {stage_name(model).replace(" ", "_"): suffix for suffix, model in _MODELS.items()}
+from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS, KINDS_BY_NAME, KINDS_BY_SUFFIX, stage_name
 
 Constants = Mapping[Any, bool | int | float]
 
@@ -94,7 +83,8 @@ class Shader:
             if not isinstance(key, str) and key not in ids:
                 raise UsageError(f"{name} has no constant with id {key}. {suggest(key, ids)}")
             values[key] = value
-        self._stage = Stage(module, entry_point, _MODELS.get(suffix), values)
+        model = KINDS_BY_SUFFIX[suffix].model if suffix else None
+        self._stage = Stage(module, entry_point, model, values)
         self._recipe = data, name, entry_point, suffix, values
 
 
@@ -103,9 +93,7 @@ def graphics_shaders(source: Any, constants: Constants | None = None) -> list[Sh
     """A shader for each stage of a graphics pipeline that a file has an entry point for."""
     data, name = _read(source, None, None)
     models = {entry.model for entry in read_module(data, name).entry_points}
-    suffixes: list[str | None] = [
-        key for key in _MODELS if _MODELS[key] in models and key != "comp"
-    ]
+    suffixes: list[str | None] = [kind.suffix for kind in GRAPHICS_KINDS if kind.model in models]
     shaders = []
     for suffix in suffixes or [None]:
         shaders.append(Shader.__new__(Shader))
@@ -125,5 +113,4 @@ def _read(source: object, suffix: str | None, entry_point: str | None) -> tuple[
 
 
 def _suffix(stage: str) -> str:
-    options = _SUFFIXES | {suffix: suffix for suffix in _MODELS}
-    return choose("stage", stage, options, "VK_SHADER_STAGE_")
+    return choose("stage", stage, KINDS_BY_NAME | KINDS_BY_SUFFIX, "VK_SHADER_STAGE_").suffix

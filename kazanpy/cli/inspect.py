@@ -7,9 +7,10 @@ from kazanpy.compilers.stored import load_spirv
 from kazanpy.errors import KazanError, LinkError
 from kazanpy.spirv.describe import describe, describe_link
 from kazanpy.spirv.describe_text import format_description, format_link
-from kazanpy.spirv.link import PIPELINE_ORDER, link
+from kazanpy.spirv.link import link
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import PIPELINE_ORDER
 from kazanpy.terminal import complain, say
 
 

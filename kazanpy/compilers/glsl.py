@@ -11,8 +11,9 @@ from kazanpy.compilers.includes import expand, has_version
 from kazanpy.compilers.programs import TIMEOUT_SECONDS, silent_failure
 from kazanpy.deadline import deadline
 from kazanpy.errors import CompileError, MissingCompilerError
+from kazanpy.spirv.stage_kinds import KINDS_BY_SUFFIX
 
-GLSL_STAGES = ("vert", "tesc", "tese", "geom", "frag", "comp")
+GLSL_STAGES = tuple(KINDS_BY_SUFFIX)
 
 _VULKAN_FOR_SPIRV = {0: "1.0", 1: "1.1", 2: "1.1", 3: "1.1", 4: "1.2", 5: "1.2", 6: "1.3"}
 _GLSLANG = "-V --quiet --target-env vulkan{vulkan} --target-env spirv1.{minor}"

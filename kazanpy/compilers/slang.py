@@ -10,15 +10,9 @@ from kazanpy.compilers.includes import check_repeats
 from kazanpy.compilers.lines import with_sources
 from kazanpy.compilers.programs import missing, package_folder, run_compiler, scratch_folder
 from kazanpy.errors import CompileError
+from kazanpy.spirv.stage_kinds import STAGE_KINDS
 
-STAGES = {
-    "vert": "vertex",
-    "tesc": "hull",
-    "tese": "domain",
-    "geom": "geometry",
-    "frag": "fragment",
-    "comp": "compute",
-}
+STAGES = {kind.suffix: kind.slang[0] for kind in STAGE_KINDS}
 REGISTER_SHIFTS = {"b": 0, "t": 100, "s": 200, "u": 300}
 """Direct3D numbers each kind of register from 0, where Vulkan has one row of bindings."""
 

@@ -9,8 +9,8 @@ from kazanpy.compilers.lines import with_text
 from kazanpy.compilers.programs import package_folder
 from kazanpy.errors import CompileError
 from kazanpy.free_memory import require_free_memory
+from kazanpy.spirv.stage_kinds import KINDS_BY_SUFFIX
 
-_STAGES = {"vert": 1, "tesc": 2, "tese": 3, "geom": 4, "frag": 5, "comp": 6}
 _Sink = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_void_p)
 _lock = threading.Lock()
 forks.locks.append(_lock)
@@ -62,7 +62,7 @@ def run_glslang(
         end=ctypes.addressof(source) + len(source) - 1,
         diagnostics=_Sink(lambda data, size, _: log.extend(ctypes.string_at(data, size))),
         output=_Sink(lambda data, size, _: output.extend(ctypes.string_at(data, size))),
-        stage=_STAGES[stage],
+        stage=KINDS_BY_SUFFIX[stage].slang[1],
         debug=int(debug),
         version=(*version, 0),
         entry_point=b"main",

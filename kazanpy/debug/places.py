@@ -11,8 +11,8 @@ from kazanpy.device.calls import DrawState
 from kazanpy.device.commands import Draw, RenderPass
 from kazanpy.device.listening import Run
 from kazanpy.spirv.grammar import ExecutionModel
-from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import stage_name
 
 
 @dataclass(frozen=True)

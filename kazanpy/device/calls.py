@@ -15,13 +15,14 @@ from kazanpy.device.resources import Buffer
 from kazanpy.jit.memory import ADDRESS
 from kazanpy.raster.state import DynamicState
 from kazanpy.shader.bindings import BoundStage
+from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS
 
 MAX_COUNT = (1 << 31) - 1
 
 DRAW_CALL = np.dtype(
     [
         ("state", np.int64),
-        ("descriptors", ADDRESS, 5),  # by ExecutionModel
+        ("descriptors", ADDRESS, len(GRAPHICS_KINDS)),
         ("vertex_buffers", ADDRESS),
         ("indices", ADDRESS),
         ("index_limit", np.int64),

@@ -2,25 +2,21 @@
 
 from collections.abc import Iterable
 
-from kazanpy.errors import LimitError, UnsupportedError, UsageError
+from kazanpy.errors import LimitError, UsageError
 from kazanpy.raster.modes import check_primitives
 from kazanpy.raster.records import MAX_VERTEX_BUFFERS
 from kazanpy.raster.state import PipelineState
 from kazanpy.shader.capabilities import check_capabilities
 from kazanpy.spirv.grammar import ExecutionModel
-from kazanpy.spirv.interface import stage_name
-from kazanpy.spirv.link import PIPELINE_ORDER, link
+from kazanpy.spirv.link import link
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import stage_name
 
-_MODELS = (*PIPELINE_ORDER, ExecutionModel.GLCompute)
 MAX_ATTRIBUTE_OFFSET = (1 << 30) - 1
 
 
 def check_stage(stage: Stage) -> None:
-    if stage.model not in _MODELS:
-        raise UnsupportedError(
-            f"{stage.name} is a {stage_name(stage.model)} shader, which kazanpy cannot run."
-        )
+    _ = stage.kind  # which refuses those that cannot be run
     check_capabilities(stage)
 
 

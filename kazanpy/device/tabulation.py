@@ -14,6 +14,7 @@ from kazanpy.errors import UsageError
 from kazanpy.raster.records import MAX_VERTEX_BUFFERS, VERTEX_BUFFER
 from kazanpy.raster.state import Rect, Viewport
 from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
+from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS
 
 
 def tabulate(draws: Sequence[Draw], area: Rect) -> Draws:
@@ -66,9 +67,9 @@ class _Tabulation:
             raise UsageError(f"indices have 1, 2 or 4 bytes, not {index_size}.")
         if draw.query and (draw.query.size < 8 or draw.query.address % 8):
             raise UsageError("a draw's query must be a buffer of one aligned uint64.")
-        stages, descriptors = [], [0] * 5
+        stages, descriptors = [], [0] * len(GRAPHICS_KINDS)
         for stage in pipeline.stages:
-            bound, descriptors[stage.model] = self._binder.bind(stage, draw.bindings)
+            bound, descriptors[stage.kind.index] = self._binder.bind(stage, draw.bindings)
             stages.append(bound)
         key = pipeline, index_size, dynamic, id(draw.query), *map(id, stages)
         state = DrawState(pipeline, tuple(stages), index_size, dynamic, draw.query)

@@ -21,6 +21,7 @@ from kazanpy.shader.context import Host
 from kazanpy.shader.probes.events import Channel
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
+from kazanpy.spirv.stage_kinds import KINDS_BY_MODEL
 
 FULL = 1
 """What a kernel of the geometry phase returns if the arena has no room for its batch."""
@@ -64,7 +65,7 @@ class Worker:
         return offset
 
     def host(self, draw: Record, model: ExecutionModel) -> Host:
-        descriptors = draw.descriptors[int(model)]
+        descriptors = draw.descriptors[KINDS_BY_MODEL[model].index]
         memory = descriptors, draw.push_constants, self.frame.addresses, self.frame.cancel
         return Host(*memory, channel=lambda: self.channel(draw, model))
 

@@ -28,7 +28,7 @@ from kazanpy.raster.varyings import Varyings
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader.bindings import BoundStage, Probes
 from kazanpy.shader.effects import effects_of
-from kazanpy.spirv.link import PIPELINE_ORDER
+from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX
 
 _CORNERS_DRAWN = {PolygonMode.FILL: 3, PolygonMode.LINE: 2, PolygonMode.POINT: 1}
 
@@ -73,9 +73,10 @@ class Program:
         self.address: int = self._record.ctypes.data
         self.shape = shape_of(state.topology, state.patch_control_points)
         stages = [replace(each, probes=use.probes) for each in stages] if use.probes else stages
-        by_model = {bound.stage.model: bound for bound in stages}
-        vertex, control, evaluation, geometry, fragment = map(by_model.get, PIPELINE_ORDER)
-        last, corners = geometry or evaluation or stages[0], len(self.shape.drawn)
+        by_kind = {bound.stage.kind: bound for bound in stages}
+        vertex, fragment = by_kind[VERTEX], by_kind.get(FRAGMENT)
+        control, evaluation, geometry = map(by_kind.get, (CONTROL, EVALUATION, GEOMETRY))
+        last, corners = geometry or evaluation or vertex, len(self.shape.drawn)
         self.batch_size = min(largest_batch, BATCH * CORNERS // self.shape.corners)
         """The most primitives that a thread takes at once."""
         if control and evaluation:

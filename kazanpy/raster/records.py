@@ -7,6 +7,7 @@ import numpy as np
 from kazanpy.jit.kinds import LANES
 from kazanpy.jit.memory import ADDRESS
 from kazanpy.jit.records import record
+from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS
 
 SUBPIXEL_BITS = 8
 TILE = 64
@@ -88,7 +89,7 @@ PROGRAM = record(
 DRAW = record(
     program=ADDRESS,
     dynamic=ADDRESS,
-    descriptors=(ADDRESS, 5),  # by ExecutionModel
+    descriptors=(ADDRESS, len(GRAPHICS_KINDS)),  # by `StageKind.index`
     vertex_buffers=ADDRESS,
     query=ADDRESS,
     indices=ADDRESS,

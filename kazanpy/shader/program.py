@@ -13,7 +13,8 @@ from kazanpy.shader.context import Shader
 from kazanpy.shader.interface import pointer_to, set_inputs
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn
-from kazanpy.spirv.interface import Slot, stage_name
+from kazanpy.spirv.interface import Slot
+from kazanpy.spirv.stage_kinds import stage_name
 
 
 def no_inputs(slot: Slot) -> list[Value]:

@@ -5,12 +5,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from kazanpy.spirv.constants import number_of
-from kazanpy.spirv.interface import Interface, Slot, stage_name
+from kazanpy.spirv.interface import Interface, Slot
 from kazanpy.spirv.layout import Placed
 from kazanpy.spirv.link import Linked
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import stage_name
 from kazanpy.spirv.types import ArrayType, MatrixType, StructType, Type
 
 Description = dict[str, Any]

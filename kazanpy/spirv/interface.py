@@ -8,6 +8,7 @@ from typing import NamedTuple, NoReturn
 from kazanpy.errors import InterfaceError
 from kazanpy.spirv.grammar import BuiltIn, Decoration, ExecutionModel, StorageClass
 from kazanpy.spirv.module import Module, Variable
+from kazanpy.spirv.stage_kinds import STAGE_KINDS, stage_name
 from kazanpy.spirv.types import (
     ArrayType,
     Decorations,
@@ -24,30 +25,16 @@ from kazanpy.spirv.types import (
 # Far beyond any device's limit. It bounds the work that a huge array can cause.
 MOST_LOCATIONS = 1024
 
-_STAGE_NAMES = {
-    ExecutionModel.TessellationControl: "tessellation control",
-    ExecutionModel.TessellationEvaluation: "tessellation evaluation",
-    ExecutionModel.GLCompute: "compute",
+_PER_VERTEX = {(kind.model, storage) for kind in STAGE_KINDS for storage in kind.arrayed} | {
+    (model, StorageClass.Output) for model in (ExecutionModel.MeshEXT, ExecutionModel.MeshNV)
 }
-_PER_VERTEX = {
-    (ExecutionModel.TessellationControl, StorageClass.Input),
-    (ExecutionModel.TessellationControl, StorageClass.Output),
-    (ExecutionModel.TessellationEvaluation, StorageClass.Input),
-    (ExecutionModel.Geometry, StorageClass.Input),
-    (ExecutionModel.MeshEXT, StorageClass.Output),
-    (ExecutionModel.MeshNV, StorageClass.Output),
-}
+"""Mesh shaders cannot be run, but they can be described."""
 _PER_VERTEX_BUILTINS = {
     BuiltIn.Position,
     BuiltIn.PointSize,
     BuiltIn.ClipDistance,
     BuiltIn.CullDistance,
 }
-
-
-def stage_name(model: ExecutionModel) -> str:
-    """A stage as messages call it: `vertex`, `tessellation control`, `compute`."""
-    return _STAGE_NAMES.get(model, model.name.lower())
 
 
 class Interpolation(IntEnum):

@@ -11,17 +11,10 @@ from typing import NamedTuple
 
 from kazanpy.errors import LinkError
 from kazanpy.spirv.grammar import ExecutionModel
-from kazanpy.spirv.interface import Slot, stage_name
+from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, PIPELINE_ORDER, VERTEX, stage_name
 from kazanpy.spirv.types import VectorType
-
-PIPELINE_ORDER = (
-    ExecutionModel.Vertex,
-    ExecutionModel.TessellationControl,
-    ExecutionModel.TessellationEvaluation,
-    ExecutionModel.Geometry,
-    ExecutionModel.Fragment,
-)
 
 
 class Connection(NamedTuple):
@@ -56,8 +49,8 @@ def link(stages: Iterable[Stage]) -> Linked:
             raise LinkError(f"{other} and {stage.name} are both {kind} shaders. Keep only one.")
         by_model[stage.model] = stage
     ordered = tuple(by_model[model] for model in PIPELINE_ORDER if model in by_model)
-    required = PIPELINE_ORDER[:3] if by_model.keys() & PIPELINE_ORDER[1:3] else PIPELINE_ORDER[:1]
-    for model in required:
+    tessellation = [CONTROL.model, EVALUATION.model]
+    for model in [VERTEX.model, *(tessellation if by_model.keys() & tessellation else ())]:
         if model not in by_model:
             given = ", ".join(f"{stage.name} ({stage_name(stage.model)})" for stage in ordered)
             raise LinkError(

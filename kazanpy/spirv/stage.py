@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from graphlib import CycleError, TopologicalSorter
 
-from kazanpy.errors import LimitError, SpirvError, UsageError
+from kazanpy.errors import LimitError, SpirvError, UnsupportedError, UsageError
 from kazanpy.spirv.capabilities import blaming_missing_features
 from kazanpy.spirv.grammar import (
     BuiltIn,
@@ -14,7 +14,7 @@ from kazanpy.spirv.grammar import (
     Op,
     StorageClass,
 )
-from kazanpy.spirv.interface import Interface, read_interface, stage_name
+from kazanpy.spirv.interface import Interface, read_interface
 from kazanpy.spirv.limits import MAX_DESCRIPTORS
 from kazanpy.spirv.module import EntryPoint, Function, Module, SpecializationValue, Variable
 from kazanpy.spirv.reader import read_module
@@ -24,6 +24,7 @@ from kazanpy.spirv.resources import (
     check_block,
     read_resource,
 )
+from kazanpy.spirv.stage_kinds import KINDS_BY_MODEL, StageKind, stage_name
 from kazanpy.spirv.types import StructType
 
 Specialization = (
@@ -75,6 +76,14 @@ class Stage:
 
     def __repr__(self) -> str:
         return f"<Stage {stage_name(self.model)} `{self.entry.name}` of {self.name}>"
+
+    @property
+    def kind(self) -> StageKind:
+        if self.model not in KINDS_BY_MODEL:
+            raise UnsupportedError(
+                f"{self.name} is a {stage_name(self.model)} shader, which kazanpy cannot run."
+            )
+        return KINDS_BY_MODEL[self.model]
 
     @property
     def workgroup_size(self) -> tuple[int, ...] | None:

@@ -7,9 +7,9 @@ from dataclasses import fields
 from typing import Any, NamedTuple
 
 from kazanpy import device as core
-from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import KINDS_BY_BIT
 from kazanpy.vulkan import identity
 from kazanpy.vulkan.entry import WithResult, command, report
 from kazanpy.vulkan.logical import Device, timestamp
@@ -72,8 +72,8 @@ def _stage(info: Struct) -> Stage:
     if special := info.specialization_info:
         data = special.data
         values = {e.constant_id: data[e.offset : e.offset + e.size] for e in special.map_entries}
-    # The stage bits are in the order of SPIR-V's execution models.
-    return Stage(info.module.inner, info.name, ExecutionModel(info.stage.bit_length() - 1), values)
+    kind = KINDS_BY_BIT.get(info.stage)
+    return Stage(info.module.inner, info.name, kind.model if kind else None, values)
 
 
 @command

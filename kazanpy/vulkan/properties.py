@@ -26,6 +26,7 @@ from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
 from kazanpy.shader.compute import MAX_INVOCATIONS
 from kazanpy.shader.shared import MAX_SHARED_BYTES
 from kazanpy.spirv.limits import MAX_DESCRIPTORS
+from kazanpy.spirv.stage_kinds import KINDS_BY_BIT
 from kazanpy.texel.addressing import FRACTION_BITS, MAX_TEXEL_OFFSET
 from kazanpy.texel.detail import MAX_LOD_BIAS
 from kazanpy.texel.state import MAX_ANISOTROPY
@@ -118,7 +119,7 @@ _DESCRIPTORS = {
     "maxPushConstantsSize": PUSH_CONSTANT_SIZE,
 }
 
-_STAGES = _bits("SHADER_STAGE_{}", "ALL_GRAPHICS COMPUTE_BIT")
+_STAGES = sum(KINDS_BY_BIT)
 _OPERATIONS = _bits(
     "SUBGROUP_FEATURE_{}_BIT",
     "BASIC VOTE ARITHMETIC BALLOT SHUFFLE SHUFFLE_RELATIVE CLUSTERED QUAD",

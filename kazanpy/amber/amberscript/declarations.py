@@ -11,12 +11,13 @@ from kazanpy.amber.amberscript import buffers, commands, pipelines
 from kazanpy.amber.amberscript.context import Context, ray_tracing
 from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.script import Script, Shader
-from kazanpy.amber.shaders import STAGES, passthrough, virtual_path
+from kazanpy.amber.shaders import passthrough, virtual_path
 from kazanpy.amber.sources import read_bytes, read_text
 from kazanpy.amber.tokens import Tokens, unknown
 from kazanpy.api.arguments import vulkan_prefix
 from kazanpy.device import AddressMode, BorderColor, CompareOp, Filter, Sampler
 from kazanpy.errors import UnsupportedError
+from kazanpy.spirv.stage_kinds import KINDS_BY_NAME
 
 _RAY_STAGES = ("ray_generation", "any_hit", "closest_hit", "miss", "intersection", "callable")
 _LANGUAGES = ("GLSL", "HLSL", "SPIRV-ASM", "SPIRV-HEX", "SPIRV-BIN", "OPENCL-C", "PASSTHROUGH")
@@ -75,7 +76,7 @@ def _shader(context: Context) -> None:
     tokens, line = context.tokens, context.tokens.place.line
     if tokens.peek().lower() in _RAY_STAGES:
         ray_tracing()
-    stage = tokens.one_of("shader type", [*STAGES, "multi"], "VK_SHADER_STAGE_")
+    stage = tokens.one_of("shader type", [*KINDS_BY_NAME, "multi"], "VK_SHADER_STAGE_")
     name = context.new_name("shader", context.shaders)
     language = tokens.one_of("shader format", _LANGUAGES)
     if language == "OPENCL-C":

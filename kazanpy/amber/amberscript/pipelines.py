@@ -16,11 +16,11 @@ from kazanpy.amber.script import (
     VertexData,
     default_framebuffer,
 )
-from kazanpy.amber.shaders import STAGES
 from kazanpy.amber.tokens import Tokens
 from kazanpy.device import Viewport
 from kazanpy.device.limits import MAX_IMAGE_SIZE
 from kazanpy.jit.kinds import LANES
+from kazanpy.spirv.stage_kinds import KINDS_BY_NAME
 
 MAX_COLOR_LOCATION = 31
 _DESCRIPTORS = (
@@ -114,7 +114,7 @@ def _attach(context: Context, pipeline: Pipeline) -> None:
     tokens, shader = context.tokens, context.shader()
     stage = shader.stage
     if tokens.accept("TYPE"):
-        stage = tokens.one_of("shader type", STAGES, "VK_SHADER_STAGE_")
+        stage = tokens.one_of("shader type", KINDS_BY_NAME, "VK_SHADER_STAGE_")
     if stage == "multi":
         raise ScriptError(f"`{shader.name}` is a multi shader. Give its TYPE and ENTRY_POINT.")
     if (stage == "compute") == pipeline.graphics:

@@ -22,13 +22,6 @@ from kazanpy.spirv.types import PointerType
 
 _PRINTF = "NonSemantic.DebugPrintf"
 
-_IDENTITIES = {
-    ExecutionModel.Vertex: (BuiltIn.ViewIndex, BuiltIn.InstanceIndex, BuiltIn.VertexIndex),
-    ExecutionModel.TessellationControl: (BuiltIn.PrimitiveId, BuiltIn.InvocationId),
-    ExecutionModel.TessellationEvaluation: (BuiltIn.PrimitiveId, BuiltIn.TessCoord),
-    ExecutionModel.Geometry: (BuiltIn.PrimitiveId, BuiltIn.InvocationId),
-}
-
 _RESULTS = frozenset(
     {
         StorageClass.Output,
@@ -45,7 +38,7 @@ def _identity(shader: Shader, builtins: Mapping[BuiltIn, Callable[[], Data]]) ->
         return shader.host.fragment.identity
     if shader.stage.model == ExecutionModel.GLCompute:
         return list(reversed(builtins[BuiltIn.GlobalInvocationId]()))
-    return list(leaves(tuple(builtins[each]() for each in _IDENTITIES[shader.stage.model])))
+    return list(leaves(tuple(builtins[each]() for each in shader.stage.kind.identity)))
 
 
 class Probing:

@@ -5,20 +5,13 @@ from collections.abc import Collection
 
 from kazanpy.errors import InterfaceError, SpirvError
 from kazanpy.spirv.grammar import BuiltIn, Decoration, ExecutionModel, Op, StorageClass
-from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.module import Module
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import KINDS_BY_MODEL, stage_name
 from kazanpy.spirv.types import StructType
 
-_LETTERS = {
-    ExecutionModel.Vertex: "v",
-    ExecutionModel.TessellationControl: "c",
-    ExecutionModel.TessellationEvaluation: "e",
-    ExecutionModel.Geometry: "g",
-    ExecutionModel.Fragment: "f",
-    ExecutionModel.GLCompute: "w",
-}
 # The stages that may read a built-in and, after the slash, those that may write it.
+# Each is written as its `StageKind.letter`.
 _BUILTINS = {
     "ceg/vceg": "Position PointSize",
     "cegf/vceg": "ClipDistance CullDistance",
@@ -80,9 +73,9 @@ _TARGET_OPS = {Decoration[name]: ops for names, ops in _TARGETS.items() for name
 
 def check_annotations(stage: Stage) -> None:
     _check_decorations(stage.module)
-    if stage.model in _LETTERS:
-        _check_modes(stage, _LETTERS[stage.model])
-        _check_interface(stage, _LETTERS[stage.model])
+    if stage.model in KINDS_BY_MODEL:
+        _check_modes(stage, stage.kind.letter)
+        _check_interface(stage, stage.kind.letter)
 
 
 def _check_decorations(module: Module) -> None:

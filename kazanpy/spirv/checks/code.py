@@ -9,9 +9,9 @@ from kazanpy.spirv.checks.shapes import Typing
 from kazanpy.spirv.checks.structure import Structure
 from kazanpy.spirv.functions import EXTENDED
 from kazanpy.spirv.grammar import ExecutionModel, Op, Scope
-from kazanpy.spirv.interface import stage_name
 from kazanpy.spirv.module import Function, Instruction, Module
 from kazanpy.spirv.operands import MalformedError
+from kazanpy.spirv.stage_kinds import STAGE_KINDS, stage_name
 from kazanpy.spirv.types import Type, VoidType
 from kazanpy.spirv.words import id_operands
 
@@ -29,12 +29,7 @@ _STAGES: dict[Op, tuple[ExecutionModel, ...]] = {
 }
 _OLD_GLSLANG = (b"\1\0\x08\0", b"\2\0\x08\0")
 """The generator words of the versions that gave `barrier()` the scope Device."""
-_WITHOUT_WORKGROUPS = (
-    ExecutionModel.Vertex,
-    ExecutionModel.TessellationEvaluation,
-    ExecutionModel.Geometry,
-    ExecutionModel.Fragment,
-)
+_WITHOUT_WORKGROUPS = {kind.model for kind in STAGE_KINDS if not kind.has_workgroups}
 
 
 class Extent(NamedTuple):

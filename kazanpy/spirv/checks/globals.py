@@ -7,11 +7,12 @@ from kazanpy.spirv.checks.rules import check_local, check_value_type
 from kazanpy.spirv.checks.shapes import Typing
 from kazanpy.spirv.checks.signatures import BUILTIN_TYPES
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel, StorageClass
-from kazanpy.spirv.interface import BuiltInSlot, stage_name
+from kazanpy.spirv.interface import BuiltInSlot
 from kazanpy.spirv.module import Constant, Variable
 from kazanpy.spirv.operands import MalformedError
 from kazanpy.spirv.resources import DESCRIPTOR_STORAGE
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import stage_name
 from kazanpy.spirv.types import ArrayType, VoidType, child_type
 
 _LOCAL = (StorageClass.Private, StorageClass.Input, StorageClass.Output, StorageClass.Workgroup)

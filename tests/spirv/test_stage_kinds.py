@@ -1,0 +1,24 @@
+import pytest
+
+from kazanpy.compilers import compile_glsl
+from kazanpy.spirv.reader import read_module
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS, STAGE_KINDS
+from tests.vulkan.gpu import VK
+
+LAYOUTS = {
+    "tesc": "layout(vertices = 3) out;",
+    "tese": "layout(triangles) in;",
+    "geom": "layout(points) in; layout(points, max_vertices = 1) out;",
+}
+
+
+@pytest.mark.parametrize("kind", STAGE_KINDS, ids=lambda kind: kind.name)
+def test_a_row_agrees_with_glslang_and_with_the_registry(kind):
+    source = f"#version 450\n{LAYOUTS.get(kind.suffix, '')} void main() {{}}"
+    assert Stage(read_module(compile_glsl(source, kind.suffix))).kind is kind
+    assert kind.bit == getattr(VK, f"SHADER_STAGE_{kind.name.upper()}_BIT")
+
+
+def test_each_graphics_stage_has_a_place_of_its_own():
+    assert sorted(kind.index for kind in GRAPHICS_KINDS) == list(range(len(GRAPHICS_KINDS)))
