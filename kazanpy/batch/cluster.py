@@ -81,6 +81,7 @@ class DaskCarrier(PicklingCarrier):
 
         super().__init__(executor, job)
         self.losses = (*self.losses, KilledWorker, OSError)
+        # Callers may give an executor alone, and Dask has no public way from one to its client.
         self._client, self._doorway = executor._client, _doorway()
         self._clock = count(1)
         self._sent_at: WeakKeyDictionary[Future[Any], int] = WeakKeyDictionary()

@@ -1,6 +1,5 @@
 """LLVM: IR text to machine code, and machine code into memory."""
 
-import ctypes
 import sys
 import threading
 import weakref
@@ -9,7 +8,6 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from kazanpy import forks
 from kazanpy.errors import InternalError
 from kazanpy.free_memory import require_free_memory
 from kazanpy.jit.target import Target
@@ -18,7 +16,8 @@ if "llvmlite.binding" not in sys.modules:
     require_free_memory(224 << 20, "loading LLVM")  # llvmlite would say that its library is missing
 
 import llvmlite.binding as llvm
-from llvmlite.binding import ffi
+
+from kazanpy.jit import unlocked
 
 VERSION = llvm.llvm_version_info
 
@@ -26,7 +25,6 @@ _LEAST_MEMORY, _MEMORY_PER_CHARACTER = 16 << 20, 96
 """Bytes that LLVM may take for a module, by the length of its IR. Long shaders measure about 30."""
 
 _promised: list[int] = []
-forks.locks.append(ffi.lib._lock)
 
 
 class Module:
@@ -95,45 +93,29 @@ def parse(text: str, target: Target) -> Module:
     return module
 
 
-def prepare(text: str, target: Target) -> Module:
+@cache
+def _passes() -> Any:
     """The emitter has already folded, shared and dropped what it can, so LLVM's own optimiser has
-    only variables to turn into registers and empty blocks to remove."""
-    module, machine = parse(text, target), _machine(target)
-    builder = llvm.create_pass_builder(machine, llvm.create_pipeline_tuning_options())
+    only variables to turn into registers and empty blocks to remove. One manager serves every
+    module in turn, under llvmlite's lock, since llvmlite never frees one."""
     passes = llvm.create_new_module_pass_manager()
     passes.add_sroa_pass()
     passes.add_simplify_cfg_pass()
+    return passes
+
+
+def prepare(text: str, target: Target) -> Module:
+    module = parse(text, target)
+    builder = llvm.create_pass_builder(_machine(target), llvm.create_pipeline_tuning_options())
     with _memory_for(module.characters):
-        passes.run(module.parsed, builder)
-    # llvmlite's own clean-up of a pass manager is shadowed by an empty method, so it would leak.
-    ffi.lib.LLVMPY_DisposeNewModulePassManger(passes)
-    passes.detach()
+        _passes().run(module.parsed, builder)
     return module
 
 
 def object_code(module: Module, target: Target, quick: bool) -> bytes:
     """Quick code takes under half the time to make, and keeps its variables on the stack."""
-    # llvmlite holds one lock round every call. This module has a context and a machine of its own,
-    # so code generation, which is most of the work, can go round the lock and run in parallel.
-    error, emit = ctypes.c_char_p(), ffi.lib.LLVMPY_TargetMachineEmitToMemory._cfn
     with _memory_for(module.characters):
-        buffer = emit(_machine(target, quick), module.parsed, 1, ctypes.byref(error))
-    if not buffer:
-        raise RuntimeError((error.value or b"").decode(errors="replace"))
-    try:
-        start, size = (_brief(f"LLVMPY_GetBuffer{part}")(buffer) for part in ("Start", "Size"))
-        return bytes(ctypes.string_at(start, size))
-    finally:
-        _brief("LLVMPY_DisposeMemoryBuffer")(buffer)
-
-
-@cache
-def _brief(name: str) -> Any:
-    """One of llvmlite's functions, to call without letting go of the GIL. Getting that back takes
-    milliseconds while another thread is emitting."""
-    usual = getattr(ffi.lib, name)._cfn
-    address = ctypes.cast(usual, ctypes.c_void_p).value or 0
-    return ctypes.PYFUNCTYPE(usual.restype, *usual.argtypes)(address)
+        return unlocked.emit_object(_machine(target, quick), module.parsed)
 
 
 def portable_object_code(text: str) -> bytes:

@@ -156,7 +156,8 @@ def _from_geometry(mesh: Any, maps: _Maps) -> Primitive:
     primitive = _primitive(
         mesh.vertices,
         mesh.faces,
-        mesh._cache["vertex_normals"],  # The property would make up missing ones, with libm.
+        # The property makes up missing normals, with libm, and nothing public says if it would.
+        mesh._cache["vertex_normals"],
         colors,
         None if uv is None else uv[:, :2] * (1, -1) + (0, 1),
         by_face=visual.kind == "face",
