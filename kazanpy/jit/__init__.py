@@ -9,7 +9,7 @@ Running a Python function that uses this language *emits* a kernel:
 
     kernel(scale, (PTR, I32))(array.ctypes.data, len(array))
 
-The rules:
+The rules of the language:
 
 - A `Value` has a `Kind` and a lane count. One lane means *uniform*: the same for all lanes, and
   held in a scalar register. Operands broadcast, and Python numbers take the other operand's kind.
@@ -23,10 +23,30 @@ The rules:
 - Results are the same on every CPU. Nothing here contracts, estimates or yields poison; the few
   operations that leave a result open for some inputs say so.
 
-`kinds`, `value`, `ops`, `lanes`, `packed`, `memory` and `control` are the language, and no other
-package spells LLVM's instructions. `maths` is written in it.
-`program` and `printer` make LLVM IR text of it, `backend` machine code, and `kernel` ties them to
-the `cache` and to `tiers`, which has quick code stand in for good code. `private` keeps other users
-away from stored code. `workers` runs kernels on threads. `library` lets C programs call Python,
-and `perf` names kernels for a profiler.
+What is emitted is a graph, which `program` declares. Its rules:
+
+- A *node* is an opcode, operands that were made before it, and at most one attribute, such as a
+  shuffle's order. It is its own result, with a kind and a lane count. There is no text in it.
+- The table in `opcodes` is the whole instruction set. It gives each opcode a role, which alone
+  decides whether a node may be shared, moved or dropped, and says how constants fold. That happens
+  in `emit`, as each node is made, so no pass optimises the graph later.
+- Operands already have the kinds and lanes that the opcode takes: broadcasts and conversions are
+  nodes. Whatever would trap is guarded by other nodes, so a back end checks nothing.
+- A function is a tree of *scopes*, each a list of nodes and scopes in the order in which they run.
+  The only jumps leave a scope round them or repeat one. There are no phis; a `Variable` is set and
+  got by nodes. Parameters, constants, blocks of stack and tables are leaves, outside every scope.
+- A subroutine is another function, held in the attribute of the nodes that call it.
+- An opcode that only some CPUs have is emitted only where `has_feature` allows. For a target with
+  no features, the language says the same with the other opcodes.
+- Scopes nest as deeply as a shader does, so nothing that walks them may recurse.
+
+A back end starts from `lowering`, which makes a flat list of the nodes that are needed. By then,
+values that outlive their scope go through variables, and `resumable` has turned what a suspension
+saves into loads and stores. What is left is to spell each opcode. `printer` does that for LLVM and
+`backend` makes machine code of its text; nothing else in a kernel's making knows LLVM's spelling.
+
+`kinds`, `value`, `memory`, `control`, `ops`, `lanes` and `packed` are the language, and `maths` is
+written in it. `kernel` ties a back end to the `cache` and to `tiers`, which has quick code stand in
+for good code. `private` keeps other users away from stored code. `workers` runs kernels on threads.
+`library` lets C programs call Python, and `perf` names kernels for a profiler.
 """

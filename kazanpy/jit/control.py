@@ -3,27 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import AbstractContextManager, contextmanager
 
-from kazanpy.jit.kinds import BOOL, I32, VOID, Kind
-from kazanpy.jit.printer import print_function
-from kazanpy.jit.program import Scope, building, current, has_feature
-from kazanpy.jit.resumable import SUSPEND
-from kazanpy.jit.value import (
-    TRUE,
-    Operand,
-    Value,
-    as_value,
-    broadcast,
-    effect,
-    emit,
-    pure,
-    same_kind,
+from kazanpy.jit.kinds import BOOL, I32, PTR, VOID, Kind, bundle
+from kazanpy.jit.memory import Pointer
+from kazanpy.jit.program import (
+    Form,
+    Function,
+    Scope,
+    Unit,
+    Variable,
+    building,
+    current,
+    has_feature,
 )
-
-if TYPE_CHECKING:
-    from kazanpy.jit.memory import Pointer
+from kazanpy.jit.target import Target
+from kazanpy.jit.value import TRUE, Operand, Value, as_value, broadcast, emit, same_kind
 
 
 class Var:
@@ -33,18 +28,16 @@ class Var:
         """With `assigned` false, `initial` only gives the kind and the lanes."""
         first = as_value(initial)
         self.kind, self.lanes = first.kind, max(lanes, first.lanes)
-        # Without mask registers, LLVM would pack a mask into bytes and unpack it at every use.
+        # Without mask registers, a mask would be packed into bytes and unpacked at every use.
         self._widened = self.kind is BOOL and self.lanes > 1 and not has_feature("avx512f")
-        self.type = (I32 if self._widened else self.kind).type(self.lanes)
-        self.name = current.function.name("%var")
+        kind = I32 if self._widened else self.kind
+        self._variable = Variable(kind, self.lanes, current.function.next_number())
         if assigned:
             self.value = first
 
     @property
     def value(self) -> Value:
-        kind = I32 if self._widened else self.kind
-        loaded = emit(kind, self.lanes, f"load {self.type}, ptr {self.name}")
-        loaded.variable = self
+        loaded = emit("get", self._variable.kind, self.lanes, (), self._variable)
         return loaded < 0 if self._widened else loaded
 
     @value.setter
@@ -53,87 +46,55 @@ class Var:
         if value.kind is not self.kind:
             raise TypeError(f"a Var of {self.kind} cannot hold {value.kind}")
         if self._widened:
-            value = pure(I32, self.lanes, f"sext {value.type} {{0}} to {self.type}", [value])
-        emit(VOID, 1, f"store {self.type} {{0}}, ptr {self.name}", [value]).variable = self
+            value = emit("extend", I32, self.lanes, (value,))
+        emit("set", VOID, 1, (value,), self._variable)
 
 
 class Region:
     """A `block` or a `loop`, from the inside."""
 
-    def __init__(self) -> None:
-        self._start = current.function.name("start")
-        self._end = current.function.name("end")
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
         self.discarded = False
         """Set it to throw away all that was emitted in the region."""
 
     def leave(self, condition: Value = TRUE) -> None:
         """Go on after the region's end."""
-        _jump(self._end, condition)
+        self._jump("leave", condition)
 
     def repeat(self, condition: Value = TRUE) -> None:
         """Go back to the region's start."""
-        _jump(self._start, condition)
+        self._jump("repeat", condition)
 
-
-def _jump(label: str, condition: Value) -> None:
-    if condition.kind is not BOOL or not condition.uniform:
-        raise TypeError(f"a branch needs a uniform boolean, not {condition.type}")
-    if condition.constant != 0:
-        onward = current.function.name("next")
-        effect(f"br i1 {{0}}, label %{label}, label %{onward}\n{onward}:", [condition])
-
-
-def _label(name: str) -> None:
-    effect(f"br label %{name}\n{name}:")
-
-
-_LONG_LOOP = 2500
-
-
-def _second_entrance(entrance: Mark) -> None:
-    """Hides a long loop from LLVM, which only sees loops that have one way in. It would hoist
-    every constant out, and then take quadratic time to find that they do not fit in registers."""
-    side = current.function.name("side")
-    with entrance.reopened():
-        _jump(side, emit(BOOL, 1, "freeze i1 poison"))  # both ways lead to the start
-    _label(side)
-    effect('fence syncscope("singlethread") acquire')  # no code, but the block cannot be removed
+    def _jump(self, op: str, condition: Value) -> None:
+        if condition.kind is not BOOL or not condition.uniform:
+            raise TypeError(f"a branch needs a uniform boolean, not {condition}")
+        if condition.constant != 0:
+            emit(op, VOID, 1, (condition,), self._scope)
 
 
 @contextmanager
-def _region(*, is_loop: bool) -> Iterator[Region]:
-    function, region = current.function, Region()
+def _region(form: Form) -> Iterator[Region]:
+    function = current.function
     outer = function.scope
-    function.scope = scope = Scope(outer, is_loop=is_loop)
+    function.scope = scope = Scope(outer, form, function.next_number())
     try:
-        if is_loop:
-            emitted, entrance = function.emitted, Mark()
-            _label(region._start)
-        yield region
-        if is_loop and function.emitted - emitted > _LONG_LOOP:
-            _second_entrance(entrance)
-        if is_loop:
-            region.repeat()
-        _label(region._end)
+        yield (region := Region(scope))
         if not region.discarded:
             outer.items.append(scope)
     finally:
-        scope.open = False
+        scope.open, scope.size = False, function.emitted - scope.number
         function.scope = outer
 
 
-@contextmanager
-def block() -> Iterator[Region]:
+def block() -> AbstractContextManager[Region]:
     """Runs once, unless it is left early."""
-    with _region(is_loop=False) as region:
-        yield region
+    return _region("block")
 
 
-@contextmanager
-def loop() -> Iterator[Region]:
+def loop() -> AbstractContextManager[Region]:
     """Runs until it is left."""
-    with _region(is_loop=True) as region:
-        yield region
+    return _region("loop")
 
 
 @contextmanager
@@ -147,7 +108,7 @@ def when(condition: Value) -> Iterator[None]:
 def return_if(condition: Value, result: int = 0) -> None:
     """Ends the kernel."""
     with when(condition):
-        effect(f"ret i32 {result}\n{current.function.name('dead')}:")
+        emit("return", VOID, 1, (as_value(result),))
 
 
 def resumable(frame: Pointer) -> None:
@@ -156,7 +117,7 @@ def resumable(frame: Pointer) -> None:
 
 
 def suspend() -> None:
-    effect(SUSPEND)
+    emit("suspend")
 
 
 def either(
@@ -214,8 +175,21 @@ class Mark:
             function.scope, function.late = saved
 
 
-def parameters(types: Sequence[tuple[Kind, int]]) -> list[Value]:
-    return [Value(kind, lanes, f"%arg{i}") for i, (kind, lanes) in enumerate(types)]
+def _parameters(types: Sequence[tuple[Kind, int]]) -> list[Value]:
+    values = [emit("parameter", kind, lanes) for kind, lanes in types]
+    current.function.parameters += values
+    return values
+
+
+def kernel_graph(
+    name: str, body: Callable[..., Value | None], signature: Sequence[Kind], target: Target
+) -> Function:
+    """`body` gets a Pointer for each PTR parameter, and may return a uniform I32."""
+    with building(Unit(target)) as function:
+        function.name, inputs = name, _parameters([(kind, 1) for kind in signature])
+        result = body(*(Pointer(each) if each.kind is PTR else each for each in inputs))
+        emit("return", VOID, 1, (as_value(0 if result is None else result),))
+    return function
 
 
 def subroutine(body: Callable[..., Sequence[Value]], *arguments: Value) -> list[Value]:
@@ -225,37 +199,20 @@ def subroutine(body: Callable[..., Sequence[Value]], *arguments: Value) -> list[
     signature = tuple((argument.kind, argument.lanes) for argument in arguments)
     if (body, signature) not in unit.subroutines:
         with building(unit) as function:
-            inputs = parameters(signature)
-            outputs = body(*inputs)
-            bundle = _bundle_kind([(output.kind, output.lanes) for output in outputs])
-            result = Value(bundle, 1, "poison")
-            for i, output in enumerate(outputs):
-                text = f"insertvalue {_escaped(bundle)} {{0}}, {output.type} {{1}}, {i}"
-                result = emit(bundle, 1, text, [result, output])
-            effect(f"ret {_escaped(bundle)} {{0}}", [result])
-        name = f"@sub{len(unit.subroutines)}"
-        unit.subroutines[body, signature] = name, [(out.kind, out.lanes) for out in outputs]
-        unit.globals[name] = print_function(function, f"internal fastcc {bundle} {name}", inputs)
-    name, types = unit.subroutines[body, signature]
-    bundle = _bundle_kind(types)
-    passed = ", ".join(f"{argument.type} {{{i}}}" for i, argument in enumerate(arguments))
-    call = pure(bundle, 1, f"call fastcc {_escaped(bundle)} {name}({passed})", arguments)
+            outputs = body(*_parameters(signature))
+            function.returns = bundle(tuple((output.kind, output.lanes) for output in outputs))
+            emit("return", VOID, 1, (emit("bundle", function.returns, 1, outputs),))
+        function.name = f"sub{len(unit.subroutines)}"
+        unit.subroutines[body, signature] = function
+    function = unit.subroutines[body, signature]
+    results = emit("subroutine", function.returns, 1, arguments, function)
     return [
-        pure(kind, lanes, f"extractvalue {_escaped(bundle)} {{0}}, {i}", [call])
-        for i, (kind, lanes) in enumerate(types)
+        emit("part", kind, lanes, (results,), i)
+        for i, (kind, lanes) in enumerate(function.returns.parts)
     ]
-
-
-def _bundle_kind(types: Sequence[tuple[Kind, int]]) -> Kind:
-    return Kind("{" + ", ".join(kind.type(lanes) for kind, lanes in types) + "}", 0)
-
-
-def _escaped(bundle: Kind) -> str:
-    return "{" + bundle.name + "}"
 
 
 def call(kernel: Pointer, *arguments: Operand | Pointer, returns: Kind = VOID) -> Value:
     """Calls another kernel."""
-    values = [as_value(a) if isinstance(a, Value | int | float) else a.address for a in arguments]
-    passed = ", ".join(f"{value.type} {{{i}}}" for i, value in enumerate(values, 1))
-    return effect(f"call {returns} {{0}}({passed})", [kernel.address, *values], returns)
+    values = [each.address if isinstance(each, Pointer) else as_value(each) for each in arguments]
+    return emit("call", returns, 1, (kernel.address, *values))

@@ -17,13 +17,11 @@ from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
 from kazanpy.free_memory import PLENTY, has_free_memory
 from kazanpy.jit import backend, cache, perf, tiers, workers
-from kazanpy.jit.control import parameters
+from kazanpy.jit.control import kernel_graph
 from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
-from kazanpy.jit.memory import Pointer
-from kazanpy.jit.printer import ATTRIBUTES, print_function
-from kazanpy.jit.program import Unit, building
+from kazanpy.jit.printer import print_kernel
 from kazanpy.jit.target import Target, current_target
-from kazanpy.jit.value import Value, as_value, effect
+from kazanpy.jit.value import Value
 
 Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
@@ -48,13 +46,8 @@ def rarely_run(body: B) -> B:
 
 def emit_text(body: Body, signature: Sequence[Kind], *settings: object) -> str:
     """The LLVM IR of `body(*settings, *parameters)`."""
-    unit = Unit(current_target())
-    with building(unit) as function:
-        inputs = parameters([(kind, 1) for kind in signature])
-        result = body(*settings, *(Pointer(p) if p.kind is PTR else p for p in inputs))
-        effect("ret i32 {0}", [as_value(0) if result is None else result])
-    main = print_function(function, f"i32 @{_SYMBOL}", inputs)
-    return "\n".join([main, *unit.globals.values(), ATTRIBUTES, ""])
+    graph = kernel_graph(_SYMBOL, partial(body, *settings), signature, current_target())
+    return print_kernel(graph)
 
 
 def _forwarding(text: str) -> str:

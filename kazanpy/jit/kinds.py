@@ -3,12 +3,12 @@
 import math
 import struct
 from dataclasses import dataclass
+from functools import cache
 
 LANES = 16
 """Two or more registers on most CPUs, which hides latency. Also the subgroup size."""
 
 _SINGLE = struct.Struct("<f")
-_DOUBLE = struct.Struct("<d")
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -16,6 +16,8 @@ class Kind:
     name: str
     bits: int
     is_float: bool = False
+    parts: "tuple[tuple[Kind, int], ...]" = ()
+    """Of a bundle, the kind and the lanes of each value in it."""
 
     def __repr__(self) -> str:
         return self.name
@@ -23,15 +25,6 @@ class Kind:
     @property
     def size(self) -> int:
         return self.bits // 8
-
-    def type(self, lanes: int) -> str:
-        """The LLVM type of `lanes` of these."""
-        return self.name if lanes == 1 else f"<{lanes} x {self.name}>"
-
-    def suffix(self, lanes: int) -> str:
-        """The same type, as the name of an intrinsic spells it."""
-        scalar = "p0" if self is PTR else f"{'f' if self.is_float else 'i'}{self.bits}"
-        return scalar if lanes == 1 else f"v{lanes}{scalar}"
 
     def wrap(self, number: float) -> float:
         """The nearest number of this kind. Integers wrap round, and are kept signed."""
@@ -49,21 +42,23 @@ class Kind:
         half = 1 << (self.bits - 1)
         return (int(number) + half) % (2 * half) - half
 
-    def literal(self, number: float) -> str:
-        if self.is_float:
-            return "0x" + _DOUBLE.pack(number)[::-1].hex()
-        return "null" if self is PTR else str(number)
 
-
-BOOL = Kind("i1", 1)
+BOOL = Kind("bool", 1)
 I8 = Kind("i8", 8)
 I16 = Kind("i16", 16)
 I32 = Kind("i32", 32)
 I64 = Kind("i64", 64)
-F32 = Kind("float", 32, is_float=True)
-F64 = Kind("double", 64, is_float=True)
+F32 = Kind("f32", 32, is_float=True)
+F64 = Kind("f64", 64, is_float=True)
 PTR = Kind("ptr", 64)
 VOID = Kind("void", 0)
 
 INTEGERS = {8: I8, 16: I16, 32: I32, 64: I64}
 FLOATS = {32: F32, 64: F64}
+
+
+@cache
+def bundle(parts: tuple[tuple[Kind, int], ...]) -> Kind:
+    """Several values as one. Its size leaves room for any padding."""
+    widest = max(max(kind.bits, 8) * lanes for kind, lanes in parts)
+    return Kind("bundle", widest * len(parts), parts=parts)

@@ -4,21 +4,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 
 from kazanpy.jit.control import Var, loop, when
-from kazanpy.jit.kinds import I8, I32, I64, LANES, Kind
+from kazanpy.jit.kinds import I8, I32, I64, LANES
 from kazanpy.jit.memory import Array, Pointer, table
 from kazanpy.jit.ops import bitcast, count_ones, resize, select, trailing_zeros
 from kazanpy.jit.program import has_feature, lane_count
-from kazanpy.jit.value import (
-    TRUE,
-    Operand,
-    Value,
-    aligned,
-    as_value,
-    broadcast,
-    constant,
-    declare_call,
-    pure,
-)
+from kazanpy.jit.value import TRUE, Operand, Value, aligned, as_value, broadcast, constant, emit
 
 LANE = constant(I32, range(LANES))
 """Each lane's own number."""
@@ -33,10 +23,7 @@ def shuffle(x: Value, order: Sequence[int], y: Value | None = None) -> Value:
     """A value with a lane for each entry of `order`. The lanes of `y` follow those of `x`."""
     if y is None and x.uniform:
         return x
-    first, second = aligned(x, x if y is None else y)
-    picks = ", ".join(f"i32 {lane}" for lane in order)
-    text = f"shufflevector {first.type} {{0}}, {first.type} {{1}}, <{len(order)} x i32> <{picks}>"
-    return pure(x.kind, len(order), text, [first, second])
+    return emit("shuffle", x.kind, len(order), aligned(x, x if y is None else y), tuple(order))
 
 
 def join(parts: Sequence[Value]) -> Value:
@@ -54,13 +41,12 @@ def extract(x: Value, lane: Operand) -> Value:
     index = as_value(lane) & (x.lanes - 1)
     if x.ramp:
         return x.ramp[0] + index * x.ramp[1]
-    return pure(x.kind, 1, f"extractelement {x.type} {{0}}, i32 {{1}}", [x, index])
+    return emit("extract", x.kind, 1, (x, index))
 
 
 def insert(x: Value, lane: Operand, value: Value) -> Value:
     """`x` with one lane replaced. The lane number wraps."""
-    text = f"insertelement {x.type} {{0}}, {value.type} {{1}}, i32 {{2}}"
-    return pure(x.kind, x.lanes, text, [x, value, as_value(lane) & (x.lanes - 1)])
+    return emit("insert", x.kind, x.lanes, (x, value, as_value(lane) & (x.lanes - 1)))
 
 
 def permute(x: Value, source: Value) -> Value:
@@ -70,10 +56,8 @@ def permute(x: Value, source: Value) -> Value:
     if source.lanes == 2 * x.lanes:
         return join([permute(x, shuffle(source, range(i, i + x.lanes))) for i in (0, x.lanes)])
     if x.kind.bits == 32 and x.lanes == source.lanes == 16:
-        unit = "sf" if x.kind.is_float else "si"
         if has_feature("avx512f"):
-            name = f"llvm.x86.avx512.permvar.{unit}.512"
-            return pure(x.kind, 16, declare_call(name, x.type, [x, source]), [x, source])
+            return emit("permute", x.kind, 16, (x, source))
         if has_feature("avx2"):
             return join([_permute_eight(x, shuffle(source, range(i, i + 8))) for i in (0, 8)])
     result = constant(x.kind, 0, source.lanes)
@@ -83,9 +67,7 @@ def permute(x: Value, source: Value) -> Value:
 
 
 def _permute_eight(x: Value, source: Value) -> Value:
-    name = "llvm.x86.avx2.permps" if x.kind.is_float else "llvm.x86.avx2.permd"
-    halves = [[shuffle(x, range(i, i + 8)), source] for i in (0, 8)]
-    low, high = (pure(x.kind, 8, declare_call(name, h[0].type, h), h) for h in halves)
+    low, high = (emit("permute", x.kind, 8, (shuffle(x, range(i, i + 8)), source)) for i in (0, 8))
     return select(source << 28 < 0, high, low)
 
 
@@ -95,8 +77,7 @@ def mask_bits(mask: Value) -> Value:
         return select(mask, (1 << lane_count()) - 1, 0)
     if isinstance(mask.constant, int):
         return constant(I32, ((1 << mask.lanes) - 1) * mask.constant)
-    packed = I32 if mask.lanes == 32 else Kind(f"i{mask.lanes}", mask.lanes)
-    return resize(pure(packed, 1, f"bitcast {mask.type} {{0}} to {packed}", [mask]), I32)
+    return emit("mask_bits", I32, 1, (mask,))
 
 
 @contextmanager
@@ -113,9 +94,7 @@ def each_bit(bits: Value) -> Iterator[Value]:
 def compress(x: Value, mask: Value) -> Value:
     """The lanes in the mask, moved to the front. The other lanes of the result hold junk."""
     if has_feature("avx512f"):
-        operands = [x, mask, x]
-        name = f"llvm.experimental.vector.compress.{x.kind.suffix(x.lanes)}"
-        return pure(x.kind, x.lanes, declare_call(name, x.type, operands), operands)
+        return emit("compress", x.kind, x.lanes, (x, mask))
     # Each half looks up where its lanes come from, and the upper one moves down behind the lower.
     bits = mask_bits(mask)
     low, high = ((table(_SET_BITS) + (bits >> half & 255) * 8).load(I8, 8) for half in (0, 8))

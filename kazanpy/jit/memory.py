@@ -2,37 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from kazanpy.jit.kinds import FLOATS, I8, I32, I64, INTEGERS, LANES, PTR, Kind
-from kazanpy.jit.ops import resize
+from kazanpy.jit.kinds import FLOATS, I8, I64, INTEGERS, LANES, PTR, VOID, Kind
+from kazanpy.jit.opcodes import ATOMICS
 from kazanpy.jit.program import current, has_feature
-from kazanpy.jit.value import (
-    FALSE,
-    TRUE,
-    Operand,
-    Value,
-    as_value,
-    broadcast,
-    constant,
-    declare_call,
-    effect,
-    emit,
-    pure,
-)
+from kazanpy.jit.value import TRUE, Operand, Value, as_value, broadcast, constant, emit
 
 ADDRESS = np.dtype(np.uint64)
 """In a record, a field of this type is a pointer. Use int64 for a 64-bit number."""
-
-
-@cache
-def _offsetting(lanes: int, step: Kind, step_lanes: int) -> tuple[int, str]:
-    text = f"getelementptr i8, {PTR.type(lanes)} {{0}}, {step.type(step_lanes)} {{1}}"
-    return max(lanes, step_lanes), text
 
 
 class Pointer:
@@ -50,8 +31,8 @@ class Pointer:
         address, step = self.address, as_value(offset)
         if step.lanes == 1 and step.constant == 0:
             return self
-        lanes, text = _offsetting(address.lanes, step.kind, step.lanes)
-        return Pointer(pure(PTR, lanes, text, (address, step)), steady=self.steady)
+        lanes = max(address.lanes, step.lanes)
+        return Pointer(emit("offset", PTR, lanes, (address, step)), steady=self.steady)
 
     @property
     def is_null(self) -> Value:
@@ -60,100 +41,81 @@ class Pointer:
     def as_steady(self) -> Pointer:
         return Pointer(self.address, steady=True)
 
-    def _read(self, kind: Kind, lanes: int, text: str, operands: Sequence[Value]) -> Value:
-        return (pure if self.steady else emit)(kind, lanes, text, operands)
+    def _read(self, op: str, kind: Kind, lanes: int, *mask: Value) -> Value:
+        return emit("steady_" + op if self.steady else op, kind, lanes, (self.address, *mask))
 
     def load(self, kind: Kind, lanes: int = 1, mask: Value = TRUE) -> Value:
         """`lanes` consecutive values, or one from each lane's own address. Lanes outside the mask
         touch no memory, and read zero."""
         if not self.address.uniform:
-            return self._masked_load("gather", kind, self.address.lanes, mask)
+            lanes = self.address.lanes
+            return self._read("gather", kind, lanes, broadcast(mask, lanes))
         if mask.constant != 1:
-            return self._masked_load("load", kind, lanes, mask)
-        return self._read(
-            kind, lanes, f"load {kind.type(lanes)}, ptr {{0}}, align 1", [self.address]
-        )
-
-    def _masked_load(self, how: str, kind: Kind, lanes: int, mask: Value) -> Value:
-        operands = [self.address, broadcast(mask, lanes), constant(kind, 0, lanes)]
-        name = f"llvm.masked.{how}.{kind.suffix(lanes)}.{PTR.suffix(self.address.lanes)}"
-        return self._read(kind, lanes, declare_call(name, kind.type(lanes), operands), operands)
+            return self._read("masked_load", kind, lanes, broadcast(mask, lanes))
+        return self._read("load", kind, lanes)
 
     def store(self, value: Value, mask: Value = TRUE) -> None:
         """The inverse of `load`. Where lanes share an address, the highest lane wins."""
         if self.address.uniform and mask.constant == 1:
-            # LLVM turns a stored blend into AVX's masked store, which is very slow on AMD's CPUs.
+            # A stored blend could become AVX's masked store, which is very slow on AMD's CPUs.
             blends = value.op == "select" and not value.uniform and not has_feature("avx512f")
-            text = f"store {'volatile ' * blends}{value.type} {{1}}, ptr {{0}}, align 1"
-            effect(text, [self.address, value])
+            emit("store", VOID, 1, (value, self.address), blends)
             return
         lanes = max(self.address.lanes, value.lanes, mask.lanes)
-        how = "store" if self.address.uniform else "scatter"
-        operands = [broadcast(value, lanes), self.address, broadcast(mask, lanes)]
-        name = f"llvm.masked.{how}.{value.kind.suffix(lanes)}.{PTR.suffix(self.address.lanes)}"
-        effect(declare_call(name, "void", operands), operands)
+        operands = broadcast(value, lanes), self.address, broadcast(mask, lanes)
+        emit("masked_store" if self.address.uniform else "scatter", VOID, 1, operands)
 
     def load_pointer(self) -> Pointer:
         """The pointer stored here. It is as steady as this one."""
         return Pointer(self.load(PTR), steady=self.steady)
 
     def load_atomic(self, kind: Kind) -> Value:
-        """Sees other threads' stores, and orders nothing."""
-        text = f"load atomic {kind}, ptr {{0}} monotonic, align {kind.size}"
-        return effect(text, [self.address], kind)
+        """All threads see the atomic operations in one order."""
+        return emit("atomic_load", kind, 1, (self.address,))
 
     def atomic(self, operation: str, value: Value) -> Value:
-        """One of LLVM's `atomicrmw` operations, such as "add" or "umin". Gives the old value."""
-        text = f"atomicrmw {operation} ptr {{0}}, {value.type} {{1}} seq_cst"
-        return effect(text, [self.address, value], value.kind)
+        """Combines `value` with what is there, as "add" or "umin" do. Gives the old value."""
+        assert operation in ATOMICS
+        return emit("atomic", value.kind, 1, (self.address, value), operation)
 
     def compare_exchange(self, expected: Value, value: Value) -> Value:
         """Stores `value` if `expected` is there, atomically. Gives the old value."""
-        kind = value.kind
-        text = f"cmpxchg ptr {{0}}, {kind} {{1}}, {kind} {{2}} seq_cst seq_cst"
-        pair = effect(text, [self.address, expected, value], Kind(f"{{{kind}, i1}}", 0))
-        return emit(kind, 1, f"extractvalue {{{{{kind}, i1}}}} {{0}}, 0", [pair])
+        return emit("compare_exchange", value.kind, 1, (self.address, expected, value))
 
     def prefetch(self) -> None:
-        operands = [self.address, *(constant(I32, n) for n in (0, 3, 1))]  # read, keep, data
-        effect(declare_call("llvm.prefetch.p0", "void", operands), operands)
+        emit("prefetch", VOID, 1, (self.address,))
 
     def fill(self, byte: int, size: Operand) -> None:
-        operands = [self.address, constant(I8, byte), resize(as_value(size), I64), FALSE]
-        effect(declare_call("llvm.memset.p0.i64", "void", operands), operands)
+        emit("fill", VOID, 1, (self.address, constant(I8, byte), _size(size)))
 
     def copy_from(self, source: Pointer, size: Operand) -> None:
-        operands = [self.address, source.address, resize(as_value(size), I64), FALSE]
-        effect(declare_call("llvm.memmove.p0.p0.i64", "void", operands), operands)
+        emit("copy", VOID, 1, (self.address, source.address, _size(size)))
+
+
+def _size(size: Operand) -> Value:
+    value = as_value(size, I64)
+    return value if value.kind is I64 else emit("extend_unsigned", I64, 1, (value,))
 
 
 def fence() -> None:
-    effect("fence acq_rel")
+    emit("fence")
 
 
 def ticks() -> Value:
     """An I64 that grows steadily, at a rate that depends on the CPU."""
-    return effect(declare_call("llvm.readcyclecounter", "i64", []), [], I64)
+    return emit("ticks", I64)
 
 
 def stack(size: int) -> Pointer:
     """`size` bytes of the kernel's stack frame, aligned to 64 and not cleared."""
-    function = current.function
-    name = function.name("%stack")
-    function.allocations.append((name, size))
-    return Pointer(Value(PTR, 1, name))
+    block = emit("stack", PTR, 1, (), size)
+    current.function.blocks.append(block)
+    return Pointer(block)
 
 
 def table(data: bytes) -> Pointer:
     """Constant bytes that are part of the kernel."""
-    unit = current.function.unit
-    if data not in unit.globals:
-        escaped = "\\" + data.hex("\\")
-        unit.globals[data] = (
-            f"@table{len(unit.globals)} = private constant "
-            f'[{len(data)} x i8] c"{escaped}", align 64'
-        )
-    return Pointer(Value(PTR, 1, unit.globals[data].partition(" ")[0]), steady=True)
+    return Pointer(Value("table", PTR, 1, (), data, key=data), steady=True)
 
 
 class Array:

@@ -1,24 +1,20 @@
 """Lane-wise operations that have no operator, and conversions between kinds."""
 
 import math
-import struct
 from collections.abc import Sequence
 
 from kazanpy.jit.control import subroutine
 from kazanpy.jit.kinds import BOOL, F32, F64, I16, I32, I64, INTEGERS, PTR, Kind
 from kazanpy.jit.program import has_feature
 from kazanpy.jit.value import (
-    FALSE,
-    Fold,
     Operand,
     Value,
     aligned,
     as_value,
     broadcast,
     constant,
-    declare_call,
-    intrinsic,
-    pure,
+    emit,
+    lanewise,
     same_kind,
     shift,
 )
@@ -30,28 +26,25 @@ def select(condition: Value, if_true: Operand, if_false: Operand) -> Value:
         if_true = constant(F32 if isinstance(if_true + if_false, float) else I32, if_true)
     x, y = same_kind(if_true, if_false)
     lanes = max(condition.lanes, x.lanes, y.lanes)
-    if x.name == y.name:
-        return x if x.lanes >= y.lanes else y
+    if x.is_same(y):
+        return x
     if isinstance(condition.constant, int):
         return broadcast(x if condition.constant else y, lanes)
     if x.kind is BOOL:
         return condition & x | ~condition & y
-    operands = [condition, broadcast(x, lanes), broadcast(y, lanes)]
-    result = x.kind.type(lanes)
-    text = f"select {condition.type} {{0}}, {result} {{1}}, {result} {{2}}"
-    return pure(x.kind, lanes, text, operands, lambda c, a, b: a if c else b, "select")
+    return emit("select", x.kind, lanes, (condition, broadcast(x, lanes), broadcast(y, lanes)))
 
 
 def minimum(x: Operand, y: Operand) -> Value:
     """Of floats, `y` if either is NaN. That is one instruction on x86."""
     a, b = same_kind(x, y)
-    return select(a < b, a, b) if a.kind.is_float else intrinsic("smin", a, b, fold=min)
+    return select(a < b, a, b) if a.kind.is_float else lanewise("min", a, b)
 
 
 def maximum(x: Operand, y: Operand) -> Value:
     """Of floats, `y` if either is NaN."""
     a, b = same_kind(x, y)
-    return select(a > b, a, b) if a.kind.is_float else intrinsic("smax", a, b, fold=max)
+    return select(a > b, a, b) if a.kind.is_float else lanewise("max", a, b)
 
 
 def clamp(x: Value, low: Operand, high: Operand) -> Value:
@@ -60,30 +53,25 @@ def clamp(x: Value, low: Operand, high: Operand) -> Value:
 
 
 def absolute(x: Value) -> Value:
-    return intrinsic("fabs", x, fold=abs) if x.kind.is_float else maximum(x, -x)
-
-
-def _unsigned(kind: Kind, fold: Fold) -> Fold:
-    return lambda *numbers: fold(*(number % (1 << kind.bits) for number in numbers))
+    return lanewise("fabs", x) if x.kind.is_float else maximum(x, -x)
 
 
 def below(x: Operand, y: Operand) -> Value:
     """Unsigned x < y. With a count for `y`, it checks both ends of an index's range."""
     a, b = aligned(x, y)
-    fold = _unsigned(a.kind, lambda p, q: p < q)
-    return pure(BOOL, a.lanes, f"icmp ult {a.type} {{0}}, {{1}}", [a, b], fold)
+    return emit("below", BOOL, a.lanes, (a, b))
 
 
 def minimum_unsigned(x: Operand, y: Operand) -> Value:
-    return intrinsic("umin", x, y, fold=_unsigned(same_kind(x, y)[0].kind, min))
+    return lanewise("min_unsigned", x, y)
 
 
 def maximum_unsigned(x: Operand, y: Operand) -> Value:
-    return intrinsic("umax", x, y, fold=_unsigned(same_kind(x, y)[0].kind, max))
+    return lanewise("max_unsigned", x, y)
 
 
 def shift_right_unsigned(x: Operand, count: Operand) -> Value:
-    return shift("lshr", x, count)
+    return shift("shift_right_unsigned", x, count)
 
 
 def divide(x: Operand, y: Operand, *, signed: bool = True) -> Value:
@@ -98,13 +86,7 @@ def divide(x: Operand, y: Operand, *, signed: bool = True) -> Value:
         # CPUs have no vector integer division, but doubles divide 32-bit integers exactly enough.
         quotient = to_float(a, F64, signed=signed) / to_float(b, F64, signed=signed)
         return to_int_unchecked(quotient, kind, signed=signed)
-    a, b = aligned(a, b)
-
-    def fold(p: int, q: int) -> int:
-        return abs(p) // abs(q) * (1 if (p < 0) == (q < 0) else -1)
-
-    text = f"{'sdiv' if signed else 'udiv'} {a.type} {{0}}, {{1}}"
-    return pure(kind, a.lanes, text, [a, b], fold if signed else _unsigned(kind, fold))
+    return lanewise("div" if signed else "div_unsigned", a, b)
 
 
 def remainder(x: Operand, y: Operand, *, signed: bool = True) -> Value:
@@ -113,58 +95,49 @@ def remainder(x: Operand, y: Operand, *, signed: bool = True) -> Value:
 
 
 def add_saturating(x: Value, y: Value, *, signed: bool) -> Value:
-    return intrinsic("sadd.sat" if signed else "uadd.sat", x, y)
+    return lanewise("add_saturating" if signed else "add_saturating_unsigned", x, y)
 
 
 def count_ones(x: Value) -> Value:
-    return intrinsic("ctpop", x, fold=_unsigned(x.kind, int.bit_count))
-
-
-def _count_zeros(name: str, x: Value) -> Value:
-    text = declare_call(f"llvm.{name}.{x.kind.suffix(x.lanes)}", x.type, [x, FALSE])
-    return pure(x.kind, x.lanes, text, [x, FALSE])
+    return lanewise("count_ones", x)
 
 
 def trailing_zeros(x: Value) -> Value:
     """The width, for zero."""
-    return _count_zeros("cttz", x)
+    return lanewise("trailing_zeros", x)
 
 
 def leading_zeros(x: Value) -> Value:
     """The width, for zero."""
-    return _count_zeros("ctlz", x)
+    return lanewise("leading_zeros", x)
 
 
 def reverse_bits(x: Value) -> Value:
-    return intrinsic("bitreverse", x)
+    return lanewise("reverse_bits", x)
 
 
 def sqrt(x: Value) -> Value:
-    return intrinsic("sqrt", x, fold=lambda n: math.sqrt(n) if n >= 0 else None)
-
-
-def _whole(rounding: Fold) -> Fold:
-    return lambda n: math.copysign(rounding(n), n) if math.isfinite(n) else n
+    return lanewise("sqrt", x)
 
 
 def floor(x: Value) -> Value:
-    return intrinsic("floor", x, fold=_whole(math.floor))
+    return lanewise("floor", x)
 
 
 def ceil(x: Value) -> Value:
-    return intrinsic("ceil", x, fold=_whole(math.ceil))
+    return lanewise("ceil", x)
 
 
 def trunc(x: Value) -> Value:
-    return intrinsic("trunc", x, fold=_whole(math.trunc))
+    return lanewise("trunc", x)
 
 
 def round_even(x: Value) -> Value:
-    return intrinsic("roundeven", x, fold=_whole(round))
+    return lanewise("round_even", x)
 
 
 def copy_sign(magnitude: Operand, sign: Operand) -> Value:
-    return intrinsic("copysign", magnitude, sign, fold=math.copysign)
+    return lanewise("copy_sign", magnitude, sign)
 
 
 def is_nan(x: Value) -> Value:
@@ -178,20 +151,9 @@ def is_finite(x: Value) -> Value:
 def fma(x: Operand, y: Operand, z: Operand) -> Value:
     """x * y + z with one rounding, on every CPU."""
     a, b, c = aligned(x, y, z)
-    if a.kind is not F32:
-        return intrinsic("fma", a, b, c)
-    if has_feature("fma") or all(value.constant is not None for value in (a, b, c)):
-        return intrinsic("fma", a, b, c, fold=_fold_fma)
+    if a.kind is not F32 or has_feature("fma") or None not in (a.constant, b.constant, c.constant):
+        return lanewise("fma", a, b, c)
     return subroutine(_fma_in_doubles, a, b, c)[0]
-
-
-def _fold_fma(x: float, y: float, z: float) -> float:
-    """`_fma_in_doubles` for constants, up to the last rounding."""
-    total = x * y + z
-    error = math.fsum((x * y, z, -total)) if math.isfinite(total) else 0.0
-    if error and total / math.ulp(total) % 2 == 0:
-        return math.nextafter(total, math.copysign(math.inf, error))
-    return total
 
 
 def _fma_in_doubles(x: Value, y: Value, z: Value) -> Sequence[Value]:
@@ -206,12 +168,8 @@ def _fma_in_doubles(x: Value, y: Value, z: Value) -> Sequence[Value]:
     return [to_float(bitcast(select(absolute(error) > 0.0, truncated | 1, bits), F64), F32)]
 
 
-def _cast(op: str, x: Value, kind: Kind, fold: Fold | None = None) -> Value:
-    return pure(kind, x.lanes, f"{op} {x.type} {{0}} to {kind.type(x.lanes)}", [x], fold)
-
-
-_HALF = Kind("half", 16, is_float=True)
-_STRUCT_CODES = {F32: "<f", F64: "<d", I32: "<i", I64: "<q"}
+def _cast(op: str, x: Value, kind: Kind) -> Value:
+    return emit(op, kind, x.lanes, (x,))
 
 
 def bitcast(x: Value, kind: Kind) -> Value:
@@ -219,18 +177,10 @@ def bitcast(x: Value, kind: Kind) -> Value:
     if x.kind is kind:
         return x
     if PTR in (kind, x.kind):
-        return _cast("inttoptr" if kind is PTR else "ptrtoint", x, kind)
+        return _cast("to_pointer" if kind is PTR else "from_pointer", x, kind)
     if x.op == "bitcast" and x.operands[0].kind is kind:
         return x.operands[0]
-
-    def fold(number: float) -> float | None:
-        packed = struct.pack(_STRUCT_CODES[x.kind], number)
-        result: float = struct.unpack(_STRUCT_CODES[kind], packed)[0]
-        return None if math.isnan(result) else result  # Python would quieten a NaN
-
-    lanes = x.lanes * x.kind.bits // kind.bits
-    text = f"bitcast {x.type} {{0}} to {kind.type(lanes)}"
-    return pure(kind, lanes, text, [x], fold if lanes == x.lanes else None, "bitcast")
+    return emit("bitcast", kind, x.lanes * x.kind.bits // kind.bits, (x,))
 
 
 def disguised(x: Value) -> Value:
@@ -248,10 +198,8 @@ def resize(x: Value, kind: Kind, *, signed: bool = False) -> Value:
     if x.kind is kind:
         return x
     if kind.bits < x.kind.bits:
-        return _cast("trunc", x, kind, int)
-    if signed:
-        return _cast("sext", x, kind, (lambda n: -n) if x.kind is BOOL else int)
-    return _cast("zext", x, kind, _unsigned(x.kind, int))
+        return _cast("narrow", x, kind)
+    return _cast("extend" if signed else "extend_unsigned", x, kind)
 
 
 def to_float(x: Value, kind: Kind = F32, *, signed: bool = True) -> Value:
@@ -259,27 +207,19 @@ def to_float(x: Value, kind: Kind = F32, *, signed: bool = True) -> Value:
     if x.kind is kind:
         return x
     if x.kind.is_float:
-        return _cast("fpext" if kind.bits > x.kind.bits else "fptrunc", x, kind, float)
-    signed = signed and x.kind is not BOOL  # true is 1, where LLVM would make it -1
-    fold = None if x.kind is I64 else float if signed else _unsigned(x.kind, float)
-    return _cast("sitofp" if signed else "uitofp", x, kind, fold)
-
-
-def _frozen(x: Value) -> Value:
-    return pure(x.kind, x.lanes, f"freeze {x.type} {{0}}", [x], int)
+        return _cast("fextend" if kind.bits > x.kind.bits else "fnarrow", x, kind)
+    signed = signed and x.kind is not BOOL  # true is 1, and not -1
+    return _cast("to_float" if signed else "to_float_unsigned", x, kind)
 
 
 def to_int_unchecked(x: Value, kind: Kind = I32, *, signed: bool = True) -> Value:
     """Truncates. Out of range the result is some integer, which depends on the CPU."""
-    op = "fptosi" if signed else "fptoui"
-    return _frozen(_cast(op, x, kind, lambda n: int(n) if math.isfinite(n) else None))
+    return _cast("to_int" if signed else "to_int_unsigned", x, kind)
 
 
 def round_to_int_unchecked(x: Value) -> Value:
     """The nearest I32, ties to even. Out of range the result depends on the CPU."""
-    name = f"llvm.lrint.{I32.suffix(x.lanes)}.{x.kind.suffix(x.lanes)}"
-    text = declare_call(name, I32.type(x.lanes), [x])
-    return _frozen(pure(I32, x.lanes, text, [x], lambda n: round(n) if math.isfinite(n) else None))
+    return _cast("round_to_int", x, I32)
 
 
 def to_int(x: Value, kind: Kind = I32, *, signed: bool = True) -> Value:
@@ -296,7 +236,7 @@ def half_to_float(bits: Value) -> Value:
     # Constants go the long way, where they fold. What folds must not depend on the CPU, since
     # callers choose their formulas by it.
     if has_feature("f16c") and bits.constant is None:
-        return _cast("fpext", _cast("bitcast", resize(bits, I16), _HALF), F32)
+        return _cast("half_to_float", resize(bits, I16), F32)
     word = resize(bits, I32)
     shifted = (word & 0x7FFF) << 13
     finite = to_bits(bitcast(shifted, F32) * 2.0**112)
@@ -307,7 +247,7 @@ def half_to_float(bits: Value) -> Value:
 def float_to_half(x: Value) -> Value:
     """The bits of the nearest half float, ties to even, as an I16."""
     if has_feature("f16c") and x.constant is None:
-        return _cast("bitcast", _cast("fptrunc", x, _HALF), I16)
+        return _cast("float_to_half", x, I16)
     magnitude = to_bits(x) & 0x7FFFFFFF
     # Adding a half lines a subnormal's bits up with the bottom of the mantissa.
     subnormal = to_bits(bitcast(magnitude, F32) + 0.5) - 0x3F000000

@@ -4,13 +4,10 @@ from kazanpy.jit.kinds import I8, I16, I32
 from kazanpy.jit.lanes import join, shuffle
 from kazanpy.jit.ops import bitcast, resize, shift_right_unsigned
 from kazanpy.jit.program import has_feature
-from kazanpy.jit.value import Value, aligned, constant, declare_call, pure
+from kazanpy.jit.value import Value, aligned, constant, emit
 
-_REGISTERS = (  # the feature, its 16-bit lanes, and the names of its intrinsics
-    ("avx512bw", 32, "llvm.x86.avx512.{}.512"),
-    ("avx2", 16, "llvm.x86.avx2.{}"),
-    ("ssse3", 8, "llvm.x86.ssse3.{}.128"),
-)
+_REGISTERS = {"avx512bw": 32, "avx2": 16, "ssse3": 8}
+"""The 16-bit lanes that each feature gives."""
 
 
 def _split(x: Value, count: int) -> list[Value]:
@@ -20,25 +17,20 @@ def _split(x: Value, count: int) -> list[Value]:
     )
 
 
-def _on_x86(x: Value, y: Value, operation: str, avx512_operation: str = "") -> Value | None:
+def _on_x86(op: str, x: Value, y: Value) -> Value | None:
     """An instruction with I16 results, a register at a time, if this CPU has it."""
     lanes = x.lanes * x.kind.bits // 16
-    for feature, width, pattern in _REGISTERS:
+    for feature, width in _REGISTERS.items():
         if has_feature(feature) and lanes % width == 0:
-            name = pattern.format(
-                avx512_operation if width == 32 and avx512_operation else operation
-            )
             parts = zip(_split(x, lanes // width), _split(y, lanes // width), strict=True)
-            return join(
-                [pure(I16, width, declare_call(name, I16.type(width), p), p) for p in parts]
-            )
+            return join([emit(op, I16, width, pair) for pair in parts])
     return None
 
 
 def multiply_fraction(x: Value, y: Value) -> Value:
     """x * y / 2^15 of I16 values, rounded to nearest with ties upwards."""
     x, y = aligned(x, y)
-    if (result := _on_x86(x, y, "pmul.hr.sw")) is not None:
+    if (result := _on_x86("multiply_fraction", x, y)) is not None:
         return result
     product = resize(x, I32, signed=True) * resize(y, I32, signed=True)
     return resize(product + (1 << 14) >> 15, I16)
@@ -47,6 +39,6 @@ def multiply_fraction(x: Value, y: Value) -> Value:
 def scaled_byte(x: Value, index: int, scale: int) -> Value:
     """Unsigned byte 0 or 1 of each I16, times a scale under 128."""
     scales = constant(I8, [scale * (byte % 2 == index) for byte in range(2 * x.lanes)])
-    if (result := _on_x86(bitcast(x, I8), scales, "pmadd.ub.sw", "pmaddubs.w")) is not None:
+    if (result := _on_x86("multiply_add_bytes", bitcast(x, I8), scales)) is not None:
         return result
     return (shift_right_unsigned(x, 8 * index) & 0xFF) * scale

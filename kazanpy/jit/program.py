@@ -1,21 +1,57 @@
-"""A function under construction: a tree of scopes that hold instructions."""
+"""The graph: nodes, the tree of scopes that holds them, and the function under construction."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import Any, Literal, Self
 
 from kazanpy.errors import LimitError
-from kazanpy.jit.kinds import LANES, Kind
+from kazanpy.jit.kinds import I32, LANES, Kind
 from kazanpy.jit.target import Target
-
-if TYPE_CHECKING:
-    from kazanpy.jit.value import Value
 
 MAX_INSTRUCTIONS = 1_000_000
 """Emitted for one function, dead ones included. LLVM takes about a minute over that many."""
+
+
+class Node:
+    """One operation and its result. `opcodes` says what each `op` takes."""
+
+    __slots__ = ("attribute", "constant", "key", "kind", "lanes", "op", "operands", "ramp", "scope")
+
+    def __init__(
+        self,
+        op: str,
+        kind: Kind,
+        lanes: int,
+        operands: Sequence[Self],
+        attribute: Any,
+        key: Hashable,
+        scope: Scope | None = None,
+    ) -> None:
+        self.op, self.kind, self.lanes = op, kind, lanes
+        self.operands: Sequence[Self] = operands
+        self.attribute = attribute
+        self.key = key
+        """Within a function, nodes with equal keys are the same value."""
+        self.scope = scope
+        self.constant: Any = None
+        """A number, a tuple with a number for each lane, or None."""
+        self.ramp: tuple[Self, int] | None = None
+        """(base, step), if lane i is known to hold base + i * step."""
+
+
+@dataclass(eq=False, slots=True)
+class Variable:
+    kind: Kind
+    lanes: int
+    number: int
+
+
+Form = Literal["plain", "block", "loop"]
+"""A block can be left. A loop can be repeated too, and repeats by itself at its end."""
 
 
 class Scope:
@@ -25,51 +61,59 @@ class Scope:
     ancestor runs before it, which is how loop-invariant work moves out.
     """
 
-    __slots__ = ("depth", "items", "line", "loops", "open", "parent")
+    __slots__ = ("depth", "form", "items", "loops", "number", "open", "parent", "size")
 
-    def __init__(self, parent: Scope | None, *, is_loop: bool = False) -> None:
-        self.parent = parent
-        self.items: list[Value | Scope] = []
+    def __init__(self, parent: Scope | None, form: Form = "plain", number: int = 0) -> None:
+        self.parent, self.form, self.number = parent, form, number
+        self.items: list[Node | Scope] = []
         self.depth: int = parent.depth + 1 if parent else 0
-        self.loops: int = (parent.loops if parent else 0) + is_loop
+        self.loops: int = (parent.loops if parent else 0) + (form == "loop")
         self.open = True
-        self.line = 0
+        self.size = 0
+        """How much was emitted while it was open."""
 
 
 class Unit:
-    """What the functions of one LLVM module share."""
+    """What a kernel shares with its subroutines."""
 
     def __init__(self, target: Target) -> None:
         self.target = target
         self.lanes = LANES
-        self.globals: dict[Hashable, str] = {}
-        """The text of declarations, tables and subroutines."""
-        self.subroutines: dict[Hashable, tuple[str, list[tuple[Kind, int]]]] = {}
+        self.subroutines: dict[Hashable, Function] = {}
 
 
 class Function:
     def __init__(self, unit: Unit) -> None:
         self.unit = unit
+        self.name = ""
+        self.parameters: list[Node] = []
+        self.returns = I32
         self.root = self.scope = Scope(None)
-        self.shared: dict[Hashable, Value] = {}
-        """Pure instructions by their text and operands."""
+        self.blocks: list[Node] = []
+        """Its "stack" leaves."""
+        self.frame: Node | None = None
+        """Set if the function is resumable."""
+        self.shared: dict[Hashable, Any] = {}
+        """Pure nodes, by all that they depend on."""
         self.late = False
         """Set while an earlier place is being filled in, where `shared` does not apply."""
-        self.allocations: list[tuple[str, int]] = []
-        """The name and the size of each block of stack."""
-        self.frame: Value | None = None
-        """Set if the function is resumable."""
         self.emitted = 0
         self.hoisted = 0
 
-    def name(self, prefix: str) -> str:
+    def next_number(self) -> int:
         self.emitted += 1
         if self.emitted > MAX_INSTRUCTIONS:
             raise LimitError(
                 f"the shader is over {MAX_INSTRUCTIONS:,} instructions once its calls are inlined "
                 "and its composites split"
             )
-        return f"{prefix}{self.emitted}"
+        return self.emitted
+
+    def node(
+        self, op: str, kind: Kind, lanes: int, operands: Sequence[Node], attribute: Any = None
+    ) -> Node:
+        """One that is in no scope, for a pass over the finished function to place."""
+        return Node(op, kind, lanes, operands, attribute, self.next_number())
 
 
 class _Current(threading.local):
@@ -105,5 +149,5 @@ def doubled_lanes() -> Iterator[None]:
 
 
 def has_feature(name: str) -> bool:
-    """Whether the CPU being compiled for has an LLVM feature. It may change speed, never bytes."""
+    """Whether the CPU being compiled for has a feature. It may change speed, never bytes."""
     return name in current.function.unit.target.features

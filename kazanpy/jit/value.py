@@ -3,62 +3,39 @@
 from __future__ import annotations
 
 import math
-import operator
-from collections.abc import Callable, Sequence
-from functools import cache, lru_cache
-from typing import TYPE_CHECKING, Any, TypeAlias
+import struct
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 from kazanpy.jit.kinds import BOOL, I32, VOID, Kind
-from kazanpy.jit.program import Scope, current
-
-if TYPE_CHECKING:
-    from kazanpy.jit.control import Var
+from kazanpy.jit.opcodes import OPCODES, Meaning
+from kazanpy.jit.program import Node, Scope, current
 
 Operand: TypeAlias = "Value | float"
-Fold: TypeAlias = Callable[..., Any]
 
 _MOST_HOISTED = 2000
 """Register allocation takes quadratic time over values that live through a whole kernel."""
 
+_DOUBLE = struct.Struct("<d")
 
-class Value:
-    """A constant, or the result of one instruction."""
 
-    __slots__ = (
-        "constant", "kind", "lanes", "line", "live", "name", "op", "operands", "ramp", "scope",
-        "text", "variable",
-    )  # fmt: skip
+class Value(Node):
+    """A node, with operators that emit more."""
 
-    def __init__(
-        self, kind: Kind, lanes: int, name: str, text: str = "", operands: Sequence[Value] = ()
-    ) -> None:
-        self.kind = kind
-        self.lanes = lanes
-        self.name = name
-        self.text = text
-        """LLVM text, with {0}, {1}... for the operands."""
-        self.operands = operands
-        self.op = ""
-        self.constant: Any = None
-        """A number, a tuple with a number for each lane, or None."""
-        self.ramp: tuple[Value, int] | None = None
-        """(base, step), if lane i is known to hold base + i * step."""
-        self.scope: Scope | None = None
-        self.variable: Var | None = None
-        """The `Var` that this instruction reads or writes."""
-        self.live = False
-        self.line = 0
-
-    @property
-    def type(self) -> str:
-        return self.kind.name if self.lanes == 1 else f"<{self.lanes} x {self.kind.name}>"
+    __slots__ = ()
 
     @property
     def uniform(self) -> bool:
         return self.lanes == 1
 
+    def is_same(self, other: Value) -> bool:
+        """Whether the two are known to be equal before the kernel runs."""
+        return self.key == other.key
+
     def __repr__(self) -> str:
-        return f"Value({self.type} {self.name})"
+        what = self.op if self.constant is None else self.constant
+        return f"Value({what}: {self.lanes} x {self.kind})"
 
     def __bool__(self) -> bool:
         raise TypeError("a Value has no truth until the kernel runs; use when() or select()")
@@ -80,10 +57,10 @@ class Value:
     def __ror__(self, other: Operand) -> Value: return binary("or", self, other)
     def __xor__(self, other: Operand) -> Value: return binary("xor", self, other)
     def __rxor__(self, other: Operand) -> Value: return binary("xor", self, other)
-    def __lshift__(self, other: Operand) -> Value: return shift("shl", self, other)
-    def __rlshift__(self, other: Operand) -> Value: return shift("shl", other, self)
-    def __rshift__(self, other: Operand) -> Value: return shift("ashr", self, other)
-    def __rrshift__(self, other: Operand) -> Value: return shift("ashr", other, self)
+    def __lshift__(self, other: Operand) -> Value: return shift("shift_left", self, other)
+    def __rlshift__(self, other: Operand) -> Value: return shift("shift_left", other, self)
+    def __rshift__(self, other: Operand) -> Value: return shift("shift_right", self, other)
+    def __rrshift__(self, other: Operand) -> Value: return shift("shift_right", other, self)
     def __lt__(self, other: Operand) -> Value: return compare("lt", self, other)
     def __le__(self, other: Operand) -> Value: return compare("le", self, other)
     def __gt__(self, other: Operand) -> Value: return compare("gt", self, other)
@@ -102,9 +79,7 @@ class Value:
         return self ^ -1
 
     def __neg__(self) -> Value:
-        if not self.kind.is_float:
-            return 0 - self
-        return pure(self.kind, self.lanes, f"fneg {self.type} {{0}}", [self], operator.neg, "fneg")
+        return lanewise("fneg", self) if self.kind.is_float else 0 - self
 
 
 def constant(kind: Kind, number: float | Sequence[float], lanes: int = 1) -> Value:
@@ -113,10 +88,10 @@ def constant(kind: Kind, number: float | Sequence[float], lanes: int = 1) -> Val
         return _recurring(kind, number, lanes)
     if isinstance(number, tuple | list | range):
         numbers = tuple(kind.wrap(n) for n in number)
-        literals = [kind.literal(n) for n in numbers]
-        if len(set(literals)) == 1:
+        bits = tuple(map(_DOUBLE.pack, numbers)) if kind.is_float else numbers
+        if len(set(bits)) == 1:
             return _splat(kind, numbers[0], len(numbers))  # its own, as it may be given a ramp
-        value = Value(kind, len(numbers), f"<{', '.join(f'{kind} {n}' for n in literals)}>")
+        value = Value("constant", kind, len(numbers), (), None, (kind, bits))
         value.constant = numbers
         if kind is I32:
             step = int(numbers[1] - numbers[0])
@@ -128,8 +103,8 @@ def constant(kind: Kind, number: float | Sequence[float], lanes: int = 1) -> Val
 
 def _splat(kind: Kind, number: float, lanes: int) -> Value:
     wrapped = kind.wrap(number)
-    literal = kind.literal(wrapped)
-    value = Value(kind, lanes, literal if lanes == 1 else f"splat ({kind} {literal})")
+    bits = _DOUBLE.pack(wrapped) if kind.is_float else wrapped
+    value = Value("constant", kind, lanes, (), None, (kind, lanes, bits))
     value.constant = wrapped
     return value
 
@@ -147,56 +122,43 @@ def as_value(operand: Operand, kind: Kind = I32) -> Value:
     return _recurring(kind, operand, 1) if type(operand) is int else constant(kind, operand)
 
 
-def emit(kind: Kind, lanes: int, text: str, operands: Sequence[Value] = ()) -> Value:
-    """An instruction that runs exactly here, if its result is used: a load, say."""
-    function = current.function
-    value = Value(kind, lanes, function.name("%v"), text, operands)
-    value.scope = function.scope
-    function.scope.items.append(value)
-    return value
-
-
-def effect(text: str, operands: Sequence[Value] = (), kind: Kind = VOID, lanes: int = 1) -> Value:
-    """An instruction that runs exactly here, always."""
-    value = emit(kind, lanes, text, operands)
-    value.op = "effect"
-    return value
-
-
-def pure(
-    kind: Kind,
-    lanes: int,
-    text: str,
-    operands: Sequence[Value],
-    fold: Fold | None = None,
-    op: str = "",
+def emit(
+    op: str,
+    kind: Kind = VOID,
+    lanes: int = 1,
+    operands: Sequence[Value] = (),
+    attribute: Any = None,
 ) -> Value:
-    """An instruction that cannot trap and depends on its operands alone, so it may be shared,
-    moved, or replaced by `fold` of constant operands. `fold` may return None to decline."""
-    key: tuple[str, ...] = (text,)
+    """Adds a node to the function, or finds a constant or an earlier node to stand for it."""
+    meaning = OPCODES[op]
+    if meaning.role != "pure":
+        function = current.function
+        value = Value(op, kind, lanes, operands, attribute, function.next_number())
+        if meaning.role != "leaf":
+            value.scope = function.scope
+            function.scope.items.append(value)
+        return value
+    key: tuple[Any, ...] = (op, kind, lanes, attribute)
+    all_constant = True
     for operand in operands:
-        key += (operand.name,)
+        key += (operand.key,)
         if operand.constant is None:
-            fold = None
-    if fold:
-        folded = _fold(fold, operands, lanes)
-        if folded is not None:
-            return constant(kind, folded, lanes)
+            all_constant = False
+    if all_constant and (folded := _fold(meaning, kind, lanes, operands)) is not None:
+        return constant(kind, folded, lanes)
     function = current.function
-    if not function.late:
-        known = function.shared.get(key)
-        if known is not None and known.scope is not None and known.scope.open:
-            return known
-    value = Value(kind, lanes, function.name("%v"), text, operands)
-    value.op = op
     scope = function.scope
     if not function.late:
-        function.shared[key] = value
+        known: Value | None = function.shared.get(key)
+        if known is not None and known.scope is not None and known.scope.open:
+            return known
         # Only scalars move: they spill cheaply, and broadcast straight from the stack.
         if lanes == 1 and scope.loops and function.hoisted < _MOST_HOISTED:
             scope = _outside_loops(operands, scope, function.root)
             function.hoisted += scope is not function.scope
-    value.scope = scope
+    value = Value(op, kind, lanes, operands, attribute, function.next_number(), scope)
+    if not function.late:
+        function.shared[key] = value
     scope.items.append(value)
     return value
 
@@ -215,7 +177,10 @@ def _outside_loops(operands: Sequence[Value], here: Scope, root: Scope) -> Scope
     return here
 
 
-def _fold(fold: Fold, operands: Sequence[Value], lanes: int) -> Any:
+def _fold(meaning: Meaning, kind: Kind, lanes: int, operands: Sequence[Value]) -> Any:
+    fold = meaning.fold_between(operands[0].kind, kind) if meaning.fold_between else meaning.fold
+    if fold is None:
+        return None
     numbers = [operand.constant for operand in operands]
     if tuple not in map(type, numbers):
         return fold(*numbers)
@@ -228,26 +193,15 @@ def broadcast(value: Value, lanes: int) -> Value:
     if value.lanes == lanes:
         return value
     if value.lanes != 1:
-        raise TypeError(f"{value.type} does not broadcast to {lanes} lanes")
+        raise TypeError(f"{value} does not broadcast to {lanes} lanes")
     if value.constant is not None:
         return constant(value.kind, value.constant, lanes)
-    insert, spread = _broadcast_texts(value.kind, lanes)
-    first = pure(value.kind, lanes, insert, (value,))
-    return pure(value.kind, lanes, spread, (first,), None, "broadcast")
-
-
-@cache
-def _broadcast_texts(kind: Kind, lanes: int) -> tuple[str, str]:
-    vector = kind.type(lanes)
-    return (
-        f"insertelement {vector} poison, {kind} {{0}}, i32 0",
-        f"shufflevector {vector} {{0}}, {vector} poison, <{lanes} x i32> zeroinitializer",
-    )
+    return emit("broadcast", value.kind, lanes, (value,))
 
 
 def unbroadcast(value: Value) -> Value:
     """The uniform value that this is a broadcast of, or else the value itself."""
-    return value.operands[0].operands[0] if value.op == "broadcast" else value
+    return value.operands[0] if value.op == "broadcast" else value
 
 
 def same_kind(*operands: Operand) -> list[Value]:
@@ -276,30 +230,13 @@ def aligned(*operands: Operand) -> list[Value]:
     return values
 
 
-_FOLDS: dict[str, Fold] = {
-    "add": operator.add,
-    "sub": operator.sub,
-    "mul": operator.mul,
-    "div": lambda x, y: x / y if y else None,
-    "and": operator.and_,
-    "or": operator.or_,
-    "xor": operator.xor,
-    "shl": operator.lshift,
-    "ashr": operator.rshift,
-}
-_COMMUTATIVE = frozenset({"add", "mul", "and", "or", "xor"})
-_RIGHT_IDENTITY = {
-    "add": 0, "sub": 0, "mul": 1, "and": -1, "or": 0, "xor": 0, "shl": 0, "ashr": 0, "lshr": 0,
-}  # fmt: skip
-_ABSORBING = {"mul": 0, "and": 0, "or": -1}
+def lanewise(op: str, *operands: Operand) -> Value:
+    """A node whose operands and result have one kind and one lane count."""
+    values = aligned(*operands)
+    return emit(op, values[0].kind, values[0].lanes, values)
 
 
-@cache
-def _instruction(op: str, kind: Kind, lanes: int) -> tuple[str, Fold, str]:
-    """Its text, its fold and its name."""
-    name = "f" + op if kind.is_float else op
-    fold = _FOLDS.get(op) or (lambda a, b: a % (1 << kind.bits) >> b)
-    return f"{name} {kind.type(lanes)} {{0}}, {{1}}", fold, name
+_OF_FLOATS = {op: "f" + op for op in OPCODES if "f" + op in OPCODES}
 
 
 def binary(op: str, left: Operand, right: Operand) -> Value:
@@ -307,14 +244,17 @@ def binary(op: str, left: Operand, right: Operand) -> Value:
         x, y = left, right
     else:
         x, y = same_kind(left, right)
-    if x.constant is not None and y.constant is None and op in _COMMUTATIVE:
-        x, y = y, x
     kind, lanes = x.kind, x.lanes if x.lanes > y.lanes else y.lanes
+    if kind.is_float:
+        op = _OF_FLOATS[op]
+    elif op == "div":
+        raise TypeError("integers have no `/`; use divide()")
+    if x.constant is not None and y.constant is None and OPCODES[op].commutes:
+        x, y = y, x
     if (y.constant is not None or x is y) and (shortcut := _shortcut(op, x, y)) is not None:
         return broadcast(shortcut, lanes)
-    text, fold, name = _instruction(op, kind, lanes)
     operands = (x, y) if x.lanes == y.lanes else (broadcast(x, lanes), broadcast(y, lanes))
-    result = pure(kind, lanes, text, operands, fold, name)
+    result = emit(op, kind, lanes, operands)
     if (x.ramp or y.ramp) and not result.ramp:
         result.ramp = _ramp(op, x, y)
     return result
@@ -324,64 +264,36 @@ def _shortcut(op: str, x: Value, y: Value) -> Value | None:
     number: float | tuple[float, ...] | None = y.constant
     if number is None or isinstance(number, tuple):
         return x if x is y and op in ("and", "or") else None
-    if x.kind.is_float:
-        if number == 1.0 and op in ("mul", "div"):
+    if op == "fdiv" and abs(math.frexp(number)[0]) == 0.5 and 2.0**-64 < abs(number) < 2.0**64:
+        return x * (1.0 / number)  # exact, for a power of two
+    if -1 <= number <= 1:
+        meaning = OPCODES[op]
+        if meaning.identity is not None and number == x.kind.wrap(meaning.identity):
             return x
-        if op == "div" and abs(math.frexp(number)[0]) == 0.5 and 2.0**-64 < abs(number) < 2.0**64:
-            return x * (1.0 / number)  # exact, for a power of two
-        return None
-    if not -1 <= number <= 1:
-        return None
-    if number == x.kind.wrap(_RIGHT_IDENTITY[op]):
-        return x
-    return y if op in _ABSORBING and number == x.kind.wrap(_ABSORBING[op]) else None
+        if meaning.absorbing is not None and number == x.kind.wrap(meaning.absorbing):
+            return y
+    return None
 
 
 def _ramp(op: str, x: Value, y: Value) -> tuple[Value, int] | None:
     left, right = (value.ramp or ((value, 0) if value.uniform else None) for value in (x, y))
-    if left is None or right is None:
+    fold = OPCODES[op].fold
+    if left is None or right is None or fold is None:
         return None
     if op in ("add", "sub"):
-        return binary(op, left[0], right[0]), _FOLDS[op](left[1], right[1])
-    if op in ("mul", "shl") and y.uniform and y.constant is not None:
-        return binary(op, left[0], y), _FOLDS[op](left[1], y.constant)
+        return binary(op, left[0], right[0]), fold(left[1], right[1])
+    if op in ("mul", "shift_left") and y.uniform and y.constant is not None:
+        return binary(op, left[0], y), fold(left[1], y.constant)
     return None
 
 
 def shift(op: str, value: Operand, count: Operand) -> Value:
-    """The count wraps at the width, where LLVM would give poison."""
+    """The count wraps at the width."""
     x, y = same_kind(value, count)
     return binary(op, x, y & (x.kind.bits - 1))
-
-
-_PREDICATES: dict[str, tuple[str, str, Fold]] = {
-    "lt": ("icmp slt", "fcmp olt", operator.lt),
-    "le": ("icmp sle", "fcmp ole", operator.le),
-    "gt": ("icmp sgt", "fcmp ogt", operator.gt),
-    "ge": ("icmp sge", "fcmp oge", operator.ge),
-    "eq": ("icmp eq", "fcmp oeq", operator.eq),
-    "ne": ("icmp ne", "fcmp une", operator.ne),
-}
 
 
 def compare(predicate: str, left: Operand, right: Operand) -> Value:
     """Floats compare as in Python: only `!=` is true of a NaN."""
     x, y = aligned(left, right)
-    integer, real, fold = _PREDICATES[predicate]
-    text = f"{real if x.kind.is_float else integer} {x.type} {{0}}, {{1}}"
-    return pure(BOOL, x.lanes, text, [x, y], fold)
-
-
-def declare_call(name: str, result: str, operands: Sequence[Value]) -> str:
-    """The text of a call to an intrinsic, which is declared on the way."""
-    types = [operand.type for operand in operands]
-    current.function.unit.globals[name] = f"declare {result} @{name}({', '.join(types)})"
-    return f"call {result} @{name}({', '.join(f'{t} {{{i}}}' for i, t in enumerate(types))})"
-
-
-def intrinsic(name: str, *operands: Operand, fold: Fold | None = None) -> Value:
-    """A pure LLVM intrinsic whose operands and result have one type."""
-    values = aligned(*operands)
-    kind, lanes = values[0].kind, values[0].lanes
-    text = declare_call(f"llvm.{name}.{kind.suffix(lanes)}", kind.type(lanes), values)
-    return pure(kind, lanes, text, values, fold)
+    return emit(_OF_FLOATS[predicate] if x.kind.is_float else predicate, BOOL, x.lanes, (x, y))

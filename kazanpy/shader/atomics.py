@@ -25,7 +25,7 @@ from kazanpy.spirv.module import Instruction
 
 class _Atomic(NamedTuple):
     name: str
-    """LLVM's."""
+    """As `Pointer.atomic` takes it."""
     result: Callable[..., Value]
     """The new value, from the old one and the operands."""
     operands: slice = slice(3, 4)

@@ -97,7 +97,7 @@ class Join:
         self, before: Value | None, incoming: Sequence[Value | None], known: Sequence[Value]
     ) -> Value:
         first = known[0]
-        if all(value.name == first.name for value in known):
+        if all(value.is_same(first) for value in known):
             outside = first.scope is None or first.scope.open
             if outside or all(edge.whole or not edge.repeats for edge in self.edges):
                 return first

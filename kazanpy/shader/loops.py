@@ -88,7 +88,7 @@ class Carried:
             lanes = notes.lanes.setdefault(key, [0] * len(pairs))
             variables = self._variables.get(key) or [None] * len(pairs)
             for i, ((old, new), variable) in enumerate(zip(pairs, variables, strict=True)):
-                if old is None or new is None or new.name == old.name:
+                if old is None or new is None or new.is_same(old):
                     continue
                 if variable and variable.lanes >= new.lanes:
                     variable.value = new

@@ -3,7 +3,18 @@ import pytest
 
 from kazanpy.errors import LimitError
 from kazanpy.jit import program
-from kazanpy.jit.control import Var, block, call, counting, either, loop, subroutine, when
+from kazanpy.jit.control import (
+    Var,
+    block,
+    call,
+    counting,
+    either,
+    loop,
+    resumable,
+    subroutine,
+    suspend,
+    when,
+)
 from kazanpy.jit.kernel import emit_text, kernel
 from kazanpy.jit.kinds import I32, I64, PTR
 from kazanpy.jit.lanes import LANE, any_lane
@@ -153,3 +164,31 @@ def test_the_size_of_a_function_is_limited(monkeypatch):
     monkeypatch.setattr(program, "MAX_INSTRUCTIONS", 50)
     with pytest.raises(LimitError, match="over 50 instructions"):
         emit_text(lambda n: sum(n * k for k in range(50)), [I32])
+
+
+def test_a_value_from_a_branch_that_can_never_run_is_zero():
+    def body(n):
+        with when(FALSE):
+            inside = n + 1
+        return inside + 7
+
+    assert results(body, 2) == [7]
+
+
+def test_a_subroutine_that_leaves_a_loop_keeps_its_results_over_suspensions():
+    def spread(n):
+        return [LANE * n, LANE + n]
+
+    def body(frame, out):
+        resumable(frame)
+        n = out.load(I32)
+        with counting(0, 2):
+            suspend()
+            product, total = subroutine(spread, n)
+            out.store(product + total)
+
+    run, memory, out = kernel(body, [PTR, PTR]), np.zeros(1024, "u1"), np.full(16, 3, "i4")
+    size = run(0, 0)
+    assert [run(memory.ctypes.data, out.ctypes.data) for _ in range(3)] == [1, 1, 0]
+    assert out.tolist() == [4 * lane + 3 for lane in range(16)]
+    assert not memory[size:].any()
