@@ -22,7 +22,7 @@ MAX_COUNT = (1 << 31) - 1
 DRAW_CALL = np.dtype(
     [
         ("state", np.int64),
-        ("descriptors", ADDRESS, len(GRAPHICS_KINDS)),
+        ("bindings", ADDRESS, len(GRAPHICS_KINDS)),
         ("vertex_buffers", ADDRESS),
         ("indices", ADDRESS),
         ("index_limit", np.int64),
@@ -44,7 +44,7 @@ DRAW_CALL = np.dtype(
 DISPATCH_CALL = np.dtype(
     [
         ("state", np.int64),
-        ("descriptors", ADDRESS),
+        ("bindings", ADDRESS),
         ("push_constants", ADDRESS),
         ("groups", np.int64, 3),
         ("base", np.int64, 3),

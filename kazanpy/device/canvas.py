@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.addresses import ADDRESS_TABLE
 from kazanpy.device.attachments import Attachments
 from kazanpy.device.commands import Attachment, RenderPass
+from kazanpy.device.resources.tables import tables_address
 from kazanpy.errors import LimitError
 from kazanpy.jit.kernel import Kernel
 from kazanpy.jit.target import current_target
@@ -47,7 +47,7 @@ class Canvas:
         for name, kernel in self.kernels.items():
             if name in (FRAME.names or ()):
                 frame[name] = kernel.address
-        frame["samples"], frame["addresses"] = self.targets.samples, ADDRESS_TABLE
+        frame["samples"], frame["tables"] = self.targets.samples, tables_address()
         frame["low"], frame["high"] = area[:2], (area.x + area.width - 1, area.y + area.height - 1)
         frame["tiles_across"], frame["tiles_in_layer"] = self._across, self._in_layer
         frame["layers"], frame["tile_count"] = self._layers, self.tile_count

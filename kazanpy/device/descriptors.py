@@ -1,29 +1,20 @@
-"""Checks what is bound against what a stage uses, and lays it out as the stage's table."""
+"""Checks what is bound against what a stage uses, and makes descriptors of it."""
 
 import struct
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
-
-import numpy as np
+from functools import lru_cache
+from typing import Any, Protocol
 
 from kazanpy.device.commands import Bindings, CombinedImageSampler, Descriptor
-from kazanpy.device.memory import Keeper
 from kazanpy.device.resources import Buffer, BufferView, ImageView
+from kazanpy.device.resources.tables import SamplerEntry
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
-from kazanpy.shader.bindings import (
-    DESCRIPTOR,
-    LARGEST_RANGE,
-    PUSH_CONSTANT_SIZE,
-    BoundStage,
-    ResourceState,
-    Variant,
-)
+from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.shader.image_access import image_type
-from kazanpy.spirv.grammar import Dim
+from kazanpy.spirv.grammar import Decoration, Dim, ImageFormat, Op
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
-from kazanpy.texel.descriptor import IMAGE
 from kazanpy.texel.state import Sampler
 
 _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
@@ -38,16 +29,16 @@ _ACCEPTED: dict[DescriptorKind, tuple[str, tuple[type, ...]]] = {
     DescriptorKind.STORAGE_TEXEL_BUFFER: ("a buffer view", (BufferView,)),
 }
 
-_NO_IMAGE = np.zeros((), IMAGE)
-_entry = struct.Struct("".join(DESCRIPTOR[name].char for name in DESCRIPTOR.names or ())).pack
-NULL_ADDRESS: int = _NO_IMAGE.ctypes.data
-"""An image's fields may be loaded before the test for null, so even null points at a record."""
-_NULL = _entry(NULL_ADDRESS, 0, -1)
+_FILTERING = {op for op in Op if op.name.startswith("ImageSample") or op.name.endswith("Gather")}
+_ATOMIC_FORMATS = (ImageFormat.R32i, ImageFormat.R32ui, ImageFormat.R32f)
+
+_descriptor = struct.Struct("4I").pack
+_NULL = _descriptor(0, 0, 0, 0)
+_sampler_entry = lru_cache(maxsize=256)(SamplerEntry)
 
 
-class Table(NamedTuple):
-    bound: BoundStage
-    address: int
+class Keeper(Protocol):
+    def keep(self, thing: Any, /) -> object: ...
 
 
 def _subject(stage: Stage, resource: Resource) -> str:
@@ -65,64 +56,41 @@ def push_constant_bytes(given: bytes) -> bytes:
 
 
 class Binder:
-    """Makes tables. Draws mostly differ in one binding, so each binding is looked at only once,
-    and equal states are one object. The bindings must outlive it."""
+    """Draws mostly differ in one binding, so each binding is looked at only once. The bindings must
+    outlive the binder, and its keeper whatever uses the descriptors."""
 
-    def __init__(self, keeper: Keeper, *, allows_misfits: bool = False) -> None:
-        """A *misfit* is an image that its variable cannot read. If allowed, it is null."""
-        self._keeper, self._allows_misfits = keeper, allows_misfits
-        self._parts: dict[Hashable, tuple[bytes, ResourceState]] = {}
-        self._states: dict[ResourceState, ResourceState] = {}
-        self._stages: dict[Hashable, BoundStage] = {}
-        self._addresses: dict[bytes, int] = {}
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper = keeper
+        self._known: dict[Hashable, bytes] = {}
 
-    def bind(self, stage: Stage, bindings: Bindings) -> Table:
-        bound, entries = self.entries(stage, bindings)
-        if entries not in self._addresses:
-            self._addresses[entries] = self._keeper.address(entries)
-        return Table(bound, self._addresses[entries])
+    def descriptors(self, stages: Sequence[Stage], bindings: Bindings) -> list[bytes]:
+        """For each resource of each stage in turn, its DESCRIPTOR records."""
+        found = []
+        for stage in stages:
+            for resource in stage.resources:
+                given = bindings.get((resource.set, resource.binding))
+                key = id(resource), id(given[0] if given and len(given) == 1 else given), not given
+                if key not in self._known:
+                    checked = check_bound(stage, resource, given)
+                    self._keeper.keep(checked)
+                    self._known[key] = b"".join([self._make(stage, resource, x) for x in checked])
+                found.append(self._known[key])
+        return found
 
-    def entries(self, stage: Stage, bindings: Bindings) -> tuple[BoundStage, bytes]:
-        entries, states = _NULL, []
-        for resource in stage.resources:
-            given = bindings.get((resource.set, resource.binding))
-            key = id(resource), id(given[0] if given and len(given) == 1 else given), given is None
-            if key not in self._parts:
-                self._parts[key] = self._part(stage, resource, given)
-            part, state = self._parts[key]
-            entries += part
-            states.append(state)
-        shape = stage, *map(id, states)
-        if shape not in self._stages:
-            self._stages[shape] = BoundStage(stage, tuple(states))
-        return self._stages[shape], entries
-
-    def _part(
-        self, stage: Stage, resource: Resource, given: Sequence[Descriptor | None] | None
-    ) -> tuple[bytes, ResourceState]:
-        descriptors, entries = self._keeper.keep(_checked(stage, resource, given)), []
-        variants: dict[Variant, int] = {}
-        for descriptor in descriptors:
-            if descriptor is None:
-                entries.append(_NULL)
-            elif isinstance(descriptor, Buffer):
-                entries.append(_entry(descriptor.address, min(descriptor.size, LARGEST_RANGE), 0))
-            else:
-                view, sampler = _split(resource, descriptor)
-                if view and self._allows_misfits and _is_misfit(resource, view):
-                    entries.append(_NULL)
-                    continue
-                if view and (problem := _unreadable(resource, view)):
-                    raise UsageError(f"{_subject(stage, resource)} {problem}")
-                variant = Variant(view.state if view else None, sampler)
-                address = self._keeper.address(view.descriptor) if view else NULL_ADDRESS
-                entries.append(_entry(address, 0, variants.setdefault(variant, len(variants))))
-        complete = not variants or _NULL not in entries
-        state = ResourceState(len(descriptors), tuple(variants), complete)
-        return b"".join(entries), self._states.setdefault(state, state)
+    def _make(self, stage: Stage, resource: Resource, given: Descriptor | None) -> bytes:
+        if given is None:
+            return _NULL
+        if isinstance(given, Buffer):
+            return _descriptor(given.index, 0, 0, given.size)
+        view, sampler = _split(resource, given)
+        if view:
+            _check_view(stage, resource, view)
+        entry = _sampler_entry(sampler) if sampler else None
+        self._keeper.keep(entry)
+        return _descriptor(view.index if view else 0, entry.index if entry else 0, 0, 0)
 
 
-def _checked(
+def check_bound(
     stage: Stage, resource: Resource, given: Sequence[Descriptor | None] | None
 ) -> list[Descriptor | None]:
     if resource.kind not in _ACCEPTED:
@@ -135,8 +103,7 @@ def _checked(
         if descriptor is not None and not isinstance(descriptor, classes):
             found = type(descriptor).__name__
             raise UsageError(f"{_subject(stage, resource)} takes {wanted}, not a {found}.")
-    count = resource.count or len(given)
-    return [*given[:count], *[None] * (count - len(given))]
+    return list(given[: resource.count])
 
 
 def _split(
@@ -150,24 +117,42 @@ def _split(
     return view, sampler if resource.kind == DescriptorKind.COMBINED_IMAGE_SAMPLER else None
 
 
-def _is_misfit(resource: Resource, view: ImageView | BufferView) -> bool:
-    """Code that filters cannot be compiled for a multisampled image."""
-    type = image_type(resource.type)
-    may_filter = type.sampled == 1 and not type.multisampled
-    return (may_filter and view.state.multisampled) or bool(_unreadable(resource, view))
-
-
-def _unreadable(resource: Resource, view: ImageView | BufferView) -> str | None:
-    """The reason, if there is one."""
-    type = image_type(resource.type)
-    if view.state.format.is_integer != isinstance(type.sampled_type, IntType):
-        return (
-            f"is a {resource.type}, which cannot read {view.format}. "
+def _check_view(stage: Stage, resource: Resource, view: ImageView | BufferView) -> None:
+    """A shader would read such a view as zero, and that is seldom what was meant."""
+    type, state, format = image_type(resource.type), view.state, view.state.format
+    subject = f"{_subject(stage, resource)} is a {resource.type}"
+    if format.is_integer != isinstance(type.sampled_type, IntType):
+        raise UsageError(
+            f"{subject}, which cannot read {view.format}. "
             "Integer images need integer formats, and other images any other."
         )
-    if type.dim == Dim.Cube and not (isinstance(view, ImageView) and view.is_cube):
-        return (
-            f"is a {resource.type}, which cannot read {view}. "
+    if type.dim == Dim.Cube and not state.has_cubes:
+        raise UsageError(
+            f"{subject}, which cannot read {view}. "
             "Bind an image with six square layers for each cube."
         )
-    return None
+    if type.sampled == 1 and state.padded and not type.multisampled and stage.opcodes & _FILTERING:
+        if state.multisampled:
+            raise UnsupportedError(
+                f"{subject}, but a multisampled image cannot be filtered. Resolve or fetch it."
+            )
+        if format.channels[0].bits == 64:
+            raise UnsupportedError(
+                f"{subject}, but {format} cannot be sampled. Use 32-bit channels."
+            )
+    if type.sampled == 1 or Decoration.NonWritable in stage.module.decorations(resource.variable):
+        return
+    if format.is_compressed and stage.opcodes & {Op.ImageWrite, Op.ImageTexelPointer}:
+        raise UsageError(
+            f"{subject}, but shaders cannot write to {format}. "
+            "Bind a view with a plain format of the same size as a block."
+        )
+    if (
+        format.size != 4
+        and type.format in _ATOMIC_FORMATS
+        and Op.ImageTexelPointer in stage.opcodes
+    ):
+        raise UsageError(
+            f"{subject}. Atomics on it need texels of 4 bytes, but {format} is bound. "
+            "Use a format such as R32_UINT."
+        )

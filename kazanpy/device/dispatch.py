@@ -9,15 +9,16 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.addresses import ADDRESS_TABLE
 from kazanpy.device.calls import DISPATCH_CALL, Dispatches, addresses_of, renumbered
 from kazanpy.device.commands import Dispatch
-from kazanpy.device.descriptors import Binder, push_constant_bytes
+from kazanpy.device.descriptors import push_constant_bytes
 from kazanpy.device.kernels import lasting_kernel
 from kazanpy.device.listening import Receiver, Run, current_listener, receiving
 from kazanpy.device.memory import Keeper, aligned_zeros
 from kazanpy.device.resources import Buffer
+from kazanpy.device.resources.tables import tables_address
 from kazanpy.device.series import run_series, series_kernel
+from kazanpy.device.tabulation import StageBinder
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.kernel import Kernel, cached_kernel
 from kazanpy.jit.kinds import LANES
@@ -42,7 +43,7 @@ def _tabulated(command: Dispatch) -> Dispatches:
     if len(groups) != 3 or len(base) != 3 or min(*groups, *base) < 0:
         raise UsageError(f"a dispatch takes three counts of workgroups, not {groups}.")
     _check_counts(np.array([groups], object), np.array([base], object))
-    bound, table = Binder(keeper).bind(command.pipeline.stage, command.bindings)
+    bound, table = StageBinder(keeper).bind(command.pipeline.stage, command.bindings)
     push = keeper.address(push_constant_bytes(command.push_constants))
     calls = np.array([(0, table, push, groups, base, indirect)], DISPATCH_CALL)
     return Dispatches([bound], calls, keeper)
@@ -109,9 +110,9 @@ class RecordedDispatches:
         *columns, self._invocations = numbers.T
         for name, column in zip(_SHADER_FIELDS, columns, strict=True):
             records[name] = column
-        for name in ("descriptors", "push_constants", "base", "groups"):
+        for name in ("bindings", "push_constants", "base", "groups"):
             records[name] = calls[name]
-        records["addresses"] = ADDRESS_TABLE
+        records["tables"] = tables_address()
         _ = self._driver.address
         self._shared_size = -(-int(records["shared_size"].max()) // 64) * 64
         self._frames_size = int((records["frame_size"] * records["subgroups"]).max())

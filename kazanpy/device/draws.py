@@ -39,7 +39,7 @@ _programs: WeakKeyDictionary[GraphicsPipeline, dict[Hashable, Program]] = WeakKe
 """So that recording the next frame chooses no kernels again."""
 
 _SAME_FIELDS = (
-    "descriptors",
+    "bindings",
     "vertex_buffers",
     "indices",
     "dynamic",

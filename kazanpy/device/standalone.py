@@ -21,16 +21,17 @@ from kazanpy.raster.state import DomainOrigin, PipelineState, VertexAttribute
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.varyings import Varyings, distance_words
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
-from kazanpy.shader.bindings import BoundStage, ResourceState, Variant
+from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.compute import COMPUTE, compute
 from kazanpy.shader.image_access import image_type
 from kazanpy.shader.image_formats import DECLARED_FORMATS
-from kazanpy.spirv.grammar import BuiltIn, ExecutionMode, ExecutionModel
+from kazanpy.spirv.grammar import BuiltIn, Dim, ExecutionMode, ExecutionModel
 from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage
-from kazanpy.spirv.types import ImageType, IntType, SampledImageType, SamplerType, Type
-from kazanpy.texel.descriptor import ViewState
+from kazanpy.spirv.types import ImageType, IntType, SampledImageType, Type
+from kazanpy.texel.descriptor import VIEW_WORDS, ViewState
 from kazanpy.texel.formats import FORMATS, Format
+from kazanpy.texel.samplers import SAMPLER_WORDS, SamplerState
 from kazanpy.texel.state import Sampler
 
 
@@ -45,19 +46,16 @@ def _format_for(scalar: Type, real: str) -> Format:
     return FORMATS[real]
 
 
-def _state_for(resource: Resource) -> ResourceState:
-    variants: tuple[Variant, ...] = ()
-    if isinstance(resource.type, SamplerType):
-        variants = (Variant(None, Sampler()),)
-    elif isinstance(resource.type, ImageType | SampledImageType):
-        image = image_type(resource.type)
-        format = _format_for(
-            image.sampled_type, "D32_SFLOAT" if image.depth == 1 else "R8G8B8A8_UNORM"
-        )
-        if image.format in DECLARED_FORMATS:
-            format = FORMATS[DECLARED_FORMATS[image.format]]
-        variants = (Variant(ViewState(format, mipmapped=True), Sampler()),)
-    return ResourceState(resource.count or 1, variants)
+def _expected(resource: Resource) -> tuple[int, int]:
+    sampler = SAMPLER_WORDS.word(SamplerState.of(Sampler()))
+    if not isinstance(resource.type, ImageType | SampledImageType):
+        return 0, sampler
+    image = image_type(resource.type)
+    format = _format_for(image.sampled_type, "D32_SFLOAT" if image.depth == 1 else "R8G8B8A8_UNORM")
+    if image.format in DECLARED_FORMATS:
+        format = FORMATS[DECLARED_FORMATS[image.format]]
+    view = ViewState(format, mipmapped=True, has_cubes=image.dim == Dim.Cube)
+    return VIEW_WORDS.word(view), sampler
 
 
 _Recipe = tuple[Body, Sequence[Kind], tuple[object, ...]]
@@ -116,7 +114,7 @@ _RECIPES: dict[ExecutionModel, Callable[[BoundStage], _Recipe]] = {
 def compile_stage(stage: Stage, emit: Literal["llvm", "asm"] | None = None) -> CompileReport:
     """Always compiles afresh, so that the times mean something."""
     check_stage(stage)
-    bound = BoundStage(stage, tuple(_state_for(resource) for resource in stage.resources))
+    bound = BoundStage(stage, tuple(map(_expected, stage.resources)))
     body, signature, settings = _RECIPES[stage.model](bound)
     with compile_times() as seconds:
         _ = Kernel(body, signature, settings, "").address

@@ -6,15 +6,45 @@ from typing import Any
 import numpy as np
 
 from kazanpy.device.calls import DRAW_CALL, MAX_COUNT, Draws, DrawState
-from kazanpy.device.commands import Draw, Indirect, VertexBuffer
+from kazanpy.device.commands import Bindings, Draw, Indirect, VertexBuffer
 from kazanpy.device.descriptors import Binder, push_constant_bytes
 from kazanpy.device.memory import Keeper
 from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.device.resources.tables import SAMPLERS, VIEWS
 from kazanpy.errors import UsageError
 from kazanpy.raster.records import MAX_VERTEX_BUFFERS, VERTEX_BUFFER
 from kazanpy.raster.state import Rect, Viewport
-from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
+from kazanpy.shader.bindings import BINDING, LARGEST_RANGE, PUSH_CONSTANT_SIZE, BoundStage
+from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS
+from kazanpy.spirv.types import StructType
+
+
+def expecting(stage: Stage, descriptors: Sequence[bytes]) -> BoundStage:
+    """The stage, for the states that the first descriptor of each resource has."""
+    expected = []
+    for resource, data in zip(stage.resources, descriptors, strict=True):
+        is_image = data and not isinstance(resource.type, StructType)
+        view, sampler = memoryview(data).cast("I")[:2] if is_image else (0, 0)
+        states = VIEWS.entries["state"][view], SAMPLERS.entries["state"][sampler]
+        expected.append((int(states[0]), int(states[1])))
+    return BoundStage(stage, tuple(expected) if any(map(any, expected)) else ())
+
+
+class StageBinder:
+    def __init__(self, keeper: Keeper) -> None:
+        self._keeper, self._binder = keeper, Binder(keeper)
+        self._known: dict[Hashable, tuple[BoundStage, int]] = {}
+        self._stages: dict[BoundStage, BoundStage] = {}
+
+    def bind(self, stage: Stage, bindings: Bindings) -> tuple[BoundStage, int]:
+        """Also gives the address of the stage's BINDING records."""
+        found = self._binder.descriptors([stage], bindings)
+        if (key := (stage, *found)) not in self._known:
+            rows = [(self._keeper.address(data or bytes(16)), len(data) // 16) for data in found]
+            bound, address = expecting(stage, found), self._keeper.address(np.array(rows, BINDING))
+            self._known[key] = self._stages.setdefault(bound, bound), address
+        return self._known[key]
 
 
 def tabulate(draws: Sequence[Draw], area: Rect) -> Draws:
@@ -38,7 +68,7 @@ class _Tabulation:
 
     def __init__(self, draws: Sequence[Draw], area: Rect) -> None:
         self._area, self._keeper = area, Keeper()
-        self._binder = Binder(self._keeper)
+        self._binder = StageBinder(self._keeper)
         self._states: dict[Hashable, tuple[int, DrawState]] = {}
         self._vertex_buffers: dict[Hashable, int] = {}
         push = self._keeper.address(b"".join(push_constant_bytes(d.push_constants) for d in draws))

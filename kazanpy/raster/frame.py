@@ -65,8 +65,8 @@ class Worker:
         return offset
 
     def host(self, draw: Record, model: ExecutionModel) -> Host:
-        descriptors = draw.descriptors[KINDS_BY_MODEL[model].index]
-        memory = descriptors, draw.push_constants, self.frame.addresses, self.frame.cancel
+        bindings = draw.bindings[KINDS_BY_MODEL[model].index]
+        memory = bindings, draw.push_constants, self.frame.tables, self.frame.cancel
         return Host(*memory, channel=lambda: self.channel(draw, model))
 
     def channel(self, draw: Record, model: ExecutionModel) -> Channel:

@@ -1,38 +1,93 @@
-"""How a shader finds its resources: a table of descriptors, and what code is specialised on."""
+"""How a shader finds its resources as it runs.
+
+A binding leads to descriptors, and a descriptor holds indices into the tables of buffers, views and
+samplers. Every index is checked where it is used, so a descriptor may hold any bytes at all.
+Entry 0 of each table is all zeros, and is where every bad index leads.
+
+The first word of an entry, its size or its state, is written last and is 0 until then. What is read
+through the entry's address depends on that word, so entries can be filled while shaders run.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.kinds import PTR
+from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
+from kazanpy.jit.ops import below, select
+from kazanpy.jit.records import record
+from kazanpy.jit.value import TRUE, Value
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.descriptor import ViewState
-from kazanpy.texel.state import Sampler
+from kazanpy.texel.descriptor import IMAGE
+from kazanpy.texel.samplers import SAMPLER
 
 PUSH_CONSTANT_SIZE = 256
 LARGEST_RANGE = (1 << 31) - 1
-"""Of a buffer, shaders reach this many bytes."""
-ADDRESSED_BUFFERS = 1 << 18
-"""The length of the table of descriptors that device addresses index."""
+"""Through one descriptor or device address, shaders reach this many bytes."""
 
-DESCRIPTOR = np.dtype([("address", ADDRESS), ("size", np.int32), ("variant", np.int32)])
-"""A buffer's bytes, or an IMAGE record. `variant` indexes `ResourceState.variants`, and is -1 for
-a null descriptor. A table starts with a null descriptor, where every bad index leads; then come the
-elements of each of the stage's resources, in order."""
+DESCRIPTOR = record(resource=np.uint32, sampler=np.uint32, offset=np.uint32, range=np.uint32)
+"""`resource` indexes the table of buffers or that of views. `offset` and `range` are a buffer's,
+and are cut down to fit it. All zeros is null."""
+
+BINDING = record(descriptors=ADDRESS, count=np.int32)
+"""A stage has an array of these, with one for each of its resources. One descriptor can be read
+even if `count` is 0."""
+
+BUFFER = record(size=np.uint32, address=ADDRESS)
+
+TABLES = record(
+    buffers=ADDRESS,
+    views=ADDRESS,
+    samplers=ADDRESS,
+    routines=ADDRESS,
+    blank=ADDRESS,  # the IMAGE of one texel of zeros, which is safe to read in any format
+    buffer_capacity=np.int32,
+    view_capacity=np.int32,
+    sampler_capacity=np.int32,
+)
 
 
-class Variant(NamedTuple):
-    view: ViewState | None = None
-    sampler: Sampler | None = None
+def descriptor_at(binding: Record, index: Value, exists: Value = TRUE) -> tuple[Record, Value]:
+    """A descriptor that can be read, and whether it is the one that was asked for."""
+    exists &= below(index, binding.count)
+    return Array(binding.descriptors, DESCRIPTOR)[select(exists, index, 0)], exists
 
 
-class ResourceState(NamedTuple):
-    length: int = 1
-    variants: tuple[Variant, ...] = ()
-    """The distinct states of the elements. Each gets a copy of the code that uses the resource."""
-    complete: bool = True
-    """No element is null."""
+def buffer_at(tables: Record, index: Value, exists: Value = TRUE) -> tuple[Value, Value]:
+    """Its address, and its size, which is unsigned."""
+    buffers = Array(tables.buffers, BUFFER)
+    index = select(exists & below(index, tables.buffer_capacity), index, 0)
+    size = buffers[index].size
+    return buffers[select(size != 0, index, 0)].at("address").load(PTR), size
+
+
+class Entry(NamedTuple):
+    """A view or a sampler, as it was when its state was read."""
+
+    state: Value
+    index: Value
+    record: Record
+
+
+def _entry(start: Pointer, dtype: np.dtype[np.void], index: Value, exists: Value) -> Entry:
+    entries = Array(start, dtype)
+    state = entries[select(exists, index, 0)].state
+    index = select(state != 0, index, 0)
+    return Entry(state, index, entries[index])
+
+
+def view_at(tables: Record, index: Value, exists: Value = TRUE) -> Entry:
+    return _entry(tables.views, IMAGE, index, exists & below(index, tables.view_capacity))
+
+
+def sampler_at(tables: Record, index: Value, exists: Value = TRUE) -> Entry:
+    return _entry(tables.samplers, SAMPLER, index, exists & below(index, tables.sampler_capacity))
+
+
+def states_of(tables: Record, descriptor: Record) -> tuple[Value, Value]:
+    """The state words of a descriptor's view and sampler. Each is 0 if there is none."""
+    return view_at(tables, descriptor.resource).state, sampler_at(tables, descriptor.sampler).state
 
 
 class Probes(NamedTuple):
@@ -48,10 +103,12 @@ class Probes(NamedTuple):
 
 @dataclass(frozen=True, repr=False)
 class BoundStage:
-    """A stage with the state of each of its resources: all that its code depends on."""
+    """A stage, with all else that its code depends on."""
 
     stage: Stage
-    resources: tuple[ResourceState, ...]
+    expected: tuple[tuple[int, int], ...] = ()
+    """Empty, or for each resource the state words of the view and the sampler that it is likely to
+    hold. That changes the code's speed, but never its results."""
     probes: Probes | None = None
 
     @property
@@ -60,4 +117,4 @@ class BoundStage:
         return self.stage.name
 
     def __repr__(self) -> str:
-        return f"BoundStage({self.stage.key}, {self.resources}, {self.probes})"
+        return f"BoundStage({self.stage.key}, {self.expected}, {self.probes})"

@@ -29,9 +29,9 @@ _VOLATILE = 1
 DISPATCH = np.dtype(
     [
         ("kernel", ADDRESS),
-        ("descriptors", ADDRESS),
+        ("bindings", ADDRESS),
         ("push_constants", ADDRESS),
-        ("addresses", ADDRESS),
+        ("tables", ADDRESS),
         ("cancel", ADDRESS),
         ("receiver", ADDRESS),  # of an instrumented kernel's events
         ("position", np.int32),  # in its series
@@ -135,9 +135,9 @@ def _run_subgroup(
         BuiltIn.SubgroupId: lambda: subgroup,
     }
     host = Host(
-        dispatch.descriptors,
+        dispatch.bindings,
         dispatch.push_constants,
-        dispatch.addresses,
+        dispatch.tables,
         dispatch.cancel,
         shared,
         takes_turns(stage),

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import accumulate
 from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import Var
-from kazanpy.jit.memory import Array, Pointer
+from kazanpy.jit.memory import Array, Pointer, Record
 from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, TRUE, Value
-from kazanpy.shader.bindings import ADDRESSED_BUFFERS, DESCRIPTOR, BoundStage
+from kazanpy.shader.bindings import BINDING, TABLES, BoundStage
 from kazanpy.shader.cells import Cells
 from kazanpy.shader.pointers import ShaderPointer, pointer_at
-from kazanpy.shader.spaces import BufferSpace, Space
+from kazanpy.shader.spaces import BoundBuffers, BufferSpace, Space
 from kazanpy.shader.tables import constant_variables
 from kazanpy.shader.values import Data, scalar_constant
 from kazanpy.spirv.grammar import GLSL, BuiltIn, Op, StorageClass
@@ -83,9 +82,9 @@ class Observer(Protocol):
 class Host(NamedTuple):
     """What the kernel round a shader gives it."""
 
-    descriptors: Pointer
+    bindings: Pointer
     push_constants: Pointer
-    addresses: Pointer
+    tables: Pointer
     cancel: Pointer
     shared: Pointer | None = None
     takes_turns: bool = False
@@ -104,15 +103,15 @@ class Shader:
         """`mask` has the lanes that run. Of those, `helpers` only lend values to derivatives."""
         self.bound, self.stage, self.module = bound, bound.stage, bound.stage.module
         self.host = host
-        self.descriptors = Array(host.descriptors, DESCRIPTOR)
-        self.first_slots = list(accumulate((each.length for each in bound.resources), initial=1))
-        """Where each resource's descriptors start, and then the table's length."""
+        self.bindings = Array(host.bindings, BINDING)
+        self.resource_tables = tables = Record(host.tables, TABLES)
+        self.image_rows: dict[object, Pointer] = {}
+        """For each function, the stack that its calls of image routines share."""
+        count = len(self.stage.resources)
         self.spaces: dict[StorageClass, Space] = {
-            StorageClass.Uniform: BufferSpace(self.descriptors, self.first_slots[-1], steady=True),
-            StorageClass.StorageBuffer: BufferSpace(self.descriptors, self.first_slots[-1]),
-            StorageClass.PhysicalStorageBuffer: BufferSpace(
-                Array(host.addresses, DESCRIPTOR), ADDRESSED_BUFFERS
-            ),
+            StorageClass.Uniform: BoundBuffers(tables, self.bindings, count, steady=True),
+            StorageClass.StorageBuffer: BoundBuffers(tables, self.bindings, count),
+            StorageClass.PhysicalStorageBuffer: BufferSpace(tables),
         }
         self.tables = constant_variables(self.stage)
         self.values: dict[int, Data] = {}

@@ -1,21 +1,21 @@
 """What all image instructions share: their operands, and the way to the image that is bound."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from kazanpy.errors import SpirvError, UnsupportedError
-from kazanpy.jit.kinds import F32, I32, Kind
-from kazanpy.jit.ops import resize, to_float
-from kazanpy.jit.value import Value
+from kazanpy.jit.ops import to_float
+from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.floats import is_half, rounded_to_half, scalar_of
-from kazanpy.shader.handles import BoundImage, Use, with_image
+from kazanpy.shader.handles import ImageCall
 from kazanpy.shader.pointers import as_index
 from kazanpy.shader.values import Data, kind_of, leaves
 from kazanpy.spirv.grammar import Dim, ImageOperands
 from kazanpy.spirv.module import Instruction
-from kazanpy.spirv.types import ImageType, SampledImageType, Type, VectorType
-from kazanpy.texel.descriptor import ViewType
+from kazanpy.spirv.types import ImageType, IntType, SampledImageType, Type, VectorType
+from kazanpy.texel.descriptor import ViewState, ViewType
+from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.routines import Action, Operation, converted
 
 _VIEW_TYPES = {
     (Dim.Buffer, False): ViewType.D1,
@@ -52,16 +52,11 @@ def image_type(type: Type) -> ImageType:
     return image
 
 
-def with_view(
-    shader: Shader, handle: Data, type: ImageType, kinds: Sequence[Kind], use: Use
-) -> Sequence[Value]:
-    """`with_image`, with the view in the shape that the shader declares."""
+def declared_view(type: ImageType) -> ViewState:
+    """A view in the shape that the shader declares. Sizes and bounds need no more than that."""
     if (type.dim, type.arrayed) not in _VIEW_TYPES:
         raise UnsupportedError(f"kazanpy cannot read a {type}.")
-    shape = _VIEW_TYPES[type.dim, type.arrayed]
-    return with_image(
-        shader, handle, kinds, lambda it: use(it._replace(view=replace(it.view, type=shape)))
-    )
+    return ViewState(FORMATS["R32_UINT"], _VIEW_TYPES[type.dim, type.arrayed], mipmapped=True)
 
 
 def numbers(data: Data) -> list[Value]:
@@ -76,7 +71,7 @@ class Access:
         """`fixed` operands come before the optional ones."""
         self._shader, self._result = shader, shader.module.types.get(instruction.type_id)
         ids = instruction.operands
-        self._handle = shader.value(ids[0])
+        self.handle = shader.value(ids[0])
         self.type = image_type(shader.module.type_of(ids[0]))
         self.fixed = [numbers(shader.value(id)) for id in ids[1:fixed]]
         self.flags, rest = (ids[fixed] if len(ids) > fixed else 0), iter(ids[fixed + 1 :])
@@ -98,37 +93,43 @@ class Access:
         return self.vector(ImageOperands.ConstOffset, ImageOperands.Offset)
 
     @property
-    def gradients(self) -> tuple[list[Value], list[Value]] | None:
-        given = self._optional.get(ImageOperands.Grad)
-        return (given[0], given[1]) if given else None
+    def gradients(self) -> dict[str, list[Value]]:
+        given = self._optional.get(ImageOperands.Grad, ())
+        return dict(zip(("along_x", "along_y"), given, strict=False))
 
-    def is_signed(self, otherwise: bool) -> bool:
+    def is_signed(self, scalar: Type) -> bool:
         """How integer texels widen."""
         stated = self.flags & (ImageOperands.SignExtend | ImageOperands.ZeroExtend)
-        return stated == ImageOperands.SignExtend if stated else otherwise
+        if stated:
+            return stated == ImageOperands.SignExtend
+        return isinstance(scalar, IntType) and scalar.signed
 
-    def visit(self, use: Use) -> None:
-        with_view(self._shader, self._handle, self.type, [], use)
+    def perform(
+        self, action: Action, component: int = 0, **given: Sequence[Value] | None
+    ) -> list[Value]:
+        """The operands are named as in `texel.routines`. Missing scalars are zero."""
+        if all(step.constant == 0 for step in given.get("offset") or ()):
+            given["offset"] = None
+        present = {name: values for name, values in given.items() if values}
+        shape, integer = declared_view(self.type).type, isinstance(self.type.sampled_type, IntType)
+        operation, operands = Operation(action, shape, integer, frozenset(present), component), {}
+        for name, values in present.items():
+            if values[0].kind is not operation.kind(name):
+                raise SpirvError(f"a {self.type} does not take {name} of {values[0].kind}.")
+            padded = [*values, *[constant(values[0].kind, 0)] * 3]
+            operands[name] = padded[: operation.count(name)]
+        return ImageCall(self._shader, self.handle, operation, operands).results()
 
-    def run(self, use: Use) -> Data:
-        """What `use` gives, as the instruction's result type."""
+    def result(self, values: Sequence[Value]) -> Data:
+        """As the instruction's result type."""
         result = self._result
         assert result is not None
-        wanted = kind_of(scalar_of(result))
-        kind = wanted if wanted.bits == 64 else F32 if wanted.is_float else I32
-
-        def widened(image: BoundImage) -> Sequence[Value]:
-            values = use(image)[: result.scalars]
-            if len(values) != result.scalars or values[0].kind.is_float != kind.is_float:
-                raise SpirvError(f"a {self.type} of {image.view.format} does not give a {result}.")
-            signed = self.is_signed(image.view.format.numeric.is_signed)
-            return [converted(value, kind, signed=signed) for value in values]
-
-        values = with_view(self._shader, self._handle, self.type, [kind] * result.scalars, widened)
-        values = [rounded_to_half(v) if is_half(result) else converted(v, wanted) for v in values]
+        wanted, values = kind_of(scalar_of(result)), values[: result.scalars]
+        if len(values) != result.scalars or values[0].kind.is_float != wanted.is_float:
+            raise SpirvError(f"a {self.type} does not give a {result}.")
+        signed = self.is_signed(self.type.sampled_type)
+        values = [
+            rounded_to_half(v) if is_half(result) else converted(v, wanted, signed=signed)
+            for v in values
+        ]
         return tuple(values) if isinstance(result, VectorType) else values[0]
-
-
-def converted(value: Value, kind: Kind, *, signed: bool = False) -> Value:
-    """A float or an integer, at another width."""
-    return to_float(value, kind) if kind.is_float else resize(value, kind, signed=signed)

@@ -1,20 +1,21 @@
 """The instructions that sample and query images."""
 
-from dataclasses import replace
+from functools import partial
 
 from kazanpy.errors import SpirvError
 from kazanpy.jit.kinds import F32
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.value import constant
 from kazanpy.shader.context import Shader
-from kazanpy.shader.handles import BoundImage, SampledImage, image_of
-from kazanpy.shader.image_access import Access
+from kazanpy.shader.handles import SampledImage, image_of, view_of
+from kazanpy.shader.image_access import Access, declared_view
 from kazanpy.shader.texels import TEXELS
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.module import Instruction
-from kazanpy.texel.fetch import level_count, size
-from kazanpy.texel.lookup import Lookup
-from kazanpy.texel.sample import gather, query_lod, sample
+from kazanpy.texel.fetch import size
+from kazanpy.texel.routines import Action
+
+_COUNTS = {Op.ImageQueryLevels: "levels", Op.ImageQuerySamples: "samples"}
 
 
 def _filtered(shader: Shader, instruction: Instruction, fixed: int) -> Access:
@@ -27,62 +28,52 @@ def _filtered(shader: Shader, instruction: Instruction, fixed: int) -> Access:
 def _sample(shader: Shader, instruction: Instruction) -> Data:
     compares = "Dref" in instruction.op.name
     access = _filtered(shader, instruction, 2 + compares)
-    coordinates, reference = access.fixed[0], access.fixed[1][0] if compares else None
+    coordinates, reference = access.fixed[0], access.fixed[1] if compares else None
     if "Proj" in instruction.op.name:
         count = {Dim.D1: 1, Dim.D3: 3}.get(access.type.dim, 2)
         divisor = coordinates[count]
         coordinates = [each / divisor for each in coordinates[:count]]
-        reference = None if reference is None else reference / divisor
-    lookup = Lookup(
-        coordinates,
-        lod=access.scalar(ImageOperands.Lod),
-        bias=access.scalar(ImageOperands.Bias),
-        gradients=access.gradients,
+        reference = reference and [reference[0] / divisor]
+    values = access.perform(
+        Action.SAMPLE,
+        0,
+        coordinates=coordinates,
+        lod=access.vector(ImageOperands.Lod),
+        bias=access.vector(ImageOperands.Bias),
         offset=access.offset,
         reference=reference,
-        min_lod=access.scalar(ImageOperands.MinLod),
+        min_lod=access.vector(ImageOperands.MinLod),
+        **access.gradients,
     )
-    return access.run(lambda image: sample(image.record, image.view, image.sampler, lookup))
+    return access.result(values)
 
 
 def _gather(shader: Shader, instruction: Instruction) -> Data:
     access = _filtered(shader, instruction, 3)
     coordinates, (third,) = access.fixed
-    reference, component = (third, 0) if third.kind.is_float else (None, third.constant)
+    reference, component = ([third], 0) if third.kind.is_float else (None, third.constant)
     if component not in range(4):
         raise SpirvError("the component must be a constant from 0 to 3.")
-    lookup = Lookup(coordinates, lod=constant(F32, 0.0), offset=access.offset, reference=reference)
-    offsets = access.vector(ImageOperands.ConstOffsets, ImageOperands.Offsets)
-
-    def use(image: BoundImage) -> list[Value]:
-        def four(lookup: Lookup) -> list[Value]:
-            return gather(image.record, image.view, image.sampler, lookup, component)
-
-        if offsets is None:
-            return four(lookup)
-        return [four(replace(lookup, offset=offsets[i : i + 2]))[3] for i in range(0, 8, 2)]
-
-    return access.run(use)
+    given = {"coordinates": coordinates, "lod": [constant(F32, 0.0)], "reference": reference}
+    four = partial(access.perform, Action.GATHER, component, **given)
+    if offsets := access.vector(ImageOperands.ConstOffsets, ImageOperands.Offsets):
+        return access.result([four(offset=offsets[i : i + 2])[3] for i in range(0, 8, 2)])
+    return access.result(four(offset=access.offset))
 
 
 def _lod(shader: Shader, instruction: Instruction) -> Data:
     access = _filtered(shader, instruction, 2)
-    lookup = Lookup(access.fixed[0])
-    return access.run(lambda it: query_lod(it.record, it.view, it.sampler, lookup))
+    return access.result(access.perform(Action.QUERY_LOD, coordinates=access.fixed[0]))
 
 
-def _size(shader: Shader, instruction: Instruction) -> Data:
+def _query(shader: Shader, instruction: Instruction) -> Data:
+    """These read only the view's record, so they need no routine."""
     access = Access(shader, instruction, len(instruction.operands))
+    image = view_of(shader, image_of(access.handle)).record
+    if instruction.op in _COUNTS:
+        return access.result([getattr(image, _COUNTS[instruction.op])])
     level = access.fixed[0][0] if access.fixed else None
-    return access.run(lambda image: size(image.record, image.view, level))
-
-
-def _levels(shader: Shader, instruction: Instruction) -> Data:
-    return Access(shader, instruction, 1).run(lambda image: [level_count(image.record)])
-
-
-def _samples(shader: Shader, instruction: Instruction) -> Data:
-    return Access(shader, instruction, 1).run(lambda image: [image.record.samples])
+    return access.result(size(image, declared_view(access.type), level))
 
 
 def _combine(shader: Shader, instruction: Instruction) -> Data:
@@ -103,9 +94,9 @@ IMAGES = {
     Op.ImageGather: _gather,
     Op.ImageDrefGather: _gather,
     Op.ImageQueryLod: _lod,
-    Op.ImageQuerySizeLod: _size,
-    Op.ImageQuerySize: _size,
-    Op.ImageQueryLevels: _levels,
-    Op.ImageQuerySamples: _samples,
+    Op.ImageQuerySizeLod: _query,
+    Op.ImageQuerySize: _query,
+    Op.ImageQueryLevels: _query,
+    Op.ImageQuerySamples: _query,
     **TEXELS,
 }

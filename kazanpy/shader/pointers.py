@@ -11,7 +11,7 @@ from kazanpy.errors import SpirvError, UnsupportedError
 from kazanpy.jit.kinds import I32, I64, INTEGERS
 from kazanpy.jit.ops import below, clamp, resize, select
 from kazanpy.jit.value import FALSE, TRUE, Value, constant
-from kazanpy.shader.spaces import Layout, Packed, Place, Space
+from kazanpy.shader.spaces import BoundBuffers, Layout, Packed, Place, Space
 from kazanpy.shader.values import Data, Opaque, each, from_storage, kind_of, to_storage
 from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
 from kazanpy.spirv.types import (
@@ -156,7 +156,7 @@ class MemoryPointer(ShaderPointer):
             return self._part(_member(type, index))
         # In a buffer, an array runs on as far as the buffer does, as it would on a GPU.
         unsized = isinstance(type, ArrayType) and self.space.explicit
-        count = ((1 << 31) - 1) // max(layout.stride, 1) if unsized else child_count(type)
+        count = ((1 << 31) - 1) // max(layout.stride, 1) + 1 if unsized else child_count(type)
         return self.moved(layout.child(0), index * layout.stride, below(index, count))
 
     def _scalars(self) -> tuple[Type, list[int]] | None:
@@ -237,9 +237,7 @@ class Descriptor(ShaderPointer):
     resource: int
     """Its position in the stage's resources."""
     type: Type
-    slot: Value
-    space: Space | None = None
-    """For buffers."""
+    index: Value = _ZERO
 
     @property
     def shape(self) -> Hashable:
@@ -247,10 +245,10 @@ class Descriptor(ShaderPointer):
 
     @property
     def parts(self) -> tuple[Data, ...]:
-        return (self.slot,)
+        return (self.index,)
 
     def with_parts(self, parts: tuple[Data, ...]) -> Self:
-        return replace(self, slot=parts[0])
+        return replace(self, index=parts[0])
 
     def load(self, shader: Shader) -> Data:
         return self
@@ -261,13 +259,19 @@ class Descriptor(ShaderPointer):
 
 @dataclass(frozen=True, eq=False)
 class DescriptorArray(Descriptor):
-    count: int = 0
+    """A resource that is not an array is element 0 of one of these."""
+
+    count: int | None = None
+    """None unless the shader declares it."""
+    space: BoundBuffers | None = None
+    """For buffers."""
 
     def child(self, index: Value) -> ShaderPointer:
-        slot = select(below(index, self.count), self.slot + index, 0)
+        if self.count is not None:
+            index = select(below(index, self.count), index, -1)
         if self.space is not None:
-            return pointer_at(self.space, self.type, slot)
-        return Descriptor(self.resource, self.type, slot)
+            return pointer_at(self.space, self.type, self.space.slot(self.resource, index))
+        return Descriptor(self.resource, self.type, index)
 
     def load(self, shader: Shader) -> Data:
-        return tuple(self.child(constant(I32, i)).load(shader) for i in range(self.count))
+        return tuple(self.child(constant(I32, i)).load(shader) for i in range(self.count or 0))

@@ -8,12 +8,13 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from kazanpy.jit.control import when
-from kazanpy.jit.kinds import I32, PTR, Kind
+from kazanpy.jit.kinds import I32, I64, Kind
 from kazanpy.jit.lanes import any_lane, extract, lane_numbers
-from kazanpy.jit.memory import Array, Pointer, table
-from kazanpy.jit.ops import below, maximum, select
+from kazanpy.jit.memory import Array, Pointer, Record, table
+from kazanpy.jit.ops import below, maximum, minimum_unsigned, resize, select, shift_right_unsigned
 from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.shader.bindings import LARGEST_RANGE, buffer_at, descriptor_at
 from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
 from kazanpy.spirv.types import StructType, Type, child_count, child_type
 
@@ -128,15 +129,49 @@ def _consecutive(start: Pointer, place: Place, kind: Kind) -> Pointer | None:
 
 
 class BufferSpace(Space):
-    """Buffers that a table of descriptors names. Entry 0 is empty."""
+    """Where device addresses point. A slot is an index into the table of buffers."""
 
-    def __init__(self, descriptors: Array, count: int | Value, *, steady: bool = False) -> None:
-        self._descriptors, self._count, self._steady = descriptors, count, steady
-        self.writable = not steady
+    def __init__(self, tables: Record) -> None:
+        self._tables = tables
 
     def bounds(self, slot: Value) -> tuple[Pointer, Value]:
-        entry = self._descriptors[select(below(slot, self._count), slot, 0)]
-        return Pointer(entry.at("address").load(PTR), steady=self._steady), entry.size
+        address, size = buffer_at(self._tables, slot)
+        return Pointer(address), minimum_unsigned(size, LARGEST_RANGE)
+
+
+class BoundBuffers(BufferSpace):
+    """The buffers that a stage's descriptors name. A slot has one more than a resource's position
+    in its high bits, so that slot 0 is null, and an index into the resource in the rest."""
+
+    def __init__(self, tables: Record, bindings: Array, count: int, *, steady: bool = False):
+        super().__init__(tables)
+        self._bindings, self._count, self.writable = bindings, count, not steady
+        self._index_bits = 31 - count.bit_length()
+        self._last = (1 << self._index_bits) - 1
+        self._origins: dict[Value, tuple[int, Value]] = {}
+        """What slots were made of. Unless pointers are variable, that saves taking them apart."""
+
+    def slot(self, position: int, index: Value) -> Value:
+        slot = minimum_unsigned(index, self._last) | position + 1 << self._index_bits
+        self._origins[slot] = position, index
+        return slot
+
+    def _descriptor(self, slot: Value) -> tuple[Record, Value]:
+        if slot in self._origins:
+            position, index = self._origins[slot]
+            return descriptor_at(self._bindings[position], index)
+        chosen = shift_right_unsigned(slot, self._index_bits) - 1
+        exists = below(chosen, self._count)
+        return descriptor_at(self._bindings[select(exists, chosen, 0)], slot & self._last, exists)
+
+    def bounds(self, slot: Value) -> tuple[Pointer, Value]:
+        if not self._count:  # a null pointer, in a stage with no bindings to read
+            return table(bytes(1)), constant(I32, 0)
+        descriptor, exists = self._descriptor(slot)
+        address, size = buffer_at(self._tables, descriptor.resource, exists)
+        offset = minimum_unsigned(descriptor.offset, size)
+        length = minimum_unsigned(minimum_unsigned(descriptor.range, size - offset), LARGEST_RANGE)
+        return Pointer(address, steady=not self.writable) + resize(offset, I64), length
 
 
 class FixedSpace(Space):

@@ -1,114 +1,80 @@
 """The instructions that name one texel by integer coordinates: fetch, read, write and point."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from kazanpy.errors import SpirvError, UsageError
-from kazanpy.jit.kinds import BOOL, I32, PTR
-from kazanpy.jit.memory import Array, Pointer, Record
+from kazanpy.errors import SpirvError
+from kazanpy.jit.kinds import F32, I32, PTR
+from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.ops import minimum
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.value import Value
+from kazanpy.shader.bindings import view_at
 from kazanpy.shader.context import Shader
 from kazanpy.shader.floats import scalar_of
-from kazanpy.shader.handles import BoundImage, image_of
-from kazanpy.shader.image_access import Access, converted, image_type, numbers, with_view
+from kazanpy.shader.handles import image_of, view_of
+from kazanpy.shader.image_access import Access, declared_view, image_type, numbers
 from kazanpy.shader.pointers import MemoryPointer
 from kazanpy.shader.spaces import Packed, Place, Space
 from kazanpy.shader.values import Data, leaves
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.layout import scalar_size
 from kazanpy.spirv.module import Instruction
-from kazanpy.spirv.types import IntType, PointerType
-from kazanpy.texel import storage
-from kazanpy.texel.codec import value_kind
-from kazanpy.texel.descriptor import IMAGE
-from kazanpy.texel.fetch import fetch, locate
-from kazanpy.texel.formats import Format
+from kazanpy.spirv.types import PointerType
+from kazanpy.texel.fetch import locate
+from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.routines import Action, converted
 
 
-def _at_fragment(shader: Shader, image: BoundImage, offset: list[Value]) -> list[Value]:
+def _at_fragment(shader: Shader, access: Access) -> list[Value]:
     if shader.host.fragment is None:
         raise SpirvError("only a fragment shader can read an input attachment.")
-    x, y, layer = shader.host.fragment.texel
-    return [x + offset[0], y + offset[1], minimum(layer, image.record.layers - 1)]
+    (x, y, layer), offset = shader.host.fragment.texel, access.fixed[0]
+    layers = view_of(shader, image_of(access.handle)).record.layers
+    return [x + offset[0], y + offset[1], minimum(layer, layers - 1)]
 
 
-def _writable(image: BoundImage) -> Format:
-    if image.view.format.is_compressed:
-        raise UsageError(
-            f"shaders cannot write to {image.view.format}. "
-            "Bind a view with a plain format of the same size as a block."
-        )
-    return image.view.format
+def _at_texel(access: Access, action: Action, **given: list[Value] | None) -> list[Value]:
+    lod, sample = access.vector(ImageOperands.Lod), access.vector(ImageOperands.Sample)
+    return access.perform(action, 0, lod=lod, sample=sample, **given)
 
 
 def _read(shader: Shader, instruction: Instruction) -> Data:
     access = Access(shader, instruction, 2)
-    level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
-
-    def use(image: BoundImage) -> list[Value]:
-        coordinates = access.fixed[0]
-        if access.type.dim == Dim.SubpassData:
-            coordinates = _at_fragment(shader, image, coordinates)
-        where = coordinates, level, access.offset, sample
-        if image.view.padded:
-            return fetch(image.record, image.view, *where)
-        return storage.read(
-            image.record, image.view.format, *locate(image.record, image.view, *where)
-        )
-
-    return access.run(use)
+    where = _at_fragment(shader, access) if access.type.dim == Dim.SubpassData else access.fixed[0]
+    return access.result(_at_texel(access, Action.READ, coordinates=where, offset=access.offset))
 
 
 def _write(shader: Shader, instruction: Instruction) -> None:
-    access, texel = Access(shader, instruction, 3), instruction.operands[2]
+    access, id = Access(shader, instruction, 3), instruction.operands[2]
     if access.type.sampled == 1:
         raise SpirvError(f"a {access.type} cannot be written. Declare a storage image.")
-    scalar, given = scalar_of(shader.module.type_of(texel)), list(leaves(shader.value(texel)))
-    signed = access.is_signed(isinstance(scalar, IntType) and scalar.signed)
-    level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
-
-    def use(image: BoundImage) -> list[Value]:
-        format, kind = _writable(image), value_kind(image.view.format)
-        if kind.is_float != given[0].kind.is_float:
-            raise SpirvError(f"a {access.type} of {format} does not take a {scalar}.")
-        rgba = [converted(value, kind, signed=signed) for value in given] + [constant(kind, 0)] * 3
-        offset, inside = locate(image.record, image.view, access.fixed[0], level, None, sample)
-        storage.write(image.record, format, offset, rgba, inside & image.lanes & shader.effective)
-        return []
-
-    access.visit(use)
+    signed, given = access.is_signed(scalar_of(shader.module.type_of(id))), leaves(shader.value(id))
+    texel = [converted(each, F32 if each.kind.is_float else I32, signed=signed) for each in given]
+    _at_texel(access, Action.WRITE, coordinates=access.fixed[0], texel=texel)
 
 
 @dataclass(frozen=True)
 class ImageSpace(Space):
-    """The bytes of the images and texel buffers that a table of descriptors names."""
+    """The bytes of images and texel buffers. A slot is an index into the table of views."""
 
-    descriptors: Array
+    tables: Record
     explicit = False
 
     def bounds(self, slot: Value) -> tuple[Pointer, Value]:
-        record = Record(self.descriptors[slot].address, IMAGE)
-        return Pointer(record.at("address").load(PTR)), record.size
+        image = view_at(self.tables, slot).record
+        return Pointer(image.at("address").load(PTR)), image.size
 
 
 def _texel_pointer(shader: Shader, instruction: Instruction) -> MemoryPointer:
+    """It points at nothing unless the view's texels have the pointee's size."""
     handle = image_of(shader.value(instruction.operands[0]))
     coordinates, (sample,) = (numbers(shader.value(id)) for id in instruction.operands[1:])
     type, result = image_type(handle.type), shader.module.types[instruction.type_id]
     assert isinstance(result, PointerType)
-
-    def use(image: BoundImage) -> tuple[Value, Value]:
-        format, size = _writable(image), scalar_size(result.pointee)
-        if format.size != size:
-            raise UsageError(
-                f"atomics on a {type} need texels of {size} bytes, but {format} is bound. "
-                f"Use a format such as R{8 * size}_UINT."
-            )
-        return locate(*image[:2], coordinates, sample=sample if type.multisampled else None)
-
-    offset, inside = with_view(shader, handle, type, [I32, BOOL], use)
-    place = Place(handle.slot, offset, inside)
-    return MemoryPointer(ImageSpace(shader.descriptors), Packed(result.pointee), place)
+    size, (_, slot, image) = scalar_size(result.pointee), view_of(shader, handle)
+    view = replace(declared_view(type), format=FORMATS[f"R{8 * size}_UINT"])
+    offset, inside = locate(image, view, coordinates, sample=sample if type.multisampled else None)
+    place = Place(slot, offset, inside & (image.texel_size == size))
+    return MemoryPointer(ImageSpace(shader.resource_tables), Packed(result.pointee), place)
 
 
 TEXELS = {

@@ -12,7 +12,6 @@ from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.shader.context import Shader, check_size
 from kazanpy.shader.pointers import (
     CellPointer,
-    Descriptor,
     DescriptorArray,
     MemoryPointer,
     ShaderPointer,
@@ -20,7 +19,7 @@ from kazanpy.shader.pointers import (
     pointer_at,
 )
 from kazanpy.shader.shared import shared_layout
-from kazanpy.shader.spaces import FixedSpace, LaneSpace, Packed, SharedSpace
+from kazanpy.shader.spaces import BoundBuffers, FixedSpace, LaneSpace, Packed, SharedSpace
 from kazanpy.shader.tables import table_bytes
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Op, StorageClass
@@ -41,19 +40,15 @@ _BUFFER_SPACES = {
 def declare_globals(shader: Shader) -> None:
     stage, values = shader.stage, shader.values
     for position, resource in enumerate(stage.resources):
-        slot = constant(I32, shader.first_slots[position])
         space = (
             shader.spaces[_BUFFER_SPACES[resource.kind]]
             if resource.kind in _BUFFER_SPACES
             else None
         )
-        if isinstance(shader.module.variables[resource.variable].type.pointee, ArrayType):
-            count = shader.bound.resources[position].length
-            values[resource.variable] = DescriptorArray(position, resource.type, slot, space, count)
-        elif space:
-            values[resource.variable] = pointer_at(space, resource.type, slot)
-        else:
-            values[resource.variable] = Descriptor(position, resource.type, slot)
+        assert space is None or isinstance(space, BoundBuffers)
+        array = DescriptorArray(position, resource.type, count=resource.count, space=space)
+        is_array = isinstance(shader.module.variables[resource.variable].type.pointee, ArrayType)
+        values[resource.variable] = array if is_array else array.child(constant(I32, 0))
     _declare_shared(shader)
     values.update(shader.host.variables)
     interface = [slot.variable for slot in stage.outputs.slots]

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import product
 
 import numpy as np
 
-from kazanpy.texel.formats import Format
+from kazanpy.texel.formats import FORMATS, Format
 from kazanpy.texel.state import NO_SWIZZLE, Swizzle
+from kazanpy.texel.words import EITHER, Words
 
 LEVEL_SLOTS = 16
 """Room for every level of the largest image, and a power of two, so that a mask bounds an index."""
@@ -16,6 +18,8 @@ OVERREAD = 256
 
 IMAGE = np.dtype(
     [
+        ("state", np.uint32),
+        ("texel_size", np.int32),  # 0 if it is compressed
         ("address", np.uint64),
         ("width", np.int32),
         ("height", np.int32),
@@ -47,6 +51,10 @@ class ViewType(IntEnum):
     D2_ARRAY = 5
     CUBE_ARRAY = 6
 
+    @property
+    def is_cube(self) -> bool:
+        return self in (ViewType.CUBE, ViewType.CUBE_ARRAY)
+
 
 @dataclass(frozen=True)
 class ViewState:
@@ -61,7 +69,21 @@ class ViewState:
     """OVERREAD bytes follow the texels."""
     swizzle: tuple[Swizzle, ...] = NO_SWIZZLE
     """Four, none of them IDENTITY."""
+    has_cubes: bool = False
+    """Its layers could be the faces of cube maps."""
 
     @property
     def is_cube(self) -> bool:
-        return self.type in (ViewType.CUBE, ViewType.CUBE_ARRAY)
+        return self.type.is_cube
+
+
+VIEW_WORDS = Words(
+    ViewState,
+    format=FORMATS.values(),
+    mipmapped=EITHER,
+    multisampled=EITHER,
+    padded=EITHER,
+    swizzle=product(list(Swizzle)[1:], repeat=4),
+    has_cubes=EITHER,
+)
+"""They leave out the type, since a shader sees the one that it declares."""

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from functools import reduce
 from typing import NamedTuple
 
-from kazanpy.jit.kinds import F32, I32
+from kazanpy.jit.kinds import I32
 from kazanpy.jit.lanes import quad_lane
 from kazanpy.jit.memory import Record
 from kazanpy.jit.ops import (
@@ -15,18 +15,17 @@ from kazanpy.jit.ops import (
     clamp,
     fma,
     maximum,
-    minimum,
     round_to_int_unchecked,
     select,
     sqrt,
     to_bits,
     to_float,
 )
-from kazanpy.jit.value import Value, as_value, constant
+from kazanpy.jit.value import Value, constant
 from kazanpy.texel.addressing import FRACTION_BITS, ONE
-from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState
+from kazanpy.texel.descriptor import ViewState
 from kazanpy.texel.lookup import SHAPES, Lookup
-from kazanpy.texel.state import MAX_ANISOTROPY, Sampler
+from kazanpy.texel.samplers import BoundSampler
 
 MAX_LOD_BIAS = 16.0
 
@@ -62,7 +61,7 @@ def _longest_squared(sizes: Sequence[Value], lookup: Lookup) -> Value:
     return maximum(along_x, along_y)
 
 
-def _ellipse(sizes: Sequence[Value], lookup: Lookup, most: float) -> tuple[Value, Probes]:
+def _ellipse(sizes: Sequence[Value], lookup: Lookup, most_squared: Value) -> tuple[Value, Probes]:
     """The squared width of each probe, in texels, and the probes that cover the footprint."""
     (ux, vx), (uy, vy) = (
         [x * to_float(size) for x, size in zip(changes, sizes, strict=True)]
@@ -73,7 +72,7 @@ def _ellipse(sizes: Sequence[Value], lookup: Lookup, most: float) -> tuple[Value
     mean, lean = (uu + vv) * 0.5, (uu - vv) * 0.5
     spread = sqrt(lean * lean + uv * uv)
     major, minor = mean + spread, maximum(mean - spread, 0.0)
-    ratio = clamp(major / minor, 1.0, most * most)
+    ratio = clamp(major / minor, 1.0, most_squared)
     # Probes under a texel apart add nothing. The margin keeps rounding from adding one.
     number = ceil(sqrt(clamp(major, 1.0, ratio)) - 2.0**-10)
     axis = select(lean > 0.0, spread + lean, uv), select(lean > 0.0, uv, spread - lean)
@@ -92,27 +91,28 @@ def _half_log2(squared: Value) -> Value:
     return to_bits(squared) - (127 << 23) >> 24 - FRACTION_BITS
 
 
-def _in_steps(lod: Value | float, limit: float = 1024.0) -> Value:
+def _in_steps(lod: Value, limit: float = 1024.0) -> Value:
     """Levels in fixed point. NaN counts as the lowest."""
-    return round_to_int_unchecked(clamp(as_value(lod, F32), -limit, limit) * float(ONE))
+    return round_to_int_unchecked(clamp(lod, -limit, limit) * float(ONE))
 
 
-def level_of_detail(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> Detail:
-    if sampler.unnormalized:
+def level_of_detail(
+    image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup
+) -> Detail:
+    numbers, state = sampler
+    if state.unnormalized:
         return Detail(constant(I32, 0), constant(I32, 0))
     sizes, probes = [image.width, image.height, image.depth][: SHAPES[view.type][0]], None
     if lookup.lod is not None:
         lod = _in_steps(lookup.lod)
-    elif sampler.max_anisotropy > 1 and len(sizes) == 2 and not view.format.is_integer:
-        squared, probes = _ellipse(sizes, lookup, min(sampler.max_anisotropy, MAX_ANISOTROPY))
+    elif state.anisotropic and len(sizes) == 2 and not view.format.is_integer:
+        squared, probes = _ellipse(sizes, lookup, numbers.anisotropy_squared)
         lod = _half_log2(squared)
     else:
         lod = _half_log2(_longest_squared(sizes, lookup))
-    bias = sampler.lod_bias if lookup.bias is None else lookup.bias + sampler.lod_bias
+    bias = numbers.lod_bias if lookup.bias is None else lookup.bias + numbers.lod_bias
     lod = unclamped = lod + _in_steps(bias, MAX_LOD_BIAS)
     if lookup.min_lod is not None:
         lod = maximum(lod, _in_steps(lookup.min_lod))
-    lod = maximum(lod, _in_steps(max(0.0, sampler.min_lod)))
-    if sampler.max_lod < LEVEL_SLOTS:
-        lod = minimum(lod, _in_steps(max(0.0, sampler.max_lod)))
+    lod = clamp(lod, _in_steps(numbers.min_lod), _in_steps(numbers.max_lod))
     return Detail(unclamped, lod, probes)

@@ -1,6 +1,6 @@
 """Single texels by integer coordinates, and a view's sizes: what needs no sampler.
 
-`image` is a uniform IMAGE record. Other operands may hold anything.
+`image` is an IMAGE record, which `fetch` needs to be uniform. Other operands may hold anything.
 """
 
 from collections.abc import Sequence
@@ -41,7 +41,7 @@ def _existing_level(image: Record, view: ViewState, level: Value | None) -> tupl
     if level is None or level.constant == 0:
         return Level(image, view, _ZERO), TRUE
     number = minimum_unsigned(level, image.levels - 1) if view.mipmapped else _ZERO
-    return Level(image, view, number), number == level
+    return Level(image, view, number), below(level, image.levels)
 
 
 def locate(
@@ -93,8 +93,3 @@ def size(image: Record, view: ViewState, level: Value | None = None) -> list[Val
     return [
         select(exists, x, 0) for x in found.sizes[:count] + [layer_count(image, view)] * arrayed
     ]
-
-
-def level_count(image: Record) -> Value:
-    count: Value = image.levels
-    return count

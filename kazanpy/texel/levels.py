@@ -14,7 +14,8 @@ from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState
 
 def _look_up(table: Array, level: Value) -> Value:
     if level.uniform or not has_feature("avx2"):
-        entry: Value = table[level]
+        # The load may be hoisted out of the branch that makes sure of the level.
+        entry: Value = table[level & LEVEL_SLOTS - 1]
         return entry
     return permute(table.vector(0, LEVEL_SLOTS), level)
 

@@ -1,8 +1,8 @@
 """Sampling and gathering in native code, by Vulkan's "Sampling Operations".
 
-`image` is a uniform IMAGE record that describes a real image. Other operands may be uniform or
-varying and may hold anything: every load stays inside the image. A lane's result depends on no lane
-outside its quad. If every operand is uniform, so is the result.
+`image` is the uniform IMAGE record of a real, padded image with one sample. Other operands may be
+uniform or varying and may hold anything: every load stays inside the image. A lane's result depends
+on no lane outside its quad. If every operand is uniform, so is the result.
 """
 
 from collections.abc import Sequence
@@ -10,7 +10,6 @@ from dataclasses import replace
 from functools import reduce
 from itertools import product
 
-from kazanpy.errors import UnsupportedError
 from kazanpy.jit.control import Var, loop, when
 from kazanpy.jit.kinds import F32, I32
 from kazanpy.jit.lanes import any_lane, extract
@@ -42,37 +41,24 @@ from kazanpy.texel.filtering import (
     ExtremeBlender,
     FloatBlender,
 )
-from kazanpy.texel.formats import encode_texel
+from kazanpy.texel.host import encode
 from kazanpy.texel.levels import Level
 from kazanpy.texel.lookup import Lookup, split
-from kazanpy.texel.state import (
-    AddressMode,
-    BorderColor,
-    CompareOp,
-    Filter,
-    ReductionMode,
-    Sampler,
-)
+from kazanpy.texel.samplers import BoundSampler
+from kazanpy.texel.state import AddressMode, BorderColor, Filter, ReductionMode
 
-_BORDERS = {
-    BorderColor.FLOAT_TRANSPARENT_BLACK: (0, 0, 0, 0),
-    BorderColor.INT_TRANSPARENT_BLACK: (0, 0, 0, 0),
-    BorderColor.FLOAT_OPAQUE_BLACK: (0, 0, 0, 1),
-    BorderColor.INT_OPAQUE_BLACK: (0, 0, 0, 1),
-    BorderColor.FLOAT_OPAQUE_WHITE: (1, 1, 1, 1),
-    BorderColor.INT_OPAQUE_WHITE: (1, 1, 1, 1),
-}
 _ZERO = constant(I32, 0)
 
 
 class _Sampling:
     """One look-up, with all that its levels share."""
 
-    def __init__(self, image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> None:
+    def __init__(self, image: Record, view: ViewState, bound: BoundSampler, lookup: Lookup) -> None:
+        sampler, self._border_color = bound.state, bound.record.border_color
         if sampler.unnormalized:
             view = replace(view, mipmapped=False)
         self.image, self.view, self.sampler = image, view, sampler
-        _, self.lod, self.probes = level_of_detail(image, view, sampler, lookup)
+        _, self.lod, self.probes = level_of_detail(image, view, bound, lookup)
         self.coordinates, layer = split(view, lookup.coordinates)
         self.offsets = lookup.offset or [_ZERO] * 3
         self.axes = self._axes(self.coordinates)
@@ -92,26 +78,35 @@ class _Sampling:
         )
         self.blender: Blender = FloatBlender(format)
         if lookup.reference is not None and not format.is_integer:
-            compare = CompareOp.LESS_OR_EQUAL if sampler.compare is None else sampler.compare
-            self.blender = CompareBlender(format, compare, lookup.reference)
+            self.blender = CompareBlender(format, sampler.compare, lookup.reference)
         elif sampler.reduction in EXTREMES:
             self.blender = ExtremeBlender(format, sampler.reduction)
         elif ByteBlender.suits(format) and (self.blends_levels or self.linear.constant != 0):
             self.blender = ByteBlender(format)
 
     def _axes(self, coordinates: Sequence[Value]) -> list[Axis]:
-        modes = self.sampler.address_u, self.sampler.address_v, self.sampler.address_w
+        modes = self.sampler.address_modes
         return [
             Axis(broadcast(coordinate, lane_count()), mode, offset, self.sampler.unnormalized)
             for coordinate, mode, offset in zip(coordinates, modes, self.offsets, strict=False)
         ]
 
+    def _border(self) -> list[Value]:
+        """Every format holds 0 and 1 exactly, so the border colour is the words of a texel."""
+        format, color = self.view.format.decoded, self._border_color
+        black, white = (encode(format, (x, x, x, 1)).tobytes() for x in (0, 1))
+        is_white = color >= int(BorderColor.FLOAT_OPAQUE_WHITE)
+        is_opaque = color >= int(BorderColor.FLOAT_OPAQUE_BLACK)
+        words = []
+        for i in range(0, format.size, 4):
+            choice = (int.from_bytes(texel[i : i + 4], "little") for texel in (white, black))
+            words.append(select(is_opaque, select(is_white, *choice), 0))
+        return words
+
     def _open(self, words: Sequence[Value], taps: Sequence[Tap]) -> list[Value]:
         inside = reduce(Value.__and__, [tap.inside for tap in taps])
-        if inside.constant != 1:  # every format holds 0 and 1 exactly, so a border is a texel
-            texel = encode_texel(self.view.format.decoded, _BORDERS[self.sampler.border_color])
-            border = [int.from_bytes(texel[i : i + 4], "little") for i in range(0, len(texel), 4)]
-            words = [select(inside, *choice) for choice in zip(words, border, strict=True)]
+        if inside.constant != 1:
+            words = [select(inside, *choice) for choice in zip(words, self._border(), strict=True)]
         return self.blender.open(words)
 
     def _mix(self, first: Sequence[Value], second: Sequence[Value], weight: Value) -> list[Value]:
@@ -200,7 +195,9 @@ class _Sampling:
 class _CubeSampling(_Sampling):
     """A look-up in one face, which borrows from the faces beside it."""
 
-    def __init__(self, image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> None:
+    def __init__(
+        self, image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup
+    ) -> None:
         lookup, self._face = cube.project(lookup)
         super().__init__(image, view, sampler, lookup)
         self._first_face = 6 * self.layer
@@ -242,21 +239,11 @@ def _assign(variables: Sequence[Var], values: Sequence[Value], lanes: Value) -> 
         variable.value = bitcast(select(lanes, new, old), variable.kind)
 
 
-def _sampling(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> _Sampling:
-    _check_filterable(view)
+def _sampling(image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup) -> _Sampling:
     return (_CubeSampling if view.is_cube else _Sampling)(image, view, sampler, lookup)
 
 
-def _check_filterable(view: ViewState) -> None:
-    if not view.padded:
-        raise UnsupportedError("a texel buffer cannot be filtered. Fetch its texels.")
-    if view.multisampled:
-        raise UnsupportedError("a multisampled image cannot be filtered. Resolve or fetch it.")
-    if view.format.channels[0].bits == 64:
-        raise UnsupportedError(f"{view.format} cannot be sampled. Use 32-bit channels.")
-
-
-def sample(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> list[Value]:
+def sample(image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup) -> list[Value]:
     """Filtered RGBA; with a reference, the share of texels that pass is in R.
 
     Channels that the format lacks are uniform constants. Integer formats are never blended.
@@ -266,27 +253,26 @@ def sample(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> 
 
 
 def gather(
-    image: Record, view: ViewState, sampler: Sampler, lookup: Lookup, component: int
+    image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup, component: int
 ) -> list[Value]:
     """One component of the texels (i0, j1), (i1, j1), (i1, j0) and (i0, j0) of a 2D base level."""
-    unblended = replace(
-        sampler,
+    unblended = sampler.state._replace(
         reduction=ReductionMode.WEIGHTED_AVERAGE,
         mag_filter=Filter.NEAREST,
         min_filter=Filter.NEAREST,
         mipmap_mode=Filter.NEAREST,
     )
-    texels = _sampling(image, view, unblended, lookup).footprint()
+    texels = _sampling(image, view, BoundSampler(sampler.record, unblended), lookup).footprint()
     values = [swizzled(view, texel)[component] for texel in texels]
     return [extract(value, 0) for value in values] if lookup.uniform else values
 
 
-def query_lod(image: Record, view: ViewState, sampler: Sampler, lookup: Lookup) -> list[Value]:
+def query_lod(image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup) -> list[Value]:
     """The level that a look-up would read, and its level of detail before any clamp."""
     if view.is_cube:
         lookup, _ = cube.project(lookup)
     unclamped, level, _ = level_of_detail(image, view, sampler, lookup)
     level = minimum(level, image.levels - 1 << FRACTION_BITS)
-    if sampler.mipmap_mode == Filter.NEAREST:
+    if sampler.state.mipmap_mode == Filter.NEAREST:
         level = level + (ONE // 2 - 1) & -ONE
     return [to_float(lod) / float(ONE) for lod in (level, unclamped)]

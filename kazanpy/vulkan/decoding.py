@@ -56,7 +56,7 @@ class _Reader:
         """There is a pattern for each state. Many states may share one."""
         own = np.array([id(pattern) for pattern in patterns])[self._calls["state"]]
         for key, pattern in {id(pattern): pattern for pattern in patterns}.items():
-            rows, descriptors = (own == key).nonzero()[0], self._calls["descriptors"]
+            rows, descriptors = (own == key).nonzero()[0], self._calls["bindings"]
             tables = self._sets.tables(pattern, rows)
             if descriptors.ndim == 1:
                 descriptors[rows] = tables[:, 0]

@@ -2,15 +2,12 @@
 
 import hashlib
 import struct
-import threading
 from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from kazanpy import device as core
-from kazanpy.device.descriptors import NULL_ADDRESS
+from kazanpy.device.resources.tables import SamplerEntry
 from kazanpy.errors import UsageError
 from kazanpy.spirv.resources import DescriptorKind as Kind
 from kazanpy.vulkan.objects import OBJECTS, Object
@@ -19,17 +16,14 @@ from kazanpy.vulkan.registry import vk
 Element = tuple[bytes, bytes, Any]
 """One descriptor: its entry, its shape, and a descriptor of the device's that owns its memory.
 
-An entry is an address, a size, and how far a dynamic offset may move them. A shape stands for all
+An entry is a DESCRIPTOR. A shape stands for all
 that code and checks depend on: half is for the buffer or view, and half for the sampler."""
 
-_entry = struct.Struct("3q").pack
+_entry = struct.Struct("4I").pack
 _HALF = 16
 _ABSENT, _BUFFER = bytes(_HALF), b"buffer".ljust(2 * _HALF)
-_NO_MEMORY = _entry(NULL_ADDRESS, 0, 0)
+_NO_MEMORY = _entry(0, 0, 0, 0)
 NULL: Element = _NO_MEMORY, 2 * _ABSENT, None
-
-_describing = threading.Lock()
-"""Two threads could each make a view's record, and the view would keep only one of them alive."""
 
 
 @lru_cache(maxsize=1024)
@@ -39,8 +33,8 @@ def digest(*state: object) -> bytes:
 
 class Sampler(Object):
     def __init__(self, inner: core.Sampler) -> None:
-        self.inner, self.shape = inner, digest(inner)
-        self.element: Element = _NO_MEMORY, _ABSENT + self.shape, inner
+        self.inner, self.shape, self.entry = inner, digest(inner), SamplerEntry(inner)
+        self.element: Element = _entry(0, self.entry.index, 0, 0), _ABSENT + self.shape, self.entry
 
 
 class View(Object):
@@ -53,9 +47,7 @@ class View(Object):
 
     @property
     def element(self) -> Element:
-        if self._element is None:
-            with _describing:
-                self._element = self._element or _view_element(self.inner)
+        self._element = self._element or _view_element(self.inner)
         return self._element
 
     def sampled_by(self, sampler: Sampler) -> Element:
@@ -67,16 +59,16 @@ class View(Object):
 
 def _view_element(view: core.ImageView | core.BufferView) -> Element:
     shape = digest(view.state, view.format, getattr(view, "is_cube", None))
-    address = np.frombuffer(view.descriptor, np.uint8).ctypes.data
-    return _entry(address, 0, 0), shape + _ABSENT, view
+    return _entry(view.index, 0, 0, 0), shape + _ABSENT, view
 
 
 def with_sampler(element: Element, sampler: Sampler) -> Element:
     entry, shape, view = element
     if view is None:
         return NULL
-    view = view.view if type(view) is core.CombinedImageSampler else view
-    return entry, shape[:_HALF] + sampler.shape, core.CombinedImageSampler(view, sampler.inner)
+    view = view[0] if type(view) is tuple else view
+    entry = entry[:4] + sampler.element[0][4:]
+    return entry, shape[:_HALF] + sampler.shape, (view, sampler.entry)
 
 
 def buffer_element(buffer: core.Buffer, offset: int = 0, size: int = vk.WHOLE_SIZE) -> Element:
@@ -84,7 +76,7 @@ def buffer_element(buffer: core.Buffer, offset: int = 0, size: int = vk.WHOLE_SI
     size = room if size == vk.WHOLE_SIZE else size
     if not 0 <= size <= room:
         raise UsageError(f"a descriptor's range at offset {offset} is outside its {buffer}.")
-    return _entry(buffer.address + offset, size, room), _BUFFER, buffer
+    return _entry(buffer.index, 0, offset, size), _BUFFER, buffer
 
 
 def _buffer(fixed: None, buffer: int, offset: int, size: int) -> Element:

@@ -1,7 +1,7 @@
 """Makes the descriptor tables of many calls at once, from the sets that they have bound.
 
-Sets of one *shape* differ only in addresses and sizes. So the device checks the first of each shape
-against a stage, and its table is the pattern for the rest.
+Sets of one *shape* differ only in indices and ranges. So the first of each shape is
+the pattern for the rest.
 """
 
 from collections.abc import Mapping, Sequence
@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.calls import addresses_of, stretches
-from kazanpy.device.descriptors import NULL_ADDRESS, Binder
 from kazanpy.device.memory import Keeper
+from kazanpy.device.tabulation import expecting
 from kazanpy.errors import UsageError
-from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE, BoundStage
+from kazanpy.shader.bindings import BINDING, DESCRIPTOR, BoundStage
 from kazanpy.spirv.stage import Stage
 from kazanpy.vulkan.command_log import SLOTS, Slot
 from kazanpy.vulkan.history import History, numbered, objects_of
@@ -29,38 +29,38 @@ class Pattern(NamedTuple):
 
     stages: tuple[BoundStage, ...]
     starts: NDArray[np.int64]
-    """Of each stage's table, in bytes."""
-    variants: NDArray[np.int32]
-    filled: NDArray[np.intp]
-    """The descriptors that come from a set. The rest are null."""
+    """Of each stage's bindings, in bytes."""
+    bindings: NDArray[Any]
+    """Their addresses count from the first descriptor."""
     sources: NDArray[np.intp]
-    """For each of those: its set's column, its place there, and which of the set's dynamic offsets
-    it takes, or -1."""
+    """For each descriptor: its set's column, its place there, and which of the set's dynamic
+    offsets it takes, or -1."""
 
 
 def _pattern(stages: Sequence[Stage], sets: Mapping[int, Contents]) -> Pattern:
-    bindings = {
-        (number, binding): each.descriptors[places.start : places.stop]
-        for number, each in sets.items()
-        for binding, places in each.arrangement.places.items()
-    }
-    # Only an image that is accessed need suit its variable, and variables may share a binding.
-    binder, columns = Binder(Keeper(), allows_misfits=True), list(sets)
-    bound, starts, table, sources = [], [], b"", []
+    bound, starts, columns = [], [], list(sets)
+    bindings: list[tuple[int, int]] = []
+    sources: list[tuple[int, int, int]] = []
     for stage in stages:
-        shaped, entries = binder.entries(stage, bindings)
-        position = len(table) // DESCRIPTOR.itemsize + 1
-        for resource, state in zip(stage.resources, shaped.resources, strict=True):
-            places, dynamic, _ = sets[resource.set].arrangement
-            for i, place in enumerate(places[resource.binding][: state.length], position):
-                sources.append((i, columns.index(resource.set), place, dynamic.get(place, -1)))
-            position += state.length
-        bound.append(shaped)
-        starts.append(len(table))
-        table += entries
-    found = np.array(sources, np.intp).reshape(-1, 4).T
-    variants = np.frombuffer(table, DESCRIPTOR)["variant"]
-    return Pattern(tuple(bound), np.array(starts), variants, found[0], found[1:])
+        starts.append(len(bindings) * BINDING.itemsize)
+        firsts = []
+        for resource in stage.resources:
+            contents = sets.get(resource.set, NO_CONTENTS)
+            places, dynamic, _ = contents.arrangement
+            if resource.binding not in places:
+                raise UsageError(
+                    f"nothing is bound to set {resource.set}, binding {resource.binding} "
+                    f"in {stage.name}."
+                )
+            own = places[resource.binding][: resource.count]
+            bindings.append((len(sources) * DESCRIPTOR.itemsize, len(own)))
+            sources += [(columns.index(resource.set), at, dynamic.get(at, -1)) for at in own]
+            firsts.append(
+                contents.entries[own.start * DESCRIPTOR.itemsize :][: DESCRIPTOR.itemsize]
+            )
+        bound.append(expecting(stage, firsts))
+    found = np.array([*sources, (0, 0, -1)], np.intp).T
+    return Pattern(tuple(bound), np.array(starts), np.array(bindings, BINDING), found)
 
 
 def _first_offsets(
@@ -100,7 +100,7 @@ class BoundSets:
 
         # Every set's entries end to end, and where each set's start.
         entries = [each.entries for each in self._contents]
-        self._entries = np.frombuffer(b"".join(entries), np.int64).reshape(-1, 3)
+        self._entries = np.frombuffer(b"".join(entries), np.uint32).reshape(-1, 4)
         lengths = np.fromiter(map(len, entries), np.intp) // self._entries.strides[0]
         self._starts = lengths.cumsum() - lengths
         self.shapes = list(numbered([each.shape for each in self._contents])[self._held].T)
@@ -124,13 +124,8 @@ class BoundSets:
         offsets = self._logged_offsets[changes]
         starts, stretch = stretches(held, offsets)  # calls that bind nothing new share a table
         entries = self._entries.take(self._starts[held[starts]][:, columns] + places, axis=0)
-        addresses, sizes, room = entries[..., 0], entries[..., 1], entries[..., 2]
-        if len(moved):  # whatever its offset, a range stays inside its buffer
-            offsets = np.minimum(offsets[starts], room[:, moved])
-            addresses[:, moved] += offsets
-            sizes[:, moved] = np.minimum(sizes[:, moved], room[:, moved] - offsets)
-        tables = self._keeper.keep(np.zeros((len(starts), len(pattern.variants)), DESCRIPTOR))
-        tables["address"], tables["variant"] = NULL_ADDRESS, pattern.variants
-        tables["address"][:, pattern.filled] = addresses
-        tables["size"][:, pattern.filled] = np.minimum(sizes, LARGEST_RANGE)
+        entries[:, moved, 2] = np.minimum(entries[:, moved, 2] + offsets[starts], (1 << 32) - 1)
+        tables = self._keeper.keep(np.zeros((len(starts), len(pattern.bindings) + 1), BINDING))
+        tables[:, :-1] = pattern.bindings
+        tables["descriptors"] += addresses_of(self._keeper.keep(entries))[:, None].astype(np.uint64)
         return addresses_of(tables)[stretch, None] + pattern.starts

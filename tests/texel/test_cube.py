@@ -10,9 +10,8 @@ from kazanpy.errors import UsageError
 from kazanpy.texel.descriptor import ViewType
 from kazanpy.texel.fetch import size
 from kazanpy.texel.lookup import Lookup
-from kazanpy.texel.sample import gather, query_lod, sample
 from kazanpy.texel.state import CompareOp, Sampler
-from tests.texel.test_sample import COUNT, NEAREST, explicit, noise, run
+from tests.texel.test_sample import COUNT, NEAREST, explicit, gather, noise, query_lod, run, sample
 
 X, Y, Z = np.eye(3)
 AXES = np.array([(-Z, -Y, X), (Z, -Y, -X), (X, Z, Y), (X, -Z, -Y), (X, -Y, Z), (-X, -Y, -Z)])

@@ -11,14 +11,15 @@ from kazanpy.device.resources import Buffer, Image, ImageLayout, full_level_coun
 from kazanpy.jit.control import counting
 from kazanpy.jit.kernel import kernel
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
-from kazanpy.jit.memory import Record
+from kazanpy.jit.memory import Record, table
 from kazanpy.jit.target import current_target
 from kazanpy.jit.value import broadcast, constant
 from kazanpy.texel import host
+from kazanpy.texel import sample as sampling
 from kazanpy.texel.descriptor import IMAGE, ViewType
-from kazanpy.texel.fetch import fetch, level_count, size
+from kazanpy.texel.fetch import fetch, size
 from kazanpy.texel.lookup import Lookup
-from kazanpy.texel.sample import gather, sample
+from kazanpy.texel.samplers import SAMPLER, BoundSampler, SamplerState, sampler_record
 from kazanpy.texel.state import (
     AddressMode,
     BorderColor,
@@ -32,6 +33,19 @@ from tests.texel import reference
 
 COUNT = 1024
 NEAREST = Sampler(mag_filter=Filter.NEAREST, min_filter=Filter.NEAREST, mipmap_mode=Filter.NEAREST)
+
+
+def taking_a_sampler(function):
+    def call(image, view, sampler, *rest):
+        record = Record(table(sampler_record(sampler)), SAMPLER)
+        return function(image, view, BoundSampler(record, SamplerState.of(sampler)), *rest)
+
+    return call
+
+
+sample, gather, query_lod = map(
+    taking_a_sampler, (sampling.sample, sampling.gather, sampling.query_lod)
+)
 
 
 @pytest.fixture
@@ -54,7 +68,7 @@ def run(view, emit, *columns, lanes=LANES, dtype=None):
                 (output + (i + index * count) * 4).store(broadcast(value, lanes))
 
     output = np.zeros((4, count), dtype or host.value_type(view.format))
-    arrays = [np.frombuffer(view.descriptor, np.uint8), output, *columns]
+    arrays = [np.frombuffer(view.entry, np.uint8), output, *columns]
     kernel(body, [PTR] * len(arrays))(*(array.ctypes.data for array in arrays))
     return output.T
 
@@ -316,7 +330,7 @@ def test_queries():
     view = Image("R8_UNORM", 40, 6, levels=5, layers=3).view(base_level=1)
 
     def emit(image, level):
-        return [*size(image, view.state, level), level_count(image)]
+        return [*size(image, view.state, level), image.levels]
 
     actual = run(view, emit, np.arange(-1, 15), dtype=np.int32)
     sizes = [[0, 0, 0], [20, 3, 3], [10, 1, 3], [5, 1, 3], [2, 1, 3], [0, 0, 0]]

@@ -1,13 +1,8 @@
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-
 import numpy as np
 import pytest
 
 from benchmarks.vulkan import PeerError
 from benchmarks.vulkan.binding import VK, struct
-from kazanpy.vulkan.set_contents import View
 from tests.vulkan.gpu import COMPUTE, FLOAT, GENERAL, descriptor_type, floats, only_kazanpy, whole
 
 OUT = "layout(binding = 9) buffer Out { float results[]; };"
@@ -232,24 +227,3 @@ def test_an_image_that_does_not_suit_its_variable_reads_as_zero(gpu):
     gpu.update(probe.set, 0, COMBINED, pImageInfo=[(sampler(gpu, "REPEAT"), ramp(gpu), GENERAL)])
     declaration = "layout(binding = 0) uniform usampler2D t;"
     assert probe.values(declaration, "textureLod(t, vec2(0), 0).r + 1") == [1]
-
-
-def test_threads_that_first_use_a_view_together_share_its_record():
-    """From Python 3.12 each would get its own, and the view would keep only the last alive."""
-    made, together = [], threading.Barrier(2)
-
-    class Slow:
-        state = format = None
-
-        @property
-        def descriptor(self):
-            with suppress(threading.BrokenBarrierError):
-                together.wait(0.1)
-            made.append(bytes(8))
-            return made[-1]
-
-    view = View(Slow())
-    with ThreadPoolExecutor(2) as threads:
-        first, second = threads.map(lambda _: view.element, range(2))
-    assert first is second
-    assert len(made) == 1

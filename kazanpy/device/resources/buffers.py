@@ -1,20 +1,20 @@
 """Buffers, and views of them as texels."""
 
-from functools import cached_property
+import struct
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device import limits
-from kazanpy.device.addresses import new_address
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.resources.numbers import checked
+from kazanpy.device.resources.tables import BUFFERS, VIEWS, Indexed
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.memory import ADDRESS
 from kazanpy.jit.records import record
 from kazanpy.shader.bindings import LARGEST_RANGE
-from kazanpy.texel.descriptor import IMAGE, ViewState, ViewType
+from kazanpy.texel.descriptor import IMAGE, VIEW_WORDS, ViewState, ViewType
 from kazanpy.texel.formats import Format, find_format
 
 ALIGNMENT = 64
@@ -52,15 +52,17 @@ def _bytes_of(source: Any) -> NDArray[np.uint8]:
     return data if data.flags.writeable else data.copy()
 
 
-class Buffer:
+class Buffer(Indexed):
     """Contiguous bytes: new zeros of a given size, or an array's own memory.
 
     Read-only memory is copied, since shaders may write to a buffer.
     """
 
-    __slots__ = ("__weakref__", "_device_address", "_handle", "address", "data", "size")
+    __slots__ = ("__weakref__", "_handle", "address", "data", "size")
+    _table = BUFFERS
 
     def __init__(self, source: int | NDArray[Any] | bytes | bytearray | memoryview) -> None:
+        super().__init__()
         if isinstance(source, int | np.integer):
             size = checked("a buffer's size", int(source), 0, limits.MAX_BUFFER_SIZE, LimitError)
             self.data = _allocate(size)
@@ -68,7 +70,6 @@ class Buffer:
             self.data = _bytes_of(source)
         self.address: int = self.data.ctypes.data
         self.size: int = self.data.size
-        self._device_address = 0
         self._handle: Handle | None = None
 
     def __repr__(self) -> str:
@@ -77,9 +78,11 @@ class Buffer:
     @property
     def device_address(self) -> int:
         """What shaders know these bytes by, for as long as this object lives."""
-        if not self._device_address:
-            self._device_address = new_address(self, self.address, self.size)
-        return self._device_address
+        return self.index << 32
+
+    @property
+    def entry(self) -> bytes:
+        return struct.pack("IQ", self.size, self.address)
 
     @property
     def record(self) -> NDArray[Any]:
@@ -102,10 +105,13 @@ class Buffer:
         return Buffer(self.data[offset : offset + size])
 
 
-class BufferView:
+class BufferView(Indexed):
     """A buffer as a row of texels: a uniform or storage texel buffer."""
 
+    _table = VIEWS
+
     def __init__(self, buffer: Buffer, format: Format | str) -> None:
+        super().__init__()
         if not isinstance(buffer, Buffer):
             raise UsageError(f"a BufferView takes a Buffer, not {type(buffer).__name__}.")
         self.buffer, self.format = buffer, find_format(format)
@@ -120,11 +126,11 @@ class BufferView:
     def __repr__(self) -> str:
         return f"<BufferView of {self.count} {self.format}>"
 
-    @cached_property
-    def descriptor(self) -> bytes:
-        """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
+    @property
+    def entry(self) -> bytes:
         record = np.zeros((), IMAGE)
         record["address"], record["size"] = self.buffer.address, self.count * self.format.size
+        record["state"], record["texel_size"] = VIEW_WORDS.word(self.state), self.format.size
         record["width"] = self.count
         for name in ("height", "depth", "layers", "levels", "samples"):
             record[name] = 1

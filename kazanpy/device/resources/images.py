@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from kazanpy.device.resources.buffers import Buffer
 from kazanpy.device.resources.layout import ImageLayout, Level
 from kazanpy.device.resources.numbers import checked
+from kazanpy.device.resources.tables import VIEWS, Indexed
 from kazanpy.errors import UsageError
 from kazanpy.shader.bindings import LARGEST_RANGE
 from kazanpy.texel import host
-from kazanpy.texel.descriptor import IMAGE, ViewState, ViewType
+from kazanpy.texel.descriptor import IMAGE, VIEW_WORDS, ViewState, ViewType
 from kazanpy.texel.formats import Format, find_format
 from kazanpy.texel.state import NO_SWIZZLE, Swizzle
 
@@ -136,8 +137,10 @@ class Image(ImageLayout):
         return ImageView(self, format, base_level, levels, base_layer, layers, type, swizzle)
 
 
-class ImageView:
+class ImageView(Indexed):
     """What a shader samples and a pass draws to. Made by `Image.view`."""
+
+    _table = VIEWS
 
     def __init__(
         self,
@@ -150,6 +153,7 @@ class ImageView:
         type: ViewType | None,
         swizzle: Sequence[Swizzle],
     ) -> None:
+        super().__init__()
         self.image = image
         self.format = image.format if format is None else find_format(format)
         self.base_level = checked("a view's `base_level`", base_level, 0, image.levels - 1)
@@ -170,7 +174,7 @@ class ImageView:
         self.samples = image.samples
         flat = ViewType.D2_ARRAY if self.layers > 1 else ViewType.D2
         self.type = (ViewType.D3 if image.depth > 1 else flat) if type is None else ViewType(type)
-        if self.type in (ViewType.CUBE, ViewType.CUBE_ARRAY) and not self.is_cube:
+        if self.type.is_cube and not self.is_cube:
             raise UsageError(f"{self!r} is not a cube map, which has six square layers a cube.")
         if len(swizzle) != 4 or not all(each in tuple(Swizzle) for each in swizzle):
             raise UsageError(f"a view's `swizzle` is four Swizzle values, not {swizzle!r}.")
@@ -217,14 +221,14 @@ class ImageView:
 
     @cached_property
     def state(self) -> ViewState:
-        return ViewState(
-            self.format.planes[0], self.type, self.levels > 1, self.samples > 1, True, self.swizzle
-        )
+        shape = self.format.planes[0], self.type, self.levels > 1, self.samples > 1
+        return ViewState(*shape, swizzle=self.swizzle, has_cubes=self.is_cube)
 
-    @cached_property
-    def descriptor(self) -> bytes:
-        """An IMAGE record. It holds a raw address, so keep the view while native code runs."""
-        record = np.zeros((), IMAGE)
+    @property
+    def entry(self) -> bytes:
+        record, format = np.zeros((), IMAGE), self.state.format
+        record["state"] = VIEW_WORDS.word(self.state)
+        record["texel_size"] = 0 if format.is_compressed else format.size
         record["address"] = self.image.memory.address
         record["size"] = min(self.image.memory_size, LARGEST_RANGE)
         for name in ("width", "height", "depth", "layers", "levels", "samples"):

@@ -25,6 +25,7 @@ class Slots:
         self.capacity = int(min(capacity, memory_cap() / _SHARE_OF_CAP / dtype.itemsize))
         pages = mmap.mmap(-1, self.capacity * dtype.itemsize, access=mmap.ACCESS_COPY)
         self.entries = np.frombuffer(pages, dtype)
+        self.words = memoryview(pages).cast("I")
         self.address: int = self.entries.ctypes.data
         self._plural, self._used = plural, 1
         self._freed: deque[int] = deque()

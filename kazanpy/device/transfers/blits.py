@@ -108,7 +108,7 @@ class Resample:
         pitches = old.format.size, old.row_pitch, old.sample_pitch
         if old.format.is_compressed:
             view = old.image.view(None, old.level, 1, old.layers.start, type=ViewType.D2_ARRAY)
-            job["source"], pitches = keeper.address(view.descriptor), (1, 1, 1)
+            job["source"], pitches = keeper.address(view.entry), (1, 1, 1)
         for index, ((texels, weights), pitch) in enumerate(zip(axes, pitches, strict=True)):
             taps, count = texels.shape
             room = max(count, LANES)

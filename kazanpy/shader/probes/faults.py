@@ -8,8 +8,8 @@ from kazanpy.jit.kinds import I32
 from kazanpy.jit.ops import below, divide, maximum
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
-from kazanpy.shader.handles import BoundImage, image_of
-from kazanpy.shader.image_access import Access, image_type, numbers, with_view
+from kazanpy.shader.handles import image_of, view_of
+from kazanpy.shader.image_access import Access, declared_view, image_type, numbers
 from kazanpy.shader.pointers import DescriptorArray, MemoryPointer, ShaderPointer, as_index
 from kazanpy.shader.probes.events import Event
 from kazanpy.shader.spaces import BufferSpace, Packed
@@ -33,9 +33,10 @@ def _end(layout: Placed | Packed) -> int:
     return max(_end(layout.child(index)) for index in last)
 
 
-def _length(pointer: ShaderPointer, type: Type) -> Value:
+def _length(shader: Shader, pointer: ShaderPointer, type: Type) -> Value:
     if isinstance(pointer, DescriptorArray):
-        return constant(I32, pointer.count)
+        bound: Value = shader.bindings[pointer.resource].count
+        return bound if pointer.count is None else constant(I32, pointer.count)
     if isinstance(pointer, MemoryPointer) and isinstance(type, ArrayType) and type.count is None:
         room = pointer.space.bounds(pointer.place.slot)[1] - pointer.place.offset
         stride, first = max(pointer.layout.stride, 1), pointer.layout.child(0)
@@ -53,7 +54,7 @@ def _indices(shader: Shader, instruction: Instruction, fault: Fault) -> None:
         if isinstance(type, StructType) and isinstance(index.constant, int):
             position = index.constant
         else:
-            length = _length(pointer, type)
+            length = _length(shader, pointer, type)
             fault(Event.INDEX, ~below(index, length), [index, length])
         pointer, type = pointer.child(index), child_type(type, position)
 
@@ -87,27 +88,20 @@ def _moved(coordinates: Sequence[Value], offset: Sequence[Value] | None) -> list
 def _texel(shader: Shader, instruction: Instruction, fault: Fault) -> None:
     access = Access(shader, instruction, 3 if instruction.op == Op.ImageWrite else 2)
     level, sample = access.scalar(ImageOperands.Lod), access.scalar(ImageOperands.Sample)
-
-    def use(image: BoundImage) -> list[Value]:
-        inside = locate(*image[:2], access.fixed[0], level, access.offset, sample)[1]
-        parts = [constant(I32, 0) if each is None else each for each in (level, sample)]
-        fault(Event.TEXEL, image.lanes & ~inside, [*parts, *_moved(access.fixed[0], access.offset)])
-        return []
-
     if access.type.dim != Dim.SubpassData:
-        access.visit(use)
+        state, _, image = view_of(shader, image_of(access.handle))
+        where = access.fixed[0], level, access.offset, sample
+        outside = (state != 0) & ~locate(image, declared_view(access.type), *where)[1]
+        parts = [constant(I32, 0) if each is None else each for each in (level, sample)]
+        fault(Event.TEXEL, outside, [*parts, *_moved(access.fixed[0], access.offset)])
 
 
 def _texel_pointer(shader: Shader, instruction: Instruction, fault: Fault) -> None:
     handle = image_of(shader.value(instruction.operands[0]))
     coordinates = numbers(shader.value(instruction.operands[1]))
-
-    def use(image: BoundImage) -> list[Value]:
-        outside = image.lanes & ~locate(*image[:2], coordinates)[1]
-        fault(Event.TEXEL, outside, [constant(I32, 0), constant(I32, 0), *coordinates])
-        return []
-
-    with_view(shader, handle, image_type(handle.type), [], use)
+    state, _, image = view_of(shader, handle)
+    outside = (state != 0) & ~locate(image, declared_view(image_type(handle.type)), coordinates)[1]
+    fault(Event.TEXEL, outside, [constant(I32, 0), constant(I32, 0), *coordinates])
 
 
 _ACCESSES = (Op.Load, Op.Store, Op.CopyMemory, *(op for op in Op if op.name.startswith("Atomic")))
