@@ -17,16 +17,17 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from benchmarks import compilation, frames, page, scaling, scenes, tables
+from benchmarks import against, compilation, frames, light, page, scaling, scenes, tables
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential import command as differential
+from benchmarks.light_workloads import LIGHT_WORKLOADS
 from benchmarks.programs import PROGRAMS
 from benchmarks.pygfx_client import PYGFX
 from benchmarks.vulkan import find_driver, find_drivers
 from benchmarks.workloads import FULL_HD, WORKLOADS, Size
 from kazanpy.errors import KazanError, UsageError
 
-PARTS = ("frames", "jit", "scaling", "scenes")
+PARTS = ("frames", "light", "jit", "scaling", "scenes")
 COMMANDS = {"differential": differential.main, "page": page.main}
 SETTINGS = ("KAZANPY_THREADS", "KAZANPY_CPU", "LP_NUM_THREADS")
 
@@ -53,6 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         help="`scenes` compares the shipped scenes' pictures (default: all the other parts)",
     )
     choices = {"shaders": [*PROGRAMS], "workloads": [*WORKLOADS, PYGFX], "scenes": [*scenes.SCENES]}
+    choices["light"] = [*LIGHT_WORKLOADS]
     for flag, known in choices.items():
         add(
             f"--{flag}", nargs="+", choices=known, default=known, metavar="NAME", help="%(choices)s"
@@ -63,6 +65,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="such as 'lavapipe 26' or 'kazanpy driver'; or none",
     )
+    add("--against", type=Path, metavar="FOLDER", help="time `frames` beside another checkout")
     add("--peers-only", action="store_true", help="leave kazanpy out")
     add("--patient", action="store_true", help="wait for peers that compile for minutes")
     add("--rounds", type=_count, default=4, help="turns for each contestant (default: 4)")
@@ -85,6 +88,10 @@ def _machine() -> dict[str, Any]:
 
 
 def _run(options: argparse.Namespace, command: str) -> None:
+    if options.against:
+        if options.part not in (None, "frames"):
+            raise UsageError(f"--against compares `frames`, not `{options.part}`.")
+        options.part, options.peers = "against", []
     drivers = find_drivers() if options.peers is None else map(find_driver, options.peers)
     peers = {driver.name: driver.device for driver in drivers}
     names = [*peers] if options.peers_only else [KAZANPY, *peers]
@@ -95,13 +102,16 @@ def _run(options: argparse.Namespace, command: str) -> None:
     for name, value in (results["machine"] | (peers or {"peers": "none"})).items():
         print(f"{name}: {value}", flush=True)
     size, rounds = options.size or FULL_HD, options.rounds
+    own_workloads = [each for each in options.workloads if each != PYGFX]
     parts: dict[str, Callable[[], dict[str, Any]]] = {
         "frames": lambda: frames.run(names, options.workloads, size, rounds, options.pictures),
+        "light": lambda: light.run(names, options.light, rounds, options.pictures),
+        "against": lambda: against.run(options.against, own_workloads, size, rounds),
         "jit": lambda: compilation.run(names, options.shaders, rounds, options.patient),
         "scaling": lambda: scaling.run(options.workloads, size, rounds),
         "scenes": lambda: scenes.run(names, options.scenes, options.size, options.pictures),
     }
-    usual = PARTS[:2] if options.peers_only else PARTS[:3]
+    usual = PARTS[:3] if options.peers_only else PARTS[:4]
     for part in [options.part] if options.part else usual:
         start = perf_counter()
         results[part] = found = parts[part]()
@@ -117,7 +127,7 @@ def _run(options: argparse.Namespace, command: str) -> None:
 def _command(arguments: Sequence[str]) -> str:
     """The command that repeats a run, without this machine's paths."""
     paths = argparse.ArgumentParser(add_help=False)
-    for flag in "--json", "--pictures":
+    for flag in "--json", "--pictures", "--against":
         paths.add_argument(flag)
     rest = paths.parse_known_args(arguments)[1]
     return shlex.join(["python", "-m", "benchmarks", *rest, "--json", "results.json"])

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.vulkan import Peer
+from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import Frame
 from kazanpy import device
 from kazanpy.errors import KazanError
@@ -53,6 +54,19 @@ def timed(work: Callable[[], object]) -> Callable[[], float]:
         return perf_counter() - start
 
     return seconds
+
+
+def repeat(frame: Callable[[], float], seconds: float) -> list[float]:
+    """What the function gives, when it is called for this long, and at least once."""
+    end, times = perf_counter() + seconds, [frame()]
+    while perf_counter() < end:
+        times.append(frame())
+    return times
+
+
+def drivers_of(names: list[str]) -> list[str]:
+    """The contestants through Vulkan, where kazanpy is its driver."""
+    return list(dict.fromkeys(KAZANPY_DRIVER if name == KAZANPY else name for name in names))
 
 
 def run_python(*arguments: str, timeout: float | None = None, **settings: str) -> str:

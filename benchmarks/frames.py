@@ -6,7 +6,7 @@ from statistics import geometric_mean, median
 from typing import Any
 
 from benchmarks import pygfx_client
-from benchmarks.contestants import KAZANPY, Pixels, alternate, contestant, timed
+from benchmarks.contestants import KAZANPY, Pixels, alternate, contestant, drivers_of, timed
 from benchmarks.pygfx_client import PYGFX
 from benchmarks.report import compare
 from benchmarks.vulkan import PeerError
@@ -70,7 +70,7 @@ def _measure_pygfx(
 def run(
     names: list[str], workloads: list[str], size: Size, rounds: int, pictures: Path | None
 ) -> dict[str, Any]:
-    drivers = list(dict.fromkeys(KAZANPY_DRIVER if name == KAZANPY else name for name in names))
+    drivers = drivers_of(names)
     internal, anew, differences = {}, {}, {}
     left_out: dict[str, str] = {}
     for workload in workloads:

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from benchmarks.compilation import ONCE, PATIENCE, process_count
 from benchmarks.contestants import FRAMES_A_TURN
+from benchmarks.light import BURST, PAUSE, WARM_UP
+from benchmarks.light_workloads import LIGHT_WORKLOADS
 from benchmarks.report import Table
 from benchmarks.tables import MODES, TABLES, Results, compile_ratios, left_out
 from benchmarks.workloads import WORKLOADS
@@ -32,7 +34,9 @@ pip install -e '.[benchmarks]'
 python -m benchmarks page results.json
 ```
 
-Peers are found in the standard places and in `KAZANPY_PEERS`, a list of manifests and prefixes."""
+Peers are found in the standard places and in `KAZANPY_PEERS`, a list of manifests and prefixes.
+`python -m benchmarks frames --against FOLDER` times this checkout beside another, in two processes
+that take turns, and says whether their pictures have the same bytes."""
 
 SECTIONS = {
     "frames": """\
@@ -49,6 +53,21 @@ Frames are {width}x{height}. After a warm-up, the contestants take turns for {ro
   loop on an empty C function is taken off, for every contestant. Unchanged state stays bound.
 - **pygfx** runs in a process for each driver. Its time is the whole frame, with pygfx's own Python
   and reading the picture back. It counts in the mean and the minimum through the driver.""",
+    "light": """\
+## Light frames
+
+These frames are 256x256, so a driver's own work on each call counts for more than its pixels. Each
+frame resets its fence and its command pool, records, submits, and waits for the fence. Every driver
+gets the same calls from the same tight loop as above.
+
+After its first frame, each contestant draws for {warm_up:g} s, so that any compiling in the
+background ends. The contestants then take turns for {rounds} rounds of {frames} bursts. A burst
+lasts {burst:g} s and follows a pause of {pause:g} s, in which idle threads go to sleep. Each figure
+is the median of the bursts' medians.
+
+`bindless` indexes its update-after-bind array differently from pixel to pixel. Its machine code is
+measured in a fresh process, with all of the textures and with one. The total for all kernels
+includes the sampling routines, which shaders share.""",
     "jit": """\
 ## Compiling
 
@@ -74,8 +93,8 @@ These time kazanpy alone. Triangles grow in `mesh`, draws in `draws` and pixels 
 
 def losses(results: Results) -> Iterator[str]:
     """Every frame and cold compilation on which some peer is faster."""
-    for mode, title in MODES.items():
-        summary = results["frames"][mode]
+    summaries = {title: results["frames"][mode] for mode, title in MODES.items()}
+    for title, summary in (summaries | {"a light frame": results["light"]["driver"]}).items():
         for workload, speed in summary["speed"].items():
             if speed < 1:
                 peer = summary["fastest_peer"][workload]
@@ -86,7 +105,7 @@ def losses(results: Results) -> Iterator[str]:
 
 
 def _workloads(names: Sequence[str]) -> str:
-    summaries = {name: each.__doc__ for name, each in WORKLOADS.items()}
+    summaries = {name: each.__doc__ for name, each in (WORKLOADS | LIGHT_WORKLOADS).items()}
     rows = [f"| {name} | {summaries.get(name, PYGFX_SUMMARY)} |" for name in names]
     return "\n".join(["| workload | what it is |", "| --- | --- |", *rows])
 
@@ -95,6 +114,7 @@ def text(results: Results, chart: str) -> str:
     (width, height), rounds = results["frames"]["size"], results["rounds"]
     words = {"width": width, "height": height, "rounds": rounds, "frames": FRAMES_A_TURN}
     words |= {"processes": process_count(rounds), "once": ONCE, "patience": PATIENCE}
+    words |= {"warm_up": WARM_UP * rounds, "burst": BURST, "pause": PAUSE}
     setup = [[name, str(value)] for name, value in (results["machine"] | results["peers"]).items()]
     blocks: list[object] = [
         INTRODUCTION.format(chart=chart, command=results["command"]),
@@ -104,7 +124,7 @@ def text(results: Results, chart: str) -> str:
     ]
     for part, method in SECTIONS.items():
         blocks.append(method.format(**words))
-        if part == "frames":
+        if part in ("frames", "light"):
             blocks.append(_workloads(results[part]["driver"]["median_seconds"]))
         blocks += [*TABLES[part](results[part]), *left_out(results[part])]
     return "\n\n".join(map(str, blocks)) + "\n"

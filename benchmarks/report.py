@@ -29,10 +29,10 @@ def print_table(title: str, header: Sequence[str], rows: Sequence[Sequence[str]]
     print(f"\n{Table(title, header, rows)}", flush=True)
 
 
-def milliseconds(seconds: float | None) -> str:
+def milliseconds(seconds: float | None, digits: int = 1) -> str:
     if seconds is None:
         return "-"
-    return "stopped" if math.isinf(seconds) else f"{seconds * 1000:.1f}"
+    return "stopped" if math.isinf(seconds) else f"{seconds * 1000:.{digits}f}"
 
 
 def compare(label: str, pictures: dict[str, Pixels], folder: Path | None) -> dict[str, Difference]:

@@ -1,8 +1,10 @@
 """The tables of each part's results, for the terminal and for the performance page."""
 
 from collections.abc import Callable, Iterator, Mapping
+from statistics import median
 from typing import Any
 
+from benchmarks.against import HERE, THERE
 from benchmarks.compilation import CACHED, COLD, IMPORTS, OWN_TIMES
 from benchmarks.contestants import FLOAT_TOLERANCE, TOLERANCE
 from benchmarks.programs import TENFOLD
@@ -52,6 +54,38 @@ def frames(results: Results) -> Iterator[Table]:
         if results[mode]["median_seconds"]:
             yield _speeds(title, results[mode])
     yield from agreement(results)
+
+
+def light(results: Results) -> Iterator[Table]:
+    names, summary = results["contestants"], results["driver"]
+    rows = [
+        [label]
+        + [milliseconds(row[name], 3) if name in row else "left out" for name in names]
+        + [f"{summary['speed'][label]:.2f}" if label in summary["speed"] else "-"]
+        for label, row in summary["median_seconds"].items()
+    ]
+    title = "Light frames, in ms. Speed is the fastest peer's time over kazanpy's:"
+    yield Table(title, ["workload", *names, "speed"], rows)
+    if sizes := results["code_bytes"]:
+        rows = [[count, *(f"{size:,}" for size in row.values())] for count, row in sizes.items()]
+        title = "Bytes of kazanpy's machine code for `bindless`:"
+        yield Table(title, ["textures", *_columns(sizes)], rows)
+    yield from agreement(results)
+
+
+def against(results: Results) -> Iterator[Table]:
+    def cells(found: Results) -> list[str]:
+        here, there = found["seconds"][HERE], found["seconds"][THERE]
+        ratios = (f"{pick(here) / pick(there):.3f}" for pick in (median, min))
+        same = "same" if found["same_bytes"] else "DIFFERENT"
+        return [milliseconds(median(here)), milliseconds(median(there)), *ratios, same]
+
+    for mode, title in MODES.items():
+        yield Table(
+            f"{title}, in ms a frame. A ratio above 1 means that this checkout is slower:",
+            ["workload", HERE, THERE, "ratio", "of fastest frames", "bytes"],
+            [[label, *cells(found)] for label, found in results[mode].items()],
+        )
 
 
 def compile_ratios(seconds: Results) -> Iterator[tuple[str, str, list[float]]]:
@@ -140,6 +174,8 @@ def left_out(results: Results) -> list[str]:
 
 TABLES: dict[str, Callable[[Results], Iterator[Table]]] = {
     "frames": frames,
+    "light": light,
+    "against": against,
     "jit": jit,
     "scaling": scaling,
     "scenes": agreement,

@@ -78,12 +78,12 @@ def spirv(name: str) -> bytes:
     return load_spirv(SHADERS / name)
 
 
-def _pipeline(vertex: str, fragment: str, state: PipelineState) -> GraphicsPipeline:
+def graphics_pipeline(vertex: str, fragment: str, state: PipelineState) -> GraphicsPipeline:
     stages = [Stage(read_module(spirv(name), name)) for name in (vertex, fragment)]
     return GraphicsPipeline(stages, state)
 
 
-def _floats(*parts: ArrayLike) -> bytes:
+def floats(*parts: ArrayLike) -> bytes:
     return b"".join(np.asarray(part, np.float32).tobytes() for part in parts)
 
 
@@ -127,9 +127,9 @@ def lit_frame(
     """One draw for each (model matrix, colour)."""
     camera = Camera(position=(0, 0, 6), near=1, far=20)
     matrix = camera.view_projection(size[0] / size[1])
-    uniforms = Buffer(_floats(matrix.T, [*camera.position, 1], LIGHTS, LIGHT_COLORS))
+    uniforms = Buffer(floats(matrix.T, [*camera.position, 1], LIGHTS, LIGHT_COLORS))
     shared = {"pipeline": pipeline, "bindings": {(0, 0): [uniforms]}, **geometry}
-    pushes = [_floats(np.transpose(model), color) for model, color in objects]
+    pushes = [floats(np.transpose(model), color) for model, color in objects]
     return frame(size, [Draw(push_constants=push, **shared) for push in pushes], samples)
 
 
@@ -141,17 +141,15 @@ def blend(size: Size = FULL_HD) -> Frame:
         dst_alpha=BlendFactor.ONE_MINUS_SRC_ALPHA,
     )
     state = PipelineState(topology=Topology.TRIANGLE_STRIP, colors=(ColorState(blend=over),))
-    pipeline = _pipeline("screen.vert", "blend.frag", state)
+    pipeline = graphics_pipeline("screen.vert", "blend.frag", state)
     colors = np.random.default_rng(1).uniform((0.3, 0.3, 0.3, 0.2), (1, 1, 1, 0.6), (16, 4))
-    return frame(
-        size, [Draw(pipeline=pipeline, count=4, push_constants=_floats(c)) for c in colors]
-    )
+    return frame(size, [Draw(pipeline=pipeline, count=4, push_constants=floats(c)) for c in colors])
 
 
 def mesh(size: Size = FULL_HD, around: int = 1000, across: int = 500) -> Frame:
     """A million indexed triangles under three specular lights."""
     model = transform(scale=1.9, rotate=(-45, 15, 0), translate=(0, 0.3, 0))
-    pipeline = _pipeline("lit.vert", "lit.frag", LIT)
+    pipeline = graphics_pipeline("lit.vert", "lit.frag", LIT)
     return lit_frame(size, pipeline, torus(around, across, 0.45), [(model, (0.9, 0.6, 0.3, 1))])
 
 
@@ -167,20 +165,18 @@ def texture(size: Size = FULL_HD) -> Frame:
     image.generate_mipmaps()
     camera = Camera(position=(0, 3, 6), target=(0.5, 0, 0), near=0.5)
     draw = Draw(
-        pipeline=_pipeline("floor.vert", "floor.frag", STRIP),
+        pipeline=graphics_pipeline("floor.vert", "floor.frag", STRIP),
         count=4,
         bindings={(0, 0): [CombinedImageSampler(image.view(), Sampler())]},
-        push_constants=_floats(camera.view_projection(size[0] / size[1]).T),
+        push_constants=floats(camera.view_projection(size[0] / size[1]).T),
     )
     return frame(size, [draw])
 
 
 def march(size: Size = FULL_HD) -> Frame:
     """A full-screen ray marcher, of up to 48 divergent steps."""
-    pipeline = _pipeline("screen.vert", "march.frag", STRIP)
-    return frame(
-        size, [Draw(pipeline=pipeline, count=4, push_constants=_floats(size[0] / size[1]))]
-    )
+    pipeline = graphics_pipeline("screen.vert", "march.frag", STRIP)
+    return frame(size, [Draw(pipeline=pipeline, count=4, push_constants=floats(size[0] / size[1]))])
 
 
 def overdraw(size: Size = FULL_HD) -> Frame:
@@ -197,7 +193,9 @@ def overdraw(size: Size = FULL_HD) -> Frame:
         )
         for _ in range(100)
     ]
-    return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(48, 24, 0.5), objects)
+    return lit_frame(
+        size, graphics_pipeline("lit.vert", "lit.frag", LIT), torus(48, 24, 0.5), objects
+    )
 
 
 def draws(size: Size = FULL_HD, count: int = 5000) -> Frame:
@@ -214,7 +212,9 @@ def draws(size: Size = FULL_HD, count: int = 5000) -> Frame:
         )
         for _ in range(count)
     ]
-    return lit_frame(size, _pipeline("lit.vert", "lit.frag", LIT), torus(4, 4, 0.5), objects)
+    return lit_frame(
+        size, graphics_pipeline("lit.vert", "lit.frag", LIT), torus(4, 4, 0.5), objects
+    )
 
 
 def msaa(size: Size = FULL_HD) -> Frame:
@@ -231,7 +231,7 @@ def msaa(size: Size = FULL_HD) -> Frame:
         )
         for row, column in np.ndindex(2, 4)
     ]
-    pipeline = _pipeline("lit.vert", "lit.frag", LIT)
+    pipeline = graphics_pipeline("lit.vert", "lit.frag", LIT)
     return lit_frame(size, pipeline, torus(128, 128, 0.45), objects, samples=4)
 
 

@@ -111,7 +111,7 @@ class Commands:
         self.seconds = 0.0
         """Spent inside the commands so far."""
         self.listeners: dict[int, list[Call]] = {}
-        """For a command buffer, the list to which calls on it are added."""
+        """For a handle, the list to which calls on it are added."""
 
     def __getattr__(self, short_name: str) -> Callable[..., Any]:
         name = f"vk{short_name}"

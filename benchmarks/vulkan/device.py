@@ -76,6 +76,15 @@ class Device:
             if needed and not any(getattr(each, name, False) for each in self._enabled):
                 raise PeerLacksError(f"the driver lacks the feature {name}. Use another driver.")
 
+    def require_limits(self, **needs: int) -> None:
+        """Of Vulkan 1.2."""
+        limits = struct("VkPhysicalDeviceVulkan12Properties")
+        chain = struct("VkPhysicalDeviceProperties2", pNext=limits)
+        self.vk.GetPhysicalDeviceProperties2(self.physical, chain)
+        for name, needed in needs.items():
+            if (limit := getattr(limits, name)) < needed:
+                raise PeerLacksError(f"its {name} is {limit:,}, and {needed:,} are needed.")
+
     def close(self) -> None:
         self._objects.close()
 
@@ -120,6 +129,16 @@ class Device:
         return handle, np.asarray((ctypes.c_uint8 * size).from_address(address), np.uint8)
 
     @contextmanager
+    def listening(self, calls: list[Call], *handles: int) -> Iterator[None]:
+        """Every call on one of the handles is added to `calls`."""
+        self.vk.listeners |= dict.fromkeys(handles, calls)
+        try:
+            yield
+        finally:
+            for handle in handles:
+                del self.vk.listeners[handle]
+
+    @contextmanager
     def recording(self, pool: int = 0, calls: list[Call] | None = None) -> Iterator[int]:
         """A command buffer whose writes, once it has run, are visible to all that follows.
 
@@ -127,14 +146,11 @@ class Device:
         """
         info = {"commandPool": pool or self._pool, "commandBufferCount": 1}
         commands = self.vk.output("AllocateCommandBuffers", self.handle, info)
-        self.vk.listeners[commands] = [] if calls is None else calls
-        try:
+        with self.listening([] if calls is None else calls, commands):
             self.vk.BeginCommandBuffer(commands, {})
             yield commands
             self.barrier(commands)
             self.vk.EndCommandBuffer(commands)
-        finally:
-            del self.vk.listeners[commands]
 
     def barrier(self, commands: int, images: list[dict[str, Any]] | None = None) -> None:
         """Order everything before against everything after, the host included."""

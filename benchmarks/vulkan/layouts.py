@@ -3,14 +3,18 @@
 from collections.abc import Sequence
 from typing import Any
 
-from benchmarks.vulkan.binding import VK, PeerError
+from benchmarks.vulkan.binding import VK, PeerError, struct
 from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.resources import Resources
 from kazanpy.device.commands import Bindings, CombinedImageSampler, Descriptor
 from kazanpy.device.resources import Buffer, BufferView, ImageView
+from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage
 
 WRITE_MEMBERS = {Buffer: "pBufferInfo", BufferView: "pTexelBufferView"}
+UNSIZED_COUNT = 1_000_000
+"""The descriptors in a shader's array of textures that has no size. It may have gaps."""
+BINDLESS = VK.DESCRIPTOR_BINDING_PARTIALLY_BOUND_BIT | VK.DESCRIPTOR_BINDING_UPDATE_AFTER_BIND_BIT
 
 
 class Layout:
@@ -20,8 +24,9 @@ class Layout:
         self._device, self._resources = device, resources
         self.stage_flags = sum(map(stage_flag, stages))
         self._slots = {(r.set, r.binding): r for stage in stages for r in stage.resources}
+        self._updates: list[list[dict[str, Any]]] = []
         self._set_layouts = [
-            device.create("DescriptorSetLayout", pBindings=self._set_bindings(number))
+            self._set_layout(number)
             for number in range(1 + max((number for number, _ in self._slots), default=-1))
         ]
         self._sets: dict[tuple[object, ...], tuple[int, object]] = {}
@@ -36,17 +41,31 @@ class Layout:
             pPushConstantRanges=[(self.stage_flags, 0, self.push_size)] if self.push_size else [],
         )
 
-    def _set_bindings(self, number: int) -> list[dict[str, Any]]:
-        return [
+    def _slots_of(self, number: int) -> list[Resource]:
+        return [slot for slot in self._slots.values() if slot.set == number]
+
+    def _is_bindless(self, number: int) -> bool:
+        return any(slot.count is None for slot in self._slots_of(number))
+
+    def _set_layout(self, number: int) -> int:
+        slots, info = self._slots_of(number), {}
+        if self._is_bindless(number):
+            _require_bindless(self._device)
+            flags = [0 if slot.count else BINDLESS for slot in slots]
+            info = {
+                "pNext": struct("VkDescriptorSetLayoutBindingFlagsCreateInfo", pBindingFlags=flags),
+                "flags": VK.DESCRIPTOR_SET_LAYOUT_CREATE_UPDATE_AFTER_BIND_POOL_BIT,
+            }
+        bindings = [
             {
                 "binding": slot.binding,
                 "descriptorType": slot.kind,
-                "descriptorCount": slot.count,
+                "descriptorCount": slot.count or UNSIZED_COUNT,
                 "stageFlags": self.stage_flags,
             }
-            for slot in self._slots.values()
-            if slot.set == number
+            for slot in slots
         ]
+        return self._device.create("DescriptorSetLayout", pBindings=bindings, **info)
 
     def descriptor_sets(self, bindings: Bindings) -> list[int]:
         """Bindings that hold the very same descriptors for a set share it."""
@@ -60,29 +79,38 @@ class Layout:
             sets.append(self._sets[key][0])
         return sets
 
+    def update_sets(self) -> None:
+        """Write what each set holds again, in one call for each."""
+        for writes in self._updates:
+            self._update(writes)
+
+    def _update(self, writes: list[dict[str, Any]]) -> None:
+        self._device.vk.UpdateDescriptorSets(self._device.handle, len(writes), writes, 0, None)
+
     def _descriptor_set(self, number: int, bindings: Bindings) -> int:
-        device = self._device
-        sizes = [(slot.kind, slot.count) for slot in self._slots.values()]
-        pool = device.create("DescriptorPool", maxSets=1, pPoolSizes=sizes)
+        device, slots = self._device, self._slots_of(number)
+        pool = device.create(
+            "DescriptorPool",
+            flags=VK.DESCRIPTOR_POOL_CREATE_UPDATE_AFTER_BIND_BIT * self._is_bindless(number),
+            maxSets=1,
+            pPoolSizes=[(s.kind, s.count or UNSIZED_COUNT) for s in slots or self._slots.values()],
+        )
         info = {"descriptorPool": pool, "pSetLayouts": [self._set_layouts[number]]}
         handle: int = device.vk.output("AllocateDescriptorSets", device.handle, info)
-        writes = []
-        for place, slot in self._slots.items():
-            if slot.set != number:
-                continue
-            given = [each for each in bindings.get(place, ())[: slot.count] if each is not None]
-            if len(given) != slot.count:
-                raise PeerError(
-                    f"set {slot.set}, binding {slot.binding} needs {slot.count} descriptors and "
-                    f"has {len(given)}. Vulkan does not allow gaps."
-                )
-            member = WRITE_MEMBERS.get(type(given[0]), "pImageInfo")
-            write = {"dstSet": handle, "dstBinding": slot.binding}
-            writes.append(
-                {**write, "descriptorType": slot.kind, member: list(map(self._info, given))}
-            )
+        writes = [
+            {
+                "dstSet": handle,
+                "dstBinding": slot.binding,
+                "dstArrayElement": first,
+                "descriptorType": slot.kind,
+                WRITE_MEMBERS.get(type(given[0]), "pImageInfo"): list(map(self._info, given)),
+            }
+            for slot in slots
+            for first, given in _runs(slot, bindings).items()
+        ]
         if writes:
-            device.vk.UpdateDescriptorSets(device.handle, len(writes), writes, 0, None)
+            self._updates.append(writes)
+            self._update(writes)
         return handle
 
     def _info(self, descriptor: Descriptor) -> Any:
@@ -99,6 +127,35 @@ class Layout:
                 return self._info(view) | self._info(sampler)
             case _:
                 return {"sampler": resources.sampler(descriptor)}
+
+
+def _runs(slot: Resource, bindings: Bindings) -> dict[int, list[Descriptor]]:
+    """The descriptors that one write takes, by their first element."""
+    held = bindings.get((slot.set, slot.binding), ())
+    if slot.count is None:
+        return {at: [each] for at, each in enumerate(held) if each is not None}
+    given = [each for each in held[: slot.count] if each is not None]
+    if len(given) != slot.count:
+        raise PeerError(
+            f"set {slot.set}, binding {slot.binding} needs {slot.count} descriptors and "
+            f"has {len(given)}. Vulkan does not allow gaps."
+        )
+    return {0: given}
+
+
+def _require_bindless(device: Device) -> None:
+    device.require(
+        runtimeDescriptorArray=True,
+        shaderSampledImageArrayNonUniformIndexing=True,
+        descriptorBindingPartiallyBound=True,
+        descriptorBindingSampledImageUpdateAfterBind=True,
+    )
+    device.require_limits(
+        maxPerStageDescriptorUpdateAfterBindSampledImages=UNSIZED_COUNT,
+        maxPerStageDescriptorUpdateAfterBindSamplers=UNSIZED_COUNT,
+        maxDescriptorSetUpdateAfterBindSampledImages=UNSIZED_COUNT,
+        maxDescriptorSetUpdateAfterBindSamplers=UNSIZED_COUNT,
+    )
 
 
 def stage_flag(stage: Stage) -> int:

@@ -19,6 +19,7 @@ from benchmarks.vulkan.tape import Call, Tape
 from kazanpy.device.commands import Command, Dispatch, Draw, Indirect, RenderPass
 from kazanpy.device.resources import Buffer, Image
 from kazanpy.raster.state import DynamicState, Rect, Viewport
+from kazanpy.spirv.stage import Stage
 
 STENCIL_FACES = VK.STENCIL_FACE_FRONT_BIT, VK.STENCIL_FACE_BACK_BIT
 INDEX_TYPES = {1: VK.INDEX_TYPE_UINT8, 2: VK.INDEX_TYPE_UINT16, 4: VK.INDEX_TYPE_UINT32}
@@ -30,7 +31,7 @@ class Replay:
     def __init__(self, device: Device, commands: Iterable[Command]) -> None:
         self._device, self._vk = device, device.vk
         self._resources = Resources(device)
-        self._layout = cache(partial(Layout, device, self._resources))
+        self._layouts: dict[tuple[Stage, ...], Layout] = {}
         self._pipeline = cache(partial(create_pipeline, device))
         self._compute_pipeline = cache(partial(create_compute_pipeline, device))
         self._queries = Queries(device, self._resources)
@@ -61,6 +62,21 @@ class Replay:
         self.submit()
         return recording + self._vk.seconds - before
 
+    def whole_frame(self, *, updates_sets: bool = False) -> Tape:
+        """Runs a frame, and gives all of its calls, from the resets to the wait for its fence."""
+        device, vk, calls = self._device, self._vk, list[Call]()
+        fence = device.create("Fence")
+        with device.listening(calls, device.handle, device.queues[0]):
+            vk.ResetFences(device.handle, 1, [fence])
+            vk.ResetCommandPool(device.handle, self._pool, 0)
+            for layout in self._layouts.values() if updates_sets else ():
+                layout.update_sets()
+            self.tape.play()
+            calls += self.tape.calls
+            vk.QueueSubmit(device.queues[0], 1, [{"pCommandBuffers": [self._commands]}], fence)
+            vk.WaitForFences(device.handle, 1, [fence], True, 2**64 - 1)
+        return Tape(calls)
+
     def submit(self) -> None:
         """Run the commands, and wait until they have finished."""
         self._device.run(self._commands)
@@ -75,6 +91,11 @@ class Replay:
         if isinstance(resource, Image):
             return self._resources.read_image(resource)
         return self._resources.read_buffer(resource)
+
+    def _layout(self, stages: tuple[Stage, ...]) -> Layout:
+        if stages not in self._layouts:
+            self._layouts[stages] = Layout(self._device, self._resources, stages)
+        return self._layouts[stages]
 
     def _record_dispatch(self, command: Dispatch) -> None:
         layout, point = self._layout((command.pipeline.stage,)), VK.PIPELINE_BIND_POINT_COMPUTE

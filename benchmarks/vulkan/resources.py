@@ -220,9 +220,10 @@ class Resources:
         )
 
     def _create_sampler(self, sampler: Sampler) -> int:
+        reduction = struct("VkSamplerReductionModeCreateInfo", reductionMode=sampler.reduction)
         return self._device.create(
             "Sampler",
-            pNext=struct("VkSamplerReductionModeCreateInfo", reductionMode=sampler.reduction),
+            pNext=reduction if sampler.reduction else None,  # SwiftShader warns of the struct
             anisotropyEnable=sampler.max_anisotropy > 1,
             maxAnisotropy=min(sampler.max_anisotropy, MAX_ANISOTROPY),
             unnormalizedCoordinates=sampler.unnormalized,

@@ -21,6 +21,7 @@ def _play(calls: list[tuple[Any, tuple[Any, ...]]]) -> float:
 
 class Tape:
     def __init__(self, calls: list[Call]) -> None:
+        self.calls = calls
         self.names = [call.name for call in calls]
         self._calls = [(call.function, call.arguments) for call in calls]
 

@@ -77,6 +77,7 @@ def test_the_compute_workload_gives_newtons_forces(name):
 
 def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
     choices = "--peers --rounds 1 --size 64x36 --shaders medium --workloads blend march"
+    choices += " --light cube"
     files = ["--json", str(tmp_path / "out.json"), "--pictures", str(tmp_path)]
     assert main([*choices.split(), *files]) == 0
     results = json.loads((tmp_path / "out.json").read_text())
@@ -86,6 +87,7 @@ def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
     assert compiling["kazanpy new shaders"]["emit"] > compiling["kazanpy cached"]["emit"] == 0
     assert list(results["frames"]["internal"]["seconds"]["march"]) == [KAZANPY]
     assert list(results["frames"]["driver"]["seconds"]["march"]) == [KAZANPY_DRIVER]
+    assert list(results["light"]["driver"]["seconds"]["cube"]) == [KAZANPY_DRIVER]
     assert list(results["scaling"]["threads"]) == ["blend", "march"]
     for row in results["scaling"]["tenfold"].values():
         assert row["amounts"][1] / row["amounts"][0] == pytest.approx(10, rel=0.01)
@@ -97,16 +99,21 @@ def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
 def test_a_run_with_a_peer_becomes_a_page_that_names_every_loss(tmp_path):
     peer, path, page = peer_or_skip("lavapipe"), tmp_path / "out.json", tmp_path / "page.md"
     choices = "--peers lavapipe --rounds 1 --size 64x36 --shaders small --workloads march blend"
+    choices += " --light cube"
     assert main([*choices.split(), "--json", str(path)]) == 0
     results = json.loads(path.read_text())
     seconds = {"march": {KAZANPY: [4], peer: [1]}, "blend": {KAZANPY: [1], peer: [4]}}
     results["frames"]["internal"] = summarize(seconds, KAZANPY)
+    results["light"]["driver"] = summarize(
+        {"cube": {KAZANPY_DRIVER: [2], peer: [1]}}, KAZANPY_DRIVER
+    )
     path.write_text(json.dumps(results))
     assert main(["page", str(path), "-o", str(page)]) == 0
     text = page.read_text()
     assert f"`march`, internal call, already recorded: 0.25 of the speed of {peer}" in text
     assert "`blend`, internal" not in text
-    for once in ("cold time of the fastest peer", "Pixels within 2/255", "Two threads", choices):
+    assert f"`cube`, a light frame: 0.50 of the speed of {peer}" in text
+    for once in ("cold time of the fastest peer", "Light frames, in ms", "Two threads", choices):
         assert text.count(once) == 1
     assert page.with_suffix(".png").read_bytes().startswith(b"\x89PNG")
 

@@ -143,6 +143,7 @@ UNDER_VALIDATION = """
 from benchmarks.differential.run import Recipe
 from benchmarks.scenes import SCENES, scene_frame
 from benchmarks.vulkan import Peer
+from benchmarks.light_workloads import sets
 from benchmarks.workloads import WORKLOADS
 
 frames = [scene_frame(name, (32, 32)) for name in SCENES]
@@ -151,6 +152,7 @@ with Peer.open("lavapipe", validate=True) as peer:
         replay = peer.record(commands)
         replay.submit()
         replay.read(output)
+    peer.record(sets().commands).whole_frame(updates_sets=True).play()
     for number in range(40):
         case, _ = Recipe(0, number).build()
         if all(peer.supports(*need) for need in case.needs):
