@@ -46,8 +46,8 @@ Frames are {width}x{height}. After a warm-up, the contestants take turns for {ro
 {frames} frames, and each figure is a median.
 
 - **Internal call** times commands that are already recorded, from submission to completion.
-  kazanpy's are submitted by a call that is not public. `render` and `dispatch` record their
-  commands on every call, so they take longer than this.
+  kazanpy's are submitted by the internal call that `Recording.run` makes. Outside a recording,
+  `render` and `dispatch` record their commands on every call, so they take longer than this.
 - **Through the driver** resets, records, submits and waits for every frame, and counts the time
   inside Vulkan calls. The calls are converted beforehand and made in a tight loop; the time of that
   loop on an empty C function is taken off, for every contestant. Unchanged state stays bound.

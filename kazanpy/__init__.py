@@ -36,6 +36,7 @@ __all__ = [
     "LinkError",
     "Model",
     "Pipeline",
+    "Recording",
     "Rendering",
     "Report",
     "Scene",
@@ -55,6 +56,7 @@ __all__ = [
     "load_functions",
     "load_model",
     "load_scene",
+    "record",
     "render",
     "render_frames",
     "transform",
@@ -69,6 +71,7 @@ _HOMES = {
     "Image": "api.image",
     "Model": "model.model",
     "Pipeline": "api.pipeline",
+    "Recording": "api.recording",
     "Rendering": "model.model",
     "Report": "debug.checks",
     "Scene": "scene",
@@ -83,6 +86,7 @@ _HOMES = {
     "load_functions": "functions",
     "load_model": "model.model",
     "load_scene": "scene",
+    "record": "api.recording",
     "render": "api.passes",
     "render_frames": "batch",
     "transform": "api.space",
@@ -95,6 +99,7 @@ if TYPE_CHECKING:
     from kazanpy.api.image import Image
     from kazanpy.api.passes import render
     from kazanpy.api.pipeline import Pipeline
+    from kazanpy.api.recording import Recording, record
     from kazanpy.api.shader import Shader
     from kazanpy.api.space import Camera, transform
     from kazanpy.api.texture import Texture

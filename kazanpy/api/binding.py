@@ -28,9 +28,17 @@ _BUFFERS = (DescriptorKind.UNIFORM_BUFFER, DescriptorKind.STORAGE_BUFFER)
 
 @dataclass
 class Bound:
+    stages: Sequence[Stage]
     bindings: dict[tuple[int, int], list[Descriptor | None]] = field(default_factory=dict)
-    push_constants: bytes = b""
+    push_constants: bytes | bytearray = b""
+    blocks: list[Block] = field(default_factory=list)
+    pushed: list[Block] = field(default_factory=list)
+    """The blocks of push constants."""
+    fixed: set[str] = field(default_factory=set)
+    """The names of what is bound otherwise than as one block."""
     images: list[Image] = field(default_factory=list)
+    inputs: list[memory.Result] = field(default_factory=list)
+    """The arrays that were copied as they are, with their copies."""
     results: list[memory.Result] = field(default_factory=list)
     addressed: list[Buffer] = field(default_factory=list)
     """A device address is valid only while its buffer lives."""
@@ -38,7 +46,7 @@ class Bound:
 
 def bind_uniforms(stages: Sequence[Stage], uniforms: Uniforms, in_place: bool = False) -> Bound:
     """With `in_place`, the caller must deliver the `results` once the shaders have run."""
-    binder = _Binder(uniforms, in_place)
+    binder = _Binder(uniforms, in_place, Bound(stages))
     for stage in stages:
         with about(stage.name):
             binder.add(stage)
@@ -46,10 +54,9 @@ def bind_uniforms(stages: Sequence[Stage], uniforms: Uniforms, in_place: bool = 
 
 
 class _Binder:
-    def __init__(self, uniforms: Uniforms, in_place: bool) -> None:
-        self._uniforms, self._in_place, self._bound = uniforms, in_place, Bound()
+    def __init__(self, uniforms: Uniforms, in_place: bool, bound: Bound) -> None:
+        self._uniforms, self._in_place, self._bound = uniforms, in_place, bound
         self._blocks: dict[tuple[int, int], dict[int, list[Block]]] = {}
-        self._pushed: list[Block] = []
         self._views: dict[object, Descriptor] = {}
         self._shaped: dict[object, ImageView] = {}
         self._stand_ins: dict[object, list[memory.Result]] = {}
@@ -60,15 +67,18 @@ class _Binder:
             keys = keys_of(stage, resource.variable)
             written = resource.variable in writes_of(stage).variables
             if resource.kind in _BUFFERS and self._add_aliased(stage, resource, written):
-                continue
-            if resource.kind in _BUFFERS:
+                self._bound.fixed.update(keys)
+            elif resource.kind in _BUFFERS:
                 is_array = stage.module.variables[resource.variable].type.pointee != resource.type
                 self._add_blocks(filler, keys, resource, is_array, written)
             else:
                 self._add_opaque(keys, resource, written)
+                self._bound.fixed.update(keys)
         if variable := stage.push_constants:
             keys = keys_of(stage, variable.id)
-            self._pushed.append(filler.fill(variable.id, keys, self._uniforms.layers, False, False))
+            block = filler.fill(variable.id, keys, self._uniforms.layers, False, False)
+            self._bound.pushed.append(block)
+        self._bound.inputs += filler.inputs
         self._bound.results += filler.results
         self._bound.addressed += filler.addressed
 
@@ -79,8 +89,12 @@ class _Binder:
                 raise UsageError(
                     f"binding {spell_key(place)} is both a block and a texture; renumber one"
                 )
-            bound.bindings[place] = list(map(merge, elements.values()))
-        bound.push_constants = merge(self._pushed).data.tobytes() if self._pushed else b""
+            bound.bindings[place] = []
+            for blocks in elements.values():
+                bound.bindings[place].append(buffer := merge(blocks))
+                is_shared = any(each.is_shared for each in blocks)
+                bound.blocks += [b._replace(buffer=buffer, is_shared=is_shared) for b in blocks]
+        bound.push_constants = merge(bound.pushed).data.tobytes() if bound.pushed else b""
         return bound
 
     def _given(self, keys: list[str]) -> Any:
@@ -100,7 +114,7 @@ class _Binder:
             array = given if isinstance(given, np.ndarray) else np.asarray(memoryview(given))
             if written:
                 memory.check_writable(array)
-            self._bound.bindings[place] = [Buffer(np.ascontiguousarray(array))]
+            self._bound.bindings[place] = [memory.buffer_of(array, self._bound.inputs)]
         return True
 
     def _add_blocks(
@@ -112,6 +126,7 @@ class _Binder:
             if not isinstance(given, list | tuple) or resource.count not in (None, len(given)):
                 count = f"{resource.count} " if resource.count else ""
                 raise UsageError(f"`{keys[0]}` takes a list of {count}blocks, not {brief(given)}")
+            self._bound.fixed.update(keys)
             names = [f"{keys[0]}[{index}]" for index in range(len(given))]
             elements = [([name], [{name: item}]) for name, item in zip(names, given, strict=True)]
         sharing = self._blocks.setdefault((resource.set, resource.binding), {})
@@ -195,9 +210,10 @@ class _Binder:
             memory.check_writable(value)
         if (key := (id(value), type.spell(""), type.format)) not in self._views:
             if type.dim == Dim.Buffer:
-                self._views[key] = texels.texel_buffer(type, value)
+                self._views[key] = texels.texel_buffer(type, value, self._bound.inputs)
             else:
                 self._views[key], self._stand_ins[key] = texels.storage_image(type, value)
+                self._bound.inputs += self._stand_ins[key]
         self._bound.results += self._stand_ins.pop(key, []) if written else []
         return self._views[key]
 

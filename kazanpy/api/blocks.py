@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -32,10 +33,19 @@ from kazanpy.spirv.types import (
 
 
 class Block(NamedTuple):
-    name: str
+    keys: tuple[str, ...]
+    """What it answers to. The first is its name."""
+    type: StructType
+    storage: bool
     buffer: Buffer
-    spans: list[slice] | None
-    """The bytes of each member; None if the buffer is the user's own memory."""
+    spans: list[slice] | None = None
+    """The bytes of each member; None if the user gave the memory of the whole."""
+    is_shared: bool = False
+    """Whether the buffer stands for memory that the user may change."""
+    arrays: frozenset[str] = frozenset()
+    """The members of a dispatch's storage block that are copies of arrays."""
+    values: Any = None
+    """With `arrays`, the value of every member."""
 
 
 class Filler:
@@ -45,6 +55,7 @@ class Filler:
     def __init__(self, stage: Stage, uniforms: Uniforms, in_place: bool) -> None:
         self._stage, self._uniforms, self._in_place = stage, uniforms, in_place
         self.results: list[memory.Result] = []
+        self.inputs: list[memory.Result] = []
         self.addressed: list[Buffer] = []
 
     def fill(
@@ -54,15 +65,17 @@ class Filler:
         module = self._stage.module
         type = as_written(module, innermost(module.variables[variable].type.pointee))
         assert isinstance(type, StructType)
-        name, given = keys[0], _gather(keys, member_names(type), layers, storage)
-        if (self._in_place or not written) and _holds_elements(type, given):
+        name, given = keys[0], gather(keys, member_names(type), layers, storage)
+        block = partial(Block, tuple(keys), type, storage)
+        if (self._in_place or not written) and holds_elements(type, given):
             given = {type.member_name(0): given}
         if not isinstance(given, dict):
             with about(f"block `{name}`"):
                 written = written and (self._in_place or isinstance(given, np.ndarray))
-                return Block(name, self._memory(type, given, written), None)
+                buffer = self._memory(type, given, written)
+                return block(buffer, is_shared=not isinstance(given, bytes))
         values, whole = {}, type
-        type = _without(type, unused_members(self._stage)[variable], given)
+        type = without(type, unused_members(self._stage)[variable], given)
         for key, member in zip(member_names(type), type.members, strict=True):
             label = name if key.startswith("__") else key  # Slang's structured buffers
             with about(f"uniform `{label}` ({member.type})"):
@@ -73,8 +86,8 @@ class Filler:
                 if written and Decoration.NonWritable not in member.decorations:
                     memory.refuse_read_only(value)
                 may_share = self._in_place or written
-                if may_share and storage and (buffer := _shared(whole, value, in_place)):
-                    return Block(name, buffer, None)
+                if may_share and storage and _fits(whole, value, in_place):
+                    return block(memory.buffer_of(value, self.inputs), is_shared=True)
                 values[key] = self._addresses(member.type, value)
         buffer = Buffer(bytearray(pack(type, values, name).ljust(Placed(whole).size, b"\0")))
         if written and self._in_place:
@@ -82,7 +95,10 @@ class Filler:
                 self._bring_back(type, values, buffer)
         members = map(Placed(type).child, range(len(values)))
         spans = [slice(m.offset, m.offset + m.size if m.size else buffer.size) for m in members]
-        return Block(name, buffer, spans)
+        if not (storage and self._in_place):
+            return block(buffer, spans)
+        arrays = frozenset(key for key, value in values.items() if memory.holds_array(value))
+        return block(buffer, spans, arrays=arrays, values=values)
 
     def _bring_back(self, type: StructType, values: Mapping[str, Any], buffer: Buffer) -> None:
         results: list[memory.Result] = []
@@ -97,25 +113,18 @@ class Filler:
 
     def _memory(self, type: Type, value: Any, written: bool) -> Buffer:
         """The user's own bytes, as the whole of a block."""
-        placed = Placed(type)
         if written:
             memory.check_writable(value if isinstance(value, np.ndarray) else _view(value))
         if isinstance(value, np.ndarray) and self._in_place:
             raw = value.dtype == np.uint8 and not written
-            if fault := None if raw else memory.misfit(placed, value):
+            if fault := None if raw else memory.misfit(Placed(type), value):
                 raise UsageError(fault)
-            value = value if value.flags.c_contiguous else np.ascontiguousarray(value)
-        buffer = Buffer(value)
-        wide = isinstance(value, np.ndarray) and value.dtype.kind in "fiu" and value.itemsize == 8
-        if wide and not _has_wide_scalar(type):
-            raise UsageError(f"it has no 64-bit members; convert the {value.dtype} array")
-        if buffer.size < placed.size:
-            raise UsageError(f"it takes {placed.size} bytes, and was given {buffer.size}")
-        return buffer
+            return checked_size(type, value, memory.buffer_of(value, self.inputs))
+        return checked_size(type, value, Buffer(value))
 
     def _addresses(self, type: Type, value: Any) -> Any:
         """The value, with the address of each array that was given for a pointer."""
-        if isinstance(value, np.ndarray) and value.ndim and _is_address(type):
+        if isinstance(value, np.ndarray) and value.ndim and is_address(type):
             written = writes_of(self._stage).addresses and not _is_read_only(type)
             if isinstance(type, PointerType):
                 pointee = as_written(self._stage.module, type.pointee)
@@ -125,7 +134,7 @@ class Filler:
             else:
                 if written:
                     memory.check_writable(value)
-                buffer = Buffer(np.ascontiguousarray(value))
+                buffer = memory.buffer_of(value, self.inputs)
             self.addressed.append(buffer)
             return np.uint64(buffer.device_address)
         if isinstance(type, StructType) and isinstance(value, Mapping):
@@ -135,13 +144,23 @@ class Filler:
                 for key, item in value.items()
             }
         inner = innermost(type)
-        may_point = _is_address(inner) or isinstance(inner, StructType)
+        may_point = is_address(inner) or isinstance(inner, StructType)
         if isinstance(type, ArrayType) and isinstance(value, list | tuple) and may_point:
             return [self._addresses(type.element, item) for item in value]
         return value
 
 
-def _without(type: StructType, unused: frozenset[int], given: Mapping[str, Any]) -> StructType:
+def checked_size(type: Type, value: Any, buffer: Buffer) -> Buffer:
+    """`buffer` has the bytes of a value that was given for a whole block."""
+    is_numbers = isinstance(value, np.ndarray) and value.dtype.kind in "fiu"
+    if is_numbers and value.itemsize == 8 and not _has_wide_scalar(type):
+        raise UsageError(f"it has no 64-bit members; convert the {value.dtype} array")
+    if buffer.size < (size := Placed(type).size):
+        raise UsageError(f"it takes {size} bytes, and was given {buffer.size}")
+    return buffer
+
+
+def without(type: StructType, unused: frozenset[int], given: Mapping[str, Any]) -> StructType:
     """The block, less the unused members that were given nothing. The rest stay where they are."""
     names = member_names(type)
     kept = [i for i, name in enumerate(names) if i not in unused or given.get(name) is not None]
@@ -154,7 +173,7 @@ def _view(value: Any) -> NDArray[Any]:
     return np.asarray(memoryview(value))
 
 
-def _is_address(type: Type) -> bool:
+def is_address(type: Type) -> bool:
     unsigned = isinstance(type, IntType) and type.width == 64 and not type.signed
     return unsigned or isinstance(type, PointerType)
 
@@ -166,7 +185,7 @@ def _is_read_only(type: Type) -> bool:
     )
 
 
-def _gather(keys: list[str], names: list[str], layers: list[Any], storage: bool) -> Any:
+def gather(keys: list[str], names: list[str], layers: list[Any], storage: bool) -> Any:
     """A dict by member, or else the memory that was given for the whole block."""
     given: dict[str, Any] = {}
     for layer in reversed(layers):
@@ -192,7 +211,7 @@ def _is_memory(value: object, storage: bool) -> bool:
     return isinstance(value, bytes | bytearray | memoryview)
 
 
-def _holds_elements(type: StructType, value: object) -> bool:
+def holds_elements(type: StructType, value: object) -> bool:
     """A structured buffer's member has no name to go by, so its own name stands for the member
     when an array has exactly the shape or the fields of its elements."""
     if not isinstance(value, np.ndarray) or member_names(type) != ["__member0"]:
@@ -207,16 +226,16 @@ def _holds_elements(type: StructType, value: object) -> bool:
     return False
 
 
-def _shared(type: StructType, value: object, written: bool) -> Buffer | None:
-    """The array's own memory, if it is the block's only member and needs no rearranging."""
+def _fits(type: StructType, value: object, written: bool) -> bool:
+    """Whether an array is the block's only member, and needs no rearranging."""
     member = Placed(type).child(0)
     if len(type.members) > 1 or member.offset or not isinstance(value, np.ndarray):
-        return None
+        return False
     if written:
         memory.check_writable(value)
     if not value.flags.c_contiguous or not memory.is_laid_out(member, value):
-        return None
-    return Buffer(value) if member.size in (0, value.nbytes) else None
+        return False
+    return member.size in (0, value.nbytes)
 
 
 def _has_wide_scalar(type: Type) -> bool:
@@ -238,8 +257,8 @@ def merge(blocks: list[Block]) -> Buffer:
             data = block.buffer.data[span]
             if (merged.data[span] != data)[written[span]].any():
                 raise UsageError(
-                    f"blocks `{blocks[0].name}` and `{block.name}` of two stages share memory, "
-                    f"but differ at offset {span.start}. Declare them alike, or move one."
+                    f"blocks `{blocks[0].keys[0]}` and `{block.keys[0]}` of two stages share "
+                    f"memory, but differ at offset {span.start}. Declare them alike, or move one."
                 )
             merged.data[span], written[span] = data, True
     return merged

@@ -3,6 +3,7 @@
 import numbers
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,15 @@ from numpy.typing import NDArray
 
 from kazanpy.api.arguments import array, brief, integer, mapping
 from kazanpy.api.binding import Bound, bind_uniforms
-from kazanpy.api.passes import submit
+from kazanpy.api.changes import copy_out
+from kazanpy.api.memory import Result
 from kazanpy.api.shader import Shader
+from kazanpy.api.submitting import is_recording, submit_or_record
 from kazanpy.api.uniforms import Uniforms, check_names
 from kazanpy.compilers.stored import fingerprint
 from kazanpy.device.commands import Dispatch
 from kazanpy.device.pipeline import ComputePipeline
+from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.free_memory import within_memory
@@ -39,11 +43,14 @@ def dispatch(
     shader = _compute_shader(shader)
     check_names(mapping("uniforms", uniforms), [shader._stage])
     command, bound = plan_dispatch(shader, groups, Uniforms(uniforms or {}), in_place=True)
+    if is_recording() and isinstance(groups, np.ndarray):  # An earlier dispatch may fill it.
+        counts = np.ones(3, np.uint32)
+        bound.inputs.append(Result(groups, counts[: groups.size].reshape(groups.shape)))
+        command = replace(command, groups=Buffer(counts))
     try:
-        submit([command], timeout)
+        submit_or_record([command], timeout, bound)
     finally:
-        for result in bound.results:
-            result.array[...] = result.stand_in
+        copy_out(bound)
 
 
 def plan_dispatch(

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from kazanpy.api import arguments, contents, transfers, views
-from kazanpy.device import resources, submit
+from kazanpy.api.submitting import submit, submit_or_record
+from kazanpy.device import resources
 from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
 from kazanpy.float_modes import methods_in_default_modes
@@ -66,7 +67,7 @@ class Image:
         self._image = laid_out(resources.Image, size, format, mipmaps, layers, samples)
         self._look_through(self._image.view())
         if self._image.format.has_depth:
-            self.clear(1.0)
+            submit(transfers.plan_clear(self._sampled, 1.0))
 
     @classmethod
     @within_memory
@@ -90,7 +91,7 @@ class Image:
         image = cls((width, height), format=format, mipmaps=mipmaps, layers=layers)
         image._is_from_words = is_from_words
         image.write(values)
-        image.generate_mipmaps()
+        submit(transfers.plan_mipmaps(image._sampled))
         return image
 
     @classmethod
@@ -152,7 +153,7 @@ class Image:
 
     def clear(self, value: ArrayLike) -> None:
         """Set every texel of every level to a linear colour, a depth or a stencil value."""
-        submit(transfers.plan_clear(self._sampled, value))
+        submit_or_record(transfers.plan_clear(self._sampled, value))
 
     def copy_to(
         self,
@@ -162,7 +163,9 @@ class Image:
         offset: Sequence[int] | None = None,
     ) -> None:
         """Copy the bytes of `region` to `offset` in `target`; or, to one sample, resolve them."""
-        submit(transfers.plan_copy(self._sampled, _view_of(target), region=region, offset=offset))
+        submit_or_record(
+            transfers.plan_copy(self._sampled, _view_of(target), region=region, offset=offset)
+        )
 
     def blit_to(
         self,
@@ -173,7 +176,7 @@ class Image:
         filter: str | None = None,
     ) -> None:
         """Scale `region` onto `target_region`, converting between the formats."""
-        submit(
+        submit_or_record(
             transfers.plan_blit(
                 self._sampled,
                 _view_of(target),
@@ -186,7 +189,7 @@ class Image:
     @within_memory
     def generate_mipmaps(self) -> None:
         """Bring the smaller levels up to date, after drawing or writing to the image."""
-        submit(transfers.plan_mipmaps(self._sampled))
+        submit_or_record(transfers.plan_mipmaps(self._sampled))
 
     @within_memory
     def save(self, path: str | os.PathLike[str]) -> None:

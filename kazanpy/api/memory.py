@@ -28,6 +28,20 @@ class Result(NamedTuple):
     stand_in: NDArray[Any]
 
 
+def buffer_of(array: NDArray[Any], inputs: list[Result]) -> Buffer:
+    """The array's own memory, unless it is read-only or has gaps. A copy is added to `inputs`."""
+    buffer = Buffer(np.ascontiguousarray(array))
+    if array.size and buffer.address != array.ctypes.data:
+        inputs.append(Result(array, np.ndarray(array.shape, array.dtype, buffer.data)))
+    return buffer
+
+
+def holds_array(value: object) -> bool:
+    if isinstance(value, Mapping | list | tuple):
+        return any(map(holds_array, value.values() if isinstance(value, Mapping) else value))
+    return isinstance(value, np.ndarray)
+
+
 def refuse_read_only(value: object) -> None:
     if isinstance(value, np.ndarray) and not value.flags.writeable:
         raise UsageError("the shader writes to it, but the array is read-only. Pass a copy.")

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
-from kazanpy import device
 from kazanpy.api import transfers, views
-from kazanpy.api.arguments import about, brief, integer, integers, number, number_within, rgba
+from kazanpy.api.arguments import about, brief, integer, integers, number_within, rgba
 from kazanpy.api.draw import Draw
 from kazanpy.api.image import Image
 from kazanpy.api.pipeline import per_attachment
+from kazanpy.api.submitting import submit_or_record
 from kazanpy.device.commands import Attachment, Command, RenderPass
 from kazanpy.device.limits import SAMPLE_COUNTS
 from kazanpy.device.resources import Image as DeviceImage
@@ -75,14 +75,8 @@ def render(
     assert result is not None
     if size not in (None, result.size[:2]):
         raise UsageError(f"`size` is {size}, but the pass draws to {result!r}; leave `size` out")
-    submit(commands, timeout)
+    submit_or_record(commands, timeout, listed)
     return result
-
-
-def submit(commands: Sequence[Command], timeout: float | None) -> None:
-    if timeout is not None and number("timeout", timeout) <= 0:
-        raise UsageError(f"`timeout` must be above 0 seconds, not {timeout}")
-    device.submit(commands, timeout=timeout)
 
 
 def clear_colors(value: object, count: int) -> list[Color | None]:

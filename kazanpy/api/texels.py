@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.api.memory import Result
+from kazanpy.api.memory import Result, buffer_of
 from kazanpy.device import resources
 from kazanpy.errors import UsageError
 from kazanpy.spirv.grammar import Dim, ImageFormat
@@ -63,9 +62,11 @@ def _checked(type: ImageType, array: NDArray[Any]) -> tuple[Format, dict[str, in
     return format, dict(zip(axes, array.shape, strict=False))
 
 
-def texel_buffer(type: ImageType, array: NDArray[Any]) -> resources.BufferView:
+def texel_buffer(
+    type: ImageType, array: NDArray[Any], inputs: list[Result]
+) -> resources.BufferView:
     format, _ = _checked(type, array)
-    return resources.BufferView(resources.Buffer(np.ascontiguousarray(array)), format)
+    return resources.BufferView(buffer_of(array, inputs), format)
 
 
 def storage_image(type: ImageType, array: NDArray[Any]) -> tuple[resources.ImageView, list[Result]]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, TypeAlias
 from kazanpy.api.arguments import brief
 from kazanpy.api.draw import Draw
 from kazanpy.api.passes import render
+from kazanpy.api.submitting import at_once
 from kazanpy.device.listening import Listener, listening
 from kazanpy.errors import SceneError, UsageError
 from kazanpy.scene import Scene, load_scene
@@ -45,7 +46,7 @@ def run(subject: Subject, listener: Listener) -> object:
     """Gives what the subject does, which is usually an image."""
     if isinstance(subject, str | os.PathLike):
         subject = load(Path(subject))
-    with listening(listener):
+    with listening(listener), at_once():
         if isinstance(subject, Draw | list | tuple):
             return render(subject)
         if callable(subject):

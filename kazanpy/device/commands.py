@@ -63,7 +63,7 @@ class Draw:
     vertex_offset: int = 0
     vertex_buffers: Mapping[int, VertexBuffer] = field(default_factory=dict)
     bindings: Bindings = field(default_factory=dict)
-    push_constants: bytes = b""
+    push_constants: bytes | bytearray = b""
     dynamic: DynamicState = field(default=DynamicState())
     indirect: Indirect | None = None
     """In place of the counts, the firsts and `vertex_offset`."""
@@ -110,7 +110,7 @@ class Dispatch:
     base: tuple[int, int, int] = (0, 0, 0)
     """The id of the first workgroup."""
     bindings: Bindings = field(default_factory=dict)
-    push_constants: bytes = b""
+    push_constants: bytes | bytearray = b""
     label: str = ""
 
 

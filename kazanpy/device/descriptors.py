@@ -46,7 +46,7 @@ def _subject(stage: Stage, resource: Resource) -> str:
     return f"`{name}` (set {resource.set}, binding {resource.binding}) in {stage.name}"
 
 
-def push_constant_bytes(given: bytes) -> bytes:
+def push_constant_bytes(given: bytes | bytearray) -> bytes:
     if len(given) > PUSH_CONSTANT_SIZE:
         raise LimitError(
             f"there are {len(given)} bytes of push constants; the limit is {PUSH_CONSTANT_SIZE}. "

@@ -58,10 +58,17 @@ def _joined(steps: list[Any], are_small_passes: bool) -> list[Step]:
 class Recording:
     """Commands that have been checked and compiled. Submitting runs no Python for each draw."""
 
+    def __init__(self, commands: Iterable[Command]) -> None:
+        self._commands = list(commands)
+        calls = [call for each in self._commands for call in getattr(each, "draws", [each])]
+        pushed = [getattr(call, "push_constants", None) for call in calls]
+        self._live = [each for each in pushed if isinstance(each, bytearray)]
+        self._record()
+
     @within_memory
     @delaying_forks()
-    def __init__(self, commands: Iterable[Command]) -> None:
-        commands = list(commands)
+    def _record(self) -> None:
+        commands, pushed = self._commands, b"".join(self._live)
         with compile_times() as self.compile_seconds, quick_tier(cache(lambda: is_light(commands))):
             self._steps = [
                 step
@@ -70,12 +77,15 @@ class Recording:
             ]
             for step in self._steps:
                 step.link()
+        self._pushed = pushed
 
     @within_memory
     def submit(self, timeout: float | None = None) -> None:
         """Runs the commands in order, and returns when they are done. After a time-out or Ctrl-C,
         what they were writing is left part done."""
         watch = Watch(_checked(timeout))
+        if b"".join(self._live) != self._pushed:
+            self._record()
         for step in self._steps:
             step.run(watch)
 

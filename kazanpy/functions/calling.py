@@ -13,6 +13,7 @@ from kazanpy.api.arguments import suggest
 from kazanpy.api.compute import dispatch
 from kazanpy.api.shader import Shader
 from kazanpy.api.spelling import has_rows_first
+from kazanpy.api.submitting import at_once
 from kazanpy.api.uniforms import declared_types, spell_key
 from kazanpy.compilers.library import PREFIX
 from kazanpy.device.limits import check_total
@@ -152,7 +153,8 @@ def run(
             part = (each[start : start + size] if len(each) > 1 else each).reshape(-1)
             buffers[binding] = part.view(np.uint8) if part.dtype == bool else part
         groups = -(-size // GROUP_SIZE)
-        dispatch(shader, groups, uniforms={**uniforms, **fixed, **buffers}, timeout=timeout)
+        with at_once():
+            dispatch(shader, groups, uniforms={**uniforms, **fixed, **buffers}, timeout=timeout)
     parts = (_shaped(each, shape, quads) for each in results)
     values = [join(p.dtype, shape, [next(parts) for _ in p.bindings]) for p in entry.results]
     if len(values) > 1:

@@ -8,7 +8,8 @@ from pathlib import Path
 from kazanpy.api import arguments
 from kazanpy.api.arguments import about
 from kazanpy.api.image import Image
-from kazanpy.api.passes import DEFAULT_SIZE, submit
+from kazanpy.api.passes import DEFAULT_SIZE
+from kazanpy.api.submitting import submit
 from kazanpy.device.commands import Command
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.errors import SceneError

@@ -10,6 +10,7 @@ import numpy as np
 
 from kazanpy.api import arguments
 from kazanpy.api.image import DEFAULT_FORMAT, Image, laid_out
+from kazanpy.api.submitting import at_once
 from kazanpy.api.texture import Texture
 from kazanpy.device.limits import MAX_IMAGE_LAYERS
 from kazanpy.device.resources import Image as DeviceImage
@@ -76,7 +77,8 @@ def read_texture(value: object, folder: Path) -> TextureSource:
         if source == "pixels" and "size" in options:
             image = Image(options["size"], **storage)
             image.write(values)
-            image.generate_mipmaps()
+            with at_once():
+                image.generate_mipmaps()
         else:
             image = Image.from_array(values, **storage)
     return TextureSource(options, image)
