@@ -9,6 +9,7 @@ from kazanpy.deadline import time_limit
 from kazanpy.device.calls import Dispatches
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.effort import is_light
+from kazanpy.device.transfers import Transfer
 from kazanpy.errors import UsageError
 from kazanpy.forks import delaying_forks
 from kazanpy.free_memory import within_memory
@@ -27,6 +28,25 @@ class Step(Protocol):
     def run(self, watch: Watch) -> None: ...
 
 
+class _Transfer:
+    def __init__(self, command: Transfer) -> None:
+        from kazanpy.device.executor.borrowing import CommandBuffer
+        from kazanpy.device.stream.writer import Writer
+        from kazanpy.device.transfers.encoding import encode_transfer
+
+        encode_transfer(writer := Writer(), command)
+        self._buffer = CommandBuffer(writer)
+
+    def link(self) -> None:
+        """The executor finds its own code."""
+
+    def run(self, watch: Watch) -> None:
+        from kazanpy.device.executor.borrowing import borrowed_queue
+
+        with borrowed_queue() as queue:
+            queue.run(self._buffer.handle.number, max(watch.deadline.seconds_left(), 1e-9))
+
+
 def _step(command: Command) -> Step:
     """Only the kinds of command that a program uses are imported."""
     if isinstance(command, RenderPass):
@@ -37,10 +57,7 @@ def _step(command: Command) -> Step:
         from kazanpy.device.dispatch import RecordedDispatches
 
         return RecordedDispatches(command)
-    from kazanpy.device.transfers.recording import RecordedTransfer
-
-    with quick_tier(None):  # one call of its kernel may cover a whole image
-        return RecordedTransfer(command)
+    return _Transfer(command)
 
 
 def _is_small_pass(step: Step) -> bool:

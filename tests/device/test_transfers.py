@@ -160,10 +160,10 @@ def copy_to(*shape, **options):
 @pytest.mark.parametrize(
     ("command", "message"),
     [
-        (upload(size=255), "CopyBufferToImage: it needs 256 bytes"),
-        (upload(buffer_offset=-1), "whole number"),
+        (upload(size=255), "CopyBufferToImage: 256 bytes at offset 0 are outside"),
+        (upload(buffer_offset=-1), "offset -1"),
         (upload(row_length=7), "at least 8"),
-        (upload(row_length=2**62), "bytes"),
+        (upload(row_length=2**32 - 1), "outside their buffer"),
         (upload(offset=(1, 0, 0), extent=(8, 8, 1)), "outside level 0"),
         (upload(offset=(9, 0, 0)), "outside level 0"),
         (upload(extent=(8, 8, 2)), "outside level 0"),
@@ -181,7 +181,7 @@ def copy_to(*shape, **options):
         (device.CopyBuffer(source=Buffer(8), target=Buffer(7)), "8 bytes"),
         (device.CopyBuffer(source=b"", target=Buffer(7)), "takes a Buffer"),
         (device.FillBuffer(buffer=Buffer(8), offset=2), "multiples of 4"),
-        (device.FillBuffer(buffer=Buffer(8), word=2**32), "32 bits"),
+        (device.FillBuffer(buffer=Buffer(8), word=2**32), "out of range"),
         (device.ClearColorImage(image=Image(RGBA, 1).view()), "takes an Image"),
         (device.ClearColorImage(image=Image("D16_UNORM", 1)), "Use ClearDepthStencilImage"),
         (device.ClearDepthStencilImage(image=Image(RGBA, 1)), "Use ClearColorImage"),
@@ -189,4 +189,4 @@ def copy_to(*shape, **options):
 )
 def test_a_bad_region_is_explained(command, message):
     with pytest.raises(UsageError, match=message):
-        device.record([command])
+        submit([command])

@@ -108,11 +108,12 @@ def test_depth_and_stencil_are_blitted_together():
 
 @pytest.mark.parametrize("filter", Filter)
 @pytest.mark.parametrize("shape", [{"layers": 2}, {"depth": 4}])
-def test_a_compressed_source_is_decoded(filter, shape):
+@pytest.mark.parametrize(("left", "right"), [(5, 22), (7, 7), (22, 22), (16, 8)])
+def test_a_compressed_source_is_decoded(filter, shape, left, right):
     source = Image("BC1_RGB_UNORM_BLOCK", 44, 20, levels=2, **shape)
     source.memory.data[:] = np.random.default_rng(2).integers(0, 256, source.memory.size)
     target, layer, depth = Image(FLOATS, 30, 9), source.layers - 1, max(source.depth // 2, 1)
-    bounds = ((5, 3, depth - 1), (22, 10, depth))
+    bounds = ((left, 3, depth - 1), (right, 10, depth))
     regions = [ImageBlit(Subresource(1, layer), bounds)]
     submit([BlitImage(source=source, target=target, regions=regions, filter=filter)])
     expected = blitted(volume(source, 1, layer), bounds, ((0, 0, 0), (30, 9, 1)), filter)
@@ -235,4 +236,4 @@ def blit(old, new, samples=1, **options):
 )
 def test_a_bad_blit_is_explained(command, message):
     with pytest.raises(KazanError, match=message):
-        device.record([command])
+        submit([command])

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from kazanpy.device.resources.buffers import Buffer
+from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.resources.layout import ImageLayout, Level
 from kazanpy.device.resources.numbers import checked
 from kazanpy.device.resources.tables import VIEWS, Indexed
@@ -59,6 +60,18 @@ class Image(ImageLayout):
     def __repr__(self) -> str:
         depth = f"x{self.depth}" if self.depth > 1 else ""
         return f"<Image {self.width}x{self.height}{depth} {self.format}>"
+
+    @property
+    def record(self) -> NDArray[Any]:
+        return self.record_at(self.memory.address)
+
+    @cached_property
+    def handle(self) -> Handle:
+        """Whoever puts it in a stream must keep it, and the image."""
+        return Handle(Kind.IMAGE, self.record)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "handle"}
 
     def _planes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
         """(slices or samples, height, width, texel size) bytes; or rows of compressed blocks."""

@@ -1,13 +1,64 @@
 """Where an image's texels lie in its memory."""
 
-from typing import NamedTuple
+from enum import IntFlag
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy.device import limits
+from kazanpy.device.format_features import format_features
 from kazanpy.device.resources.buffers import ALIGNMENT
 from kazanpy.device.resources.numbers import checked
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.texel.descriptor import OVERREAD
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
+from kazanpy.texel.descriptor import LEVEL_SLOTS, OVERREAD
 from kazanpy.texel.formats import Format, find_format
+
+PLANE_FORMAT = record(
+    number=np.int32,
+    aspect=np.int32,
+    size=np.int32,  # of a texel or a block
+    block=np.int32,  # texels across and down; a power of two
+    integer=np.int32,  # 0 if it is not, 1 if unsigned, 2 if signed
+    features=np.int32,
+    decoded=np.int32,
+    decoded_size=np.int32,
+)
+_PLACE = record(offset=np.int64, plane_pitch=np.int64)
+LAYOUT = record(
+    address=ADDRESS,
+    format=np.int32,
+    aspects=np.int32,
+    size=(np.int32, 3),
+    levels=np.int32,
+    layers=np.int32,
+    samples=np.int32,
+    formats=(PLANE_FORMAT, 2),
+    places=(_PLACE, (2, LEVEL_SLOTS)),
+)
+"""What an image's handle leads to. `formats` and `places` have an entry for each aspect."""
+
+
+class Aspect(IntFlag):
+    """VkImageAspectFlags."""
+
+    COLOR = 1
+    DEPTH = 2
+    STENCIL = 4
+
+
+def aspects_of(format: Format) -> Aspect:
+    found = Aspect.DEPTH * format.has_depth | Aspect.STENCIL * format.has_stencil
+    return Aspect(found or Aspect.COLOR)
+
+
+def _plane_format(plane: Format) -> tuple[int, ...]:
+    integer = plane.is_integer << plane.numeric.is_signed
+    features = format_features(plane).image % 2**31
+    decoded = plane.decoded.number, plane.decoded.size
+    return plane.number, aspects_of(plane), plane.size, plane.block[0], integer, features, *decoded
 
 
 class Level(NamedTuple):
@@ -75,3 +126,14 @@ class ImageLayout:
                 "Use a smaller size or format."
             )
         self.memory_size = end + OVERREAD
+
+    def record_at(self, address: int) -> NDArray[Any]:
+        """A LAYOUT."""
+        found = np.zeros((), LAYOUT)
+        found["address"], found["size"] = address, (self.width, self.height, self.depth)
+        found["format"], found["aspects"] = self.format.number, aspects_of(self.format)
+        found["levels"], found["layers"], found["samples"] = self.levels, self.layers, self.samples
+        for index, levels in enumerate(self.aspects):
+            found["formats"][index] = _plane_format(self.format.planes[index])
+            found["places"][index, : self.levels] = [(x.offset, x.plane_pitch) for x in levels]
+        return found

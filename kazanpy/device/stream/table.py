@@ -312,12 +312,16 @@ UPDATE_BUFFER = _command(
 )
 CLEAR_IMAGE = _command(
     "transfers.copies.clear_image",
-    {"ClearColorImage": {"value": "color"}, "ClearDepthStencilImage": {"value": "depth_stencil"}},
+    {
+        "ClearColorImage": {"value": "color", "is_color": 1},
+        "ClearDepthStencilImage": {"value": "depth_stencil"},
+    },
     each="ranges",
     where=Where.OUTSIDE,
     image=HANDLE,
     ranges=RANGE,
-    value=CLEAR_VALUE,
+    value=CLEAR_VALUE,  # or else a whole texel follows the record, for channels of 64 bits
+    is_color=NUMBER,
 )
 
 # Queries.

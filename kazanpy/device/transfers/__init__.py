@@ -1,27 +1,20 @@
 """Transfer commands: plain data, with Vulkan's semantics. Offsets and extents are (x, y, z).
 
-`recording` breaks each into steps, which come from `copies` and `blits`. Those are imported only
-when a transfer is recorded.
+`encoding` writes them to a stream. Their handlers are in `copies` and `blits`, which check all
+numbers natively with `checks` and `regions`. The bytes are then moved by `moves`, or filtered by
+`taps` and `kernel`, on as many threads as `sharing` finds worth it.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from enum import IntFlag
 from typing import NamedTuple, TypeAlias
 
 from kazanpy.device.resources import Buffer, Image
+from kazanpy.device.resources.layout import Aspect as Aspect
 from kazanpy.raster.state import ResolveMode
 from kazanpy.texel.state import Filter
 
 Triple: TypeAlias = tuple[int, int, int]
-
-
-class Aspect(IntFlag):
-    """VkImageAspectFlags."""
-
-    COLOR = 1
-    DEPTH = 2
-    STENCIL = 4
 
 
 class Subresource(NamedTuple):

@@ -1,157 +1,144 @@
-"""The transfers that only move bytes: copies, fills and clears. numpy does them a row at a time."""
+"""The handlers of the transfers that only move bytes: copies, fills and clears."""
 
-from collections.abc import Iterator, Sequence
-from typing import Any, NamedTuple
-
-import numpy as np
-from numpy.typing import NDArray
-
-from kazanpy.device import transfers
-from kazanpy.device.resources import Buffer, Image
-from kazanpy.device.transfers import Aspect, BufferImageCopy, SubresourceRange
+from kazanpy.device.executor.native import Executor
+from kazanpy.device.resources.layout import Aspect
+from kazanpy.device.stream.table import ALIGNMENT, WHOLE
+from kazanpy.device.transfers.checks import Checker
+from kazanpy.device.transfers.moves import BYTES_PER_THREAD, How, move, new_box
 from kazanpy.device.transfers.regions import (
-    Bytes,
-    Part,
-    aspect_of,
-    boxes,
-    buffer_bytes,
-    levels,
-    parts,
-    whole,
+    blocks,
+    cut,
+    cut_both,
+    paired_parts,
+    part_of_layers,
+    part_of_range,
 )
-from kazanpy.errors import UsageError
-from kazanpy.jit.workers import Watch
-from kazanpy.texel.formats import encode_texel
+from kazanpy.errors import UnsupportedError
+from kazanpy.jit.control import Var, block, call, loop, return_if, when
+from kazanpy.jit.memory import Pointer, Record, stack
+from kazanpy.jit.ops import below, minimum_unsigned, select
+from kazanpy.jit.system import wide
+from kazanpy.jit.value import TRUE, Value
+from kazanpy.texel.clears import encode_clear
+from kazanpy.texel.formats import FORMATS
 
-_PATTERN_BYTES = 16384
-"""A fill repeats about this much, which stays in the nearest cache."""
-
-
-class Move(NamedTuple):
-    """A step that copies one view to another. The source broadcasts."""
-
-    source: NDArray[Any]
-    target: NDArray[Any]
-    mask: int | None = None
-
-    def link(self) -> None:
-        """It has no code to wait for."""
-
-    def run(self, watch: Watch) -> None:
-        if self.mask is None:
-            np.copyto(self.target, self.source)
-        else:
-            np.bitwise_and(self.source, self.mask, out=self.target)
+_PAST_ANY_BUFFER = 1 << 32
 
 
-def _into(part: Part, source: Bytes, target: Bytes) -> Move:
-    if part.format.name == "X8_D24_UNORM_PACK32":  # the byte that is not depth may hold anything
-        return Move(source.view("<u4"), target.view("<u4"), 0xFFFFFF)
-    return Move(source, target)
+def _following(command: Record) -> tuple[Pointer, Value]:
+    """The bytes between a record and the next, and their number."""
+    size = command.dtype.itemsize + -command.dtype.itemsize % ALIGNMENT
+    return command.pointer + size, wide(command.length) - size
 
 
-def _fill(target: Bytes, texel: bytes) -> Iterator[Move]:
-    """Repeats a texel along the last axis."""
-    if len(set(texel)) == 1:
-        yield Move(np.array(texel[0], np.uint8), target)
-    elif size := target.shape[-1]:
-        pattern = np.frombuffer(texel * (min(size, _PATTERN_BYTES) // len(texel)), np.uint8)
-        count, rest = divmod(size, len(pattern))
-        yield Move(pattern, target[..., : size - rest].reshape(*target.shape[:-1], count, -1))
-        if rest:
-            yield Move(pattern[:rest], target[..., -rest:])
+def _copy_bytes(queue: Executor, source: Pointer, target: Pointer, size: Value) -> None:
+    with when(size < BYTES_PER_THREAD):
+        target.copy_from(source, size)
+        return_if(TRUE)
+    boxes = [new_box(start, 1, size).pointer for start in (source, target)]
+    queue.run(move, *boxes, int(How.COPY))
 
 
-def copy_buffer(command: transfers.CopyBuffer) -> Iterator[Move]:
-    for source_offset, target_offset, size in command.regions:
-        source = buffer_bytes(command.source, source_offset, size)
-        yield Move(source, buffer_bytes(command.target, target_offset, source.size))
+def _fill(queue: Executor, texel: Pointer, target: Record) -> None:
+    queue.run(move, new_box(texel, target.texel_size, 1).pointer, target.pointer, int(How.FILL))
 
 
-def fill_buffer(command: transfers.FillBuffer) -> Iterator[Move]:
-    target = buffer_bytes(command.buffer, command.offset, command.size)
-    if command.offset % 4 or (command.size or 0) % 4:
-        raise UsageError("its offset and size must be multiples of 4.")
-    if whole("its word", command.word) >> 32:
-        raise UsageError(f"its word must fit in 32 bits, which {command.word} does not.")
-    return _fill(target[: target.size & -4], int(command.word).to_bytes(4, "little"))
+def _copy_into(queue: Executor, source: Record, part: Record) -> None:
+    is_masked = part.format.number == FORMATS["X8_D24_UNORM_PACK32"].number
+    how = select(is_masked, int(How.COPY_DEPTH), int(How.COPY))
+    queue.run(move, source.pointer, part.box.pointer, how)
 
 
-def update_buffer(command: transfers.UpdateBuffer) -> Iterator[Move]:
-    data = np.frombuffer(memoryview(command.data).tobytes(), np.uint8)
-    yield Move(data, buffer_bytes(command.buffer, command.offset, data.size))
+def copy_buffer(queue: Executor, command: Record) -> None:
+    queue = Checker(queue.pointer, command.command)
+    source, size = queue.buffer_range(command.src_buffer, command.src_offset, command.size)
+    target, _ = queue.buffer_range(command.dst_buffer, command.dst_offset, size)
+    _copy_bytes(queue, source, target, size)
 
 
-def _both_ends(buffer: Buffer, image: Image, region: BufferImageCopy) -> tuple[Part, Bytes, Bytes]:
-    """A region in the buffer, and then in the image."""
-    part, *others = parts(image, region.subresource)
-    if others:
-        raise UsageError(f"a buffer holds one aspect of {image!r} at a time. Name one.")
-    if image.samples > 1:
-        raise UsageError(f"{image!r} is multisampled. Resolve it, or copy it to another image.")
-    extent = part.rest(region.offset) if region.extent is None else region.extent
-    box = part.box(region.offset, extent)
-    pitches = []
-    for name, least, block in zip(
-        ("row_length", "image_height"), extent, part.format.block, strict=False
-    ):
-        given = whole(f"`{name}`", getattr(region, name))
-        if given and (given < least or given % block):
-            multiple = f", and a multiple of {block}" * (block > 1)
-            raise UsageError(f"`{name}` is {given}, but must be 0 or at least {least}{multiple}.")
-        pitches.append(given or int(least))
-    columns, rows = part.format.blocks(*pitches)
-    row_pitch = columns * part.format.size
-    planes, _, height, row = box.shape
-    size = ((planes - 1) * rows + height - 1) * row_pitch + row
-    data = buffer_bytes(buffer, region.buffer_offset, size)
-    # A pitch that passes the end is never stepped over, and may be too large for numpy.
-    strides = min(rows * row_pitch, size), 0, min(row_pitch, size), 1
-    return part, np.ndarray(box.shape, np.uint8, data, 0, strides), box
+def update_buffer(queue: Executor, command: Record) -> None:
+    queue, (data, given) = Checker(queue.pointer, command.command), _following(command)
+    target, size = queue.buffer_range(command.dst_buffer, command.dst_offset, command.data_size)
+    queue.require(size <= given, "it needs {} bytes of data, but has {}.", size, given)
+    _copy_bytes(queue, data, target, size)
 
 
-def copy_buffer_to_image(command: transfers.CopyBufferToImage) -> Iterator[Move]:
-    for region in command.regions:
-        yield _into(*_both_ends(command.buffer, command.image, region))
+def fill_buffer(queue: Executor, command: Record) -> None:
+    queue = Checker(queue.pointer, command.command)
+    target, size = queue.buffer_range(command.dst_buffer, command.dst_offset, command.size)
+    given = command.dst_offset | select(command.size == WHOLE, 0, size)
+    queue.require(given & 3 == 0, "its offset and size must be multiples of 4.")
+    _fill(queue, command.at("data"), new_box(target, 4, size >> 2))
 
 
-def copy_image_to_buffer(command: transfers.CopyImageToBuffer) -> Iterator[Move]:
-    for region in command.regions:
-        _, in_buffer, in_image = _both_ends(command.buffer, command.image, region)
-        yield Move(in_image, in_buffer)
+def _both_ends(queue: Checker, command: Record, buffer: Value, image: Value) -> list[Record]:
+    """The region's BOX in the buffer, and its PART of the image."""
+    part = part_of_layers(queue, image, command.image_subresource)
+    message = "a buffer holds one aspect of {:image} at a time. Name one."
+    queue.require(part.aspects == 1, message, part.image)
+    message = "{:image} is multisampled. Resolve it, or copy it to another image."
+    queue.require(part.samples == 1, message, part.image)
+    queue.check(cut, part.pointer, command.at("image_offset"), command.at("image_extent"))
+    box, pitch, pitches = part.box, part.box.texel_size, []
+    for axis, name in enumerate(("row_length", "image_height")):
+        given, least = getattr(command, f"buffer_{name}"), command.image_extent[axis]
+        queue.require(
+            (given == 0) | ~below(given, least) & (given & part.format.block - 1 == 0),
+            f"`{name}` is {{:u}}, but must be 0 or at least {{}}, and a multiple of {{}}.",
+            *(given, least, part.format.block),
+        )
+        # Neither factor is over 2^32, and one is under it.
+        pitch *= blocks(part, select(given == 0, least, given))
+        pitches.append(pitch := minimum_unsigned(pitch, _PAST_ANY_BUFFER))
+    last_row = (box.planes - 1) * pitches[1] + (box.rows - 1) * pitches[0]
+    size = last_row + box.columns * box.texel_size
+    start, _ = queue.buffer_range(buffer, command.buffer_offset, size)
+    return [new_box(start, box.texel_size, box.columns, box.rows, box.planes, *pitches), part]
 
 
-def copy_image(command: transfers.CopyImage) -> Iterator[Move]:
-    for region in command.regions:
-        for old, source, new, target in boxes(command.source, command.target, region):
-            if old.image.samples != new.image.samples:
-                raise UsageError(
-                    f"the source has {old.image.samples} samples, and the target "
-                    f"{new.image.samples}. Resolve to go from several to one."
-                )
-            yield _into(new, source, target)
+def copy_buffer_to_image(queue: Executor, command: Record) -> None:
+    queue = Checker(queue.pointer, command.command)
+    _copy_into(queue, *_both_ends(queue, command, command.src_buffer, command.dst_image))
 
 
-def _clear(
-    image: Image, ranges: Sequence[SubresourceRange], values: dict[Aspect, tuple[float, ...]]
-) -> Iterator[Move]:
-    for part in (part for chosen in ranges for level in levels(image, chosen) for part in level):
-        if aspect_of(part.format) not in values:
-            other = "ClearDepthStencilImage" if Aspect.COLOR in values else "ClearColorImage"
-            raise UsageError(f"it cannot clear {image!r}. Use {other}.")
-        planes = part.all()
-        texel = encode_texel(part.format, values[aspect_of(part.format)])
-        yield from _fill(planes.reshape(*planes.shape[:2], -1), texel)  # rows have no gaps
+def copy_image_to_buffer(queue: Executor, command: Record) -> None:
+    queue = Checker(queue.pointer, command.command)
+    box, part = _both_ends(queue, command, command.dst_buffer, command.src_image)
+    queue.run(move, part.box.pointer, box.pointer, int(How.COPY))
 
 
-def clear_color_image(command: transfers.ClearColorImage) -> Iterator[Move]:
-    if np.ndim(command.color) != 1:
-        raise UsageError(f"its colour must be one to four numbers, not {command.color!r}.")
-    return _clear(command.image, command.ranges, {Aspect.COLOR: command.color})
+def copy_image(queue: Executor, command: Record) -> None:
+    queue = Checker(queue.pointer, command.command)
+    with paired_parts(queue, command) as (old, new):
+        cut_both(queue, command, old, new)
+        message = "the source has {} samples, and the target {}. Resolve to go from several to one."
+        queue.require(old.samples == new.samples, message, old.samples, new.samples)
+        _copy_into(queue, old.box, new)
 
 
-def clear_depth_stencil_image(command: transfers.ClearDepthStencilImage) -> Iterator[Move]:
-    stencil = whole("its stencil value", command.stencil) & 0xFF
-    return _clear(
-        command.image, command.ranges, {Aspect.DEPTH: (command.depth,), Aspect.STENCIL: (stencil,)}
-    )
+def _clear_texel(queue: Executor, command: Record, format: Record) -> Pointer:
+    texel, (ready, size) = stack(max(each.size for each in FORMATS.values())), _following(command)
+    with block() as cases:
+        with when(format.aspect == int(Aspect.STENCIL)):
+            texel.store(command.value[1])
+            cases.leave()
+        with when(size >= wide(format.size)):
+            texel.copy_from(ready, format.size)
+            cases.leave()
+        call(queue.routine(encode_clear, format.number), command.at("value"), texel)
+    return texel
+
+
+def clear_image(queue: Executor, command: Record) -> None:
+    queue, number = Checker(queue.pointer, command.command), Var(0)
+    with loop() as parts:
+        part = part_of_range(queue, command.image, command.ranges, number.value)
+        is_color, wants_color = part.format.aspect == int(Aspect.COLOR), command.is_color != 0
+        message = "it cannot clear {:image}. Use Clear"
+        queue.require(is_color | ~wants_color, f"{message}DepthStencilImage.", part.image)
+        queue.require(wants_color | ~is_color, f"{message}ColorImage.", part.image)
+        message = "kazanpy decodes {:format} but does not compress to it. Copy blocks to it."
+        queue.require(part.format.block == 1, message, part.format.number, error=UnsupportedError)
+        _fill(queue, _clear_texel(queue, command, part.format), part.box)
+        number.value += 1
+        parts.leave(number.value >= part.parts)

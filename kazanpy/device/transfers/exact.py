@@ -6,15 +6,14 @@ conversion is correctly rounded, and the sums go along z, then y, then x, with n
 """
 
 from collections.abc import Sequence
-from functools import cache, reduce
+from functools import reduce
 from operator import add, mul
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kazanpy.jit.kinds import F32, I32
 from kazanpy.jit.maths import ROUNDER
-from kazanpy.jit.memory import Pointer
+from kazanpy.jit.memory import Pointer, table
 from kazanpy.jit.ops import resize, to_float
 from kazanpy.jit.value import Value
 from kazanpy.texel import host
@@ -22,30 +21,29 @@ from kazanpy.texel.codec import pack, unpack, with_defaults
 from kazanpy.texel.formats import Format, Numeric
 
 
-@cache
-def srgb_tables() -> NDArray[np.float32]:
+def _srgb_tables() -> Pointer:
     """The linear value of each byte; and then the 257 bounds of the values that round to each."""
     parts = host.srgb_table(), [-np.inf], host.srgb_thresholds(), [np.inf]
-    return np.concatenate(parts, dtype=np.float32)
+    return table(np.concatenate(parts, dtype=np.float32).tobytes())
 
 
-def _unpack(format: Format, words: list[Value], tables: Pointer) -> list[Value]:
+def _unpack(format: Format, words: list[Value]) -> list[Value]:
     rgba = unpack(format, words)
     for index, channel in format.components.items():
         numeric = format.numeric_of(channel)
         if numeric is Numeric.SRGB:
-            rgba[index] = (tables + (words[0] >> channel.offset & 255) * 4).load(F32)
+            rgba[index] = (_srgb_tables() + (words[0] >> channel.offset & 255) * 4).load(F32)
         elif numeric in (Numeric.UNORM, Numeric.SNORM) and channel.bits <= 16:
             largest = float((1 << channel.bits - numeric.is_signed) - 1)
             rgba[index] = (rgba[index] * largest + ROUNDER - ROUNDER) / largest
     return rgba
 
 
-def _pack(format: Format, rgba: list[Value], tables: Pointer) -> list[Value]:
+def _pack(format: Format, rgba: list[Value]) -> list[Value]:
     words = pack(format, rgba)
     for index, channel in format.components.items():
         if format.numeric_of(channel) is Numeric.SRGB:
-            bounds = tables + (256 + (words[0] >> channel.offset & 255)) * 4
+            bounds = _srgb_tables() + (256 + (words[0] >> channel.offset & 255)) * 4
             below, above = rgba[index] < bounds.load(F32), rgba[index] >= (bounds + 4).load(F32)
             words[0] += resize(above, I32) - resize(below, I32) << channel.offset
     return words
@@ -58,10 +56,8 @@ def _summed(values: list[Value], axes: Sequence[list[Value]]) -> Value:
     return values[0]
 
 
-def average(
-    format: Format, texels: list[list[Value]], axes: Sequence[list[Value]], tables: Pointer
-) -> list[Value]:
+def average(format: Format, texels: list[list[Value]], axes: Sequence[list[Value]]) -> list[Value]:
     """`axes` has the weights along z, y and x. The texels are in that order, with x the fastest."""
-    colors = [_unpack(format, words, tables) for words in texels]
+    colors = [_unpack(format, words) for words in texels]
     sums = {index: _summed([rgba[index] for rgba in colors], axes) for index in format.components}
-    return _pack(format, with_defaults(format, sums), tables)
+    return _pack(format, with_defaults(format, sums))

@@ -1,179 +1,166 @@
-"""Checks the regions of transfer commands, and turns them into numpy views."""
+"""Checks the regions of images that transfers name, and finds their bytes.
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+Records hold 32-bit numbers. Any sum or product of unchecked ones is done in 64 bits.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kazanpy.device.resources import Buffer, Image
-from kazanpy.device.transfers import Aspect, ImageCopy, Subresource, SubresourceRange, Triple
-from kazanpy.errors import UsageError
-from kazanpy.texel.formats import Format
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.resources.layout import LAYOUT, PLANE_FORMAT, Aspect
+from kazanpy.device.stream.table import RANGE, WHOLE
+from kazanpy.device.transfers.checks import Checker
+from kazanpy.device.transfers.moves import BOX, on_stack
+from kazanpy.jit.control import Var, loop
+from kazanpy.jit.kernel import rarely_run
+from kazanpy.jit.kinds import I32, I64, PTR
+from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record, stack
+from kazanpy.jit.ops import below, count_ones, maximum, resize, select, trailing_zeros
+from kazanpy.jit.records import record
+from kazanpy.jit.routines import family
+from kazanpy.jit.system import wide
+from kazanpy.jit.value import TRUE, Operand, Value
 
-Bytes: TypeAlias = NDArray[np.uint8]
+PART = record(
+    box=BOX,
+    image=ADDRESS,
+    format=PLANE_FORMAT,
+    size=(np.int32, 3),  # the level's, in texels
+    **dict.fromkeys(("level", "layers", "samples", "is_3d", "aspects", "parts"), np.int32),
+)
+"""Some layers of one level of one aspect. `aspects` and `parts` count those of its range."""
 
-
-def whole(what: str, number: int) -> int:
-    if not isinstance(number, int | np.integer) or number < 0:
-        raise UsageError(f"{what} must be a whole number from 0 up, not {number!r}.")
-    return int(number)
-
-
-def triple(what: str, numbers: Sequence[int]) -> Triple:
-    if np.shape(numbers) != (3,):
-        raise UsageError(f"{what} must be (x, y, z), not {numbers!r}.")
-    x, y, z = (whole(f"each part of {what}", number) for number in numbers)
-    return x, y, z
-
-
-def span(unit: str, owner: object, first: int, count: int | None, available: int) -> range:
-    """`count` of an image's levels or a buffer's bytes, say; or all from `first` on."""
-    first = whole(f"the first of the {unit}", first)
-    count = max(available - first, 0) if count is None else whole(f"the number of {unit}", count)
-    if first + count > available or (count == 0 and unit != "bytes"):
-        raise UsageError(
-            f"it needs {count} {unit} from number {first} on, but {owner!r} has {available}."
-        )
-    return range(first, first + count)
+LEVEL = "level {} of {:image}, whose size is {:xyz}"
 
 
-def buffer_bytes(buffer: Buffer, offset: int, size: int | None) -> Bytes:
-    if not isinstance(buffer, Buffer):
-        raise UsageError(f"it takes a Buffer, not {type(buffer).__name__}.")
-    found = span("bytes", buffer, offset, size, buffer.size)
-    return buffer.data[found.start : found.stop]
+def level_of(part: Record) -> tuple[Value, Pointer, Pointer]:
+    """What LEVEL takes in a message."""
+    return part.level, part.image, part.at("size")
 
 
-def aspect_of(format: Format) -> Aspect:
-    """Of a format that has one plane."""
-    return (
-        Aspect.DEPTH if format.has_depth else Aspect.STENCIL if format.has_stencil else Aspect.COLOR
+def blocks(part: Record, texels: Value) -> Value:
+    """As an I64, how many blocks cover some texels across or down."""
+    block = wide(part.format.block)
+    return wide(texels) + block - 1 >> trailing_zeros(block)
+
+
+def narrow_box(box: Record, first: list[Value], counts: list[Value]) -> None:
+    x, y, z = map(wide, first)
+    box.start += x * box.texel_size + y * box.row_pitch + z * box.plane_pitch
+    box.columns, box.rows, box.planes = map(wide, counts)
+
+
+def _count(
+    queue: Checker, unit: str, image: Record, first: Value, given: Value, available: Value
+) -> Value:
+    left = select(below(first, available), available - first, 0)
+    count = select(given == WHOLE, left, given)
+    message = f"it needs {{:u}} {unit} from number {{:u}} on, but {{:image}} has {{}}."
+    queue.require(below(count - 1, left), message, count, first, image.pointer, available)
+    return count
+
+
+@family((PTR, I32, PTR, I64, PTR, I32))
+@rarely_run
+def describe_part(
+    pointer: Pointer, command: Value, result: Pointer, handle: Value, given: Pointer, number: Value
+) -> None:
+    """A RANGE has a part for each aspect of each level. `number` must be 0, or one of those."""
+    queue, part, chosen = Checker(pointer, command), Record(result, PART), Record(given, RANGE)
+    image, wanted = queue.resolve(handle, Kind.IMAGE, LAYOUT), chosen.aspect_mask
+    base_level, base_layer = chosen.base_mip_level, chosen.base_array_layer
+    levels = _count(queue, "mip levels", image, base_level, chosen.level_count, image.levels)
+    layers = _count(queue, "layers", image, base_layer, chosen.layer_count, image.layers)
+    queue.require(
+        (wanted != 0) & (wanted & ~image.aspects == 0),
+        "{:image} has the aspects {:aspects}, not {:aspects}.",
+        *(image.pointer, image.aspects, wanted),
     )
+    part.aspects = aspects = count_ones(wanted)  # 1 or 2
+    skips_depth = (wanted == int(Aspect.STENCIL)) & (wanted != image.aspects)
+    aspect = select(skips_depth, 1, number & aspects - 1)
+    part.level = level = base_level + (number >> aspects - 1)
+    part.image, part.layers, part.samples = image.pointer, layers, image.samples
+    part.is_3d, part.parts = resize(image.size[2] > 1, I32), levels * aspects
+    part.format.pointer.copy_from(image.formats.at(aspect), PLANE_FORMAT.itemsize)
+    for axis in range(3):
+        part.size[axis] = maximum(image.size[axis] >> level, 1)
+    box, place = part.box, image.places[aspect][level]
+    box.start = image.address + place.offset + wide(base_layer * image.samples) * place.plane_pitch
+    box.columns, box.rows = blocks(part, part.size[0]), blocks(part, part.size[1])
+    box.planes, box.texel_size = wide(layers * image.samples * part.size[2]), wide(part.format.size)
+    box.row_pitch, box.plane_pitch = box.columns * box.texel_size, place.plane_pitch
 
 
-class Part(NamedTuple):
-    """Some layers of one level of one aspect. Its planes are those layers, or else the slices of a
-    3D image; each holds its samples one after another."""
-
-    image: Image
-    format: Format
-    level: int
-    layers: range
-    size: Triple
-    start: int
-    """Of the first plane, in the image's memory."""
-    sample_pitch: int
-
-    @property
-    def row_pitch(self) -> int:
-        return self.format.blocks(*self.size[:2])[0] * self.format.size
-
-    @property
-    def plane_pitch(self) -> int:
-        return self.sample_pitch * self.image.samples
-
-    @property
-    def planes(self) -> int:
-        return len(self.layers) * self.size[2]
-
-    def __repr__(self) -> str:
-        return f"level {self.level} of {self.image!r}, which is {'x'.join(map(str, self.size))}"
-
-    def rest(self, offset: Triple) -> Triple:
-        x, y, z = triple("an offset", offset)
-        return max(self.size[0] - x, 0), max(self.size[1] - y, 0), max(self.size[2] - z, 0)
-
-    def all(self) -> Bytes:
-        """(planes, samples, rows, bytes of a row). A row is of texels or of blocks."""
-        rows = self.format.blocks(*self.size[:2])[1]
-        shape = self.planes, self.image.samples, rows, self.row_pitch
-        strides = self.plane_pitch, self.sample_pitch, self.row_pitch, 1
-        return np.ndarray(shape, np.uint8, self.image.memory.data, self.start, strides)
-
-    def box(self, offset: Triple, extent: Triple) -> Bytes:
-        """A part of `all`, given in texels."""
-        offset, extent = triple("an offset", offset), triple("an extent", extent)
-        cuts = []
-        for first, count, size, block in zip(
-            offset, extent, self.size, (*self.format.block, 1), strict=True
-        ):
-            end = first + count
-            if count == 0 or end > size + -size % block:
-                raise UsageError(f"{extent} texels at {offset} are empty or outside {self!r}.")
-            if first % block or (end % block and end != size):
-                raise UsageError(
-                    f"{extent} texels at {offset} cut through the blocks of {self!r}. "
-                    f"Use multiples of {block}, or end at the edge."
-                )
-            cuts.append(slice(first // block, -(-end // block)))
-        columns, rows, slices = cuts
-        row = slice(columns.start * self.format.size, columns.stop * self.format.size)
-        return self.all()[slices if self.image.depth > 1 else slice(None), :, rows, row]
+def part_of_range(queue: Checker, image: Value, chosen: Record, number: Operand) -> Record:
+    part = on_stack(PART)
+    queue.check(describe_part, part.pointer, image, chosen.pointer, number)
+    return part
 
 
-def parts(image: Image, subresource: Subresource) -> list[Part]:
-    """One for each aspect."""
-    level, base_layer, layer_count, aspects = subresource
-    span("mip levels", _image(image), level, 1, image.levels)
-    layers = span("layers", image, base_layer, layer_count, image.layers)
-    present = Aspect(sum(aspect_of(plane) for plane in image.format.planes))
-    wanted = present if aspects is None else Aspect(whole("`aspects`", aspects))
-    if not wanted or wanted not in present:
-        raise UsageError(f"{image!r} has the aspects {present.name}, not {wanted.name}.")
-    found = []
-    for plane, levels in zip(image.format.planes, image.aspects, strict=True):
-        if aspect_of(plane) in wanted:
-            offset, width, height, depth, pitch = levels[level]
-            start = offset + layers.start * image.samples * pitch
-            found.append(Part(image, plane, level, layers, (width, height, depth), start, pitch))
-    return found
+def part_of_layers(queue: Checker, image: Value, layers: Record, number: Operand = 0) -> Record:
+    chosen = on_stack(RANGE)
+    chosen.aspect_mask, chosen.base_mip_level = layers.aspect_mask, layers.mip_level
+    chosen.base_array_layer, chosen.layer_count = layers.base_array_layer, layers.layer_count
+    chosen.level_count = 1
+    return part_of_range(queue, image, chosen, number)
 
 
-def _image(image: Image) -> Image:
-    if not isinstance(image, Image):
-        raise UsageError(f"it takes an Image, not {type(image).__name__}.")
-    return image
+@family((PTR, I32, PTR, PTR, PTR))
+@rarely_run
+def cut(pointer: Pointer, command: Value, whole: Pointer, offset: Pointer, extent: Pointer) -> None:
+    """Narrows a PART's box to some texels."""
+    queue, part = Checker(pointer, command), Record(whole, PART)
+    first, counts = ([Array(xyz, np.int32)[axis] for axis in range(3)] for xyz in (offset, extent))
+    inside = on_blocks = TRUE
+    for axis, slack in enumerate((part.format.block - 1, part.format.block - 1, 0)):
+        limit, end = part.size[axis] + slack & ~slack, first[axis] + counts[axis]
+        inside &= below(first[axis], limit) & below(counts[axis] - 1, limit - first[axis])
+        on_blocks &= (first[axis] & slack == 0) & ((end & slack == 0) | (end == part.size[axis]))
+    texels, where = "{:xyz} texels at {:xyz}", (extent, offset, *level_of(part))
+    queue.require(inside, f"{texels} are empty or outside {LEVEL}.", *where)
+    message = (
+        f"{texels} cut through the blocks of {LEVEL}. Use multiples of {{}}, or end at the edge."
+    )
+    queue.require(on_blocks, message, *where, part.format.block)
+    x, y, columns, rows = (blocks(part, each) for each in (*first[:2], *counts[:2]))
+    planes = counts[2] * part.layers * part.samples
+    narrow_box(part.box, [x, y, first[2]], [columns, rows, planes])
 
 
-def levels(image: Image, chosen: SubresourceRange) -> list[list[Part]]:
-    numbers = span("mip levels", image, chosen.base_level, chosen.levels, _image(image).levels)
-    return [parts(image, Subresource(level, *chosen[2:])) for level in numbers]
+@contextmanager
+def paired_parts(queue: Checker, command: Record) -> Iterator[tuple[Record, Record]]:
+    """Loops over the aspects of a command that has a source and a target image."""
+    number = Var(0)
+    with loop() as aspects:
+        old = part_of_layers(queue, command.src_image, command.src_subresource, number.value)
+        new = part_of_layers(queue, command.dst_image, command.dst_subresource, number.value)
+        message = "the source and the target differ in their aspects. Name one of each."
+        queue.require(old.aspects == new.aspects, message)
+        yield old, new
+        number.value += 1
+        aspects.leave(number.value >= old.aspects)
 
 
-def paired(sources: list[Part], targets: list[Part]) -> Iterator[tuple[Part, Part]]:
-    if len(sources) != len(targets):
-        raise UsageError("the source and the target differ in their aspects. Name one of each.")
-    return zip(sources, targets, strict=True)
-
-
-def boxes(
-    source: Image, target: Image, region: ImageCopy
-) -> Iterator[tuple[Part, Bytes, Part, Bytes]]:
-    """The two ends of a copy, for each aspect. The boxes differ in nothing but their samples."""
-    for old, new in paired(parts(source, region.source), parts(target, region.target)):
-        if old.format.size != new.format.size:
-            raise UsageError(
-                f"{old.format} has {old.format.size} bytes a texel or block, and {new.format} has "
-                f"{new.format.size}. Blit to convert between them."
-            )
-        if region.extent is None:
-            width, height, depth = old.rest(region.source_offset)
-            depth = depth if source.depth > 1 or target.depth == 1 else old.planes
-        else:
-            width, height, depth = triple("an extent", region.extent)
-        # Between a 3D image and an array, the extent's depth counts the array's layers.
-        is_flat = source.depth == target.depth == 1
-        old_depth, new_depth = (
-            depth if is_flat or image.depth > 1 else 1 for image in (source, target)
-        )
-        old_box = old.box(region.source_offset, (width, height, old_depth))
-        columns, rows = old.format.blocks(width, height)
-        extent = columns * new.format.block[0], rows * new.format.block[1], new_depth
-        new_box = new.box(region.target_offset, extent)
-        if len(old_box) != len(new_box):
-            raise UsageError(
-                f"the source has {len(old_box)} layers or slices, and the target {len(new_box)}. "
-                "Give them the same number."
-            )
-        yield old, old_box, new, new_box
+def cut_both(queue: Checker, command: Record, old: Record, new: Record) -> None:
+    """For a copy or a resolve. The boxes then differ in nothing but their samples."""
+    queue.require(
+        old.format.size == new.format.size,
+        "{:format} has {} bytes a texel or block, and {:format} has {}. "
+        "Blit to convert between them.",
+        *(old.format.number, old.format.size, new.format.number, new.format.size),
+    )
+    # Between a 3D image and an array, the extent's depth counts the array's layers.
+    extent, depth = Array(stack(12), np.int32), command.extent[2]
+    extent[0], extent[1] = command.extent[0], command.extent[1]
+    extent[2] = select(old.is_3d >= new.is_3d, depth, 1)
+    queue.check(cut, old.pointer, command.at("src_offset"), extent.pointer)
+    for axis, count in enumerate((old.box.columns, old.box.rows)):
+        extent[axis] = resize(count, I32) * new.format.block
+    extent[2] = new_depth = select(new.is_3d >= old.is_3d, depth, 1)
+    queue.check(cut, new.pointer, command.at("dst_offset"), extent.pointer)
+    layers = select(old.is_3d != 0, depth, old.layers), new_depth * new.layers
+    message = "the source has {} layers or slices, and the target {}. Give them the same number."
+    queue.require(layers[0] == layers[1], message, *layers)
