@@ -10,7 +10,7 @@ import numpy as np
 from kazanpy.jit.kinds import FLOATS, I8, I64, INTEGERS, LANES, PTR, VOID, Kind
 from kazanpy.jit.opcodes import ATOMICS
 from kazanpy.jit.program import current, has_feature
-from kazanpy.jit.value import TRUE, Operand, Value, as_value, broadcast, constant, emit
+from kazanpy.jit.value import TRUE, Operand, Value, as_value, broadcast, emit
 
 ADDRESS = np.dtype(np.uint64)
 """In a record, a field of this type is a pointer. Use int64 for a 64-bit number."""
@@ -85,8 +85,8 @@ class Pointer:
     def prefetch(self) -> None:
         emit("prefetch", VOID, 1, (self.address,))
 
-    def fill(self, byte: int, size: Operand) -> None:
-        emit("fill", VOID, 1, (self.address, constant(I8, byte), _size(size)))
+    def fill(self, byte: Operand, size: Operand) -> None:
+        emit("fill", VOID, 1, (self.address, as_value(byte, I8), _size(size)))
 
     def copy_from(self, source: Pointer, size: Operand) -> None:
         emit("copy", VOID, 1, (self.address, source.address, _size(size)))

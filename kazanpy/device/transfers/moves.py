@@ -10,7 +10,7 @@ from kazanpy.device.executor.team import JOB
 from kazanpy.device.transfers.sharing import WORK, shares, spread
 from kazanpy.jit.control import Var, counting, loop, return_if, when
 from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, I64, LANES, PTR
+from kazanpy.jit.kinds import I8, I32, I64, LANES, PTR
 from kazanpy.jit.memory import ADDRESS, Pointer, Record, stack
 from kazanpy.jit.ops import bitcast, divide, minimum, select
 from kazanpy.jit.records import record
@@ -57,6 +57,14 @@ def _copy_depth(target: Pointer, source: Pointer, size: Value) -> None:
             (target + at).store((source + at).load(I32, lanes) & 0xFFFFFF)
 
 
+def _is_one_byte(texel: Pointer, size: Value) -> Value:
+    """Repeating one byte is twice as fast as repeating a pattern."""
+    same = Var(TRUE)
+    with counting(1, size) as at:
+        same.value &= (texel + at).load(I8) == texel.load(I8)
+    return same.value
+
+
 def _fill(target: Pointer, texel: Pointer, size: Value, texel_size: Value) -> None:
     target.copy_from(texel, texel_size)
     done, pattern = Var(texel_size), Var(texel_size)
@@ -71,7 +79,8 @@ def _fill(target: Pointer, texel: Pointer, size: Value, texel_size: Value) -> No
 def move_texels(how: How, pointer: Pointer, _: Value) -> None:
     """Texels are numbered through all the rows and planes, so a long row is shared too."""
     job = Record(pointer.as_steady(), TWO_BOXES)
-    shape = job.target
+    shape, texel = job.target, Pointer(job.source.start.address)
+    is_one_byte = _is_one_byte(texel, shape.texel_size) if how is How.FILL else TRUE
     with shares(job.work) as (first, end):
         row = divide(first, shape.columns)
         plane = divide(row, shape.rows)
@@ -86,7 +95,10 @@ def move_texels(how: How, pointer: Pointer, _: Value) -> None:
             count = minimum(left.value, shape.columns - x.value)
             target, size = place(job.target), count * shape.texel_size
             if how is How.FILL:
-                _fill(target, job.source.start, size, shape.texel_size)
+                with when(is_one_byte):
+                    target.fill(texel.load(I8), size)
+                with when(~is_one_byte):
+                    _fill(target, texel, size, shape.texel_size)
             elif how is How.COPY_DEPTH:
                 _copy_depth(target, place(job.source), size)
             else:
