@@ -151,6 +151,12 @@ def test_transfers_are_recorded_but_new_images_are_ready_at_once():
     assert (reds(source.view(level=1)), reds(target)) == ([3], [1, 1])
 
 
+def test_a_function_and_a_check_answer_at_once_while_recording(pipeline):
+    with kz.record():
+        assert kz.load_functions("float twice(float x) { return 2 * x; }").twice(4.0) == 8
+        assert reds(kz.check(lambda: row([column(pipeline)])).result) == [1]
+
+
 @pytest.mark.parametrize(
     ("uniforms", "message"),
     [

@@ -43,6 +43,13 @@ def test_the_bindless_workload_has_its_stated_size():
     assert (len(pairs), *(len(set(each)) for each in zip(*pairs, strict=True))) == (64, 8, 8)
 
 
+def test_the_mosaic_is_what_lavapipe_draws():
+    peer, frame = peer_or_skip("lavapipe 26"), bindless(9)
+    theirs = render(peer, frame)
+    assert (theirs[..., :3] != 51).any(axis=-1).mean() > 0.5
+    assert difference(render(KAZANPY, frame), theirs)["agreement"] > 0.99
+
+
 def test_a_peer_that_cannot_index_a_million_is_left_out_with_its_reason(capsys):
     peer = peer_or_skip("SwiftShader")
     assert main(["light", "--light", "bindless", "--peers", peer, "--peers-only"]) == 0
