@@ -3,11 +3,12 @@
 import copy
 import pickle
 import random
+import threading
 
 import numpy as np
 import pytest
 
-from kazanpy import KazanError, TimeLimitError, device
+from kazanpy import KazanError, device
 from kazanpy.device import Buffer, Image, ImageCopy, submit
 from kazanpy.device.executor import queues
 from kazanpy.device.executor.borrowing import CommandBuffer, borrowed_queue
@@ -36,9 +37,9 @@ def encoded(*commands):
     return CommandBuffer(writer)
 
 
-def run(stream, timeout=None):
+def run(stream):
     with borrowed_queue() as queue:
-        queue.run(stream.handle.number, timeout)
+        queue.run(stream.handle.number)
 
 
 def numbers_of(record):
@@ -153,13 +154,19 @@ def test_warm_transfers_ask_python_nothing_and_small_ones_wake_no_helper(monkeyp
         assert np.array_equal(queue.record["job"], jobs)
 
 
-def test_a_long_transfer_stops_part_way():
+def test_a_long_transfer_stops_part_way(monkeypatch):
+    monkeypatch.setenv("KAZANPY_THREADS", "1")
     source, target = Image("R8_SRGB", 3, 3), Image("R8_SRGB", 16384, 16384)
     source.texels()[...] = 255
-    blit = {"source": source, "filter": device.Filter.LINEAR}
-    submit([device.BlitImage(target=Image("R8_SRGB", 64, 64), **blit)])  # compiles it
-    with pytest.raises(TimeLimitError):
-        run(encoded(device.BlitImage(target=target, **blit)), 1e-3)
+    stream = encoded(device.BlitImage(source=source, target=target, filter=device.Filter.LINEAR))
+    with borrowed_queue() as queue:
+        running = threading.Thread(target=queue.run, args=[stream.handle.number])
+        running.start()
+        while running.is_alive() and not target.memory.data[0]:
+            running.join(1e-4)
+        queue.cancel()
+        running.join()
+    assert target.texels()[0].all()
     assert not target.texels()[-1].any()
 
 

@@ -89,7 +89,8 @@ def move_texels(how: How, pointer: Pointer, _: Value) -> None:
 
         def place(box: Record) -> Pointer:
             offset = z.value * box.plane_pitch + y.value * box.row_pitch
-            return Pointer(box.start.address) + offset + x.value * shape.texel_size
+            start: Pointer = Pointer(box.start.address) + offset + x.value * shape.texel_size
+            return start
 
         with loop() as runs:
             count = minimum(left.value, shape.columns - x.value)

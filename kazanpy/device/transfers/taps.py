@@ -15,7 +15,7 @@ from kazanpy.jit.ops import clamp, divide, maximum, resize, select, to_float
 from kazanpy.jit.records import record
 from kazanpy.jit.routines import family
 from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Operand, Value, constant
+from kazanpy.jit.value import TRUE, Operand, Value, as_value
 from kazanpy.raster.state import ResolveMode
 
 SPAN = record(**dict.fromkeys(("size", "taps", "first", "last", "step"), np.int32))
@@ -79,7 +79,7 @@ def _plan(purpose: Purpose, axes: list[Record], mode: Value) -> Value:
     narrow = axes[0].count < LANES
     stride = select(narrow, 0, axes[0].step)
     fields = *(axis.taps for axis in axes), stride, resize(narrow, I32), mode, int(purpose)
-    return sum((field << 4 * place for place, field in enumerate(fields)), constant(I32, 0))
+    return as_value(sum(field << 4 * place for place, field in enumerate(fields)))
 
 
 @family((PTR, PTR, PTR, PTR, I32), Purpose)
