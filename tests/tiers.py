@@ -45,7 +45,8 @@ def on_tier(name):
 
 def pytest_generate_tests(metafunc):
     path = metafunc.definition.path
-    if any(path.match(f"tests/{each}") for each in BOTH_TIERS):
+    is_listed = any(path.match(f"tests/{each}") for each in BOTH_TIERS)
+    if is_listed and not hasattr(metafunc.module, "on_tier"):  # such a file chooses for itself
         metafunc.parametrize("tier", TIERS, indirect=True)
 
 

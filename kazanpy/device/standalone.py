@@ -11,23 +11,33 @@ from kazanpy.jit.target import current_target
 from kazanpy.raster.evaluation import shade_patches
 from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
 from kazanpy.raster.geometry import shade_geometry
-from kazanpy.raster.modes import domain_of, output_patch_size
+from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
 from kazanpy.raster.records import MAX_ATTACHMENTS, MAX_PATCH_SIZE
 from kazanpy.raster.sample_tests import SampleTests
 from kazanpy.raster.setup import SET_UP
+from kazanpy.raster.shader_calls import ShaderCall
 from kazanpy.raster.state import DomainOrigin, PipelineState, VertexAttribute
 from kazanpy.raster.targets import Targets
 from kazanpy.raster.varyings import Varyings, distance_words
 from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
+from kazanpy.shader import compute
 from kazanpy.shader.bindings import BoundStage
-from kazanpy.shader.compute import COMPUTE, compute
 from kazanpy.shader.image_access import image_type
 from kazanpy.shader.image_formats import DECLARED_FORMATS
-from kazanpy.spirv.grammar import BuiltIn, Dim, ExecutionMode, ExecutionModel
+from kazanpy.spirv.grammar import BuiltIn, Dim, ExecutionMode
 from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import (
+    COMPUTE,
+    CONTROL,
+    EVALUATION,
+    FRAGMENT,
+    GEOMETRY,
+    VERTEX,
+    StageKind,
+)
 from kazanpy.spirv.types import ImageType, IntType, SampledImageType, Type
 from kazanpy.texel.descriptor import VIEW_WORDS, ViewState
 from kazanpy.texel.formats import FORMATS, Format
@@ -61,6 +71,10 @@ def _expected(resource: Resource) -> tuple[int, int]:
 _Recipe = tuple[Body, Sequence[Kind], tuple[object, ...]]
 
 
+def _inlined(bound: BoundStage) -> ShaderCall:
+    return ShaderCall.of(bound, inlined=True)
+
+
 def _all_outputs(stage: Stage) -> Varyings:
     words = tuple((s.location, c) for s in stage.outputs.slots for c in s.components)
     return Varyings((words + tuple(distance_words(stage, BuiltIn.ClipDistance)), (), ()))
@@ -75,7 +89,8 @@ def _vertex(bound: BoundStage) -> _Recipe:
         )
         for slot in bound.stage.inputs.slots
     )
-    return shade_vertices, SHADE_VERTICES, (bound, attributes, _all_outputs(bound.stage), True)
+    settings = _inlined(bound), attributes, _all_outputs(bound.stage), True
+    return shade_vertices, SHADE_VERTICES, settings
 
 
 def _control(bound: BoundStage) -> _Recipe:
@@ -88,7 +103,13 @@ def _evaluation(bound: BoundStage) -> _Recipe:
     stage = bound.stage
     patch = Patch.of(stage, stage.inputs, output_patch_size([stage], MAX_PATCH_SIZE))
     domain = domain_of([stage], DomainOrigin.UPPER_LEFT, ExecutionMode.Triangles)
-    return shade_patches, SET_UP, (bound, patch, domain.corners, _all_outputs(stage), True)
+    settings = _inlined(bound), patch, None, domain.corners, _all_outputs(stage), True
+    return shade_patches, SET_UP, settings
+
+
+def _geometry(bound: BoundStage) -> _Recipe:
+    stage = bound.stage
+    return shade_geometry, SET_UP, (_inlined(bound), GeometryModes.of(stage), _all_outputs(stage))
 
 
 def _fragment(bound: BoundStage) -> _Recipe:
@@ -98,16 +119,17 @@ def _fragment(bound: BoundStage) -> _Recipe:
     state = PipelineState(depth_test=True, depth_write=True)
     tests = SampleTests.of(state, targets, counts=False, filled=True)
     output = OutputState.of(state, targets, stage, tests)
-    return shade_fragments, SHADE_FRAGMENTS, (bound, Varyings.rasterized(None, stage), output)
+    settings = _inlined(bound), Varyings.rasterized(None, stage), output
+    return shade_fragments, SHADE_FRAGMENTS, settings
 
 
-_RECIPES: dict[ExecutionModel, Callable[[BoundStage], _Recipe]] = {
-    ExecutionModel.Vertex: _vertex,
-    ExecutionModel.TessellationControl: _control,
-    ExecutionModel.TessellationEvaluation: _evaluation,
-    ExecutionModel.Geometry: lambda b: (shade_geometry, SET_UP, (b, _all_outputs(b.stage))),
-    ExecutionModel.Fragment: _fragment,
-    ExecutionModel.GLCompute: lambda bound: (compute, COMPUTE, (bound,)),
+_RECIPES: dict[StageKind, Callable[[BoundStage], _Recipe]] = {
+    VERTEX: _vertex,
+    CONTROL: _control,
+    EVALUATION: _evaluation,
+    GEOMETRY: _geometry,
+    FRAGMENT: _fragment,
+    COMPUTE: lambda bound: (compute.compute, compute.COMPUTE, (bound,)),
 }
 
 
@@ -115,7 +137,7 @@ def compile_stage(stage: Stage, emit: Literal["llvm", "asm"] | None = None) -> C
     """Always compiles afresh, so that the times mean something."""
     check_stage(stage)
     bound = BoundStage(stage, tuple(map(_expected, stage.resources)))
-    body, signature, settings = _RECIPES[stage.model](bound)
+    body, signature, settings = _RECIPES[stage.kind](bound)
     with compile_times() as seconds:
         _ = Kernel(body, signature, settings, "").address
     del seconds["cache"]

@@ -20,7 +20,7 @@ from kazanpy.raster.screen import Triangle, is_finite
 from kazanpy.raster.setup import Facing, load_triangles
 from kazanpy.raster.varyings import Varyings
 from kazanpy.shader.probes.events import Event, Reporter
-from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.stage_kinds import VERTEX
 
 
 class Lot(IntEnum):
@@ -140,8 +140,7 @@ def take_census(
             total.value += count_ones(mask_bits(chosen))
             left &= ~chosen
 
-    model = ExecutionModel.Vertex
-    reporter = Reporter(worker.channel(draw, model), model, [])
+    reporter = Reporter(worker.channel(draw, VERTEX), VERTEX.model, [])
     reporter.send(Event.PRIMITIVES, 0, LANE == 0, [total.value for total in counts])
     reporter.send(Event.SIDES, 0, TRUE, [total.value for total in sides])
     following = program_of(draw).after_census

@@ -11,16 +11,19 @@ from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
 from kazanpy.raster.handover import pass_on
 from kazanpy.raster.patches import LEVELS, Patch, make_patches
-from kazanpy.raster.records import BATCH, CORNERS, PRIMITIVES
-from kazanpy.raster.rows import ROW, ROW_PITCH, reference, store_row
+from kazanpy.raster.records import BATCH, CORNERS, MAX_PATCH_SIZE, PRIMITIVES
+from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, reference, store_row
+from kazanpy.raster.shader_calls import Invocations, Results, ShaderCall, answer, run
 from kazanpy.raster.tessellator import MAX_POINTS, MAX_PRIMITIVES, MESH
-from kazanpy.raster.varyings import Varyings, written_words
+from kazanpy.raster.varyings import Varyings
 from kazanpy.raster.vertex import final_rows
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
-from kazanpy.shader.context import Shader
+from kazanpy.shader.context import Host
 from kazanpy.shader.records import Records
 from kazanpy.spirv.grammar import BuiltIn
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import EVALUATION
 
 _ENOUGH = 256
 """Meshes are joined until they have this many points, so that small ones share vectors. A mesh has
@@ -83,8 +86,9 @@ def _on_stack(dtype: np.dtype[np.void]) -> Record:
 
 
 def shade_patches(
-    bound: BoundStage,
+    shader: ShaderCall,
     layout: Patch,
+    read: Patch | None,
     corners: int,
     varyings: Varyings,
     is_last: bool,
@@ -94,12 +98,16 @@ def shade_patches(
     count: Value,
 ) -> None:
     """A kernel: takes a list of patches through the control shader, the tessellator and the
-    evaluation shader, and passes on primitives of this many corners."""
-    worker, draw, stage = Worker(worker_pointer), draw_at(draw_pointer), bound.stage
+    evaluation shader, and passes on primitives of this many corners. Unless the shader is inlined,
+    `read` is its `own_layout`."""
+    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     patches = make_patches(worker, draw, layout, Record(list_pointer, PRIMITIVES), count)
     meshes = _Meshes(corners)
     # Each lane has a copy of its patch, which serves until the lanes move on to other patches.
     copies, copied = stack(layout.rows * ROW_PITCH), Var(-1, LANES)
+    if read:
+        rearranged = stack(read.rows * ROW_PITCH)
+        rearranged.fill(0, read.rows * ROW_PITCH)
     with counting(0, count) as number:
         return_if(worker.cancelled())
         meshes.add(draw, layout, patches, number * ROW)
@@ -112,33 +120,64 @@ def shade_patches(
                 with when(any_lane(patch != copied.value)):
                     references, copied.value = spill(patch).pointer, patch
                     call(worker.frame.gather_rows, patches, references, layout.rows, copies)
+                    if read:
+                        _rearrange(copies, layout, rearranged, read)
                 coordinates = tuple(lists.coordinates[axis].vector(i) for axis in range(3))
-                shader = _evaluate(worker, draw, bound, layout, copies, coordinates, live)
-                words = written_words(shader)
+                given = _invocations(worker, layout, copies, coordinates, live)
+                if bound := shader.inlined:
+                    host = _host(worker, draw, bound.stage, layout, copies)
+                    words = Results.of(run(bound, host, given)).words
+                else:
+                    words = shader.call(worker, draw, given, rearranged).words
                 rows = (
-                    final_rows(stage, words, varyings, draw) if is_last else varyings.arrange(words)
+                    final_rows(shader, words, varyings, draw)
+                    if is_last
+                    else varyings.arrange(words)
                 )
                 for row, values in rows.items():
                     store_row(worker.arena + (start + i * (varyings.rows * ROW)), row, values)
             meshes.pass_on(worker, draw, start, varyings.rows)
 
 
-def _evaluate(
-    worker: Worker,
-    draw: Record,
-    bound: BoundStage,
-    layout: Patch,
-    copies: Pointer,
-    coordinates: tuple[Value, ...],
-    live: Value,
-) -> Shader:
-    stage, records = bound.stage, Records(copies, lambda _: constant(I32, 0), interleaved=True)
-    variables = layout.pointers(stage, stage.inputs, records)
-    shader = Shader(bound, worker.host(draw, stage.model)._replace(variables=variables), live)
+def _invocations(
+    worker: Worker, layout: Patch, copies: Pointer, coordinates: tuple[Value, ...], live: Value
+) -> Invocations:
     builtins = {
         BuiltIn.TessCoord: lambda: coordinates,
         BuiltIn.PrimitiveId: lambda: copies.load(I32, LANES),
         BuiltIn.PatchVertices: lambda: constant(I32, layout.vertices),
     }
-    program.run(shader, program.no_inputs, worker.builtins() | builtins)
-    return shader
+    return Invocations(live, program.no_inputs, worker.builtins() | builtins)
+
+
+def _host(worker: Worker, draw: Record, stage: Stage, layout: Patch, copies: Pointer) -> Host:
+    records = Records(copies, lambda _: constant(I32, 0), interleaved=True)
+    variables = layout.pointers(stage, stage.inputs, records)
+    return worker.host(draw, EVALUATION)._replace(variables=variables)
+
+
+def own_layout(stage: Stage) -> Patch:
+    """How an evaluation shader's own kernel wants a patch, whichever control shader made it."""
+    return Patch.of(stage, stage.inputs, MAX_PATCH_SIZE)
+
+
+def _rearrange(source: Pointer, made: Patch, target: Pointer, read: Patch) -> None:
+    """Copies the words that both layouts have, of a patch for each lane."""
+
+    def copy(old: Varyings, new: Varyings, source: Pointer, target: Pointer) -> None:
+        for word in (each for each in new.places if each in old.places):
+            vector = (source + old.offset(word, WORD_PITCH)).load(I32, LANES)
+            (target + new.offset(word, WORD_PITCH)).store(vector)
+
+    copy(made.whole, read.whole, source, target)
+    with counting(0, made.vertices, once=True) as index:
+        vertices = source + made.vertex_offset(index), target + read.vertex_offset(index)
+        copy(made.vertex, read.vertex, *vertices)
+
+
+def evaluation_shader(
+    bound: BoundStage, worker: Pointer, draw: Pointer, memory: Pointer, copies: Pointer
+) -> Value:
+    """A SHADER kernel, which also takes each lane's patch."""
+    host = _host(Worker(worker), draw_at(draw), bound.stage, own_layout(bound.stage), copies)
+    return answer(bound, host, memory)

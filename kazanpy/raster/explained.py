@@ -21,14 +21,12 @@ from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
 from kazanpy.raster.records import PLANE, TILE
 from kazanpy.raster.sample_tests import SampleTests
+from kazanpy.raster.shader_calls import ShaderCall
 from kazanpy.raster.state import StencilOp, StencilOps
-from kazanpy.raster.varyings import Varyings
-from kazanpy.shader.bindings import BoundStage
-from kazanpy.shader.effects import used_builtins
-from kazanpy.shader.interface import output_words
+from kazanpy.raster.varyings import Varyings, slot_words
 from kazanpy.shader.probes.events import Event, Reporter
 from kazanpy.shader.values import leaves
-from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.stage_kinds import FRAGMENT
 from kazanpy.texel.codec import unpack
 
 
@@ -43,7 +41,7 @@ class Fate(IntEnum):
 
 
 def explain_fragments(
-    bound: BoundStage | None,
+    shader: ShaderCall | None,
     varyings: Varyings,
     state: OutputState,
     worker_pointer: Pointer,
@@ -70,7 +68,7 @@ def explain_fragments(
     counts = [Var(0) for _ in range(len(Fate) + 2)]
     painted = _Painted(state.targets.samples)
     with counting(0, fragments.packets, once=True) as index:
-        fate, changed = fragments.explain(bound, index, painted)
+        fate, changed = fragments.explain(shader, index, painted)
         for count, lanes in zip(counts, [*(fate == int(f) for f in Fate), *changed], strict=True):
             count.value += count_ones(mask_bits(lanes))
     state.tests.report(fragments.draw, fragments.passed.value)
@@ -100,24 +98,25 @@ class _Explained(Fragments):
     @property
     def tile(self) -> list[Value]:
         own = self._worker.own
-        return [own.layer + self._worker.frame.view_index, own.origin[1], own.origin[0]]
+        return [self._worker.layer, own.origin[1], own.origin[0]]
 
     def reporter(self, identity: list[Value]) -> Reporter:
-        model = ExecutionModel.Fragment
-        return Reporter(self._worker.channel(self.draw, model), model, identity)
+        return Reporter(self._worker.channel(self.draw, FRAGMENT), FRAGMENT.model, identity)
 
     def explain(
-        self, bound: BoundStage | None, index: Value, painted: _Painted
+        self, shader: ShaderCall | None, index: Value, painted: _Painted
     ) -> tuple[Value, list[Value]]:
         """Gives each lane's fate, or -1 if it has no fragment; and what `_blend` does."""
-        state, pixel, packet = self._state, self._worker.frame.pixel, self._packet(index)
-        inputs, covered = self._inputs(packet), packet.coverage
+        state, pixel, packet = self._state, self._worker.frame.pixel, self.packet(index)
+        inputs, covered = self._load_inputs(packet), packet.coverage
         self._here = (covered != 0) & (packet.x == pixel[0]) & (packet.y == pixel[1])
         self._send = self.reporter(inputs.identity).send
         self._send(Event.INPUTS, 0, self._here, [inputs.tags < 0])
 
         packet.coverage, fate = self._test(state.early, packet, inputs, covered, ())
-        outputs = self._run(bound, packet, inputs) if bound else Outputs(constant(I32, -1), (), ())
+        outputs = Outputs(constant(I32, -1), (), ())
+        if shader:
+            outputs = self._run(shader, packet, inputs)
         kept = packet.coverage & outputs.samples
         fate = select((packet.coverage != 0) & (kept == 0), int(Fate.DISCARDED), fate)
         if state.late:
@@ -129,18 +128,22 @@ class _Explained(Fragments):
         self._send(Event.OUTPUTS, 0, self._here, [fate, kept << self._sample])
         return select(covered != 0, fate, -1), changed
 
-    def _run(self, bound: BoundStage, packet: Packet, inputs: FragmentInputs) -> Outputs:
+    def _run(self, shader: ShaderCall, packet: Packet, inputs: FragmentInputs) -> Outputs:
+        bound = shader.inlined
+        assert bound
         stage, traces = bound.stage, bound.probes and bound.probes.traces
         for site, slot in enumerate(stage.inputs.slots, 1):
             if slot.variable in stage.used_variables:
                 self._send(Event.INPUTS, site, self._here, inputs.words(slot))
-        known = inputs.builtins(stage)
-        for builtin in sorted(known.keys() & used_builtins(stage, stage.inputs).keys()):
+        known = inputs.builtins(shader.builtins)
+        for builtin in sorted(known.keys() & shader.builtins.keys()):
             self._send(Event.BUILT_IN, int(builtin), self._here, list(leaves(known[builtin]())))
-        shader = self._shade(bound, packet, inputs, self._here if traces else FALSE)
+        results = self._shade(shader, packet, inputs, self._here if traces else FALSE)
         for site, slot in enumerate(stage.outputs.slots, 1):
-            self._send(Event.OUTPUTS, site, self._here, output_words(shader, slot))
-        return self._outputs(shader)
+            self._send(
+                Event.OUTPUTS, site, self._here, [results.words[w] for w in slot_words(slot)]
+            )
+        return self._outputs(shader, results)
 
     def _test(
         self,

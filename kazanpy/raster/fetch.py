@@ -9,11 +9,11 @@ from kazanpy.jit.memory import Array, Record
 from kazanpy.jit.ops import below, divide, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.raster.records import VERTEX_BUFFER
+from kazanpy.raster.shader_calls import ShaderCall
 from kazanpy.raster.state import VertexAttribute
-from kazanpy.shader.context import Shader
+from kazanpy.shader.context import Observer
 from kazanpy.shader.probes.events import Event
 from kazanpy.spirv.interface import Slot
-from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
 from kazanpy.texel.codec import unpack
 
@@ -52,9 +52,9 @@ def _fetch(draw: Record, attribute: VertexAttribute, index: Value) -> list[Value
 
 
 def _attribute_for(
-    stage: Stage, attributes: Sequence[VertexAttribute], slot: Slot
+    shader: ShaderCall, attributes: Sequence[VertexAttribute], slot: Slot
 ) -> VertexAttribute:
-    subject, location = f"vertex input {slot} of {stage.name}", slot.location - bool(slot.first)
+    subject, location = f"vertex input {slot} of {shader.name}", slot.location - bool(slot.first)
     attribute = next((each for each in attributes if each.location == location), None)
     if attribute is None:
         raise UsageError(f"{subject} has no attribute. Give it one at location {location}.")
@@ -70,14 +70,14 @@ def _attribute_for(
 
 
 def input_words(
-    stage: Stage,
+    shader: ShaderCall,
     attributes: Sequence[VertexAttribute],
     draw: Record,
     vertex: Value,
     instance: Value,
     slot: Slot,
 ) -> Sequence[Value]:
-    attribute = _attribute_for(stage, attributes, slot)
+    attribute = _attribute_for(shader, attributes, slot)
     index = _element(draw, attribute, vertex, instance)
     values = unpack(attribute.format, _fetch(draw, attribute, broadcast(index, LANES)))
     if slot.scalar.width < 64:
@@ -87,17 +87,16 @@ def input_words(
 
 
 def check_inputs(
-    shader: Shader,
+    observer: Observer,
+    shader: ShaderCall,
     attributes: Sequence[VertexAttribute],
     draw: Record,
     vertex: Value,
     instance: Value,
     lanes: Value,
 ) -> None:
-    """Tells the shader's observer of attributes that lie past the ends of their buffers."""
-    stage = shader.stage
-    for slot in stage.inputs.slots:
-        if shader.observer and slot.variable in stage.used_variables:
-            attribute = _attribute_for(stage, attributes, slot)
-            words = _element(draw, attribute, vertex, instance), _length(draw, attribute)
-            shader.observer.fault(Event.ATTRIBUTE, slot.location, lanes & ~below(*words), words)
+    """Tells the observer of attributes that lie past the ends of their buffers."""
+    for slot in shader.inputs:
+        attribute = _attribute_for(shader, attributes, slot)
+        words = _element(draw, attribute, vertex, instance), _length(draw, attribute)
+        observer.fault(Event.ATTRIBUTE, slot.location, lanes & ~below(*words), words)

@@ -1,17 +1,18 @@
 """The fragment shader, and all that follows it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 from kazanpy.jit.control import Var, call, counting, when
 from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import any_lane, mask_bits
-from kazanpy.jit.memory import Pointer
+from kazanpy.jit.memory import Pointer, Record, stack
 from kazanpy.jit.ops import clamp, count_ones, minimum, round_to_int_unchecked, select
 from kazanpy.jit.program import doubled_lanes
 from kazanpy.jit.value import FALSE, Value, constant
 from kazanpy.raster.fragment_inputs import FragmentInputs
+from kazanpy.raster.fragment_shader import INTERPOLANTS, PLACE
 from kazanpy.raster.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
@@ -19,16 +20,15 @@ from kazanpy.raster.pairs import gains_by_pairs, gather, split
 from kazanpy.raster.records import PLANE
 from kazanpy.raster.sample_tests import Limits, depth_range
 from kazanpy.raster.samples import position
-from kazanpy.raster.varyings import Varyings
-from kazanpy.shader import program
-from kazanpy.shader.bindings import BoundStage
-from kazanpy.shader.context import Shader
-from kazanpy.shader.effects import used_builtins
-from kazanpy.shader.interface import output_builtin, output_words
+from kazanpy.raster.shader_calls import Invocations, Mailbox, Results, ShaderCall, run
+from kazanpy.raster.varyings import Varyings, Word, builtin_words
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn
+from kazanpy.spirv.stage_kinds import FRAGMENT
 
 SHADE_FRAGMENTS = (PTR, PTR, I32, I32, I32)
+
+[_DEPTH], [_MASK] = builtin_words(BuiltIn.FragDepth), builtin_words(BuiltIn.SampleMask)
 
 
 class Outputs(NamedTuple):
@@ -41,7 +41,7 @@ class Outputs(NamedTuple):
 
 
 def shade_fragments(
-    bound: BoundStage,
+    shader: ShaderCall,
     varyings: Varyings,
     state: OutputState,
     worker_pointer: Pointer,
@@ -52,14 +52,36 @@ def shade_fragments(
 ) -> None:
     """A kernel: shades the blocks and the loose fragments that `collect` has listed."""
     fragments = Fragments(varyings, state, worker_pointer, draw_pointer, whole, loose, sample)
-    paired = not (state.late or state.probes) and gains_by_pairs(bound.stage, state.effects)
+    bound = None if state.late or state.probes else shader.inlined
+    paired = bound is not None and gains_by_pairs(bound.stage, state.effects)
     with counting(0, fragments.packets, 1 + paired, once=True) as index:
         if paired:
-            fragments.pair(bound, index)
+            fragments.pair(shader, index)
         else:
-            fragments.single(bound, index)
+            fragments.single(shader, index)
     if state.late:
         state.tests.report(fragments.draw, fragments.passed.value)
+
+
+def interpolate(
+    shader: ShaderCall,
+    varyings: Varyings,
+    state: OutputState,
+    worker_pointer: Pointer,
+    draw_pointer: Pointer,
+    memory: Pointer,
+    place_pointer: Pointer,
+    where: Value,
+) -> None:
+    """A kernel: refills the inputs in a shader's mailbox, as an InterpolateAt function asks."""
+    place = Record(place_pointer, PLACE)
+    index, *given = (place.packet[i] for i in range(4))
+    fragments = Fragments(varyings, state, worker_pointer, draw_pointer, *given)
+    inputs = fragments.inputs(fragments.packet(index))
+    operands = None, place.sample.vector(), (place.offset[0].vector(), place.offset[1].vector())
+    for function, operand in zip(INTERPOLANTS, operands, strict=True):
+        with when(where == int(function)):
+            Mailbox(shader, memory).put_inputs(inputs.inputs_at(function, operand))
 
 
 class Fragments:
@@ -82,59 +104,70 @@ class Fragments:
         self._loaded, self.passed = Var(0, LANES), Var(0)
         self.packets = whole + (loose + (LANES - 1) >> 4)
 
-    def single(self, bound: BoundStage, index: Value) -> None:
-        packet = self._packet(index)
-        inputs = self._inputs(packet)
-        self._write(packet, self._outputs(self._shade(bound, packet, inputs)), inputs)
+    def single(self, shader: ShaderCall, index: Value) -> None:
+        packet = self.packet(index)
+        inputs = self._load_inputs(packet)
+        if shader.inlined:
+            results = self._shade(shader, packet, inputs)
+        else:
+            place = Record(stack(PLACE.itemsize), PLACE)
+            place.x, place.y = packet.x, packet.y
+            for i, number in enumerate((index, *self._counts, self._sample)):
+                place.packet[i] = number
+            given = _invocations(shader, packet, inputs)
+            results = shader.call(self._worker, self.draw, given, place.pointer)
+        self._write(packet, self._outputs(shader, results), inputs)
 
-    def pair(self, bound: BoundStage, first: Value) -> None:
+    def pair(self, shader: ShaderCall, first: Value) -> None:
         """Only the shader itself runs on two packets at once. An odd last one runs twice over."""
-        stage = bound.stage
+        assert shader.inlined
         with counting(0, 2, once=True) as half:
-            packet = self._packet(minimum(first + half, self.packets - 1))
-            inputs = self._inputs(packet)
-            slots = [slot for slot in stage.inputs.slots if slot.variable in stage.used_variables]
-            words = {slot: gather(half, tuple(inputs.words(slot))) for slot in slots}
-            known, used = inputs.builtins(stage), used_builtins(stage, stage.inputs)
-            builtins = {name: gather(half, known[name]()) for name in known if name in used}
+            packet = self.packet(minimum(first + half, self.packets - 1))
+            inputs = self._load_inputs(packet)
+            words = {slot: gather(half, tuple(inputs.words(slot))) for slot in shader.inputs}
+            known = inputs.builtins(shader.builtins)
+            builtins = {b: gather(half, known[b]()) for b in known if b in shader.builtins}
             running, helpers = (gather(half, m) for m in (packet.running, packet.coverage == 0))
         with doubled_lanes():
-            shader = Shader(bound, self._worker.host(self.draw, stage.model), running(), helpers())
-            program.run(shader, lambda slot: words[slot](), builtins)
-            outputs = self._outputs(shader)
+            host = self._worker.host(self.draw, FRAGMENT)
+            given = Invocations(running(), lambda slot: words[slot](), builtins, helpers())
+            outputs = self._outputs(shader, Results.of(run(shader.inlined, host, given)))
         halves = split(tuple(outputs))
         with counting(0, minimum(self.packets - first, 2), once=True) as half:
-            self._write(self._packet(first + half), Outputs(*halves(half)), None)
+            self._write(self.packet(first + half), Outputs(*halves(half)), None)
 
-    def _packet(self, index: Value) -> Packet:
+    def packet(self, index: Value) -> Packet:
         return Packet(self._worker.own, self._tile, self._state.packing, index, *self._counts)
 
-    def _inputs(self, packet: Packet) -> FragmentInputs:
+    def inputs(self, packet: Packet) -> FragmentInputs:
+        """Of a packet whose corners are loaded."""
+        worker, state = self._worker, self._state
+        return FragmentInputs(worker, self.draw, self._varyings, state, packet, self._sample)
+
+    def _load_inputs(self, packet: Packet) -> FragmentInputs:
         worker, state, varyings = self._worker, self._state, self._varyings
         if state.effects.needs_triangle or varyings.places or state.late or state.probes:
             serials = packet.serials.load(I32, LANES)
             with when(any_lane(serials != self._loaded.value)):
                 call(worker.frame.load_corners, worker.pointer, packet.serials, varyings.ends[-1])
                 self._loaded.value = serials
-        return FragmentInputs(worker, self.draw, varyings, state, packet, self._sample)
+        return self.inputs(packet)
 
     def _shade(
-        self, bound: BoundStage, packet: Packet, inputs: FragmentInputs, traced: Value = FALSE
-    ) -> Shader:
-        host = self._worker.host(self.draw, bound.stage.model)
-        host = host._replace(fragment=inputs, traced=traced)
-        shader = Shader(bound, host, packet.running, packet.coverage == 0)
-        program.run(shader, inputs.words, inputs.builtins(bound.stage))
-        return shader
+        self, shader: ShaderCall, packet: Packet, inputs: FragmentInputs, traced: Value = FALSE
+    ) -> Results:
+        assert shader.inlined
+        host = self._worker.host(self.draw, FRAGMENT)._replace(fragment=inputs, traced=traced)
+        return Results.of(run(shader.inlined, host, _invocations(shader, packet, inputs)))
 
-    def _outputs(self, shader: Shader) -> Outputs:
-        state = self._state
-        samples = _shader_coverage(shader, state) >> self._sample
+    def _outputs(self, shader: ShaderCall, results: Results) -> Outputs:
+        state, words = self._state, results.words
+        samples = _shader_coverage(shader, words, state) >> self._sample
         return Outputs(
-            select(shader.helpers, 0, samples) if state.effects.discards else samples,
-            (output_builtin(shader, BuiltIn.FragDepth),) if state.effects.writes_depth else (),
+            select(results.helpers, 0, samples) if state.effects.discards else samples,
+            (words[_DEPTH],) if state.effects.writes_depth else (),
             tuple(
-                tuple(tuple(_color(shader, index, merge.format.is_integer, i)) for i in (0, 1))
+                tuple(_color(words, index, merge.format.is_integer, i) for i in (0, 1))
                 if merge
                 else ()
                 for index, merge in enumerate(state.colors)
@@ -184,21 +217,23 @@ class Fragments:
                 packet.update(planes, words, mask, full)
 
 
-def _color(shader: Shader, location: int, integer: bool, index: int = 0) -> list[Value]:
+def _invocations(shader: ShaderCall, packet: Packet, inputs: FragmentInputs) -> Invocations:
+    builtins = inputs.builtins(shader.builtins)
+    return Invocations(packet.running, inputs.words, builtins, packet.coverage == 0)
+
+
+def _color(
+    words: Mapping[Word, Value], location: int, integer: bool, index: int = 0
+) -> tuple[Value, ...]:
     """Channels that the shader lacks are 0, and alpha 1."""
-    color = [constant(I32 if integer else F32, number) for number in (0, 0, 0, 1)]
-    for slot in shader.stage.outputs.slots:
-        if (slot.location, slot.index) == (location, index):
-            color[slot.component : slot.component + slot.count] = output_words(shader, slot)
-    return color
+    missing = [constant(I32 if integer else F32, number) for number in (0, 0, 0, 1)]
+    return tuple(words.get((location, 4 * index + i), missing[i]) for i in range(4))
 
 
-def _shader_coverage(shader: Shader, state: OutputState) -> Value:
+def _shader_coverage(shader: ShaderCall, words: Mapping[Word, Value], state: OutputState) -> Value:
     """The samples that the shader's mask and its alpha leave."""
-    bits = constant(I32, -1)
-    if BuiltIn.SampleMask in used_builtins(shader.stage, shader.stage.outputs):
-        bits = output_builtin(shader, BuiltIn.SampleMask)[0]
-    alpha = _color(shader, 0, integer=False)[3]
+    bits = words[_MASK] if shader.masks_samples else constant(I32, -1)
+    alpha = _color(words, 0, integer=False)[3]
     if state.alpha_to_coverage and alpha.kind is F32:
         count = round_to_int_unchecked(clamp(alpha, 0.0, 1.0) * float(state.targets.samples))
         bits &= (1 << count) - 1

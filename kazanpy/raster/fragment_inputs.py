@@ -1,6 +1,6 @@
 """What a fragment shader reads of its primitive and its place."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from kazanpy.jit.kinds import F32, I32, LANES
 from kazanpy.jit.memory import Record
@@ -11,12 +11,12 @@ from kazanpy.raster.interpolation import Interpolator
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
 from kazanpy.raster.samples import position
-from kazanpy.raster.varyings import INSTANCE, Varyings, builtin_words
+from kazanpy.raster.varyings import INSTANCE, Varyings, builtin_words, slot_words
 from kazanpy.shader.pointers import as_index
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import GLSL, BuiltIn
 from kazanpy.spirv.interface import Slot
-from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import Type
 
 _CENTRE = constant(F32, 0.5), constant(F32, 0.5)
 
@@ -71,11 +71,7 @@ class FragmentInputs:
 
     @property
     def texel(self) -> tuple[Value, Value, Value]:
-        return (
-            self._packet.x,
-            self._packet.y,
-            self._worker.own.layer + self._worker.frame.view_index,
-        )
+        return self._packet.x, self._packet.y, self._worker.layer
 
     @property
     def identity(self) -> list[Value]:
@@ -91,24 +87,20 @@ class FragmentInputs:
     def integer(self, builtin: BuiltIn) -> Value:
         return to_bits(self._usual.word(builtin_words(builtin)[0]))
 
-    def builtins(self, stage: Stage) -> dict[BuiltIn, Callable[[], Data]]:
+    def builtins(self, types: Mapping[BuiltIn, Type]) -> dict[BuiltIn, Callable[[], Data]]:
+        """`types` has those that the shader uses."""
         packet, usual = self._packet, self._usual
         inside = packet.coverage == (1 << self._packing.merged) - 1
 
         def interpolated(builtin: BuiltIn) -> Callable[[], Data]:
-            count = (
-                stage.inputs.builtins[builtin].type.scalars
-                if builtin in stage.inputs.builtins
-                else 0
-            )
-            return lambda: tuple(usual.word(word) for word in builtin_words(builtin, count))
+            return lambda: tuple(map(usual.word, builtin_words(builtin, types[builtin].scalars)))
 
         def primitive() -> Value:
             written = builtin_words(BuiltIn.PrimitiveId)[0] in self._varyings.places
             return self.integer(BuiltIn.PrimitiveId) if written else self.tags & 0x7FFFFFFF
 
         def sample_mask() -> Data:
-            rest = stage.inputs.builtins[BuiltIn.SampleMask].type.scalars - 1
+            rest = types[BuiltIn.SampleMask].scalars - 1
             return packet.coverage << self._sample, *[constant(I32, 0)] * rest
 
         return self._worker.builtins() | {
@@ -134,4 +126,4 @@ class FragmentInputs:
 
 
 def _words(interpolator: Interpolator, slot: Slot) -> list[Value]:
-    return [interpolator.word((slot.location, component)) for component in slot.components]
+    return [interpolator.word(word) for word in slot_words(slot)]

@@ -20,8 +20,8 @@ from kazanpy.raster.records import (
 from kazanpy.shader.context import Host
 from kazanpy.shader.probes.events import Channel
 from kazanpy.shader.values import Data
-from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
-from kazanpy.spirv.stage_kinds import KINDS_BY_MODEL
+from kazanpy.spirv.grammar import BuiltIn
+from kazanpy.spirv.stage_kinds import FRAGMENT, StageKind
 
 FULL = 1
 """What a kernel of the geometry phase returns if the arena has no room for its batch."""
@@ -40,6 +40,12 @@ class Worker:
     def draw(self, index: Value) -> Record:
         draw: Record = Array(self.frame.draws, DRAW)[resize(index, I64)]
         return draw
+
+    @property
+    def layer(self) -> Value:
+        """Of the attachments, where the tile is."""
+        layer: Value = self.own.layer + self.frame.view_index
+        return layer
 
     def cancelled(self) -> Value:
         flag: Pointer = self.frame.cancel
@@ -64,15 +70,15 @@ class Worker:
         own.slab = offset + size
         return offset
 
-    def host(self, draw: Record, model: ExecutionModel) -> Host:
-        bindings = draw.bindings[KINDS_BY_MODEL[model].index]
+    def host(self, draw: Record, kind: StageKind) -> Host:
+        bindings = draw.bindings[kind.index]
         memory = bindings, draw.push_constants, self.frame.tables, self.frame.cancel
-        return Host(*memory, channel=lambda: self.channel(draw, model))
+        return Host(*memory, channel=lambda: self.channel(draw, kind))
 
-    def channel(self, draw: Record, model: ExecutionModel) -> Channel:
+    def channel(self, draw: Record, kind: StageKind) -> Channel:
         here, first = (bitcast(each.address, I64) for each in (draw.pointer, self.frame.draws))
         number = resize(divide(here - first, DRAW.itemsize), I32)
-        batch = constant(I32, -1) if model == ExecutionModel.Fragment else self.own.batch
+        batch = constant(I32, -1) if kind is FRAGMENT else self.own.batch
         return Channel(self.frame.receiver, number, batch)
 
     def builtins(self) -> dict[BuiltIn, Callable[[], Data]]:

@@ -4,19 +4,23 @@ Emitted vertices wait on the stack until the shader ends, so the arena gives roo
 the busiest lane made. The lanes' first vertices then form one group, their second ones the next.
 """
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 from kazanpy.errors import LimitError
 from kazanpy.jit.control import Var, call, counting, return_if, when
-from kazanpy.jit.kinds import F32, I32, LANES
+from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import LANE, reduce
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.ops import divide, maximum, minimum, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
-from kazanpy.raster.handover import WORD_PITCH, pass_on, pointers, read_by, vertex_inputs
+from kazanpy.raster.handover import pass_on, pointers, read_by, vertex_inputs
 from kazanpy.raster.modes import GeometryModes
 from kazanpy.raster.records import BATCH, PRIMITIVES
-from kazanpy.raster.rows import ROW, ROW_PITCH, store_row
-from kazanpy.raster.varyings import Varyings, Word, builtin_words, distance_words, written_words
+from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, store_row
+from kazanpy.raster.shader_calls import FINISHED, Results, ShaderCall, call_kernel_of
+from kazanpy.raster.varyings import Varyings, Word, builtin_words
 from kazanpy.raster.vertex import final_rows
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
@@ -25,6 +29,7 @@ from kazanpy.shader.pointers import ShaderPointer
 from kazanpy.shader.records import Records
 from kazanpy.spirv.grammar import BuiltIn
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import GEOMETRY
 
 MAX_EMITTED_WORDS = 32768
 """By one invocation. A vector of those takes 2 MB of stack."""
@@ -39,24 +44,20 @@ _INTEGERS = [builtin_words(each)[0] for each in (BuiltIn.Layer, BuiltIn.Viewport
 class _Strips:
     """For each vertex that the lanes emit, a vector of places in the strip and one of each word."""
 
-    def __init__(self, stage: Stage, varyings: Varyings, modes: GeometryModes, live: Value) -> None:
-        self._modes, self._live = modes, live
-        needed = [*varyings.places, *builtin_words(BuiltIn.Position, 4)]
-        self._words = list(dict.fromkeys(needed + distance_words(stage, BuiltIn.CullDistance)))
-        if len(self._words) * modes.vertices > MAX_EMITTED_WORDS:
-            raise LimitError(
-                f"{stage.name} may emit {modes.vertices} vertices of {len(self._words)} "
-                f"components, and the limit is {MAX_EMITTED_WORDS:,} in all. Lower max_vertices."
-            )
+    def __init__(
+        self, words: Iterable[Word], modes: GeometryModes, live: Value, memory: Pointer | None
+    ) -> None:
+        """With no memory, it takes some of the stack."""
+        self._words, self._modes, self._live = list(words), modes, live
         self._pitch = (1 + len(self._words)) * WORD_PITCH
-        self._memory = stack((modes.vertices + 1) * self._pitch)  # the last takes any excess
+        self.memory = memory or stack((modes.vertices + 1) * self._pitch)  # the last takes excess
 
     def emit_vertex(self, shader: Shader) -> None:
-        cells, written = shader.cells, written_words(shader)
+        cells, written = shader.cells, Results.of(shader).words
         count = cells[_COUNT]
         words = [cells[_IN_STRIP], *(written.get(each, constant(I32, 0)) for each in self._words)]
         for index, word in enumerate(words):
-            at = self._memory + index * WORD_PITCH
+            at = self.memory + index * WORD_PITCH
             bits = broadcast(to_bits(word), LANES)
             if not count.uniform:
                 (at + (count * self._pitch + LANE * 4)).store(bits, shader.mask)
@@ -71,14 +72,14 @@ class _Strips:
         shader.cells[_IN_STRIP] = constant(I32, 0)
 
     def words(self, vertex: Value) -> dict[Word, Value]:
-        start = self._memory + vertex * self._pitch
+        start = self.memory + vertex * self._pitch
         return {
             word: (start + index * WORD_PITCH).load(I32 if word in _INTEGERS else F32, LANES)
             for index, word in enumerate(self._words, 1)
         }
 
     def place_in_strip(self, vertex: Value, lane: Value) -> Value:
-        return (self._memory + (vertex * self._pitch + lane * 4)).load(I32)
+        return (self.memory + (vertex * self._pitch + lane * 4)).load(I32)
 
 
 def _inputs(
@@ -102,8 +103,75 @@ def _each_lane(column: Array, index: Value, live: Value) -> Value:
     return column.at(index).load(I32, mask=live)
 
 
-def shade_geometry(
+class _Lanes(NamedTuple):
+    live: Value
+    primitive: Value
+    invocation: Value
+    tags: Value
+
+    @staticmethod
+    def of(modes: GeometryModes, given: Record, count: Value, first: Value) -> "_Lanes":
+        live = count * modes.invocations - first > LANE
+        primitive, invocation = first + LANE, constant(I32, 0)
+        if modes.invocations > 1:
+            primitive = divide(primitive, modes.invocations, signed=False)
+            invocation = first + LANE - primitive * modes.invocations
+        return _Lanes(live, primitive, invocation, _each_lane(given.tags, primitive, live))
+
+
+def _run(
+    bound: BoundStage, worker: Worker, draw: Record, given: Record, lanes: _Lanes, strips: _Strips
+) -> Value:
+    """Gives the number of vertices that each lane emits."""
+    variables = _inputs(worker, bound.stage, given, lanes.primitive, lanes.live)
+    host = worker.host(draw, GEOMETRY)._replace(variables=variables, geometry=strips)
+    shader = Shader(bound, host, lanes.live)
+    shader.cells[_COUNT] = shader.cells[_IN_STRIP] = constant(I32, 0)
+    builtins = {
+        BuiltIn.PrimitiveId: lambda: lanes.tags,
+        BuiltIn.InvocationId: lambda: lanes.invocation,
+    }
+    program.run(shader, program.no_inputs, worker.builtins() | builtins)
+    return select(lanes.live, shader.cells[_COUNT], 0)
+
+
+GEOMETRY_SHADER = (PTR, PTR, PTR, I32, I32, PTR, PTR)
+
+
+def geometry_shader(
     bound: BoundStage,
+    worker: Pointer,
+    draw: Pointer,
+    list_pointer: Pointer,
+    count: Value,
+    first: Value,
+    memory: Pointer,
+    emitted: Pointer,
+) -> Value:
+    """The shader's own kernel. Its strips take the place of a mailbox, and have every output."""
+    modes, given = GeometryModes.of(bound.stage), Record(list_pointer, PRIMITIVES)
+    lanes = _Lanes.of(modes, given, count, first)
+    strips = _Strips(ShaderCall.of(bound, inlined=False).outputs, modes, lanes.live, memory)
+    emitted.store(
+        broadcast(_run(bound, Worker(worker), draw_at(draw), given, lanes, strips), LANES)
+    )
+    return constant(I32, FINISHED)
+
+
+def _needed_words(shader: ShaderCall, modes: GeometryModes, varyings: Varyings) -> list[Word]:
+    position = builtin_words(BuiltIn.Position, 4)
+    words = list(dict.fromkeys([*varyings.places, *position, *shader.distances]))
+    if len(words) * modes.vertices > MAX_EMITTED_WORDS:
+        raise LimitError(
+            f"{shader.name} may emit {modes.vertices} vertices of {len(words)} "
+            f"components, and the limit is {MAX_EMITTED_WORDS:,} in all. Lower max_vertices."
+        )
+    return words
+
+
+def shade_geometry(
+    shader: ShaderCall,
+    modes: GeometryModes,
     varyings: Varyings,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
@@ -111,36 +179,27 @@ def shade_geometry(
     count: Value,
 ) -> None:
     """A kernel: shades a list of primitives, and passes on what they emit, in order."""
-    worker, draw, stage = Worker(worker_pointer), draw_at(draw_pointer), bound.stage
-    modes, given = GeometryModes.of(stage), Record(list_pointer, PRIMITIVES)
+    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
+    needed, given = _needed_words(shader, modes, varyings), Record(list_pointer, PRIMITIVES)
     made, total = primitive_list(modes.corners_out), Var(0)
-    group_size, items = varyings.rows * ROW_PITCH, count * modes.invocations
-    with counting(0, items, LANES) as first:
+    group_size = varyings.rows * ROW_PITCH
+    with counting(0, count * modes.invocations, LANES) as first:
         return_if(worker.cancelled())
-        live, primitive, invocation = items - first > LANE, first + LANE, constant(I32, 0)
-        if modes.invocations > 1:
-            primitive = divide(primitive, modes.invocations, signed=False)
-            invocation = first + LANE - primitive * modes.invocations
-        tags, strips = (
-            _each_lane(given.tags, primitive, live),
-            _Strips(stage, varyings, modes, live),
-        )
-        host = worker.host(draw, stage.model)._replace(
-            variables=_inputs(worker, stage, given, primitive, live), geometry=strips
-        )
-        shader = Shader(bound, host, live)
-        shader.cells[_COUNT] = shader.cells[_IN_STRIP] = constant(I32, 0)
-        builtins = {BuiltIn.PrimitiveId: lambda: tags, BuiltIn.InvocationId: lambda: invocation}
-        program.run(shader, program.no_inputs, worker.builtins() | builtins)
-
-        emitted = select(live, shader.cells[_COUNT], 0)
+        lanes = _Lanes.of(modes, given, count, first)
+        strips = _Strips(needed if shader.inlined else shader.outputs, modes, lanes.live, None)
+        if shader.inlined:
+            emitted = _run(shader.inlined, worker, draw, given, lanes, strips)
+        else:
+            out = stack(WORD_PITCH)
+            call_kernel_of(GEOMETRY, worker, draw, list_pointer, count, first, strips.memory, out)
+            emitted = out.load(I32, LANES)
         most = reduce(broadcast(emitted, LANES), maximum)
         with when(most >= modes.corners_out):
             start = worker.allocate(most * group_size)
             with counting(0, most, once=True) as vertex:
-                for row, values in final_rows(stage, strips.words(vertex), varyings, draw).items():
+                for row, values in final_rows(shader, strips.words(vertex), varyings, draw).items():
                     store_row(worker.arena + (start + vertex * group_size), row, values)
-            counts, lane_tags = spill(emitted), spill(tags)
+            counts, lane_tags = spill(emitted), spill(lanes.tags)
             with counting(0, LANES, once=True) as lane:
                 with counting(modes.corners_out - 1, counts[lane]) as vertex:
                     place, at = strips.place_in_strip(vertex, lane), total.value

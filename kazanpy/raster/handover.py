@@ -4,22 +4,19 @@ from collections.abc import Iterable, Iterator, Mapping
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.control import call, return_if, when
-from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.kinds import I32
 from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.value import Value
 from kazanpy.raster.frame import FULL, Worker
-from kazanpy.raster.records import MAX_CLIP_DISTANCES, MAX_LOCATIONS
-from kazanpy.raster.rows import ROW_PITCH
-from kazanpy.raster.varyings import Varyings, Word, builtin_words
+from kazanpy.raster.records import MAX_CLIP_DISTANCES, MAX_LOCATIONS, MAX_PATCH_SIZE
+from kazanpy.raster.rows import WORD_PITCH
+from kazanpy.raster.varyings import Varyings, Word, builtin_words, slot_words
 from kazanpy.shader.pointers import ShaderPointer
 from kazanpy.shader.records import RecordArray, RecordPointer, Records
 from kazanpy.spirv.grammar import BuiltIn
 from kazanpy.spirv.interface import Interface
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ArrayType, FloatType, Type, VectorType, child_count
-
-WORD_PITCH = 4 * LANES
-"""Bytes from one word to the next, where `gather_rows` has made a vector of each."""
 
 Path = tuple[int, ...]
 
@@ -43,7 +40,7 @@ def _scalars(
             raise LimitError(
                 f"{slot} of {stage.name} is past the last location, {MAX_LOCATIONS - 1}."
             )
-        words = [(slot.location, component) for component in slot.components]
+        words = slot_words(slot)
         size = len(words) // slot.count
         for i in range(slot.count):
             element = (slot.first + i,) if isinstance(slot.type, VectorType) else ()
@@ -83,13 +80,10 @@ def pointers(
 ) -> dict[int, ShaderPointer]:
     """For variables whose words lie in `records`, in the rows and columns of `varyings`."""
     pitch = WORD_PITCH if records.interleaved else 4
-    offsets = {
-        w: row * ROW_PITCH + column * pitch for w, (row, column, _) in varyings.places.items()
-    }
 
     def pointer(variable: int) -> ShaderPointer:
         places: Mapping[Path, list[int]] = {
-            path: [offsets.get(word, 0) for word in words]
+            path: [varyings.offset(word, pitch) for word in words]
             for path, words in _scalars(stage, interface, variable)
         }
         type = stage.module.variables[variable].type.pointee
@@ -97,7 +91,7 @@ def pointers(
             return RecordPointer.to(records, variable, type, places.__getitem__)
         assert isinstance(type, ArrayType)
         first = RecordPointer.to(records, variable, type.element, places.__getitem__)
-        return RecordArray(first, type.count or records.count)
+        return RecordArray(first, type.count or MAX_PATCH_SIZE)
 
     return {variable: pointer(variable) for variable in sorted(variables)}
 

@@ -9,8 +9,8 @@ from kazanpy.raster.state import DomainOrigin, PipelineState, Topology
 from kazanpy.raster.tessellator import Domain
 from kazanpy.raster.topology import shape_of
 from kazanpy.spirv.grammar import ExecutionMode as Mode
-from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, GEOMETRY
 
 MAX_GEOMETRY_INVOCATIONS = 32
 MAX_GEOMETRY_VERTICES = 1024
@@ -108,10 +108,10 @@ def domain_of(stages: Sequence[Stage], origin: DomainOrigin, shape: Mode | None 
 
 def check_primitives(stages: Sequence[Stage], state: PipelineState) -> None:
     """Each stage must take the primitives that come to it."""
-    by_model = {stage.model: stage for stage in stages}
+    by_kind = {stage.kind: stage for stage in stages}
     source = f"the topology {state.topology.name}"
-    if control := by_model.get(ExecutionModel.TessellationControl):
-        pair = control, by_model[ExecutionModel.TessellationEvaluation]
+    if control := by_kind.get(CONTROL):
+        pair = control, by_kind[EVALUATION]
         if state.topology != Topology.PATCH_LIST:
             raise UsageError(f"{control.name} takes patches, so use PATCH_LIST and not {source}.")
         if not 1 <= state.patch_control_points <= MAX_PATCH_SIZE:
@@ -128,7 +128,7 @@ def check_primitives(stages: Sequence[Stage], state: PipelineState) -> None:
         )
     else:
         corners = shape_of(state.topology, 0).corners
-    if geometry := by_model.get(ExecutionModel.Geometry):
+    if geometry := by_kind.get(GEOMETRY):
         taken = GeometryModes.of(geometry).corners_in
         if taken != corners:
             raise LinkError(

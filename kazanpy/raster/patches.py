@@ -11,7 +11,7 @@ from kazanpy.jit.control import Var, call, counting, loop, resumable, return_if,
 from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import Pointer, Record, stack
-from kazanpy.jit.ops import divide, minimum, remainder
+from kazanpy.jit.ops import disguised, divide, minimum, remainder
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.frame import Worker, draw_at, program_of
 from kazanpy.raster.handover import pointers, read_by, uninterpolated, vertex_inputs, words_of
@@ -26,6 +26,7 @@ from kazanpy.shader.records import Records
 from kazanpy.spirv.grammar import BuiltIn, Op
 from kazanpy.spirv.interface import Interface
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import CONTROL
 
 PATCHES = LANES
 """The most in a batch. Each may become thousands of triangles, so few are work enough."""
@@ -75,14 +76,17 @@ class Patch:
     def subgroups(self) -> int:
         return -(-self.vertices // LANES)
 
+    def vertex_offset(self, index: Value) -> Value:
+        """Of the row before a vertex's first, since its own rows count from 1."""
+        return (self.whole.ends[-1] - 1 + index * (self.vertex.ends[-1] - 1)) * ROW_PITCH
+
     def pointers(
         self, stage: Stage, interface: Interface, whole: Records
     ) -> dict[int, ShaderPointer]:
         """For the variables through which a stage reaches the patch that `whole` holds."""
 
         def start_of(index: Value) -> Value:
-            row = self.whole.ends[-1] - 1 + index * (self.vertex.ends[-1] - 1)
-            return whole.start_of(index) + row * ROW_PITCH
+            return whole.start_of(index) + self.vertex_offset(index)
 
         vertices = replace(whole, start_of=start_of, count=self.vertices)
         arrayed = _in_use(stage, interface.arrayed)
@@ -98,7 +102,7 @@ SHADE_CONTROL = (PTR, PTR, PTR, PTR, PTR, I32, I32, I32)
 def shade_control(
     bound: BoundStage,
     layout: Patch,
-    corners: int,
+    patch_size: int | None,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
     list_pointer: Pointer,
@@ -109,11 +113,13 @@ def shade_control(
     subgroup: Value,
 ) -> None:
     """A kernel: runs one vector of invocations, for some of the `count` patches from `first` on.
-    Lanes run in step, so a barrier costs nothing unless subgroups take turns."""
+    Lanes run in step, so a barrier costs nothing unless subgroups take turns. With no
+    `patch_size`, it serves patches of any size."""
     if layout.takes_turns:
         resumable(frame)
     worker, draw, stage = Worker(worker_pointer), draw_at(draw_pointer), bound.stage
     given = Record(list_pointer.as_steady(), PRIMITIVES)
+    corners = constant(I32, patch_size) if patch_size else program_of(draw).patch_size
     if layout.together > 1:
         step, invocation = divide(LANE, layout.vertices), remainder(LANE, layout.vertices)
         live, patch = step < minimum(count, layout.together), first + minimum(step, count - 1)
@@ -124,7 +130,7 @@ def shade_control(
     outputs = Records(patches, lambda _: patch * ROW, writable=True)
     variables = pointers(stage, stage.inputs, vertex_inputs(stage), inputs, read_by(stage))
     variables |= layout.pointers(stage, stage.outputs, outputs)
-    host = worker.host(draw, stage.model)
+    host = worker.host(draw, CONTROL)
     shader = Shader(bound, host._replace(variables=variables, takes_turns=layout.takes_turns), live)
     shader.mask = live & (invocation == 0)
     for variable, pointer in variables.items():
@@ -134,7 +140,7 @@ def shade_control(
     builtins = {
         BuiltIn.InvocationId: lambda: invocation,
         BuiltIn.PrimitiveId: lambda: given.tags[patch],
-        BuiltIn.PatchVertices: lambda: constant(I32, corners),
+        BuiltIn.PatchVertices: lambda: disguised(corners),  # see `shader_calls`
     }
     program.run(shader, program.no_inputs, worker.builtins() | builtins)
 
@@ -146,10 +152,11 @@ def make_patches(
     patches = stack(layout.rows * ROW_PITCH)
     patches.fill(0, layout.rows * ROW_PITCH)
     store_row(patches, 0, [given.tags.vector()])
+    # Read once, since a kernel that took its place would not understand its frames.
+    kernel = program_of(draw).tessellation_control_shader
 
     def shade(frame: Pointer, first: Value | int, subgroup: Value | int) -> Value:
         arguments = worker.pointer, draw.pointer, given.pointer, patches, frame
-        kernel = program_of(draw).control
         return call(kernel, *arguments, first, count - first, subgroup, returns=I32)
 
     null = Pointer(constant(PTR, 0))

@@ -13,19 +13,22 @@ from kazanpy.jit.kernel import Body, Kernel, cached_kernel
 from kazanpy.jit.kinds import LANES, Kind
 from kazanpy.raster.assembly import ASSEMBLE, Assembly, assemble
 from kazanpy.raster.coverage import COVER, Shading, cover
-from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
+from kazanpy.raster.fragment import SHADE_FRAGMENTS, interpolate, shade_fragments
+from kazanpy.raster.fragment_shader import INTERPOLATE, fragment_shader, interpolates
+from kazanpy.raster.handover import read_by
 from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.pending import COLLECT, collect
 from kazanpy.raster.records import BATCH, CORNERS, PROGRAM
 from kazanpy.raster.sample_tests import SampleTests
 from kazanpy.raster.setup import SET_UP, Facing, set_up
+from kazanpy.raster.shader_calls import SHADER, ShaderCall
 from kazanpy.raster.state import PipelineState, PolygonMode, Topology
 from kazanpy.raster.targets import Targets
-from kazanpy.raster.tessellator import TESSELLATE, tessellate
+from kazanpy.raster.tessellator import TESSELLATE, Domain, tessellate
 from kazanpy.raster.topology import shape_of
 from kazanpy.raster.varyings import Varyings
-from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
+from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices, vertex_shader
 from kazanpy.shader.bindings import BoundStage, Probes
 from kazanpy.shader.effects import effects_of
 from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX
@@ -55,7 +58,10 @@ def _explaining() -> Body:
 
 
 class Program:
-    """Each kernel is specialised on no more than it needs, so most are shared between pipelines."""
+    """Each kernel is specialised on no more than it needs, so most are shared between pipelines.
+
+    Shaders are inlined if the program is `optimised`, or instrumented; see `shader_calls`.
+    """
 
     def __init__(
         self,
@@ -67,7 +73,7 @@ class Program:
         *,
         optimised: bool,
     ) -> None:
-        self._optimised = optimised
+        self._inlines = optimised or use.probes is not None
         self._kernels: dict[str, Kernel] = {}
         self._record = np.zeros((), PROGRAM)
         self.address: int = self._record.ctypes.data
@@ -82,8 +88,7 @@ class Program:
         if control and evaluation:
             from kazanpy.raster.patches import PATCHES
 
-            pair = control.stage, evaluation.stage
-            domain = domain_of(pair, state.domain_origin)
+            domain = domain_of([control.stage, evaluation.stage], state.domain_origin)
             corners, self.batch_size = domain.corners, min(self.batch_size, PATCHES)
         if geometry:
             modes = GeometryModes.of(geometry.stage)
@@ -110,34 +115,24 @@ class Program:
             shape = corners, facing, varyings, targets.samples, self.fills
             following = cached_kernel(take_census, SET_UP, *shape)
         if geometry:
-            from kazanpy.raster.geometry import shade_geometry
-            from kazanpy.raster.handover import read_by
-
             self._follow("after_geometry", following)
-            following = cached_kernel(shade_geometry, SET_UP, geometry, varyings)
+            following = self._geometry(geometry, modes, varyings)
             varyings = read_by(geometry.stage)
         if control and evaluation:
-            from kazanpy.raster.evaluation import shade_patches
-            from kazanpy.raster.handover import read_by
-            from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
-
             self._follow("after_evaluation", following)
-            patch = Patch.of(control.stage, control.stage.outputs, output_patch_size(pair))
-            settings = evaluation, patch, domain.corners, varyings, last is evaluation
-            following = cached_kernel(shade_patches, SET_UP, *settings)
-            self._add("control", shade_control, SHADE_CONTROL, control, patch, self.shape.corners)
-            self._add("tessellator", tessellate, TESSELLATE, domain)
+            following = self._tessellate(control, evaluation, domain, varyings, last is evaluation)
             varyings = read_by(control.stage)
         self._follow("after_vertex", following)
-        is_last = last is vertex
+        is_last, shader = last is vertex, self._shader(vertex, vertex_shader)
         self._add(
-            "vertex", shade_vertices, SHADE_VERTICES, vertex, state.attributes, varyings, is_last
+            "vertex", shade_vertices, SHADE_VERTICES, shader, state.attributes, varyings, is_last
         )
         patch_size = state.patch_control_points if state.topology == Topology.PATCH_LIST else 0
         restarts = state.primitive_restart and use.index_size > 0
         assembly = Assembly(state.topology, patch_size, use.index_size, restarts, not is_last)
         self._add("assemble", assemble, ASSEMBLE, assembly)
         self._record["vertex_rows"], self._record["batch_size"] = varyings.rows, self.batch_size
+        self._record["patch_size"] = patch_size
 
     def _add(self, field: str, body: Body, signature: Sequence[Kind], *settings: object) -> None:
         self._kernels[field] = cached_kernel(body, signature, *settings)
@@ -145,6 +140,44 @@ class Program:
     def _follow(self, field: str, kernel: Kernel | None) -> None:
         if kernel:
             self._kernels[field] = kernel
+
+    def _shader(
+        self, bound: BoundStage, body: Body, signature: Sequence[Kind] = SHADER
+    ) -> ShaderCall:
+        """Adds the shader's own kernel, unless it is to be inlined."""
+        if not self._inlines:
+            self._add(f"{bound.stage.kind.name}_shader", body, signature, bound)
+        return ShaderCall.of(bound, inlined=self._inlines)
+
+    def _geometry(self, bound: BoundStage, modes: GeometryModes, varyings: Varyings) -> Kernel:
+        from kazanpy.raster import geometry
+
+        # Its own kernel keeps every output, even those that the next stage does not read.
+        shader = ShaderCall.of(bound, inlined=True)
+        if len(shader.outputs) * modes.vertices <= geometry.MAX_EMITTED_WORDS:
+            shader = self._shader(bound, geometry.geometry_shader, geometry.GEOMETRY_SHADER)
+        return cached_kernel(geometry.shade_geometry, SET_UP, shader, modes, varyings)
+
+    def _tessellate(
+        self,
+        control: BoundStage,
+        evaluation: BoundStage,
+        domain: Domain,
+        varyings: Varyings,
+        is_last: bool,
+    ) -> Kernel:
+        from kazanpy.raster.evaluation import evaluation_shader, own_layout, shade_patches
+        from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
+
+        vertices = output_patch_size([control.stage, evaluation.stage])
+        patch = Patch.of(control.stage, control.stage.outputs, vertices)
+        size = self.shape.corners if self._inlines else None
+        self._add("tessellation_control_shader", shade_control, SHADE_CONTROL, control, patch, size)
+        self._add("tessellator", tessellate, TESSELLATE, domain)
+        shader = self._shader(evaluation, evaluation_shader)
+        read = None if shader.inlined else own_layout(evaluation.stage)
+        settings = shader, patch, read, domain.corners, varyings, is_last
+        return cached_kernel(shade_patches, SET_UP, *settings)
 
     def _rasterize(
         self,
@@ -168,7 +201,10 @@ class Program:
         varyings = Varyings.rasterized(last.stage, reader, drawn, probed=bool(output.probes))
         if fragment or explains:  # first, as it takes the longest to compile
             body = _explaining() if explains else shade_fragments
-            self._add("fragment", body, SHADE_FRAGMENTS, fragment, varyings, output)
+            shader = self._shader(fragment, fragment_shader) if fragment else None
+            self._add("fragment", body, SHADE_FRAGMENTS, shader, varyings, output)
+            if reader and not self._inlines and interpolates(reader):
+                self._add("interpolate", interpolate, INTERPOLATE, shader, varyings, output)
             self._add("collect", collect, COLLECT, output.packing)
         self._add("coverage", cover, COVER, output.coverage(varyings.routing, state.sample_mask))
         facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None

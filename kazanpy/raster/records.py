@@ -63,7 +63,6 @@ PROGRAM = record(
     assemble=ADDRESS,
     vertex=ADDRESS,
     after_vertex=ADDRESS,  # it takes PRIMITIVES, as `setup` does
-    control=ADDRESS,
     tessellator=ADDRESS,
     after_evaluation=ADDRESS,
     after_geometry=ADDRESS,
@@ -73,7 +72,11 @@ PROGRAM = record(
     coverage=ADDRESS,
     collect=ADDRESS,
     fragment=ADDRESS,
+    # Shaders that are not inlined in the kernels above; see `shader_calls`.
+    **{f"{kind.name}_shader": ADDRESS for kind in GRAPHICS_KINDS},
+    interpolate=ADDRESS,
     batch_size=_INT,
+    patch_size=_INT,  # the vertices of each patch that is drawn
     vertex_rows=_INT,  # of what the vertex shader writes
     clip_distances=_INT,
     viewport_offset=_INT,  # where a vertex has its viewport index; 0 if it has none

@@ -17,6 +17,8 @@ from kazanpy.jit.value import TRUE, Value, broadcast, constant
 ROW = 16
 """Bytes of one vertex's row."""
 ROW_PITCH = ROW * LANES
+WORD_PITCH = 4 * LANES
+"""Bytes from one word to the next, where each is a vector, as `gather_rows` leaves them."""
 
 
 def reference(start: Value, rows: Value, vertex: Value) -> Value:

@@ -10,17 +10,20 @@ from kazanpy.jit.memory import Pointer
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.records import MAX_CLIP_DISTANCES, MAX_LOCATIONS
 from kazanpy.raster.rows import ROW_PITCH
-from kazanpy.shader.context import Shader
 from kazanpy.shader.effects import used_builtins
-from kazanpy.shader.interface import output_builtin, output_words
-from kazanpy.shader.values import leaves
-from kazanpy.spirv.grammar import BuiltIn, Capability, ExecutionModel
-from kazanpy.spirv.interface import Interpolation
+from kazanpy.spirv.grammar import BuiltIn, Capability
+from kazanpy.spirv.interface import Interpolation, Slot
 from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import GEOMETRY, VERTEX
 from kazanpy.spirv.types import FloatType
 
 Word = tuple[int, int]
 """A location and a component; or, from `builtin_words`, a built-in and one of its scalars."""
+
+
+def slot_words(slot: Slot) -> list[Word]:
+    """The second source of dual-source blending has the components from 4 on."""
+    return [(slot.location, 4 * slot.index + component) for component in slot.components]
 
 
 def builtin_words(builtin: BuiltIn, count: int = 1) -> list[Word]:
@@ -40,18 +43,6 @@ def distance_words(stage: Stage, builtin: BuiltIn) -> list[Word]:
     if slot.type.scalars > MAX_CLIP_DISTANCES:
         raise LimitError(f"{stage.name} has over {MAX_CLIP_DISTANCES} of {builtin.name}.")
     return builtin_words(builtin, slot.type.scalars)
-
-
-def written_words(shader: Shader) -> dict[Word, Value]:
-    """What a shader's outputs hold at this point."""
-    words: dict[Word, Value] = {}
-    for slot in shader.stage.outputs.slots:
-        places = [(slot.location, component) for component in slot.components]
-        words.update(zip(places, output_words(shader, slot), strict=True))
-    for builtin in shader.stage.outputs.builtins:
-        values = list(leaves(output_builtin(shader, builtin)))
-        words.update(zip(builtin_words(builtin, len(values)), values, strict=True))
-    return words
 
 
 @dataclass(frozen=True)
@@ -95,7 +86,7 @@ class Varyings:
         for builtin in (BuiltIn.Layer, BuiltIn.ViewportIndex, BuiltIn.PointSize):
             if builtin in written and (corners == 1 or builtin != BuiltIn.PointSize):
                 kinds[Interpolation.FLAT] += builtin_words(builtin)
-        if probed and last and last.model == ExecutionModel.Vertex:
+        if probed and last and last.kind is VERTEX:
             kinds[Interpolation.FLAT].append(INSTANCE)
         distinct = tuple(tuple(dict.fromkeys(words)) for words in kinds.values())
         return Varyings(distinct, len(clip), len(cull))
@@ -121,10 +112,10 @@ class Varyings:
             for i, word in enumerate(words)
         }
 
-    def offset(self, word: Word) -> int:
+    def offset(self, word: Word, pitch: int = 4) -> int:
         """From a vertex's reference, in bytes; 0 if the word is not there."""
         row, column, _ = self.places.get(word, (0, 0, None))
-        return row * ROW_PITCH + 4 * column
+        return row * ROW_PITCH + pitch * column
 
     @property
     def routing(self) -> Routing:
@@ -148,14 +139,13 @@ def _read_by(fragment: Stage, last: Stage | None) -> Iterable[tuple[Interpolatio
                     f"{MAX_LOCATIONS - 1}."
                 )
             smooth = isinstance(slot.scalar, FloatType) and slot.scalar.width < 64
-            words = [(slot.location, component) for component in slot.components]
-            yield slot.interpolation if smooth else Interpolation.FLAT, words
+            yield slot.interpolation if smooth else Interpolation.FLAT, slot_words(slot)
     kinds = {
         BuiltIn.ClipDistance: Interpolation.PERSPECTIVE,
         BuiltIn.CullDistance: Interpolation.PERSPECTIVE,
         BuiltIn.PointCoord: Interpolation.NO_PERSPECTIVE,
     }
-    if last and last.model == ExecutionModel.Geometry:
+    if last and last.kind is GEOMETRY:
         kinds[BuiltIn.PrimitiveId] = Interpolation.FLAT
     for builtin, found in used_builtins(fragment, fragment.inputs).items():
         if builtin in kinds:

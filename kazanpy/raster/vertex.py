@@ -12,33 +12,28 @@ from kazanpy.raster.fetch import check_inputs, input_words
 from kazanpy.raster.frame import Worker, draw_at, viewport_at
 from kazanpy.raster.rows import ROW, store_row
 from kazanpy.raster.screen import screen_row
+from kazanpy.raster.shader_calls import Invocations, Results, ShaderCall, answer, run
 from kazanpy.raster.state import VertexAttribute
 from kazanpy.raster.varyings import (
     INSTANCE,
     Varyings,
     Word,
     builtin_words,
-    distance_words,
-    written_words,
 )
-from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
-from kazanpy.shader.context import Shader
 from kazanpy.spirv.grammar import BuiltIn
-from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.stage_kinds import VERTEX
 
 
 def final_rows(
-    stage: Stage, words: Mapping[Word, Value], varyings: Varyings, draw: Record
+    shader: ShaderCall, words: Mapping[Word, Value], varyings: Varyings, draw: Record
 ) -> dict[int, list[Value]]:
     """Every row of a vertex that the last stage before the rasterizer has made."""
     position = [words.get(w, constant(F32, 0.0)) for w in builtin_words(BuiltIn.Position, 4)]
     index = words.get(builtin_words(BuiltIn.ViewportIndex)[0], constant(I32, 0))
     # A cull distance is an outcode like any other, but the clipper knows no plane for it.
-    planes = distance_words(stage, BuiltIn.ClipDistance) + distance_words(
-        stage, BuiltIn.CullDistance
-    )
-    screen = screen_row(position, viewport_at(draw, index), [words[each] for each in planes])
+    distances = [words[each] for each in shader.distances]
+    screen = screen_row(position, viewport_at(draw, index), distances)
     return {0: screen, **varyings.arrange(words), varyings.rows - 1: position}
 
 
@@ -46,7 +41,7 @@ SHADE_VERTICES = (PTR, PTR, I32, I32)
 
 
 def shade_vertices(
-    bound: BoundStage,
+    shader: ShaderCall,
     attributes: Sequence[VertexAttribute],
     varyings: Varyings,
     is_last: bool,
@@ -56,7 +51,7 @@ def shade_vertices(
     count: Value,
 ) -> None:
     """A kernel: shades the worker's list of vertices into the arena at `start`."""
-    worker, draw, stage = Worker(worker_pointer), draw_at(draw_pointer), bound.stage
+    worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     with counting(0, count, LANES) as i:
         vertex = worker.own.vertex_indices.vector(i)
         instance = worker.own.instance_indices.vector(i)
@@ -67,12 +62,23 @@ def shade_vertices(
             BuiltIn.BaseInstance: lambda: draw.first_instance,
             BuiltIn.DrawIndex: lambda: draw.draw_index,
         }
-        shader = Shader(bound, worker.host(draw, stage.model), LANE < count - i)
-        program.run(
-            shader, partial(input_words, stage, attributes, draw, vertex, instance), builtins
-        )
-        check_inputs(shader, attributes, draw, vertex, instance, LANE < count - i)
-        words = written_words(shader) | {INSTANCE: instance}
-        rows = final_rows(stage, words, varyings, draw) if is_last else varyings.arrange(words)
+        source = shader, attributes, draw, vertex, instance
+        given = Invocations(LANE < count - i, partial(input_words, *source), builtins)
+        if shader.inlined:
+            ran = run(shader.inlined, worker.host(draw, VERTEX), given)
+            if ran.observer:
+                check_inputs(ran.observer, *source, given.live)
+            results = Results.of(ran)
+        else:
+            results = shader.call(worker, draw, given)
+        words = results.words | {INSTANCE: instance}
+        rows = final_rows(shader, words, varyings, draw) if is_last else varyings.arrange(words)
         for row, values in rows.items():
             store_row(worker.arena + (start + i * (varyings.rows * ROW)), row, values)
+
+
+def vertex_shader(
+    bound: BoundStage, worker: Pointer, draw: Pointer, memory: Pointer, _: Pointer
+) -> Value:
+    """A SHADER kernel."""
+    return answer(bound, Worker(worker).host(draw_at(draw), VERTEX), memory)

@@ -70,7 +70,7 @@ def _factors(x: Value) -> Sequence[Value]:
     return x.operands if x.op == "fmul" else ()
 
 
-def _sealed(x: Value) -> Value:
+def sealed(x: Value) -> Value:
     """A product that no addition can see into."""
     return disguised(x) if _factors(x) else x
 
@@ -97,7 +97,7 @@ def finished(operation: Operation, data: Data) -> Data:
     """A computed result, rounded to half or kept from fusing as the instruction asks."""
     if is_half(operation.result):
         return each(rounded_to_half, data)
-    return each(_sealed, data) if operation.exact else data
+    return each(sealed, data) if operation.exact else data
 
 
 def whole(function: Callable[..., Data]) -> Rule:

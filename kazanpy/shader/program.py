@@ -12,7 +12,7 @@ from kazanpy.jit.value import Value, constant
 from kazanpy.shader.context import Shader
 from kazanpy.shader.interface import pointer_to, set_inputs
 from kazanpy.shader.values import Data
-from kazanpy.spirv.grammar import BuiltIn
+from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage_kinds import stage_name
 
@@ -20,6 +20,13 @@ from kazanpy.spirv.stage_kinds import stage_name
 def no_inputs(slot: Slot) -> list[Value]:
     """For a stage that has none, or whose kernel keeps them all in memory."""
     return [constant(I32, 0)] * len(slot.components)
+
+
+def unsupported_builtin(name: str, model: ExecutionModel, builtin: BuiltIn) -> UnsupportedError:
+    return UnsupportedError(
+        f"{name} reads the built-in {builtin.name}, which kazanpy does not have "
+        f"in a {stage_name(model)} shader."
+    )
 
 
 def run(
@@ -62,10 +69,7 @@ def _run(
         if variable not in wanted:
             continue
         if builtin not in builtins:
-            raise UnsupportedError(
-                f"{stage.name} reads the built-in {builtin.name}, which kazanpy does not have "
-                f"in a {stage_name(stage.model)} shader."
-            )
+            raise unsupported_builtin(stage.name, stage.model, builtin)
         pointer_to(shader, variable, path).store(shader, builtins[builtin]())
     probes = shader.bound.probes
     if probes and (probes.checks or shader.host.traced.constant != 0):

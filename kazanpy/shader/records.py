@@ -13,7 +13,7 @@ from typing import Self
 from kazanpy.jit.kinds import I32, LANES
 from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import Pointer
-from kazanpy.jit.ops import below, select, to_bits
+from kazanpy.jit.ops import below, minimum, select, to_bits
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
 from kazanpy.shader.context import Shader, check_size
 from kazanpy.shader.interface import from_words, to_words
@@ -33,7 +33,7 @@ class Records:
     base: Pointer
     start_of: Callable[[Value], Value]
     """A record's offset in each lane, from an index that is in range."""
-    count: int = 1
+    count: int | Value = 1
     interleaved: bool = False
     """Each word is a vector, with an element for each lane."""
     writable: bool = False
@@ -137,7 +137,7 @@ class RecordArray(ShaderPointer):
 
     def child(self, index: Value) -> RecordPointer:
         records = self.first.records
-        valid = below(index, min(self.length, records.count))
+        valid = below(index, minimum(constant(I32, self.length), records.count))
         return replace(self.first, start=records.start_of(select(valid, index, 0)), valid=valid)
 
     def load(self, shader: Shader) -> Data:
