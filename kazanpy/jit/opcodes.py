@@ -78,6 +78,8 @@ def _reinterpreted(source: Kind, result: Kind) -> Fold | None:
         found: float = struct.unpack(_STRUCT_CODES[result], packed)[0]
         return None if math.isnan(found) else found  # Python would quieten a NaN
 
+    if source is result:  # a disguise
+        return None
     return fold if source.bits == result.bits and source in _STRUCT_CODES else None
 
 

@@ -184,7 +184,8 @@ def bitcast(x: Value, kind: Kind) -> Value:
 
 
 def disguised(x: Value) -> Value:
-    """The same value, with no sign of the operation that made it. It takes no machine code."""
+    """The same value, with no sign of what made it, even if that is a constant. It takes no
+    machine code."""
     return _cast("bitcast", x, x.kind)
 
 
