@@ -19,7 +19,7 @@ from kazanpy.compilers.library import PREFIX
 from kazanpy.device.limits import check_total
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.functions.catalog import Overload
-from kazanpy.functions.entry import GROUP_SIZE, Entry, stage_inputs, write_entry
+from kazanpy.functions.entry import GROUP_SIZE, Entry, stage_inputs
 from kazanpy.functions.values import Fitted, dtype_of, fit, join, leaves
 from kazanpy.spirv.grammar import StorageClass
 
@@ -108,9 +108,8 @@ def _fit_inputs(overload: Overload, inputs: Mapping[str, Any]) -> list[Fitted]:
 
 @lru_cache(maxsize=256)
 def _prepare(overload: Overload, varying: tuple[bool, ...], quads: bool) -> tuple[Entry, Shader]:
-    entry, module = write_entry(overload, varying, quads), overload.module
     shader = Shader.__new__(Shader)
-    shader.__setstate__((entry.spirv, module.name, None, None, module.specialization))
+    shader._stage = entry = Entry(overload, varying, quads)
     return entry, shader
 
 
@@ -129,7 +128,9 @@ def run(
     # One element shares the code of many.
     varying = tuple(count <= 1 or math.prod(each.outer) > 1 for each in fitted)
     entry, shader = _prepare(match.overload, varying, quads)
-    outputs = [leaf for port in entry.results for leaf in leaves(port.dtype)]
+    call = entry.call
+    ports = call.results + call.discarded
+    outputs = [leaf for port in ports for leaf in leaves(port.dtype)]
     given = [each.leaf for each, varies in zip(fitted, varying, strict=True) if varies]
     width = sum(math.prod(leaf.shape) * np.dtype(leaf.dtype).itemsize for leaf in given + outputs)
     check_total(f"elements of the shape {shape}", count * width)
@@ -141,40 +142,41 @@ def run(
         results = [np.zeros((count, *leaf.shape), leaf.dtype) for leaf in outputs]
     except MemoryError:
         raise LimitError(f"there is not the memory for elements of the shape {shape}") from None
-    bindings = [each for port in (*entry.arguments, *entry.results) for each in port.bindings]
-    _check_uniforms(uniforms, shader, [entry.counter, *bindings, *entry.resources.values()])
-    fixed = {entry.resources.get(name, name): each for name, each in _used(match, shader).items()}
+    bindings = [
+        each.binding for port in (call.count, *call.arguments, *ports) for each in port.buffers
+    ]
+    _check_uniforms(uniforms, entry, [*bindings, *call.resources.values()])
+    fixed = {call.resources.get(name, name): each for name, each in _used(match).items()}
     widest = max((each[:1].nbytes for each in rows + results), default=1) or 1
     batch = max(MAX_BATCH_BYTES // widest // GROUP_SIZE, 1) * GROUP_SIZE
     for start in range(0, count, batch):
         size = min(batch, count - start)
-        buffers = {entry.counter: np.array([size], np.uint32)}
-        for binding, each in zip(bindings, rows + results, strict=True):
-            part = (each[start : start + size] if len(each) > 1 else each).reshape(-1)
-            buffers[binding] = part.view(np.uint8) if part.dtype == bool else part
+        parts = (each[start : start + size] if len(each) > 1 else each for each in rows + results)
+        data = (each.reshape(-1).view(np.uint8) for each in (np.array(size, np.uint32), *parts))
+        buffers = dict(zip(bindings, data, strict=True))
         groups = -(-size // GROUP_SIZE)
         with at_once():
             dispatch(shader, groups, uniforms={**uniforms, **fixed, **buffers}, timeout=timeout)
     parts = (_shaped(each, shape, quads) for each in results)
-    values = [join(p.dtype, shape, [next(parts) for _ in p.bindings]) for p in entry.results]
+    values = [join(p.dtype, shape, [next(parts) for _ in p.buffers]) for p in ports]
     if len(values) > 1:
-        return _tuple_of(tuple(port.name for port in entry.results))(*values)
+        return _tuple_of(tuple(port.name for port in ports))(*values)
     return values[0] if values else None
 
 
-def _check_uniforms(uniforms: Mapping[Any, Any], shader: Shader, added: Sequence[object]) -> None:
+def _check_uniforms(uniforms: Mapping[Any, Any], entry: Entry, added: Sequence[object]) -> None:
     """As a dispatch does, but against only what the author declared."""
     hidden = set(map(spell_key, added))
-    names = (name for name in declared_types([shader._stage]) if name not in hidden)
+    names = (name for name in declared_types([entry]) if name not in hidden)
     known = [name for name in names if " " not in name and not name.startswith(PREFIX)]
     for key in uniforms:
         if spell_key(key) not in known:
-            raise UsageError(f"{shader.name} has no uniform `{key}`. {suggest(key, known)}")
+            raise UsageError(f"{entry.name} has no uniform `{key}`. {suggest(key, known)}")
 
 
-def _used(match: Match, shader: Shader) -> dict[Any, Any]:
+def _used(match: Match) -> dict[Any, Any]:
     """Slang drops the global of a resource parameter that the function ignores."""
-    names = {each.name for each in shader._stage.module.variables.values()}
+    names = {each.name for each in match.overload.module.variables.values()}
     dropped = {each.uniform for each in match.overload.parameters} - names
     return {name: value for name, value in match.resources.items() if name not in dropped}
 

@@ -1,22 +1,25 @@
 """Compilers initialise globals at the start of the entry point. This cuts an entry point down to
 the initializers that one function needs, so that it asks for no other's uniforms or inputs."""
 
+from collections.abc import Sequence
+from copy import copy
+
 from kazanpy.compilers.library import PREFIX
 from kazanpy.functions.catalog import Overload
-from kazanpy.functions.editing import Editor
 from kazanpy.functions.usage import code_of, globals_of, reached, root_of
 from kazanpy.spirv.grammar import Op, StorageClass
-from kazanpy.spirv.module import Function, Instruction, Module
-from kazanpy.spirv.types import PointerType
+from kazanpy.spirv.module import Block, Function, Instruction, Module
+from kazanpy.spirv.types import FunctionType, PointerType
 from kazanpy.spirv.words import id_operands
 
 
-def cut_prologue(editor: Editor, overload: Overload) -> tuple[int, list[Instruction]]:
-    """The function to call first, and what is left of its code; or 0 and nothing."""
-    module, id = overload.module, overload.function.id
+def with_prologue(overload: Overload) -> tuple[Module, list[int]]:
+    """A copy of the module with functions of its own, and the one to call first, if any."""
+    module, id = copy(overload.module), overload.function.id
+    module.functions = dict(module.functions)
     needed = _private(module, globals_of(module, id))
     if not needed:
-        return 0, []
+        return module, []
     entries = [module.functions[entry.function] for entry in module.entry_points]
     entry = next((e for e in entries if overload.function in reached(module, e.id)), entries[0])
     if overload.from_source:
@@ -32,8 +35,24 @@ def cut_prologue(editor: Editor, overload: Overload) -> tuple[int, list[Instruct
         if not pending:
             break
         kept = kept + pending
-    _keep_only(editor, entry, kept, whole=overload.from_source)
-    return entry.id, kept
+    blocks = [
+        each._replace(
+            phis=[i for i in each.phis if i in kept], body=[i for i in each.body if i in kept]
+        )
+        for each in entry.blocks.values()
+    ]
+    if not overload.from_source:
+        blocks = [blocks[0]._replace(merge=None, terminator=Instruction(Op.Return, 0, 0, ()))]
+    module.functions[entry.id] = function_of(module, entry.id, entry.type, blocks)
+    return module, [entry.id]
+
+
+def function_of(module: Module, id: int, type: FunctionType, blocks: Sequence[Block]) -> Function:
+    function = Function(id, type, [], {each.label: each for each in blocks})
+    for each in (*code_of(function), *(block.merge for block in blocks if block.merge)):
+        function.references |= _uses(module, each)
+        function.opcodes.add(each.op)
+    return function
 
 
 def _private(module: Module, ids: set[int]) -> set[int]:
@@ -81,20 +100,3 @@ def _makes(module: Module, each: Instruction) -> set[int]:
             if isinstance(module.type_of(id), PointerType):
                 made.add(root_of(module, id))
     return made
-
-
-def _keep_only(editor: Editor, entry: Function, kept: list[Instruction], whole: bool) -> None:
-    """Unless the function stays `whole`, only its first block does."""
-    definitions = editor.module.definitions
-    labels = [definitions[label].offset for label in entry.blocks]
-    stays = {each.offset for each in kept}.union(labels if whole else labels[:1])
-    results = {each.offset: each for each in definitions.values()}
-    for offset, words in editor.original.items():
-        if offset < labels[0] or offset in stays or words[0] in (Op.Line, Op.NoLine, Op.Undef):
-            continue
-        if words[0] == Op.FunctionEnd:
-            editor.replaced[offset] = [words] if whole else [(Op.Return,), words]
-            return
-        editor.replaced[offset] = []
-        if offset in results:
-            editor.remove(results[offset])

@@ -23,9 +23,9 @@ def reached(module: Module, *ids: int) -> list[Function]:
     return [module.functions[id] for id in found]
 
 
-def globals_of(module: Module, id: int) -> set[int]:
+def globals_of(module: Module, *ids: int) -> set[int]:
     return {
-        used for each in reached(module, id) for used in each.references & module.variables.keys()
+        id for each in reached(module, *ids) for id in each.references & module.variables.keys()
     }
 
 

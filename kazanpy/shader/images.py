@@ -5,6 +5,7 @@ from functools import partial
 from kazanpy.errors import SpirvError
 from kazanpy.jit.kinds import F32
 from kazanpy.jit.value import constant
+from kazanpy.shader.called import CalledStage
 from kazanpy.shader.context import Shader
 from kazanpy.shader.handles import SampledImage, image_of, view_of
 from kazanpy.shader.image_access import Access, declared_view
@@ -34,12 +35,19 @@ def _sample(shader: Shader, instruction: Instruction) -> Data:
         divisor = coordinates[count]
         coordinates = [each / divisor for each in coordinates[:count]]
         reference = reference and [reference[0] / divisor]
+    lod, bias, stage = (
+        access.vector(ImageOperands.Lod),
+        access.vector(ImageOperands.Bias),
+        shader.stage,
+    )
+    if "Implicit" in instruction.op.name and isinstance(stage, CalledStage) and not stage.has_quads:
+        lod, bias = bias or [constant(F32, 0.0)], None
     values = access.perform(
         Action.SAMPLE,
         0,
         coordinates=coordinates,
-        lod=access.vector(ImageOperands.Lod),
-        bias=access.vector(ImageOperands.Bias),
+        lod=lod,
+        bias=bias,
         offset=access.offset,
         reference=reference,
         min_lod=access.vector(ImageOperands.MinLod),

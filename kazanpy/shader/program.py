@@ -9,6 +9,7 @@ from collections.abc import Callable, Mapping, Sequence
 from kazanpy.errors import InternalError, KazanError, UnsupportedError
 from kazanpy.jit.kinds import I32
 from kazanpy.jit.value import Value, constant
+from kazanpy.shader.called import CalledStage
 from kazanpy.shader.context import Shader
 from kazanpy.shader.interface import pointer_to, set_inputs
 from kazanpy.shader.values import Data
@@ -44,7 +45,7 @@ def run(
     # Emitting and printing recurse a few frames for each level of nesting.
     sys.setrecursionlimit(max(sys.getrecursionlimit(), 4 * MAX_DEPTH + 1000))
     check_types(stage)
-    check_stage_code(stage)
+    check_stage_code(stage, ExecutionModel.Fragment if isinstance(stage, CalledStage) else None)
     try:
         _run(shader, inputs, builtins)
     except KazanError:
@@ -71,6 +72,9 @@ def _run(
         if builtin not in builtins:
             raise unsupported_builtin(stage.name, stage.model, builtin)
         pointer_to(shader, variable, path).store(shader, builtins[builtin]())
+    store_results = None
+    if isinstance(stage, CalledStage):
+        store_results = stage.load_arguments(shader, builtins[BuiltIn.GlobalInvocationId]()[0])
     probes = shader.bound.probes
     if probes and (probes.checks or shader.host.traced.constant != 0):
         from kazanpy.shader.probes.observer import Probing
@@ -79,3 +83,5 @@ def _run(
     Flow(shader).call(shader.module.functions[stage.entry.function], [])
     if shader.observer:
         shader.observer.finish()
+    if store_results:
+        store_results()

@@ -2,7 +2,6 @@
 
 import re
 import shutil
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -56,7 +55,7 @@ vec4 read(sampler2D from, vec2 at) { return texture(from, at); }
 vec2 slopes(float x) { return vec2(dFdx(x), dFdy(x)); }
 float clip(float x) { if (x < 0) discard; return x; }
 float clipped(float x) { return clip(x) + 1; }
-void risky(float x) { clip(x); total = 1; }
+void count_kept(float x) { clip(x); atomicAdd(total, 1); }
 vec2 centred() { return interpolateAtCentroid(uv); }
 uint forever(uint x) { while (x != 1) x += 2; return x; }
 vec3 unit(vec3 v) {
@@ -184,6 +183,12 @@ def test_discard(f):
     assert [each.tolist() for each in f.clipped([-1, 2])] == [[0, 3], [True, False]]
 
 
+def test_a_discarded_element_writes_nothing(f):
+    tally = np.zeros(2, np.uint32)
+    discarded = f.count_kept([-1, 2, -3, 4, 5], uniforms={"Tally": tally.view(np.uint8).data})
+    assert discarded.tolist() == [True, False, True, False, False] and tally[0] == 3
+
+
 @pytest.mark.parametrize(
     ("call", "message"),
     [
@@ -200,7 +205,6 @@ def test_discard(f):
         (lambda f: f.moved(), "reads the input `uv`"),
         (lambda f: f.slopes(1), "quads=True"),
         (lambda f: f.slopes([1, 2], quads=True), "even numbers of rows"),
-        (lambda f: f.risky(1), "discards and writes"),
         (lambda f: f.centred(inputs={"uv": [0, 0]}), "needs a primitive"),
     ],
 )
@@ -281,15 +285,6 @@ def test_same_bits_as_a_render(load, as_spirv):
     assert "void bend(float x, out float y, inout float z)" in repr(f)
     pixels = np.stack(np.meshgrid(np.arange(32), np.arange(16)), -1) + 0.5
     assert f.shade(pixels, quads=True).tobytes() == np.asarray(image).tobytes()
-
-
-@pytest.mark.skipif(not shutil.which("spirv-val"), reason="spirv-val is not on PATH")
-@pytest.mark.parametrize("name", ["swap", "narrow", "moved", "read", "look", "clipped", "split"])
-def test_entry_points_are_valid(f, name):
-    entry = calling.write_entry(f[name]._overloads[0], [True] * 9, False)
-    command = ["spirv-val", "--target-env", "vulkan1.3", "-"]
-    result = subprocess.run(command, input=entry.spirv, capture_output=True)
-    assert not result.returncode, result.stderr.decode()
 
 
 def test_the_manual():

@@ -113,7 +113,7 @@ class Probing:
         assert self._origins
         shader = self._shader
         for site, (_, variable, path) in enumerate(output_parts(shader.stage)):
-            if isinstance(shader.values[variable], CellPointer):
+            if variable not in shader.host.variables:
                 pointer = pointer_to(shader, variable, path)
                 if twin := self._origins.twin_of(pointer):
                     data, marks = pointer.load(shader), twin.load(shader)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import NamedTuple
 
+from kazanpy.shader.called import CalledStage
 from kazanpy.spirv.grammar import Decoration, Op
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.module import Instruction, Module
@@ -21,6 +22,8 @@ class OutputPart(NamedTuple):
 
 
 def output_parts(stage: Stage) -> list[OutputPart]:
+    if isinstance(stage, CalledStage):
+        return [OutputPart(name, variable, ()) for name, variable in stage.results]
     outputs = stage.outputs
     builtins = [OutputPart(f"gl_{b.name}", *slot[:2]) for b, slot in outputs.builtins.items()]
     firsts = [slot for slot in outputs.slots if not slot.first]
