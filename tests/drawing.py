@@ -1,13 +1,14 @@
 """Drawing on the device with few words, and exact coverage to compare it with."""
 
-from functools import cache
+from functools import cache, wraps
 
 import numpy as np
 
 from kazanpy import device as d
 from kazanpy.compilers import compile_glsl
-from kazanpy.device import rounds as passes
-from kazanpy.device import workspace
+from kazanpy.device.executor import borrowing
+from kazanpy.device.passes import workspace
+from kazanpy.raster.records import ARENA_START
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.texel.formats import FORMATS
@@ -171,13 +172,24 @@ def index_buffer(indices, size=4):
     return d.IndexBuffer(d.Buffer(np.array(indices, f"u{size}")), size)
 
 
+class Rounds:
+    """Its length is how many the queues have drawn."""
+
+    def __init__(self):
+        self.queues = []
+
+    def __len__(self):
+        return sum(int(queue.record["rounds"]) for queue in self.queues)
+
+
 def shrink_arena(monkeypatch, size, enough):
     """Counts the rounds that follow."""
-    monkeypatch.setattr(workspace, "_spare", [])
-    monkeypatch.setattr(workspace, "ARENA_SIZE", workspace.ARENA_START + size)
-    monkeypatch.setattr(passes, "ARENA_ENOUGH", workspace.ARENA_START + enough)
-    rounds, original = [], passes._Round.draw
-    monkeypatch.setattr(passes._Round, "draw", lambda self: rounds.append(1) or original(self))
+    rounds, make = Rounds(), workspace.make_workspace
+    monkeypatch.setattr(borrowing, "_spare", [])
+    monkeypatch.setattr(workspace, "ARENA_SIZE", ARENA_START + size)
+    monkeypatch.setattr(workspace, "ARENA_ENOUGH", ARENA_START + enough)
+    counted = wraps(make)(lambda queue: rounds.queues.append(queue) or make(queue))
+    monkeypatch.setattr(workspace, "make_workspace", counted)
     return rounds
 
 

@@ -1,6 +1,6 @@
 """Holds kernels to quick code or to optimised code.
 
-Left alone, a small frame starts on quick code, and optimised code takes over at some moment. Most
+Left alone, a small frame starts on quick code, and optimised code may take over at any moment. Most
 tests run that way, as users do. Those in BOTH_TIERS run once on each tier instead.
 """
 
@@ -8,6 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
+from kazanpy.device.executor import queues
 from kazanpy.jit import target, tiers
 
 TIERS = ("quick", "optimised")
@@ -39,7 +40,8 @@ def on_tier(name):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(target, "_target", _quick_target if quick else _named_target)
         patch.setattr(tiers, "in_quick_tier", lambda: quick)
-        patch.setattr(tiers, "Improvement", lambda work: None)
+        patch.setattr(queues, "LIGHT_WORK", 1 << 62 if quick else -1)
+        patch.setattr(tiers, "improve", lambda work: None)
         yield
 
 

@@ -10,8 +10,7 @@ from pathlib import Path
 
 from kazanpy.device import features
 from kazanpy.device.format_features import FormatFeature, format_features
-from kazanpy.device.limits import SAMPLE_COUNTS
-from kazanpy.device.viewports import VIEWPORT_BOUNDS
+from kazanpy.device.limits import SAMPLE_COUNTS, VIEWPORT_BOUNDS
 from kazanpy.raster import expand, records
 from kazanpy.raster import state as raster
 from kazanpy.spirv.capabilities import CAPABILITIES

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from contextlib import AbstractContextManager, nullcontext
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -24,13 +23,8 @@ def _checker() -> "Listener":
     return Checker(lambda news: say("\n".join(f"kazanpy: {e}" for e in news.entries()), sys.stderr))
 
 
-def checking() -> AbstractContextManager[None]:
-    """The driver records commands inside it."""
-    if not _is_wanted():
-        return nullcontext()
-    from kazanpy.device.listening import listening
-
-    return listening(_checker())
+def driver_checker() -> "Listener | None":
+    return _checker() if _is_wanted() else None
 
 
 def run_script(*job: Any) -> "Outcome":

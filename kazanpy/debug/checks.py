@@ -90,14 +90,14 @@ class Checker:
     probes, pixel = Probes(checks=True), (-1, -1)
 
     def __init__(self, tell: Callable[[Report], None]) -> None:
-        """`tell` gets what is new, after each pass or series of dispatches that has any."""
+        """`tell` gets what is new, after each pass or dispatch that has any."""
         self._tell, self._passes = tell, 0
         self._known: dict[Hashable, Finding] = {}
 
     @contextmanager
     def hearing(self, run: Run) -> Iterator[Callable[[Heard], None]]:
         calls = Calls(run, self._passes)
-        self._passes += calls.passes
+        self._passes += 1
         faults, prints = _Faults(calls), _Prints(calls)
         try:
             yield lambda heard: (prints if heard.event == Event.PRINT else faults).hear(heard)
@@ -153,16 +153,13 @@ class _Faults:
         return list(distinct.items())
 
     def _past_the_indices(self) -> Iterator[tuple[tuple[Any, ...], Hashable, Finding]]:
-        if not self._calls.is_pass:
-            return
-        rows = self._calls.run.calls
-        counts, instances, firsts = rows["numbers"].T[:3]
-        wrong = (rows["indices"] != 0) & (firsts + counts > rows["index_limit"])
-        for call in (wrong & (counts * instances > 0)).nonzero()[0].tolist():
+        for call, each in enumerate(self._calls.run.calls):
+            first, count, limit = each.first_index % (1 << 32), each.vertices, each.index_limit
+            if limit is None or first + count <= limit or not count * each.instances:
+                continue
             place = self._calls.place(call, ExecutionModel.Vertex, {})
             message = (
-                f"the draw reads {counts[call]} indices from number {firsts[call]} on, "
-                f"but its buffer has {rows['index_limit'][call]}"
+                f"the draw reads {count} indices from number {first} on, but its buffer has {limit}"
             )
             finding = Finding("out_of_range", message, Line(place.shader, None, ""), place)
             yield (call, -1), (place.shader, message), finding

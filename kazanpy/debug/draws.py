@@ -4,19 +4,17 @@ import math
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.debug.overdraw import Overdraw, Paint
 from kazanpy.debug.places import Calls
-from kazanpy.device.calls import DrawState
 from kazanpy.device.commands import RenderPass
-from kazanpy.device.listening import Heard
+from kazanpy.device.listening import Call, Heard
 from kazanpy.raster.census import Lot
 from kazanpy.raster.explained import Fate
-from kazanpy.raster.state import ColorComponent, CullMode, PipelineState
+from kazanpy.raster.state import ColorComponent, CullMode, DynamicState, PipelineState
 from kazanpy.shader.probes.events import Event
 from kazanpy.texel.state import CompareOp
 
@@ -164,22 +162,27 @@ class Census:
             counts[draw] += heard.words.sum(axis=0)
 
     def summaries(self) -> Iterator[DrawSummary]:
-        rows = self._calls.run.calls
-        calls = dict(zip(*np.unique(rows["position"], return_index=True), strict=True))
-        paints = {draw: Paint.of(self._state(call), self._command) for draw, call in calls.items()}
+        calls: dict[int, Call] = {}
+        for call in self._calls.run.calls:
+            calls.setdefault(call.position, call)
+        paints = {draw: Paint.of(call, self._command) for draw, call in calls.items()}
         # One that only repeats the colours beneath it hides nothing.
         idle = [draw for draw in calls if not self._fates[draw][_CHANGED]]
         paints |= {draw: paints[draw]._replace(opaque=set()) for draw in idle}
         hidden = self._overdraw.hidden(paints)
         for draw, call in calls.items():
-            lots, fates, stages = self._lots[draw], self._fates[draw], self._calls.stages(call)
-            state, paint = self._state(call), paints[draw]
+            lots, fates, stages, paint = (
+                self._lots[draw],
+                self._fates[draw],
+                call.stages,
+                paints[draw],
+            )
             names = [self._calls.draw_label(draw), *dict.fromkeys(stage.name for stage in stages)]
             clipped, rasterized = int(lots[list(_CLIPPED)].sum()), int(lots[Lot.RASTERIZED])
-            cause = self._cause(state, paint, rows[call], lots, fates)
+            cause = self._cause(call, paint, lots, fates)
             cause = "hidden" if not cause and draw in hidden else cause
-            warning = None if cause else self._warning(draw, state.pipeline.state, paint)
-            settings = _settings(state.pipeline.state)
+            warning = None if cause else self._warning(draw, call.state, paint)
+            settings = _settings(call.state)
             yield DrawSummary(
                 pass_name=self._calls.pass_name(),
                 draw=int(draw),
@@ -195,26 +198,19 @@ class Census:
                 warning=warning and WARNINGS[warning].format(**settings),
             )
 
-    def _state(self, call: int) -> DrawState:
-        state = self._calls.run.states[self._calls.run.calls["state"][call]]
-        assert isinstance(state, DrawState)
-        return state
-
     def _warning(self, draw: int, fixed: PipelineState, paint: Paint) -> str | None:
         if not self._fates[draw][_COLORED] and ColorComponent.ALL in paint.masks.values():
             return "only_alpha"
         return "inside_out" if _is_inside_out(self._sides[draw], fixed) else None
 
-    def _cause(
-        self, state: DrawState, paint: Paint, call: Any, lots: Counts, fates: Counts
-    ) -> str | None:
-        fixed, colors = state.pipeline.state, self._command.colors
+    def _cause(self, call: Call, paint: Paint, lots: Counts, fates: Counts) -> str | None:
+        fixed, colors = call.state, self._command.colors
         if fixed.rasterizer_discard:
             return "rasterizer_discard"
         if fates[_CHANGED]:
             return None
         if fates[Fate.WRITTEN] and not any(colors):
-            has_use = fixed.stencil_test or state.query is not None or not self._command.depth
+            has_use = fixed.stencil_test or call.counts_samples or not self._command.depth
             return None if has_use or (fixed.depth_test and fixed.depth_write) else "depth_write"
         if fates[Fate.WRITTEN]:
             if not paint.masks:
@@ -226,10 +222,16 @@ class Census:
         samples = max((each.view.samples for each in given), default=self._command.samples)
         if lots[Lot.RASTERIZED] and not fixed.sample_mask % (1 << samples):
             return "sample_mask"
-        (x, y, width, height), scissor = call["viewport"][:4], call["scissor"]
+        return _lost_primitives(
+            lots, self._is_scissored(self._command.draws[call.position].dynamic)
+        )
+
+    def _is_scissored(self, dynamic: DynamicState) -> bool:
+        area = self._command.whole_area()
+        x, y, width, height = (dynamic.viewports or [area])[0][:4]
+        scissor = np.array((dynamic.scissors or [area])[0])
         low, high = (pick([x, y], [x + width, y + height]) for pick in (np.minimum, np.maximum))
-        is_scissored = (scissor[:2] > low).any() or (scissor[:2] + scissor[2:] < high).any()
-        return _lost_primitives(lots, bool(is_scissored))
+        return bool((scissor[:2] > low).any() or (scissor[:2] + scissor[2:] < high).any())
 
 
 def _settings(state: PipelineState) -> dict[str, str]:

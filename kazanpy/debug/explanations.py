@@ -112,7 +112,7 @@ class _Explainer:
     @contextmanager
     def hearing(self, run: Run) -> Iterator[Callable[[Heard], None]]:
         calls, command = Calls(run, self._count), run.command
-        self._count += calls.passes
+        self._count += 1
         if not isinstance(command, RenderPass):
             yield lambda heard: None
             return

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from kazanpy.device.calls import DrawState
 from kazanpy.device.commands import RenderPass
-from kazanpy.device.listening import Heard
+from kazanpy.device.listening import Call, Heard
 from kazanpy.jit.kinds import LANES
 from kazanpy.raster.state import ColorComponent, ColorState
 from kazanpy.spirv.grammar import ExecutionModel, Op
@@ -21,8 +20,8 @@ class Paint(NamedTuple):
     """Those in which nothing is left of what it draws over."""
 
     @staticmethod
-    def of(state: DrawState, command: RenderPass) -> "Paint":
-        last, fixed, colors = state.stages[-1].stage, state.pipeline.state, command.colors
+    def of(call: Call, command: RenderPass) -> "Paint":
+        last, fixed, colors = call.stages[-1], call.state, command.colors
         slots = last.outputs.slots if last.model == ExecutionModel.Fragment else ()
         states = [*fixed.colors, *[ColorState()] * len(colors)]
         written = {i: states[i] for s in slots if (i := s.location) < len(colors) and colors[i]}

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from kazanpy.debug.values import show
-from kazanpy.device.calls import DrawState
 from kazanpy.device.commands import Draw, RenderPass
 from kazanpy.device.listening import Run
 from kazanpy.spirv.grammar import ExecutionModel
@@ -51,39 +50,27 @@ def invocation(model: ExecutionModel, identity: Sequence[int]) -> dict[str, Any]
 
 
 class Calls:
-    """The draws or the dispatches of a run."""
+    """The draws or the dispatch of a run."""
 
     def __init__(self, run: Run, number: int) -> None:
         """`number` counts the passes and dispatches before it."""
         self.run, self._number = run, number
         self.is_pass = isinstance(run.command, RenderPass)
 
-    @property
-    def passes(self) -> int:
-        """Each dispatch counts as one."""
-        return 1 if self.is_pass else len(self.run.calls)
-
-    def pass_name(self, call: int = 0) -> str:
+    def pass_name(self) -> str:
         label: str = getattr(self.run.command, "label", "")
-        return label or f"passes[{self._number + (0 if self.is_pass else call)}]"
+        return label or f"passes[{self._number}]"
 
     def draw(self, call: int) -> int:
-        """The commands of one indirect draw are calls of their own."""
-        return int(self.run.calls["position"][call])
+        return self.run.calls[call].position
 
     def draw_label(self, draw: int) -> str:
         given = getattr(self.run.command, "draws", ())
         return given[draw].label if draw < len(given) and isinstance(given[draw], Draw) else ""
 
-    def stages(self, call: int) -> list[Stage]:
-        state = self.run.states[self.run.calls["state"][call]]
-        return [
-            bound.stage for bound in (state.stages if isinstance(state, DrawState) else [state])
-        ]
-
     def stage(self, call: int, model: ExecutionModel) -> Stage:
-        return next(stage for stage in self.stages(call) if stage.model == model)
+        return next(stage for stage in self.run.calls[call].stages if stage.model == model)
 
     def place(self, call: int, model: ExecutionModel, invocation: dict[str, Any]) -> Place:
         draw, shader = self.draw(call) if self.is_pass else None, self.stage(call, model).name
-        return Place(self.pass_name(call), draw, stage_name(model), shader, invocation)
+        return Place(self.pass_name(), draw, stage_name(model), shader, invocation)

@@ -3,7 +3,6 @@
 Every front door of kazanpy records these commands. The package is internal.
 """
 
-from kazanpy.device.calls import Dispatches, Draws
 from kazanpy.device.commands import (
     Attachment,
     Bindings,
@@ -106,10 +105,8 @@ __all__ = [
     "DepthBias",
     "Descriptor",
     "Dispatch",
-    "Dispatches",
     "DomainOrigin",
     "Draw",
-    "Draws",
     "DynamicState",
     "FillBuffer",
     "Filter",

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, TypeAlias
 
-from kazanpy.device.calls import Dispatches, Draws
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, BufferView, ImageView
 from kazanpy.device.transfers import Transfer
+from kazanpy.errors import UsageError
 from kazanpy.raster.state import DynamicState, LoadOp, Rect, ResolveMode, StoreOp
 from kazanpy.texel.state import Sampler
 
@@ -64,6 +64,7 @@ class Draw:
     vertex_buffers: Mapping[int, VertexBuffer] = field(default_factory=dict)
     bindings: Bindings = field(default_factory=dict)
     push_constants: bytes | bytearray = b""
+    """A bytearray is read again each time that a recording is submitted."""
     dynamic: DynamicState = field(default=DynamicState())
     indirect: Indirect | None = None
     """In place of the counts, the firsts and `vertex_offset`."""
@@ -91,7 +92,7 @@ class RenderPass:
     colors: Sequence[Attachment | None] = ()
     depth: Attachment | None = None
     stencil: Attachment | None = None
-    draws: Sequence[Draw | Draws] = ()
+    draws: Sequence[Draw] = ()
     area: Rect | None = None
     """None means all that the attachments have in common."""
     layers: int = 1
@@ -100,6 +101,17 @@ class RenderPass:
     samples: int = 1
     """For a pass with no attachments."""
     label: str = ""
+
+    def whole_area(self) -> Rect:
+        given = filter(None, (self.depth, self.stencil, *self.colors))
+        views = [view for each in given for view in (each.view, each.resolve) if view]
+        if self.area:
+            if min(self.area) < 0:
+                raise UsageError(f"the render area {self.area} is outside its attachments.")
+            return Rect(*self.area)
+        if not views:
+            raise UsageError("a pass needs an attachment, or else an `area`.")
+        return Rect(0, 0, min(view.width for view in views), min(view.height for view in views))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -111,7 +123,8 @@ class Dispatch:
     """The id of the first workgroup."""
     bindings: Bindings = field(default_factory=dict)
     push_constants: bytes | bytearray = b""
+    """A bytearray is read again each time that a recording is submitted."""
     label: str = ""
 
 
-Command: TypeAlias = RenderPass | Dispatch | Dispatches | Transfer
+Command: TypeAlias = RenderPass | Dispatch | Transfer

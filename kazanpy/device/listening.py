@@ -7,17 +7,18 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
-from typing import Any, NamedTuple, Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.calls import Dispatches, DrawState
 from kazanpy.device.commands import Dispatch, RenderPass
 from kazanpy.jit.kinds import LANES
-from kazanpy.shader.bindings import BoundStage, Probes
+from kazanpy.raster.state import PipelineState
+from kazanpy.shader.bindings import Probes
 from kazanpy.shader.probes.events import IDENTITY_WORDS, Event
 from kazanpy.spirv.grammar import ExecutionModel
+from kazanpy.spirv.stage import Stage
 
 
 class Heard(NamedTuple):
@@ -34,13 +35,27 @@ class Heard(NamedTuple):
     """They put the events of any one invocation in order."""
 
 
-class Run(NamedTuple):
-    """One run of a pass, or of a series of dispatches."""
+class Call(NamedTuple):
+    """A draw or a dispatch. Each command of an indirect draw is a call of its own."""
 
-    command: RenderPass | Dispatch | Dispatches
-    states: Sequence[DrawState] | Sequence[BoundStage]
-    calls: NDArray[Any]
-    """DRAW_CALL rows, none of them indirect; or DISPATCH_CALL rows."""
+    stages: Sequence[Stage]
+    state: PipelineState = PipelineState()
+    counts_samples: bool = False
+    index_limit: int | None = None
+    """How many indices its buffer has, if it has one."""
+    position: int = 0
+    """Of its command, among the pass's draws."""
+    first_index: int = 0
+    vertices: int = 0
+    instances: int = 0
+
+
+class Run(NamedTuple):
+    """One run of a pass, or of a dispatch."""
+
+    command: RenderPass | Dispatch | None
+    """A Vulkan program's pass is an empty one here, and its dispatch is None."""
+    calls: Sequence[Call]
 
 
 class Listener(Protocol):
@@ -66,9 +81,8 @@ def listening(listener: Listener) -> Iterator[None]:
         _listener.reset(token)
 
 
-_RECEIVER = ctypes.CFUNCTYPE(None, *[ctypes.c_int32] * 6, ctypes.c_void_p, ctypes.c_int32)
-_HEADING = np.dtype([("time", np.int64), ("batch", np.int32), ("lanes", np.int32)])
-
+_RECEIVER = ctypes.CFUNCTYPE(None, *[ctypes.c_int32] * 5, ctypes.c_void_p, ctypes.c_int32)
+_HEADING = np.dtype([("time", np.int64), ("lanes", np.int32)])
 _MOST_WAITING = 2048
 """Events are sorted and passed on in bulk, since numpy takes far longer to start than to go on."""
 
@@ -89,26 +103,21 @@ class Receiver:
         site: int,
         call: int,
         model: int,
-        batch: int,
         lanes: int,
         at: int,
         rows: int,
     ) -> None:
         try:
             heading, data = (
-                (next(self._clock), batch, lanes),
+                (next(self._clock), lanes),
                 ctypes.string_at(at, 4 * LANES * rows),
             )
             with self._lock:
                 self._waiting.append(((event, site, call, model, rows), heading, data))
-                if batch < 0 and len(self._waiting) >= _MOST_WAITING:
+                if len(self._waiting) >= _MOST_WAITING:
                     self.deliver()
         except BaseException as error:  # it cannot pass through native code
             self._error, self._waiting = error, []
-
-    def forget(self, first_batch: int = 0) -> None:
-        """Drops the events of the batches that are to be run again."""
-        self._waiting = [each for each in self._waiting if each[1][1] < first_batch]
 
     def deliver(self) -> None:
         """Passes on what is waiting."""
@@ -127,11 +136,8 @@ class Receiver:
 
 
 @contextmanager
-def receiving(listener: Listener | None, run: Callable[[], Run]) -> Iterator[Receiver | None]:
-    if listener is None:
-        yield None
-        return
-    with listener.hearing(run()) as hear:
+def receiving(listener: Listener, run: Run) -> Iterator[Receiver]:
+    with listener.hearing(run) as hear:
         receiver = Receiver(hear)
         try:
             yield receiver

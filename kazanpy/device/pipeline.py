@@ -1,18 +1,47 @@
-"""Pipelines: linked shader stages and the fixed-function state around them."""
+"""Pipelines: linked shader stages, the state around them, and their native record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+from weakref import WeakValueDictionary
 
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.resources.handles import Handle, Kind
+from kazanpy.device.stream.state import ALL_ONES, DATA, STATE, compiled_fields
 from kazanpy.errors import LimitError, UsageError
+from kazanpy.jit.hash_tables import HashTable
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
 from kazanpy.raster.modes import check_primitives
-from kazanpy.raster.records import MAX_VERTEX_BUFFERS
+from kazanpy.raster.records import DRAW, MAX_VERTEX_BUFFERS
 from kazanpy.raster.state import PipelineState
 from kazanpy.shader.capabilities import check_capabilities
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.link import link
+from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import stage_name
 
 MAX_ATTRIBUTE_OFFSET = (1 << 30) - 1
+
+RESOURCE = record(set=np.int32, binding=np.int32, is_image=np.int32)
+
+PIPELINE = record(
+    variants=ADDRESS,
+    resources=ADDRESS,  # those of each stage in turn
+    resource_count=np.int32,
+    bind_point=np.int32,
+    first_resources=(np.int32, DRAW["bindings"].shape),
+    vertex_buffers=np.uint32,  # a bit for each that it reads
+    state=STATE,
+    dynamic=STATE,  # all ones in the state that comes from the command buffer
+)
+VARIANT_BITS = 5
+
+_pipelines: WeakValueDictionary[int, "Pipeline"] = WeakValueDictionary()
 
 
 def check_stage(stage: Stage) -> None:
@@ -20,23 +49,74 @@ def check_stage(stage: Stage) -> None:
     check_capabilities(stage)
 
 
-class ComputePipeline:
+def is_image(resource: Resource) -> bool:
+    """Or a sampler."""
+    return resource.kind not in (DescriptorKind.UNIFORM_BUFFER, DescriptorKind.STORAGE_BUFFER)
+
+
+class Pipeline:
+    """Machine code is made when it is first used, since that also depends on the attachments."""
+
+    stages: tuple[Stage, ...]
+    """In pipeline order."""
+    bind_point: int
+
+    def __init__(self) -> None:
+        self.table = HashTable(VARIANT_BITS)
+        self.variants: dict[bytes, Any] = {}
+        self._records: list[NDArray[Any]] = []
+
+    @staticmethod
+    def at(address: int) -> "Pipeline":
+        return _pipelines[address]
+
+    @cached_property
+    def resources(self) -> list[Resource]:
+        return [resource for stage in self.stages for resource in stage.resources]
+
+    def describe(self, places: Sequence[tuple[int, int]]) -> NDArray[Any]:
+        """A PIPELINE that finds each of `resources` at a set and a binding."""
+        rows = [(*at, is_image(each)) for at, each in zip(places, self.resources, strict=True)]
+        own, resources = np.zeros((), PIPELINE), np.array(rows, np.uint32).reshape(-1, 3)
+        own["variants"], own["bind_point"] = self.table.address, self.bind_point
+        own["resources"], own["resource_count"] = resources.ctypes.data, len(resources)
+        self._records += own, resources
+        _pipelines[own.ctypes.data] = self
+        return own
+
+    @cached_property
+    def handle(self) -> Handle:
+        """For Python's streams, which push one set with a binding for each of `resources`. So a
+        shader's own numbers may be anything."""
+        own = self.describe([(0, place) for place in range(len(self.resources))])
+        for row in DATA:
+            own["dynamic"][row.name] = ALL_ONES[row.name]
+        return Handle(Kind.PIPELINE, own)
+
+
+class ComputePipeline(Pipeline):
+    bind_point = 1
+
     def __init__(self, stage: Stage) -> None:
+        super().__init__()
         if stage.model != ExecutionModel.GLCompute:
             raise UsageError(
                 f"{stage.name} is a {stage_name(stage.model)} shader, not a compute one."
             )
         check_stage(stage)
-        self.stage = stage
+        self.stage, self.stages = stage, (stage,)
 
 
-class GraphicsPipeline:
-    """Stages are linked here. Machine code is made when a draw is first recorded, since it also
-    depends on the formats of the attachments and textures."""
+class GraphicsPipeline(Pipeline):
+    bind_point = 0
 
-    def __init__(self, stages: Iterable[Stage], state: PipelineState | None = None) -> None:
+    def __init__(
+        self, stages: Iterable[Stage], state: PipelineState | None = None, *, varies: bool = False
+    ) -> None:
+        """If it `varies`, some of its compiled state is dynamic."""
+        super().__init__()
         self.linked = link(stages)
-        self.state = state or PipelineState()
+        self.stages, self.state, self._varies = self.linked.stages, state or PipelineState(), varies
         for stage in self.stages:
             check_stage(stage)
         check_primitives(self.stages, self.state)
@@ -54,7 +134,18 @@ class GraphicsPipeline:
                     f"{MAX_ATTRIBUTE_OFFSET}."
                 )
 
-    @property
-    def stages(self) -> tuple[Stage, ...]:
-        """In pipeline order."""
-        return self.linked.stages
+    def state_for(self, compiled: bytes) -> PipelineState:
+        """With the start of a STATE record."""
+        if not self._varies:
+            return self.state
+        words = np.frombuffer(compiled.ljust(STATE.itemsize, b"\0"), STATE).reshape(())
+        state = replace(self.state, **compiled_fields(words))
+        check_primitives(self.stages, state)
+        return state
+
+    def describe(self, places: Sequence[tuple[int, int]]) -> NDArray[Any]:
+        own, first = super().describe(places), 0
+        for stage in self.stages:
+            own["first_resources"][stage.kind.index], first = first, first + len(stage.resources)
+        own["vertex_buffers"] = sum({1 << each.binding for each in self.used_attributes})
+        return own

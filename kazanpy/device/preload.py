@@ -3,30 +3,37 @@
 import importlib
 import pkgutil
 
-from kazanpy.device.render import common_kernels
 from kazanpy.jit import cache
-from kazanpy.jit.kernel import Kernel, cached_kernel
-from kazanpy.raster.pending import COLLECT, Packing, collect
-from kazanpy.raster.transfer import TRANSFER, transfer
+from kazanpy.jit.routines import Routines
 
 
 def preload() -> None:
     """Much of the renderer is otherwise imported when it is first needed, to start quickly."""
-    for layer in ("spirv.checks", "jit", "texel", "shader", "raster", "device", "device.transfers"):
+    for layer in ("spirv.checks", "jit", "texel", "shader", "raster", "device"):
         package = importlib.import_module(f"kazanpy.{layer}")
-        for module in pkgutil.iter_modules(package.__path__):
-            if not module.ispkg:
-                importlib.import_module(f"{package.__name__}.{module.name}")
+        for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."):
+            if not {"library", "probes"}.intersection(module.name.split(".")):
+                importlib.import_module(module.name)
     cache.location()
 
 
-def usual_kernels() -> list[Kernel]:
-    """Those that nearly every pass needs whatever its shaders, compiled and loaded."""
-    kernels = [
-        cached_kernel(transfer, TRANSFER, 4, True),  # stores RGBA8 and 32-bit depth
-        cached_kernel(collect, COLLECT, Packing(samples=1, per_sample=False, quads=False)),
-        *common_kernels().values(),
-    ]
-    for each in kernels:
-        _ = each.address
-    return kernels
+def expect_a_pass(routines: Routines) -> None:
+    """Starts on the routines that every pass needs. Each then compiles while the next is emitted,
+    where finding them missing one by one would wait for each."""
+    from kazanpy.device.executor import descriptors, native, team, walking
+    from kazanpy.device.passes import draws, parts, rounds, viewports
+    from kazanpy.device.stream import table
+    from kazanpy.raster.batches import run_batches
+    from kazanpy.raster.tiles import run_tiles
+    from kazanpy.raster.transfer import transfer
+
+    routines.expect(transfer, 4, 1)  # stores RGBA8 and 32-bit depth
+    commands = table.EXECUTE, table.BEGIN_PASS, table.SET_STATE, table.BIND_PIPELINE
+    for command in (*commands, table.DRAW, table.END_PASS):
+        routines.expect(walking.handler, command.number)
+    for each in (
+        *(draws.list_draw, draws.update_next_draw, descriptors.gather_bindings),
+        *(native.grow_scratch, viewports.describe_dynamic, parts.draw_part, rounds.draw_rounds),
+        *(*rounds.SHARED_KERNELS.values(), team.share, run_batches, run_tiles),
+    ):
+        routines.expect(each)

@@ -55,47 +55,42 @@ def pass_statistics() -> Iterator[list[PassStatistics]]:
 
 
 class Meter:
-    """Measures one pass, if anyone has asked for that."""
+    """Measures one pass. `compiling` is the seconds that its queue has spent on kernels so far."""
 
-    def __init__(self, label: str) -> None:
-        self._totals, self._on = PassStatistics(label), _collector.passes is not None
-        if _collector.passes is not None:
-            _collector.passes.append(self._totals)
-        self._batches = np.zeros(0, BATCH_COUNTS)
-        self.start()
+    def __init__(self, totals: PassStatistics) -> None:
+        self._totals, self._batches = totals, np.zeros(0, BATCH_COUNTS)
 
-    @property
-    def is_on(self) -> bool:
-        return self._on
+    def start(self, compiling: float) -> None:
+        self._since, self._compiling = time.perf_counter(), compiling
 
-    def start(self) -> None:
-        self._since = time.perf_counter()
-
-    def lap(self, phase: str) -> None:
-        """Charges the time since the start, or the last lap, to a phase."""
-        before = self._since
-        self.start()
-        self._totals.seconds[phase] += self._since - before
+    def lap(self, phase: str, compiling: float) -> None:
+        """Charges the time since the start, or the last lap, to a phase and to compiling."""
+        since, waited = self._since, compiling - self._compiling
+        self.start(compiling)
+        self._totals.seconds["compile"] += waited
+        self._totals.seconds[phase] += self._since - since - waited
 
     def count_draws(self, count: int) -> None:
         self._totals.counts["draws"] += count
 
     def begin_round(self, workers: NDArray[Any], batches: int) -> int:
         """Gives a FRAME's `batch_counts`."""
-        if not self._on:
-            return 0
         workers["tile_counts"], workers["ticks"] = 0, 0
         self._batches = np.zeros(batches + 1, BATCH_COUNTS)
-        self.start()
         return int(self._batches.ctypes.data)
 
     def end_round(self, workers: NDArray[Any], binned: int) -> None:
         """Batches from `binned` on are left for the next round, which will count them."""
-        if not self._on:
-            return
-        self.lap("tiles")
         self._totals.ticks += workers["ticks"].sum(axis=0)
         tables = {BATCH_COUNTS: self._batches[:binned], TILE_COUNTS: workers["tile_counts"]}
         for record, table in tables.items():
             for name in record.names or ():
                 self._totals.counts[name] += int(table[name].sum())
+
+
+def new_meter(label: str) -> Meter | None:
+    """For a pass that is being recorded, if anyone has asked for that."""
+    if _collector.passes is None:
+        return None
+    _collector.passes.append(totals := PassStatistics(label))
+    return Meter(totals)

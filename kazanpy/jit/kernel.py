@@ -2,7 +2,6 @@
 
 import ctypes
 import hashlib
-import re
 import threading
 import time
 import weakref
@@ -15,7 +14,6 @@ from typing import TypeVar
 from kazanpy.errors import LimitError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
-from kazanpy.free_memory import PLENTY, has_free_memory
 from kazanpy.jit import backend, cache, perf, tiers, workers
 from kazanpy.jit.control import kernel_graph
 from kazanpy.jit.kinds import F32, I32, I64, PTR, Kind
@@ -27,9 +25,9 @@ Body = Callable[..., Value | None]
 """Emits a kernel. It gets a Pointer for each PTR parameter, and may return a uniform I32."""
 
 _C_TYPES = {PTR: ctypes.c_void_p, I32: ctypes.c_int32, I64: ctypes.c_int64, F32: ctypes.c_float}
-_SYMBOL, _BETTER = "kernel", "better"
-_OPENING = re.compile(r"define [^(]*\((?P<parameters>.*)\).*\n(.* = alloca .*\n)*")
-
+_SYMBOL = "kernel"
+_QUICK = "-quick"
+"""Ends the key of quick code."""
 _LONGEST_QUICK = 4_000_000
 """Characters of IR. Quick code gives every value a place on the stack, which has to fit."""
 
@@ -50,37 +48,25 @@ def emit_text(body: Body, signature: Sequence[Kind], *settings: object) -> str:
     return print_kernel(graph)
 
 
-def _forwarding(text: str) -> str:
-    """Makes a kernel hand its calls on once a pointer is set, so good code can take over at any
-    time. A function of its own for this would take half a millisecond longer to compile."""
-    opening = _OPENING.match(text)
-    assert opening
-    return f"""{opening[0]}%better = load volatile ptr, ptr @{_BETTER}, align 8
-%replaced = icmp ne ptr %better, null
-br i1 %replaced, label %forward, label %own
-forward:
-%forwarded = call i32 %better({opening["parameters"]})
-ret i32 %forwarded
-own:
-{text[opening.end() :]}
-@{_BETTER} = dso_local global ptr null, align 8"""
-
-
 class Kernel:
     """Its machine code is made on a worker thread, so that several kernels compile at once.
     The code stays in memory for as long as this object does."""
 
     @in_default_modes  # again, since a compiler or reader that was just loaded may have set its own
     @delaying_forks()
-    def __init__(self, body: Body, signature: Sequence[Kind], settings: Sequence[object], key: str):
+    def __init__(
+        self,
+        body: Body,
+        signature: Sequence[Kind],
+        settings: Sequence[object],
+        key: str = "",
+        code: bytes | None = None,
+    ) -> None:
+        """Unless it is given its code, it compiles that, and caches it under any key."""
         self._prototype = ctypes.CFUNCTYPE(ctypes.c_int32, *(_C_TYPES[k] for k in signature))
-        self._loaded: list[backend.Loaded] = []
-        """The last is the best. Records may still hold the address of an earlier one."""
-        self._is_quick = False
-        self._lock = threading.Lock()
+        self._function: Callable[..., int] | None = None
+        self._address, self._lock = 0, threading.Lock()
         self._name = perf.name_of(body, settings)
-        with _timed("cache"):
-            code = cache.read(key) if key else None
         self._code: Callable[[], bytes]
         self._again: Callable[[], bytes] | None = None
         """Until the code is loaded, in case there was no memory for the first attempt."""
@@ -90,39 +76,27 @@ class Kernel:
         with _timed("emit"):
             text = emit_text(body, signature, *settings)
         target, runs_rarely = current_target(), body in _rarely_run
-        # An improvement runs while the caller allocates, so it could find its room gone.
-        self._is_quick = (
-            len(text) < _LONGEST_QUICK and tiers.in_quick_tier() and has_free_memory(PLENTY)
-        )
+        is_quick = key.endswith(_QUICK) and len(text) < _LONGEST_QUICK
         self._again = partial(_compile_text, text, target, runs_rarely, key)
         with _timed("llvm"):
             # Not in the background, where each of its many short calls would wait for the GIL.
-            if self._is_quick:
-                module = backend.parse(_forwarding(text), target)
-                self._code = workers.in_background(_compile, module, target, True, "")
-                tiers.Improvement(partial(self._improve, self._again))
-            else:
-                module = backend.prepare(text, target)
-                self._code = workers.in_background(_compile, module, target, runs_rarely, key)
+            module = (backend.parse if is_quick else backend.prepare)(text, target)
+            self._code = workers.in_background(
+                _compile, module, target, is_quick or runs_rarely, key
+            )
 
     @property
     def address(self) -> int:
-        """Outside `quick_tier`, this waits for good code."""
-        if self._is_quick and not tiers.in_quick_tier():
-            with _timed("llvm"):
-                tiers.finish()
-        return self._entrance()
-
-    def _entrance(self) -> int:
-        if not self._loaded:
+        """This waits for the code."""
+        if not self._address:
             with delaying_forks():
                 # Not under the lock, which a compiling thread may be waiting for.
                 with _timed("llvm"):
                     code = self._first_code()
                 with self._lock, _timed("load"):
-                    if not self._loaded:
+                    if not self._address:
                         self._load(code)
-        return self._loaded[-1].address(_SYMBOL)
+        return self._address
 
     def _first_code(self) -> bytes:
         if again := self._again:
@@ -132,24 +106,15 @@ class Kernel:
         return self._code()
 
     def _load(self, code: bytes) -> None:
-        loaded = backend.Loaded(code)
-        perf.announce(self._name, code, loaded, loaded.address(_SYMBOL))
-        self._loaded.append(loaded)
-        self._again = None
-
-    def _improve(self, compile_well: Callable[[], bytes]) -> None:
-        code = compile_well()
-        with self._lock:
-            self._load(code)
-            self._is_quick = False
-            *quick, good = self._loaded
-            for each in quick:
-                if better := each.address(_BETTER):  # a second attempt's code is good already
-                    ctypes.c_void_p.from_address(better).value = good.address(_SYMBOL)
+        self._loaded, self._again = backend.Loaded(code), None
+        address = self._loaded.address(_SYMBOL)
+        perf.announce(self._name, code, self._loaded, address)
+        self._address = address
 
     def __call__(self, *arguments: int) -> int:
         """Runs on this thread, without the GIL."""
-        return int(self._prototype(self._entrance())(*arguments))
+        self._function = function = self._function or self._prototype(self.address)
+        return int(function(*arguments))
 
 
 def _compile_text(text: str, target: Target, quick: bool, key: str) -> bytes:
@@ -165,7 +130,7 @@ def _compile(module: backend.Module, target: Target, quick: bool, key: str) -> b
 
 def kernel(body: Body, signature: Sequence[Kind]) -> Kernel:
     """A kernel that is compiled afresh."""
-    return Kernel(body, signature, (), "")
+    return Kernel(body, signature, ())
 
 
 _in_use: weakref.WeakValueDictionary[str, Kernel] = weakref.WeakValueDictionary()
@@ -182,10 +147,26 @@ def cached_kernel(body: Body, signature: Sequence[Kind], *settings: object) -> K
     identity = (cache.source_version(), backend.VERSION, target.cpu, target.flags)
     text = repr((identity, body.__module__, body.__qualname__, signature, settings))
     key = hashlib.sha256(text.encode()).hexdigest()[:40]
-    found = _in_use.get(key)
-    if found is None:
-        found = _in_use.setdefault(key, Kernel(body, signature, settings, key))
-        _recent.append(found)
+    make = partial(Kernel, body, signature, settings)
+    found = _at_hand(key, make)
+    if found is None and body not in _rarely_run:
+        if not tiers.may_compile():
+            raise tiers.NotCached
+        if tiers.in_quick_tier():
+            found = _at_hand(key := key + _QUICK, make)
+    return found or _keep(key, make(key))
+
+
+def _at_hand(key: str, make: Callable[..., Kernel]) -> Kernel | None:
+    if found := _in_use.get(key):
+        return found
+    with _timed("cache"):
+        code = cache.read(key)
+    return None if code is None else _keep(key, make(key, code))
+
+
+def _keep(key: str, made: Kernel) -> Kernel:
+    _recent.append(found := _in_use.setdefault(key, made))
     return found
 
 

@@ -1,99 +1,98 @@
-"""Quick code first, and good code soon after.
+"""Quick code first, and optimised code when it has proved worth having.
 
-LLVM makes quick code in a third of the time. Inside `quick_tier`, a kernel that is not in the cache
-starts as quick code, and leaves an `Improvement` that compiles it properly in the background.
+LLVM makes quick code in a third of the time, and it gives the same results. This module says which
+kind a thread is asking for, and runs the work that replaces one with the other.
 """
 
 import threading
-import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from enum import Enum, auto
 
-from kazanpy import forks
-from kazanpy.jit import cache, workers
-
-HEAD_START = 0.02
-"""Seconds for which the work that was in a hurry has the cores to itself."""
-
-
-class Improvement:
-    """Work that happens once, on a compiling thread, when somebody first asks for it."""
-
-    def __init__(self, work: Callable[[], None]) -> None:
-        self._work: Callable[[], None] | None = work
-        self._result: Callable[[], None] = lambda: None
-        self._starting = threading.Lock()
-        _unfinished[self] = None
-        _haste.left.append(self)
-
-    def start(self, *, wanted: bool = True) -> None:
-        with forks.delaying_forks(), self._starting:
-            work, self._work = self._work, None
-            if work and wanted:
-                self._result = workers.in_background(work)
-
-    def wait(self) -> None:
-        """A failure leaves the quick code in place, which gives the same results."""
-        with suppress(Exception):
-            self._result()
-        _unfinished.pop(self, None)
+from kazanpy.errors import LimitError
+from kazanpy.forks import delaying_forks
+from kazanpy.free_memory import PLENTY, has_free_memory
+from kazanpy.jit import workers
 
 
-_unfinished: dict[Improvement, None] = {}
+class NotCached(Exception):
+    """A kernel would have to be compiled, inside `only_cached`."""
 
 
-class _Haste(threading.local):
-    applies: Callable[[], bool] | None = None
-    left: list[Improvement]
+class _Wish(Enum):
+    OPTIMISED = auto()
+    QUICK = auto()
+    ONLY_CACHED = auto()
 
 
-_haste = _Haste()
+class _Thread(threading.local):
+    wish = _Wish.OPTIMISED
+
+
+_thread = _Thread()
 
 
 @contextmanager
-def quick_tier(applies: Callable[[], bool] | None) -> Iterator[None]:
-    """`applies` says whether quick code will do. It is asked only if that matters."""
-    outer, left = dict(_haste.__dict__), list[Improvement]()
-    _haste.applies, _haste.left = applies, left
+def _wishing(wish: _Wish) -> Iterator[None]:
+    outer, _thread.wish = _thread.wish, wish
     try:
         yield
     finally:
-        _haste.applies, _haste.left = outer.get("applies"), outer.get("left", [])
-        if left:
-            # Not a daemon: Python waits for it, so even a short process fills the cache.
-            thread = threading.Thread(target=_improve, args=[left], name="kazanpy", daemon=False)
-            try:
-                thread.start()
-            except RuntimeError:  # the system has no more threads
-                _improve(left)
+        _thread.wish = outer
+
+
+def quick_tier() -> AbstractContextManager[None]:
+    """Inside, a kernel whose optimised code is not at hand gets quick code."""
+    return _wishing(_Wish.QUICK)
+
+
+def only_cached() -> AbstractContextManager[None]:
+    """Inside, a kernel whose optimised code is not at hand raises NotCached."""
+    return _wishing(_Wish.ONLY_CACHED)
 
 
 def in_quick_tier() -> bool:
-    # Once the main thread has ended, Python would not wait for an improvement.
-    return _haste.applies is not None and threading.main_thread().is_alive() and _haste.applies()
+    return _thread.wish is _Wish.QUICK
 
 
-def _improve(improvements: Sequence[Improvement]) -> None:
-    """Starts only a few at a time, so that code which is needed now does not queue behind all."""
-    time.sleep(HEAD_START)
-    running: deque[Improvement] = deque()
-    for each in improvements:
-        if len(running) == workers.thread_count():
-            running.popleft().wait()
-        each.start(wanted=threading.main_thread().is_alive() or cache.location() is not None)
-        running.append(each)
-    for each in running:
-        each.wait()
+def may_compile() -> bool:
+    return _thread.wish is not _Wish.ONLY_CACHED
+
+
+_waiting: deque[Callable[[], None]] = deque()
+_working = threading.Lock()
+
+
+def improve(work: Callable[[], None]) -> None:
+    """Does it in the background, after any others. If it fails, the quick code simply stays."""
+    _waiting.append(work)
+    # Not a daemon: LLVM must not be at work while the process ends.
+    with suppress(LimitError):
+        workers.start_thread(lambda: _work_off(threading.main_thread().is_alive), daemon=False)
+
+
+def _work_off(is_wanted: Callable[[], bool]) -> None:
+    while True:
+        with delaying_forks(), _working:
+            if not _waiting:
+                return
+            work = _waiting.popleft()
+            # It runs while others allocate, and LLVM aborts if it finds its memory gone.
+            if is_wanted() and has_free_memory(PLENTY):
+                with suppress(Exception):
+                    work()
 
 
 def finish(*, wanted: bool = True) -> None:
-    """Waits for every improvement. Unless they are wanted, those not yet started are dropped."""
-    improvements = list(_unfinished)
-    for each in improvements:
-        each.start(wanted=wanted)
-    for each in improvements:
-        each.wait()
+    """Waits for every improvement. Unless they are wanted, those not yet begun are dropped."""
+    if not wanted:
+        _waiting.clear()
+    _work_off(lambda: True)
 
 
-forks.waits.append(finish)  # a child would be left with quick code for good
+def later(seconds: float, work: Callable[[], None]) -> None:
+    timer = threading.Timer(seconds, work)
+    timer.daemon = True
+    with suppress(RuntimeError):  # the system has no more threads
+        timer.start()

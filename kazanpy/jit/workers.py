@@ -1,6 +1,5 @@
-"""Worker threads. They run kernels without the GIL, while the caller stays free for Ctrl-C."""
+"""Threads: how many to use, those that compile, and teams that run kernels without the GIL."""
 
-import ctypes
 import os
 import threading
 from collections.abc import Callable, Iterator
@@ -123,45 +122,19 @@ def start_thread(work: Callable[[], object], *, daemon: bool = True) -> threadin
     return thread
 
 
-class _Runner:
-    """A thread that runs kernels, for one caller at a time."""
-
-    def __init__(self) -> None:
-        self._jobs: SimpleQueue[_Job[Any]] = SimpleQueue()
-        self._id = _start_thread(self._jobs).native_id or 0
-        self._cpus = usable_cpus()
-
-    def start(self, job: _Job[Any], cpus: set[int]) -> None:
-        if cpus != self._cpus:
-            with suppress(OSError):  # a sandbox may forbid it
-                os.sched_setaffinity(self._id, cpus)
-            self._cpus = cpus
-        self._jobs.put(job)
-
-
 class _Threads:
-    """Those of one process. Compiling has its own, and callers never share a runner, so nothing
-    queues behind a long shader."""
+    """Those that compile for one process. They run no kernels, so none waits for a long shader."""
 
     def __init__(self) -> None:
         self.starting = threading.RLock()
         self.compiling: SimpleQueue[_Job[Any]] = SimpleQueue()
         self.compilers = 0
-        self.idle: list[_Runner] = []
         self.overdue: set[_Job[Any]] = set()
         """Compiling that ran past a time-out. LLVM cannot be stopped, so it is left to finish."""
 
     def add_compiler(self) -> None:
-        if self.compilers == 1 and not self.idle:  # the rest must not take a runner's place
-            self.idle += filter(None, [_another(_Runner, needed=False)])
         if _another(partial(_start_thread, self.compiling), needed=not self.compilers):
             self.compilers += 1
-
-    def borrow(self, *, needed: bool) -> _Runner | None:
-        try:
-            return self.idle.pop()
-        except IndexError:
-            return _another(_Runner, needed=needed)
 
 
 def _another(start: Callable[[], T], *, needed: bool) -> T | None:
@@ -218,23 +191,6 @@ def _result_in_time(job: _Job[T]) -> T:
     return job.result()
 
 
-class Watch:
-    """The flag that native loops poll, and the time at which to raise it."""
-
-    def __init__(self, timeout: float | None = None) -> None:
-        self._flag = ctypes.c_int32(0)
-        self.address = ctypes.addressof(self._flag)
-        self.deadline = deadline(timeout)
-
-    def cancel(self) -> None:
-        self._flag.value = 1
-
-    def seconds_left(self) -> float:
-        """-1 if there is no deadline, as locks take it."""
-        left = self.deadline.seconds_left()
-        return left if left < threading.TIMEOUT_MAX else -1
-
-
 def _places(count: int) -> list[set[int]]:
     """The CPUs that each thread may use. If they need them all, each gets its own: the caller
     still holds one as it wakes them, so Linux would stack two on another for milliseconds."""
@@ -244,45 +200,17 @@ def _places(count: int) -> list[set[int]]:
 
 def start_team(work: Callable[[int], object], count: int) -> list[threading.Thread]:
     """Calls work(0) on a thread, and up to work(count - 1) on as many more as can be had."""
-    team: list[threading.Thread] = []
-    for index, cpus in enumerate(_places(count)):
-        if not (thread := _another(partial(start_thread, partial(work, index)), needed=not index)):
-            break
-        team.append(thread)
+
+    def start(index: int, cpus: set[int]) -> None:
         if cpus:
             with suppress(OSError):  # a sandbox may forbid it
-                os.sched_setaffinity(thread.native_id or 0, cpus)
+                os.sched_setaffinity(0, cpus)
+        work(index)
+
+    team: list[threading.Thread] = []
+    for index, cpus in enumerate(_places(count)):
+        thread = _another(partial(start_thread, partial(start, index, cpus)), needed=not index)
+        if not thread:
+            break
+        team.append(thread)
     return team
-
-
-def run_parallel(work: Callable[[int], object], count: int, watch: Watch) -> None:
-    """Calls work(0) to work(count - 1), each on a thread if there are enough, so none may wait for
-    another to start. On Ctrl-C or a time-out it raises the watch's flag, and waits for all to stop
-    before it lets go of the memory that they use."""
-    jobs: list[_Job[object]] = []
-    runners: list[_Runner] = []
-    threads = _threads
-    try:
-        for index, cpus in enumerate(_places(count)):
-            job = _Job(work, index)
-            if runner := threads.borrow(needed=not runners):
-                runners.append(runner)
-                runner.start(job, cpus)
-            else:
-                runners[-1].start(job, usable_cpus())
-            jobs.append(job)
-        for job in jobs:
-            if not job.wait(watch.seconds_left()):
-                raise TimeLimitError(
-                    f"shaders were still running after {watch.deadline.timeout:g} s, and were "
-                    "stopped; look for an endless loop, or allow more time"
-                )
-    except BaseException:
-        watch.cancel()
-        for job in jobs:
-            job.wait()
-        raise
-    finally:
-        threads.idle += reversed(runners)
-    for job in jobs:
-        job.result()

@@ -4,25 +4,24 @@ from kazanpy.jit.control import Var, call, loop, when
 from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import I32, I64, PTR
 from kazanpy.jit.memory import Array, Pointer
-from kazanpy.jit.ops import clamp, divide, minimum, resize
-from kazanpy.jit.value import constant
-from kazanpy.raster.frame import Worker, program_of
-from kazanpy.raster.records import BATCH_COUNTS, Activity
-
-RUN_BATCHES = (PTR,)
+from kazanpy.jit.ops import divide, minimum, resize
+from kazanpy.jit.routines import family
+from kazanpy.jit.value import Value, constant
+from kazanpy.raster.frame import Worker, program_of, worker_of
+from kazanpy.raster.records import BATCH_COUNTS, BIN, Activity
 
 _COUNTS = BATCH_COUNTS.itemsize // I64.size
 
 
+@family((PTR, I32))
 @rarely_run
-def run_batches(pointer: Pointer) -> None:
-    worker = Worker(pointer)
+def run_batches(workers: Pointer, thread: Value) -> None:
+    worker = Worker(pointer := worker_of(workers, thread))
     frame = worker.frame
+    worker.own.bins = frame.bins + resize(thread * frame.tile_count, I64) * BIN.itemsize
     worker.own.slab = worker.own.slab_end = 0
     draw_index, following, claimed = Var(0), Var(0), Var(0)
-    # Many batches mean small ones. Taking several at once keeps threads off each other's cache
-    # lines, and still leaves each of them dozens of turns.
-    run = clamp(divide(frame.batch_count, frame.workers * 64), 1, 16)
+    run = frame.turn
     counts = worker.own.at("batch_counts")
     worker.switch(Activity.IDLE, Activity.SETUP)
     with loop() as batches:

@@ -140,7 +140,7 @@ def take_census(
             total.value += count_ones(mask_bits(chosen))
             left &= ~chosen
 
-    reporter = Reporter(worker.channel(draw, VERTEX), VERTEX.model, [])
+    reporter = Reporter(worker.channel(draw), VERTEX.model, [])
     reporter.send(Event.PRIMITIVES, 0, LANE == 0, [total.value for total in counts])
     reporter.send(Event.SIDES, 0, TRUE, [total.value for total in sides])
     following = program_of(draw).after_census

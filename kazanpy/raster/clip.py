@@ -22,6 +22,7 @@ from kazanpy.jit.ops import (
     to_float,
     trailing_zeros,
 )
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of, viewport_at
 from kazanpy.raster.records import CORNERS, MAX_CLIP_DISTANCES
@@ -31,8 +32,6 @@ from kazanpy.raster.screen import LEAST_W, plane_distances, project
 _WEIGHTS = ("f8", 4)
 _MOST_CORNERS = 2 * LANES
 """Each plane adds at most one corner to a convex polygon."""
-
-CLIP = (PTR, PTR, I32, I32, I32, I32)
 
 
 def _dot(weights: Value, values: Value) -> Value:
@@ -84,6 +83,7 @@ def _cut(polygon: Array, count: Value, distances: Value, out: Array) -> Value:
     return kept.value
 
 
+@family((PTR, PTR, I32, I32, I32, I32))
 @rarely_run
 def clip(worker_pointer: Pointer, draw_pointer: Pointer, *triangle: Value) -> Value:
     """A kernel: clips a triangle, given as a TRIANGLE's words, and sets up what is left."""

@@ -101,7 +101,7 @@ class _Explained(Fragments):
         return [self._worker.layer, own.origin[1], own.origin[0]]
 
     def reporter(self, identity: list[Value]) -> Reporter:
-        return Reporter(self._worker.channel(self.draw, FRAGMENT), FRAGMENT.model, identity)
+        return Reporter(self._worker.channel(self.draw), FRAGMENT.model, identity)
 
     def explain(
         self, shader: ShaderCall | None, index: Value, painted: _Painted

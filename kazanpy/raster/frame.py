@@ -21,7 +21,7 @@ from kazanpy.shader.context import Host
 from kazanpy.shader.probes.events import Channel
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn
-from kazanpy.spirv.stage_kinds import FRAGMENT, StageKind
+from kazanpy.spirv.stage_kinds import StageKind
 
 FULL = 1
 """What a kernel of the geometry phase returns if the arena has no room for its batch."""
@@ -73,13 +73,12 @@ class Worker:
     def host(self, draw: Record, kind: StageKind) -> Host:
         bindings = draw.bindings[kind.index]
         memory = bindings, draw.push_constants, self.frame.tables, self.frame.cancel
-        return Host(*memory, channel=lambda: self.channel(draw, kind))
+        return Host(*memory, channel=lambda: self.channel(draw))
 
-    def channel(self, draw: Record, kind: StageKind) -> Channel:
+    def channel(self, draw: Record) -> Channel:
         here, first = (bitcast(each.address, I64) for each in (draw.pointer, self.frame.draws))
         number = resize(divide(here - first, DRAW.itemsize), I32)
-        batch = constant(I32, -1) if kind is FRAGMENT else self.own.batch
-        return Channel(self.frame.receiver, number, batch)
+        return Channel(self.frame.receiver, number)
 
     def builtins(self) -> dict[BuiltIn, Callable[[], Data]]:
         """Those that every graphics stage has."""
@@ -87,6 +86,10 @@ class Worker:
             BuiltIn.ViewIndex: lambda: self.frame.view_index,
             BuiltIn.DeviceIndex: lambda: constant(I32, 0),
         }
+
+
+def worker_of(workers: Pointer, thread: Value) -> Pointer:
+    return workers + resize(thread, I64) * WORKER.itemsize
 
 
 def tally(counts: Record, **amounts: Value) -> None:

@@ -9,6 +9,7 @@ from kazanpy.jit.kinds import F32, I32, LANES, PTR
 from kazanpy.jit.lanes import all_lanes
 from kazanpy.jit.memory import Pointer, Record, spill
 from kazanpy.jit.ops import clamp, fma, maximum, minimum, resize, select
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import TRUE, Value, constant
 from kazanpy.raster.frame import Worker
 from kazanpy.raster.records import CORNERS, TRIANGLE
@@ -17,9 +18,8 @@ from kazanpy.raster.screen import Corner, Plane, Triangle
 from kazanpy.raster.varyings import Varyings, Word
 from kazanpy.spirv.interface import Interpolation
 
-LOAD_CORNERS = (PTR, PTR, I32)
 
-
+@family((PTR, PTR, I32))
 def load_corners(worker_pointer: Pointer, serials: Pointer, rows: Value) -> None:
     """A kernel: gives each lane the vertices and the planes of its own pending triangle.
 

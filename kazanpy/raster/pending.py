@@ -13,6 +13,7 @@ from kazanpy.jit.kinds import I16, I32, I64, LANES, PTR
 from kazanpy.jit.lanes import LANE, all_lanes, any_lane, compress, each_bit, mask_bits, quad_lane
 from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.ops import below, count_ones, maximum, select
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.raster.frame import Worker, draw_at, program_of, tally
 from kazanpy.raster.records import PLANE, SEGMENT, Activity
@@ -27,9 +28,7 @@ def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
     own.bounded_cells = 0
 
 
-FLUSH = (PTR,)
-
-
+@family((PTR,))
 @rarely_run
 def flush(pointer: Pointer) -> None:
     """A kernel: shades all that is pending."""

@@ -31,6 +31,9 @@ CORNERS = 3
 MAX_PATCH_SIZE = 32
 VERTEX_CACHE = 8192
 
+ARENA_START = 1 << 16
+"""Below this is what references of zero lead to: a chunk of no batch, and vertices of zeros."""
+
 PENDING_TRIANGLES = 8192
 PENDING_DRAWS = 512
 """A tile is shaded early if it would exceed either."""
@@ -110,6 +113,10 @@ DRAW = record(
     batches_per_instance=_LONG,
     instances_per_batch=_LONG,
     first_batch=_LONG,
+    # For the executor.
+    variant=ADDRESS,
+    position=_INT,  # of its command among the pass's draws
+    count=_INT,  # of vertices or indices
 )
 
 RUN = record(first_primitive=_INT, start=_INT)
@@ -147,7 +154,6 @@ TILE_COUNTS = record(fragments=_LONG, lanes=_LONG)
 FRAME = record(
     # Kernels that depend on no pipeline.
     gather_rows=ADDRESS,
-    clip=ADDRESS,  # null until some triangle has needed it
     flush=ADDRESS,
     load_corners=ADDRESS,
     tables=ADDRESS,
@@ -164,6 +170,7 @@ FRAME = record(
     view_index=_INT,
     first_batch=_LONG,  # of this round. Chunks and counters count from it
     batch_count=_INT,
+    turn=_INT,  # how many a thread takes at once
     samples=_INT,
     low=(_INT, 2),  # the render area
     high=(_INT, 2),
@@ -179,7 +186,6 @@ FRAME = record(
     failed_batch=_INTS,  # the first that did not fit in the arena
     arena_used=(_LONG, 8),
     next_tile=_INTS,
-    wants_clip=_INT,
 )
 
 BIN = record(head=_INT, tail=_INT)

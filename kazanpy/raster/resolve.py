@@ -4,8 +4,9 @@ import operator
 from collections.abc import Sequence
 from functools import reduce
 
+from kazanpy.errors import UsageError
 from kazanpy.jit.control import counting
-from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.ops import (
     maximum,
@@ -14,13 +15,14 @@ from kazanpy.jit.ops import (
     minimum_unsigned,
     shift_right_unsigned,
 )
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import Value, broadcast
 from kazanpy.raster.frame import Worker
 from kazanpy.raster.records import PLANE, SURFACE, TILE
 from kazanpy.raster.state import ResolveMode
 from kazanpy.raster.targets import word_count
 from kazanpy.texel.codec import pack, unpack
-from kazanpy.texel.formats import Format, Numeric
+from kazanpy.texel.formats import FORMATS_BY_NUMBER, Format, Numeric
 
 _COMBINE = {ResolveMode.AVERAGE: operator.add, ResolveMode.MIN: minimum, ResolveMode.MAX: maximum}
 _COMBINE_UNSIGNED = {ResolveMode.MIN: minimum_unsigned, ResolveMode.MAX: maximum_unsigned}
@@ -56,6 +58,7 @@ def combine(
     return pack(format, colors[0])
 
 
+@family((PTR, PTR), FORMATS_BY_NUMBER.__getitem__, ResolveMode, int)
 def resolve(
     format: Format,
     mode: ResolveMode,
@@ -64,6 +67,8 @@ def resolve(
     surface_pointer: Pointer,
 ) -> None:
     """A kernel: leaves the result in sample 0."""
+    if mode == ResolveMode.AVERAGE and format.is_integer:
+        raise UsageError(f"the samples of {format} cannot be averaged.")
     start = Worker(worker_pointer).own.tile + Record(surface_pointer, SURFACE).first_plane * PLANE
     with counting(0, TILE * TILE * 4, 4 * LANES) as offset:
         planes = [start + offset + word * samples * PLANE for word in range(word_count(format))]

@@ -12,6 +12,7 @@ from kazanpy.jit.kinds import F32, I32, I64, LANES, PTR
 from kazanpy.jit.lanes import all_lanes, extract, join, load_four_words, quad_lane, shuffle
 from kazanpy.jit.memory import Array, Pointer
 from kazanpy.jit.ops import bitcast, resize
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
 
 ROW = 16
@@ -40,9 +41,7 @@ def load_columns(rows: Pointer) -> list[Value]:
     return [shuffle(words, range(column, 4 * LANES, 4)) for column in range(4)]
 
 
-GATHER_ROWS = (PTR, PTR, I32, PTR)
-
-
+@family((PTR, PTR, I32, PTR))
 def gather_rows(base: Pointer, references: Pointer, count: Value, out: Pointer) -> None:
     """A kernel: fetches the first rows of a vertex for each lane, and writes a vector for each
     word. Whole rows and a transposition take a third of the time of four gathers."""

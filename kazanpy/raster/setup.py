@@ -10,7 +10,8 @@ from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.lanes import LANE, each_bit, mask_bits
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.ops import below, count_ones, minimum, select
-from kazanpy.jit.value import FALSE, TRUE, Value, constant
+from kazanpy.jit.value import FALSE, Value, constant
+from kazanpy.raster.clip import clip
 from kazanpy.raster.frame import FULL, Worker, draw_at, tally, viewport_at
 from kazanpy.raster.records import BIN, CHUNK, CORNERS, PRIMITIVES, TILE, TRIANGLE
 from kazanpy.raster.rows import ROW_PITCH
@@ -18,6 +19,7 @@ from kazanpy.raster.samples import reach
 from kazanpy.raster.screen import NOT_FINITE, Corner, Triangle
 from kazanpy.raster.state import CullMode, FrontFace
 from kazanpy.raster.varyings import Routing
+from kazanpy.shader.bindings import TABLES
 
 _TILE_BITS = TILE.bit_length() - 1
 BACK_FACING = -(1 << 31)
@@ -92,12 +94,11 @@ def set_up(
         with each_bit(mask_bits(kept) | to_clip) as lane, block() as done:
             corners = [triangles.corners[corner][first + lane] for corner in range(CORNERS)]
             with when(to_clip >> lane & 1 != 0):
-                with when(worker.frame.clip.is_null):
-                    worker.frame.wants_clip = 1
-                    return_if(TRUE, FULL)
+                clipper = clip.find(Record(worker.frame.tables, TABLES).routines)
+                return_if(clipper.is_null, FULL)
                 tag = triangles.tags[first + lane]
                 arguments = [worker_pointer, draw_pointer, *corners, tag]
-                return_if(call(worker.frame.clip, *arguments, returns=I32) != 0, FULL)
+                return_if(call(clipper, *arguments, returns=I32) != 0, FULL)
                 done.leave()
             left, top, right, bottom = (each[lane] for each in span)
             start = first_tiles[lane] if layer.constant is None else 0

@@ -4,10 +4,11 @@ from kazanpy.jit.control import Var, block, call, counting, loop, when
 from kazanpy.jit.kernel import rarely_run
 from kazanpy.jit.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.memory import Array, Pointer, Record, stack
-from kazanpy.jit.ops import divide, select
+from kazanpy.jit.ops import divide, resize, select
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.jit.workers import MAX_THREADS
-from kazanpy.raster.frame import Worker, program_of
+from kazanpy.raster.frame import Worker, program_of, worker_of
 from kazanpy.raster.pending import begin_segment
 from kazanpy.raster.records import (
     BIN,
@@ -19,12 +20,11 @@ from kazanpy.raster.records import (
     Activity,
 )
 
-RUN_TILES = (PTR,)
 
-
+@family((PTR, I32))
 @rarely_run
-def run_tiles(pointer: Pointer) -> None:
-    worker = Worker(pointer)
+def run_tiles(workers: Pointer, thread: Value) -> None:
+    worker = Worker(pointer := worker_of(workers, thread))
     frame, own = worker.frame, worker.own
     heads = Array(stack(4 * MAX_THREADS), "i4")
     # Starting at the limit wipes whatever the planes of serial numbers last held.
@@ -35,7 +35,7 @@ def run_tiles(pointer: Pointer) -> None:
         tiles.leave((tile >= frame.tile_count) | worker.cancelled())
         busy = Var(frame.clears)
         with counting(0, frame.workers) as index:
-            bin = Array(frame.bins, BIN)[index * frame.tile_count + tile]
+            bin = Array(frame.bins, BIN)[resize(index * frame.tile_count + tile, I64)]
             heads[index] = bin.at("head").load_atomic(I32)
             busy.value |= heads[index]
         tiles.repeat(busy.value == 0)

@@ -1,12 +1,9 @@
 """How each topology makes primitives of a stream of vertices."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
-
-from kazanpy.jit.ops import select
+from kazanpy.jit.ops import divide, select
 from kazanpy.jit.value import Value
 from kazanpy.raster.state import Topology
 
@@ -53,7 +50,6 @@ def shape_of(topology: Topology, patch_size: int) -> Shape:
     return _SHAPES.get(topology) or Shape(patch_size, patch_size, range(patch_size))
 
 
-def primitive_count(vertices: NDArray[Any], corners: ArrayLike, step: ArrayLike) -> NDArray[Any]:
-    """For shapes with these `corners` and this `step`."""
-    counts: NDArray[Any] = np.maximum((vertices - corners) // step + 1, 0)
-    return counts
+def primitive_count(vertices: Value, corners: Value, step: Value) -> Value:
+    """For a shape with these `corners` and this `step`."""
+    return select(vertices < corners, 0, divide(vertices - corners, step) + 1)

@@ -5,17 +5,17 @@ from kazanpy.jit.kinds import I32, I64, INTEGERS, LANES, PTR
 from kazanpy.jit.lanes import join, shuffle
 from kazanpy.jit.memory import Pointer, Record, stack
 from kazanpy.jit.ops import maximum, minimum, resize
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import Value
 from kazanpy.raster.frame import Worker
 from kazanpy.raster.records import PLANE, SURFACE, TILE
 from kazanpy.raster.samples import BLOCK_X, BLOCK_Y
 
-TRANSFER = (PTR, PTR)
-
 _ROW_MAJOR = [4 * y + x for x, y in zip(BLOCK_X, BLOCK_Y, strict=True)]
 """For each lane, its pixel's position in a block that is read row by row."""
 
 
+@family((PTR, PTR), int, bool)
 def transfer(
     texel_size: int, storing: bool, worker_pointer: Pointer, surface_pointer: Pointer
 ) -> None:

@@ -10,6 +10,7 @@ from kazanpy.jit.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import ADDRESS, Pointer, Record
 from kazanpy.jit.ops import below, divide, minimum, remainder, resize
+from kazanpy.jit.routines import family
 from kazanpy.jit.value import TRUE, Value, as_value, constant
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
@@ -34,7 +35,9 @@ DISPATCH = np.dtype(
         ("tables", ADDRESS),
         ("cancel", ADDRESS),
         ("receiver", ADDRESS),  # of an instrumented kernel's events
-        ("position", np.int32),  # in its series
+        ("memory", ADDRESS),  # for each thread: shared memory, and then its subgroups' frames
+        ("frames_offset", np.int64),
+        ("thread_pitch", np.int64),
         ("base", np.int32, 3),
         ("groups", np.int32, 3),
         ("run", np.int32),  # a thread takes this many workgroups along x at once
@@ -141,7 +144,7 @@ def _run_subgroup(
         dispatch.cancel,
         shared,
         takes_turns(stage),
-        channel=lambda: Channel(dispatch.receiver, dispatch.position, constant(I32, -1)),
+        channel=lambda: Channel(dispatch.receiver, constant(I32, 0)),
     )
     program.run(Shader(bound, host, mask), program.no_inputs, builtins)
 
@@ -181,12 +184,12 @@ def compute(
             _run_subgroup(bound, dispatch, shared, [first, y, z], subgroup)
 
 
-RUN_WORKGROUPS = (PTR, PTR, PTR)
-
-
-def run_workgroups(dispatch_pointer: Pointer, shared: Pointer, frames: Pointer) -> None:
-    """A kernel: a thread's share of a dispatch."""
+@family((PTR, I32))
+def run_workgroups(dispatch_pointer: Pointer, thread: Value) -> None:
+    """A thread's share of a dispatch."""
     dispatch = Record(dispatch_pointer.as_steady(), DISPATCH)
+    shared = Pointer(dispatch.memory.address) + resize(thread, I64) * dispatch.thread_pitch
+    frames = shared + dispatch.frames_offset
     with loop() as runs:
         run = dispatch.at("next_run").atomic("add", constant(I64, 1))
         runs.leave((run >= dispatch.runs) | (dispatch.cancel.load_atomic(I32) != 0))

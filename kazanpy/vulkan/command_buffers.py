@@ -1,138 +1,100 @@
-"""Command pools, and command buffers: lists of the device's commands, compiled when they end."""
+"""Command pools and command buffers. A buffer is a stream, which native recorders append to."""
 
+import weakref
 from collections.abc import Sequence
-from dataclasses import replace
-from itertools import groupby
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from kazanpy import device as core
-from kazanpy.debug.checking import checking
-from kazanpy.errors import UsageError
-from kazanpy.vulkan.command_log import CommandLog
-from kazanpy.vulkan.decoding import Decoded
-from kazanpy.vulkan.entry import command
-from kazanpy.vulkan.logical import Device, Work
+from kazanpy.device.executor.queues import Owner
+from kazanpy.device.executor.records import DISPATCHABLE
+from kazanpy.device.resources.handles import Handle, Kind
+from kazanpy.device.stream.appending import LIST, List
+from kazanpy.device.stream.table import EXECUTE
+from kazanpy.jit import system
+from kazanpy.jit.control import counting
+from kazanpy.jit.kinds import PTR
+from kazanpy.jit.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.ops import bitcast, select
+from kazanpy.jit.records import record
+from kazanpy.jit.value import Value
+from kazanpy.vulkan.entry import command, report
+from kazanpy.vulkan.logical import Device
+from kazanpy.vulkan.native import Call, Data, native, natives
 from kazanpy.vulkan.objects import Dispatchable, Object
-from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.rendering import Rendering
-from kazanpy.vulkan.settings_log import SettingsLog
 from kazanpy.vulkan.structs import Struct
 
+COMMAND_POOL = record(resets=np.int64)
 
-class CommandBuffer(Dispatchable):
-    """Draws do not depend on attachments, so a secondary buffer is spliced into its primary."""
-
-    def __init__(self, *, secondary: bool) -> None:
-        self.secondary = secondary
-        self.log = CommandLog()
-        self.reset()
-
-    def _handle_memory(self) -> NDArray[np.uint8]:
-        return self.log.memory
-
-    def reset(self, *, continues: bool = False) -> None:
-        self.log.clear()
-        self._placed = 0
-        """How many of the log's calls have their place among the items."""
-        self.settings = SettingsLog(self.log)
-        self.query: core.Buffer | None = None
-        self.continues = continues
-        """It is a secondary buffer inside a pass."""
-        self.rendering = None
-        self.items: list[Any] = []
-        """The device's commands, and work for the queue's own thread. In a secondary buffer inside
-        a pass: draws, and functions of the primary buffer. Until the buffer ends, draws and
-        dispatches are ranges of its log."""
-        self._work: list[Work] | None = None
-        self.ended = False
-        self.result = vk.SUCCESS
-
-    @property
-    def rendering(self) -> Rendering | None:
-        return self._rendering
-
-    @rendering.setter
-    def rendering(self, rendering: Rendering | None) -> None:
-        self._rendering = rendering
-        self.log.record["in_pass"] = self.continues or rendering is not None
-
-    def fail(self, result: int) -> None:
-        self.result = result
-
-    def add(self, item: core.Command | Work) -> None:
-        """Inside a pass, work waits until what has been drawn so far is done."""
-        if self.continues:
-            self.items.append(lambda primary: primary.add(item))
-        elif self.rendering:
-            self.rendering.afterwards.append(item)
-        else:
-            self.items.append(item)
-
-    def settled(self) -> "CommandBuffer":
-        """Gives the latest calls their place. Every command that Python handles does this first."""
-        if (end := len(self.log.calls)) > self._placed:
-            items = self._rendering.draws if self._rendering else self.items
-            start = items.pop().start if items and type(items[-1]) is range else self._placed
-            items.append(range(start, end))
-            self._placed = end
-        return self
-
-    def current(self) -> Rendering:
-        if self.rendering is None:
-            raise UsageError("this command belongs inside a render pass.")
-        return self.rendering
-
-    def barrier(self) -> None:
-        if self.continues:
-            self.items.append(CommandBuffer.barrier)
-        elif self.rendering:
-            self.items += self.rendering.finish(last=False)
-
-    def end(self) -> None:
-        if self.result:
-            return
-        log = Decoded(self.log, self.settings.tables)
-        self.items = [self._decoded(item, log) for item in self.items]
-        self.ended = True
-        if self.secondary:
-            return
-        work: list[Work] = []
-        for is_work, group in groupby(self.items, callable):
-            items = list(group)
-            with checking():
-                work += items if is_work else [_running(core.record(items))]
-        self._work, self.items = work, []
-
-    def _decoded(self, item: Any, log: Decoded) -> Any:
-        if isinstance(item, range):
-            return log.draws(item) if self.continues else log.dispatches(item)
-        if isinstance(item, core.RenderPass) and item.draws:
-            given: Sequence[Any] = item.draws
-            draws = [log.draws(each) if isinstance(each, range) else each for each in given]
-            return replace(item, draws=draws, samples=draws[-1].samples)
-        return item
-
-    def work(self) -> list[Work]:
-        if self._work is None:
-            raise UsageError("a command buffer is submitted that was not ended without error.")
-        return self._work
+COMMAND_BUFFER = record(
+    **DISPATCHABLE,
+    handle=np.int64,  # by which a stream names it
+    pool=ADDRESS,
+    ended_at=np.int64,  # its pool's `resets` when it was ended without error; or else -1
+    result=np.int32,  # of the first command that failed
+    stream=LIST,
+    subpasses=LIST,  # see `render_passes`
+    next_subpass=np.int64,
+)
 
 
-def _running(recording: core.Recording) -> Work:
-    return lambda device: recording.submit(device.timeout)
+def buffer_of(call: Call) -> Record:
+    return Record(call.pointer, COMMAND_BUFFER)
+
+
+def stream_of(call: Call) -> List:
+    return call.growing(buffer_of(call).stream)
+
+
+def ended_buffer(call: Call, handle: Value) -> Value:
+    """From the handle that a program has of a command buffer, the one that a stream takes."""
+    call.require(handle != 0, "a command buffer is null.")
+    buffer = Record(Pointer(bitcast(handle, PTR)), COMMAND_BUFFER)
+    is_ended = buffer.ended_at >= 0
+    call.require(is_ended, "a command buffer was not ended without error.")
+    resets = Record(buffer.pool, COMMAND_POOL).resets
+    call.require(buffer.ended_at == resets, "a command buffer's pool was reset after it was ended.")
+    own: Value = buffer.handle
+    return own
+
+
+def _free_lists(record: Any) -> None:
+    for name in ("stream", "subpasses"):
+        system.free(int(record[name]["address"]))
+
+
+class CommandBuffer(Dispatchable, Owner):
+    def __init__(self, device: Device, pool: "CommandPool") -> None:
+        Owner.__init__(self, COMMAND_BUFFER, device)
+        self._stream, self._pool = Handle(Kind.COMMAND_BUFFER, self.record["stream"]), pool.record
+        self.record["handle"], self.record["ended_at"] = self._stream.number, -1
+        self.record["pool"] = pool.record.ctypes.data
+        weakref.finalize(self, _free_lists, self.record).atexit = False
+
+    def fail(self, error: BaseException) -> None:
+        """After the first fault, the rest are most likely its consequences."""
+        if not self.record["result"]:
+            self.record["result"] = report(error)
+
+    def destroy(self) -> None:
+        self.record["ended_at"] = -1
+        self._stream.withdraw()
+        super().destroy()
 
 
 class CommandPool(Object):
-    def __init__(self) -> None:
-        self.buffers: set[CommandBuffer] = set()
+    kind = Kind.COMMAND_POOL
+
+    def __init__(self, device: Device) -> None:
+        self._device, self.buffers = device, set[CommandBuffer]()
+        self.record = np.zeros((), COMMAND_POOL)
+        self.publish(self.record)
 
     def free(self, buffers: Sequence[CommandBuffer | None]) -> None:
         for buffer in filter(None, buffers):
             self.buffers.discard(buffer)
             buffer.destroy()
+        self._device.retire(*buffers)
 
     def destroy(self) -> None:
         self.free(list(self.buffers))
@@ -141,25 +103,13 @@ class CommandPool(Object):
 
 @command
 def create_command_pool(device: Device, info: Struct) -> CommandPool:
-    return CommandPool()
-
-
-@command
-def reset_command_pool(device: Device, pool: CommandPool, flags: int) -> None:
-    for buffer in pool.buffers:
-        buffer.reset()
-
-
-@command
-def trim_command_pool(device: Device, pool: CommandPool, flags: int) -> None:
-    """A pool holds no spare memory."""
+    return CommandPool(device)
 
 
 @command
 def allocate_command_buffers(device: Device, info: Struct) -> list[CommandBuffer]:
-    pool, secondary = info.command_pool, info.level == vk.COMMAND_BUFFER_LEVEL_SECONDARY
-    buffers = [CommandBuffer(secondary=secondary) for _ in range(info.command_buffer_count)]
-    pool.buffers.update(buffers)
+    buffers = [CommandBuffer(device, info.command_pool) for _ in range(info.command_buffer_count)]
+    info.command_pool.buffers.update(buffers)
     return buffers
 
 
@@ -170,46 +120,35 @@ def free_command_buffers(
     pool.free(buffers)
 
 
-@command
-def reset_command_buffer(buffer: CommandBuffer, flags: int) -> None:
-    buffer.reset()
+@native
+def reset_command_pool(call: Call, pool: Value, flags: Value) -> None:
+    """Its buffers keep their memory, for the next frame."""
+    call.resolve(pool, Kind.COMMAND_POOL, COMMAND_POOL).resets += 1
 
 
-@command
-def begin_command_buffer(buffer: CommandBuffer, info: Struct) -> None:
-    inside = info.flags & vk.COMMAND_BUFFER_USAGE_RENDER_PASS_CONTINUE_BIT
-    buffer.reset(continues=buffer.secondary and bool(inside))
+@natives("vkTrimCommandPool", "vkCmdSetDeviceMask")
+def do_nothing(call: Call, *arguments: object) -> None:
+    """A pool holds no memory but its buffers', and the only valid mask is the one in force."""
 
 
-@command
-def end_command_buffer(buffer: CommandBuffer) -> int:
-    buffer.end()
-    return buffer.result
+@natives("vkResetCommandBuffer", "vkBeginCommandBuffer")
+def reset_command_buffer(call: Call, how: object) -> None:
+    """A secondary buffer needs nothing that it inherits, since it runs inside its primary."""
+    buffer = buffer_of(call)
+    buffer.stream.size = buffer.subpasses.size = buffer.next_subpass = 0
+    buffer.ended_at, buffer.result = -1, 0
 
 
-@command
-def cmd_execute_commands(buffer: CommandBuffer, secondaries: Sequence[CommandBuffer]) -> None:
-    def counted(item: Any) -> Any:
-        """Draws inherit the primary buffer's query."""
-        if buffer.query and isinstance(item, core.RenderPass):
-            return replace(item, draws=[counted(draws) for draws in item.draws])
-        if buffer.query and isinstance(item, core.Draws):
-            return item._replace(states=[each._replace(query=buffer.query) for each in item.states])
-        return item
-
-    for secondary in secondaries:
-        if not secondary.ended:
-            raise UsageError("a secondary command buffer was not ended without error.")
-        if not secondary.continues:
-            buffer.items += map(counted, secondary.items)
-            continue
-        for item in secondary.items:
-            if callable(item):
-                item(buffer)
-            else:
-                buffer.current().draws.append(counted(item))
+@native
+def end_command_buffer(call: Call) -> Value:
+    buffer = buffer_of(call)
+    buffer.ended_at = select(buffer.result == 0, Record(buffer.pool, COMMAND_POOL).resets, -1)
+    result: Value = buffer.result
+    return result
 
 
-@command
-def cmd_set_device_mask(buffer: CommandBuffer, mask: int) -> None:
-    """A group has one device, so the only valid mask is the one in force."""
+@native
+def cmd_execute_commands(call: Call, count: Value, secondaries: Data) -> None:
+    with counting(0, count) as i:
+        handle = ended_buffer(call, secondaries[i])
+        stream_of(call).command(EXECUTE).command_buffer = handle

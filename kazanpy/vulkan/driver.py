@@ -2,28 +2,30 @@
 
 import ctypes
 import importlib
-import itertools
 import threading
 from typing import Any
 
 from kazanpy.jit.library.gates import Gates
+from kazanpy.jit.system import address_of as function_address
 from kazanpy.vulkan import exiting
-from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, report
+from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, prototype, report
 from kazanpy.vulkan.loading.files import EXPORTS
 from kazanpy.vulkan.logical import Device
-from kazanpy.vulkan.native_commands import NATIVE_COMMANDS, native_entry_point
+from kazanpy.vulkan.native import EMITTERS, native_entry_point
 from kazanpy.vulkan.objects import OBJECTS
 from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, Declaration, vk
 
 _MODULES = (
-    "drawing",
+    "descriptor_pools",
+    "descriptor_updates",
     "format_support",
     "instance",
     "pass_commands",
+    "pipelines",
     "queries",
+    "recorders",
     "swapchains",
-    "synchronization",
-    "transfers",
+    "views",
 )
 """These, and what they import, hold the commands."""
 
@@ -36,9 +38,6 @@ _gates: list[Gates] = []
 _kept: list[object] = []
 """Keeps alive what native entry points are made of, and those that were handed out before there
 were gates."""
-
-NATIVE_AFTER = 256
-"""So many calls in Python take about as long as fetching a command's native twin."""
 
 _INTERFACE_VERSION = 5
 """Of the loader's interface with drivers. Loaders for Vulkan 1.1 and later have it."""
@@ -60,24 +59,27 @@ def _answer_at_exit(name: str) -> tuple[int, int]:
     return vk.ERROR_DEVICE_LOST if has_result and not ends else vk.SUCCESS, 0
 
 
+def _native_address(name: str) -> int:
+    _kept.append(kernel := native_entry_point(name))
+    return kernel.address
+
+
 def _entry_point(name: str) -> tuple[Any, int]:
-    """A command with a native twin starts in Python, and changes over once it proves common."""
-    handler, calls = HANDLERS[name], itertools.count(1)
+    """The loader asks for every command, and a program calls few. So a native one starts as a
+    Python function that fetches it, points the gate at it, and passes that first call on."""
 
-    def counting(*arguments: Any) -> None:
-        handler(*arguments)
-        if next(calls) == NATIVE_AFTER:
-            gates.redirect(entrance, native())
+    def first_call(*arguments: Any) -> Any:
+        try:
+            gates.redirect(entrance, address := _native_address(name))
+        except BaseException as error:
+            return report(error, name)
+        return prototype(name)(address)(*arguments)
 
-    def native() -> int:
-        _kept.append(kernel := native_entry_point(name, address))
-        return kernel.address
-
-    has_twin = name in NATIVE_COMMANDS
-    function = make_entry_point(name, counting if has_twin and _gates else handler)
-    address = ctypes.cast(function, ctypes.c_void_p).value or 0
+    if name in EMITTERS and not _gates:
+        return None, _native_address(name)
+    function = prototype(name)(first_call) if name in EMITTERS else make_entry_point(name)
     if not _gates:
-        return function, native() if has_twin else address
+        return function, function_address(function)
     gates = _gates[0]
     entrance = gates.open(function, *_answer_at_exit(name))
     return function, entrance
@@ -86,7 +88,7 @@ def _entry_point(name: str) -> tuple[Any, int]:
 def address_of(name: str) -> int:
     """Of a command's C function; 0 if the driver does not have the command."""
     name = _declared_name(name)
-    if name not in HANDLERS:
+    if name not in HANDLERS and name not in EMITTERS:
         return 0
     with _making:
         if name not in _made:
@@ -118,7 +120,7 @@ def _physical_device_address(instance: int, name: bytes) -> int:
         declared = _declared_name(name.decode())
         return address_of(declared) if _takes_physical_device(declared) else 0
     except BaseException as error:
-        report("vk_icdGetPhysicalDeviceProcAddr", error)
+        report(error, "vk_icdGetPhysicalDeviceProcAddr")
         return 0
 
 

@@ -14,8 +14,6 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
-import numpy as np
-
 from kazanpy.errors import InternalError, KazanError, LimitError, TimeLimitError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.terminal import say
@@ -26,12 +24,12 @@ from kazanpy.vulkan.structs import c_type, read_pointer, write_array
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 Arguments = Sequence[Any]
 
-_NAMES = {snake_case(name[2:]): name for name in COMMANDS}
+COMMAND_NAMES = {snake_case(name[2:]): name for name in COMMANDS}
 HANDLERS: dict[str, Callable[..., Any]] = {}
 
 
 def command(handler: Handler) -> Handler:
-    HANDLERS[_NAMES[handler.__name__]] = handler
+    HANDLERS[COMMAND_NAMES[handler.__name__]] = handler
     return handler
 
 
@@ -52,15 +50,18 @@ class WithResult(NamedTuple):
     result: int
 
 
-def report(place: str, error: BaseException) -> int:
+def report(error: BaseException, place: str = "") -> int:
     """Says on one line what went wrong, and gives its VkResult."""
     if isinstance(error, Exception) and not isinstance(error, KazanError | MemoryError):
-        error = InternalError.at(place, error)
+        error = InternalError.at(place or "the driver", error)
     message = (
         "interrupted" if isinstance(error, KeyboardInterrupt) else " ".join(str(error).split())
     )
     if (message or not isinstance(error, Status)) and sys.stderr:
-        say(f"kazanpy: {place}: {message or 'out of memory'}", sys.stderr)
+        say(": ".join(filter(None, ("kazanpy", place, message or "out of memory"))), sys.stderr)
+    if isinstance(error, KeyboardInterrupt):
+        # Raised again once the call has returned to the program's own Python.
+        threading.Timer(0.01, _thread.interrupt_main).start()
     if isinstance(error, Status):
         return error.result
     if isinstance(error, MemoryError | LimitError):
@@ -71,10 +72,6 @@ def report(place: str, error: BaseException) -> int:
         )
     lost = isinstance(error, TimeLimitError | KeyboardInterrupt)
     return vk.ERROR_DEVICE_LOST if lost else vk.ERROR_UNKNOWN
-
-
-class _Float(ctypes.c_float):
-    """ctypes hands a subclass over unread. It would read a plain float in the host's modes."""
 
 
 class _Signature:
@@ -100,25 +97,16 @@ class _Signature:
     def _reader(self, parameter: Declaration) -> Callable[[Arguments], Any]:
         at, count = self._position[parameter.name], self._position.get(parameter.length)
         if not parameter.pointers:
-            if parameter.name == "commandBuffer":
-                return lambda given: OBJECTS[given[at]].settled()
             if parameter.base == "handle":
                 return lambda given: OBJECTS[given[at]]
-            if parameter.base == "float":
-                return lambda given: given[at].value
             return lambda given: given[at]
         if count is None:
             size = parameter.sizes[0] if parameter.sizes else None
             return lambda given: read_pointer(parameter, given[at], size)
-        if parameter.base == "void" and not parameter.const:
-            return lambda given: np.frombuffer(
-                (ctypes.c_uint8 * given[count]).from_address(given[at]), np.uint8
-            )
         return lambda given: read_pointer(parameter, given[at], given[count])
 
     def prototype(self) -> Any:
         types = [c_type(each._replace(sizes=())) for each in self.parameters]
-        types = [_Float if each is ctypes.c_float else each for each in types]
         return ctypes.CFUNCTYPE(None if self.result.base == "void" else c_type(self.result), *types)
 
     def deliver(self, given: Arguments, value: Any) -> int:
@@ -141,9 +129,13 @@ class _Signature:
         return vk.INCOMPLETE if short else int(result)
 
 
-def make_entry_point(name: str, handler: Callable[..., Any] | None = None) -> Any:
-    """A ctypes function for a command that has a handler, or is given one."""
-    handler, signature = handler or HANDLERS[name], _Signature(name)
+def prototype(name: str) -> Any:
+    return _Signature(name).prototype()
+
+
+def make_entry_point(name: str) -> Any:
+    """A ctypes function for a command that has a handler."""
+    handler, signature = HANDLERS[name], _Signature(name)
     readers, has_result = signature.readers, signature.result.base == "VkResult"
 
     @in_default_modes
@@ -152,15 +144,9 @@ def make_entry_point(name: str, handler: Callable[..., Any] | None = None) -> An
             value = handler(*[read(given) for read in readers])
             return signature.deliver(given, value) if signature.output else value or 0
         except BaseException as error:
-            owner: Any = OBJECTS.get(given[0])
-            # After a command buffer's first fault, the rest are most likely its consequences.
-            earlier = 0 if has_result else getattr(owner, "result", 0)
-            result = earlier or report(name, error)
-            if isinstance(error, KeyboardInterrupt):
-                # Raised again once the call has returned to the program's own Python.
-                threading.Timer(0.01, _thread.interrupt_main).start()
-            if (not has_result or result == vk.ERROR_DEVICE_LOST) and hasattr(owner, "fail"):
-                owner.fail(result)  # a command with no result reports through a later one
+            result, owner = report(error, name), OBJECTS.get(given[0])
+            if owner and hasattr(owner, "note"):
+                owner.note(result)  # which may lose the device
             return result if has_result else 0
 
     return signature.prototype()(enter)

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kazanpy.jit import cache, tiers
+from kazanpy.jit import tiers
 from kazanpy.jit.control import call, when
 from kazanpy.jit.kernel import cached_kernel, rarely_run
 from kazanpy.jit.kinds import I32, PTR
@@ -40,13 +40,8 @@ def _register(registry: str, work: Callable[[], None]) -> None:
 
 
 def wait_at_exit() -> None:
-    """exit() runs the destructors of its own thread before any of LLVM's, so there is still time
-    to compile for the cache. If another thread exits, it waits only for what has begun."""
+    """exit() runs the destructors of its own thread before any of LLVM's, which is the time to
+    wait. If another thread exits, its handlers are the best that there is."""
     if embedded and not _kept:
         _register("__cxa_atexit", lambda: tiers.finish(wanted=False))
-        _register("__cxa_thread_atexit_impl", _fill_cache)
-
-
-def _fill_cache() -> None:
-    if cache.location() is not None:
-        tiers.finish()
+        _register("__cxa_thread_atexit_impl", lambda: tiers.finish(wanted=False))

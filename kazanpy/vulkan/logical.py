@@ -3,21 +3,23 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
-from queue import SimpleQueue
-from typing import Any
+from collections.abc import Sequence
 
-from kazanpy.device.preload import preload, usual_kernels
-from kazanpy.errors import UsageError
+from kazanpy.debug.checking import driver_checker
+from kazanpy.device.executor import queues
+from kazanpy.device.executor.records import MAX_QUEUES
+from kazanpy.device.observing import Observer
+from kazanpy.device.preload import expect_a_pass, preload
+from kazanpy.errors import TimeLimitError, UsageError
+from kazanpy.jit.system import SECOND
+from kazanpy.jit.workers import thread_count
 from kazanpy.vulkan.entry import command, commands, report
 from kazanpy.vulkan.exiting import wait_at_exit
-from kazanpy.vulkan.objects import OBJECTS, Dispatchable, Object, Status
+from kazanpy.vulkan.objects import OBJECTS, Dispatchable, Object
 from kazanpy.vulkan.registry import COMMANDS, vk
 from kazanpy.vulkan.structs import Struct
 
-QUEUE_COUNT = 4
-
-Work = Callable[["Device"], None]
+QUEUE_COUNT = MAX_QUEUES
 
 
 def _timeout() -> float | None:
@@ -32,87 +34,71 @@ def _timeout() -> float | None:
     return float(setting) if setting else None
 
 
-class Device(Dispatchable):
+class Device(Dispatchable, queues.Device):
     def __init__(self, extensions: Sequence[str]) -> None:
-        self.extensions = frozenset(extensions)
-        self.timeout = _timeout()
-        self.lost = False
-        self.changed = threading.Condition()
-        """Guards every fence, semaphore, event and query, and is notified when one changes."""
+        self.extensions, self._timeout = frozenset(extensions), _timeout()
+        self._threads, self._listener = thread_count(), driver_checker()
         preload()
-        self._kernels = usual_kernels()
+        queues.Device.__init__(self)
+        expect_a_pass(self.routines)
         wait_at_exit()
-        self.queues = [Queue(self) for _ in range(QUEUE_COUNT)]
+        self._numbered: dict[int, Queue] = {}
+        self._starting, self._destroyed = threading.Lock(), threading.Event()
+        if self._timeout:
+            threading.Thread(target=self._watch, name="kazanpy", daemon=True).start()
 
-    def change(self, change: Callable[[], object]) -> None:
-        with self.changed:
-            change()
-            self.changed.notify_all()
+    def queue(self, index: int) -> "Queue":
+        """Its threads start when it is first asked for."""
+        with self._starting:
+            if index not in self._numbered:
+                self._numbered[index] = queue = Queue(self, self._threads)
+                Observer(queue, self._listener)
+                self.record["queues"][index] = queue.address
+                queue.record["cancel"] = self.record["lost"]
+            return self._numbered[index]
 
-    def fail(self, result: int) -> None:
+    def _watch(self) -> None:
+        assert self._timeout
+        while not self._destroyed.wait(min(self._timeout / 4, 0.1)):
+            for queue in self.queues:
+                since = int(queue.record["busy_since"])
+                if since and time.monotonic_ns() - since > self._timeout * SECOND:
+                    queue.fail(queues.timed_out(self._timeout))
+
+    def fail(self, error: BaseException) -> None:
+        self.note(report(error))
+
+    def note(self, result: int) -> None:
         if result == vk.ERROR_DEVICE_LOST:
-            self.change(lambda: setattr(self, "lost", True))
-
-    def check(self) -> None:
-        if self.lost:
-            raise Status(vk.ERROR_DEVICE_LOST)
-
-    def wait(self, done: Callable[[], object], nanoseconds: int = 1 << 64) -> int:
-        """Gives VK_SUCCESS or VK_TIMEOUT."""
-        seconds = nanoseconds / 1e9 if nanoseconds < 1 << 60 else None
-        with self.changed:
-            finished = self.changed.wait_for(lambda: self.lost or done(), seconds)
-        self.check()
-        return vk.SUCCESS if finished else vk.TIMEOUT
+            self.record["lost"] = 1
+            for queue in self.queues or [self.queue(0)]:  # which wakes whoever waits
+                queue.cancel()
 
     def destroy(self) -> None:
-        self.fail(vk.ERROR_DEVICE_LOST)  # which frees any queue that still waits
-        for queue in self.queues:
+        self._destroyed.set()
+        for queue in list(self.queues):
+            queue.close()
+        for queue in self._numbered.values():
             queue.destroy()
+        self.retire()
         super().destroy()
 
 
-class Queue(Dispatchable):
-    """Its work runs in order on a thread of its own, so a submission never waits."""
+class Queue(Dispatchable, queues.Queue):
+    device: Device
 
-    def __init__(self, device: Device) -> None:
-        self.device = device
-        self.unfinished = 0
-        self._work: SimpleQueue[Sequence[Work] | None] = SimpleQueue()
-        self._thread: threading.Thread | None = None
+    def fail(self, error: BaseException) -> None:
+        """A fault in a call to the queue fails that call. One in its commands loses the device,
+        since the call that submitted them has long returned."""
+        if not self.is_own_thread() and not isinstance(error, TimeLimitError):
+            self.device.fail(error)
+        elif not self.device.record["lost"]:
+            report(error, "a queue")
+            self.device.note(vk.ERROR_DEVICE_LOST)
 
-    def fail(self, result: int) -> None:
-        self.device.fail(result)
 
-    def put(self, work: Sequence[Work]) -> None:
-        self.device.check()
-        with self.device.changed:
-            self.unfinished += 1
-            if self._thread is None:
-                self._thread = threading.Thread(
-                    target=self._serve, name="kazanpy queue", daemon=True
-                )
-                self._thread.start()
-        self._work.put(work)
-
-    def _serve(self) -> None:
-        device = self.device
-        while (work := self._work.get()) is not None:
-            try:
-                for step in work:
-                    device.check()
-                    step(device)
-            except BaseException as error:
-                report("a queue", error)
-                device.fail(vk.ERROR_DEVICE_LOST)
-            work = step = None  # type: ignore[assignment]  # lets their memory go while idle
-            with device.changed:
-                self.unfinished -= 1
-                device.changed.notify_all()
-
-    def destroy(self) -> None:
-        self._work.put(None)
-        super().destroy()
+def heed_signals(owner: object) -> None:
+    """A signal has interrupted a wait. Coming here runs Python's handler, which may raise."""
 
 
 def timestamp() -> int:
@@ -121,22 +107,14 @@ def timestamp() -> int:
 
 @command
 def get_device_queue(device: Device, family: int, index: int) -> Queue:
-    return device.queues[index]
+    if not 0 <= index < QUEUE_COUNT:
+        raise UsageError(f"there is no queue {index}. The last is {QUEUE_COUNT - 1}.")
+    return device.queue(index)
 
 
 @command
 def get_device_queue2(device: Device, info: Struct) -> Queue | None:
     return None if info.flags else get_device_queue(device, 0, info.queue_index)
-
-
-@command
-def queue_wait_idle(queue: Queue) -> None:
-    queue.device.wait(lambda: not queue.unfinished)
-
-
-@command
-def device_wait_idle(device: Device) -> None:
-    device.wait(lambda: not any(queue.unfinished for queue in device.queues))
 
 
 @commands(
@@ -146,6 +124,8 @@ def device_wait_idle(device: Device) -> None:
 def destroy(*objects: Object | None) -> None:
     if objects[-1] is not None:
         objects[-1].destroy()
+        if isinstance(objects[0], Device):
+            objects[0].retire(objects[-1])
 
 
 @command
@@ -157,17 +137,26 @@ def get_device_group_peer_memory_features(device: Device, *indices: int) -> int:
     )
 
 
-@command
-def create_private_data_slot(device: Device, info: Struct) -> Object:
-    return Object()
+class PrivateDataSlot(Object):
+    def __init__(self) -> None:
+        self.data: dict[int, int] = {}
+        """By handle."""
 
 
 @command
-def set_private_data(device: Device, type: int, handle: int, slot: Object, data: int) -> None:
-    owner = OBJECTS[handle]
-    owner.private_data = {**(owner.private_data or {}), slot: data}
+def create_private_data_slot(device: Device, info: Struct) -> PrivateDataSlot:
+    return PrivateDataSlot()
 
 
 @command
-def get_private_data(device: Device, type: int, handle: int, slot: Object) -> Any:
-    return (OBJECTS[handle].private_data or {}).get(slot, 0)
+def set_private_data(
+    device: Device, type: int, handle: int, slot: PrivateDataSlot, data: int
+) -> None:
+    slot.data[handle] = data
+    if owner := OBJECTS.get(handle):  # a descriptor set is not there
+        owner.private_slots = {*owner.private_slots, slot}
+
+
+@command
+def get_private_data(device: Device, type: int, handle: int, slot: PrivateDataSlot) -> int:
+    return slot.data.get(handle, 0)

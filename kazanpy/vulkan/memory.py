@@ -5,18 +5,20 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kazanpy import device as core
 from kazanpy.device.resources import ALIGNMENT, ImageLayout
+from kazanpy.device.resources.buffers import BYTES
+from kazanpy.device.resources.handles import Kind
 from kazanpy.errors import UsageError
-from kazanpy.texel.descriptor import ViewType
+from kazanpy.jit.value import Value
 from kazanpy.texel.formats import FORMATS_BY_NUMBER, Format
-from kazanpy.texel.state import ReductionMode, Swizzle
 from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.logical import Device
+from kazanpy.vulkan.native import Call, Data, native, natives
 from kazanpy.vulkan.objects import Object, Status
 from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.set_contents import Sampler, View
 from kazanpy.vulkan.structs import Struct
 
 
@@ -26,20 +28,20 @@ def format_of(number: int) -> Format:
     return FORMATS_BY_NUMBER[number]
 
 
-def remaining(count: int) -> int | None:
-    """None for VK_WHOLE_SIZE and the VK_REMAINING counts."""
-    return None if count in (vk.WHOLE_SIZE, vk.REMAINING_MIP_LEVELS) else count
+def pages(size: int) -> NDArray[np.uint8]:
+    """Whole ones, which take no memory until they are touched and go back when they are freed."""
+    try:
+        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS), np.uint8)
+    except (OSError, OverflowError):
+        raise Status(vk.ERROR_OUT_OF_DEVICE_MEMORY, f"{size:,} bytes are not free.") from None
 
 
 class Memory(Object):
-    """Whole pages, which take no room until they are touched and go back when they are freed."""
+    kind = Kind.MEMORY
 
     def __init__(self, size: int) -> None:
-        try:
-            pages = mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
-        except (OSError, OverflowError):
-            raise Status(vk.ERROR_OUT_OF_DEVICE_MEMORY, f"{size:,} bytes are not free.") from None
-        self.data = np.frombuffer(pages, np.uint8)
+        self.data = pages(size)
+        self.publish(np.array((self.data.ctypes.data, size), BYTES))
 
     def part(self, offset: int, size: int) -> core.Buffer:
         if offset + size > len(self.data):
@@ -48,12 +50,20 @@ class Memory(Object):
 
 
 class Buffer(Object):
+    kind = Kind.BUFFER
+
     def __init__(self, info: Struct) -> None:
         self.size: int = info.size
         self._bound: core.Buffer | None = None
 
     def bind(self, memory: Memory, offset: int) -> None:
         self._bound = memory.part(offset, self.size)
+        self.publish(self._bound.record, self._bound.index)
+
+    def destroy(self) -> None:
+        if self._bound:
+            self._bound.withdraw()
+        super().destroy()
 
     @property
     def bytes(self) -> core.Buffer:
@@ -61,17 +71,11 @@ class Buffer(Object):
             raise UsageError("a buffer is used before memory is bound to it.")
         return self._bound
 
-    def range(self, offset: int, size: int = vk.WHOLE_SIZE) -> core.Buffer:
-        whole = not offset and size in (self.size, vk.WHOLE_SIZE)
-        return (
-            self.bytes
-            if whole
-            else self.bytes.slice(offset, None if size == vk.WHOLE_SIZE else size)
-        )
-
 
 class Image(Object):
     """Optimal and linear tiling are the same."""
+
+    kind = Kind.IMAGE
 
     def __init__(self, format: Format, extent: Sequence[int], **shape: int) -> None:
         self.layout = ImageLayout(format, *extent, **shape)
@@ -88,6 +92,7 @@ class Image(Object):
     def bind(self, memory: Memory, offset: int) -> None:
         format, extent, shape = self._arguments
         self._bound = core.Image(format, *extent, **shape, memory=memory.part(offset, self.size))
+        self.publish(self._bound.record)
 
     @property
     def image(self) -> core.Image:
@@ -101,13 +106,15 @@ def allocate_memory(device: Device, info: Struct) -> Memory:
     return Memory(info.allocation_size)
 
 
-@command
-def map_memory(device: Device, memory: Memory, offset: int, size: int, flags: int) -> int:
-    return int(memory.data.ctypes.data) + offset
+@native
+def map_memory(
+    call: Call, handle: Value, offset: Value, size: Value, flags: Value, out: Data
+) -> None:
+    out.pointer.store((call.resolve(handle, Kind.MEMORY, BYTES).address + offset).address)
 
 
-@commands("vkUnmapMemory", "vkFlushMappedMemoryRanges", "vkInvalidateMappedMemoryRanges")
-def keep_coherent(device: Device, memory: object) -> None:
+@natives("vkUnmapMemory", "vkFlushMappedMemoryRanges", "vkInvalidateMappedMemoryRanges")
+def keep_coherent(call: Call, *memory: object) -> None:
     """Memory is the program's own, so it is always mapped and always coherent."""
 
 
@@ -213,59 +220,3 @@ def get_image_subresource_layout(device: Device, image: Image, part: Struct, out
             "depth_pitch": level.plane_pitch,
         }
     )
-
-
-@command
-def create_buffer_view(device: Device, info: Struct) -> View:
-    return View(core.BufferView(info.buffer.range(info.offset, info.range), format_of(info.format)))
-
-
-class ImageView(View):
-    """As an attachment a view has all its format's aspects, whichever it is sampled as."""
-
-    def __init__(self, info: Struct) -> None:
-        part, format, image = info.subresource_range, format_of(info.format), info.image.image
-        levels, layers = remaining(part.level_count), remaining(part.layer_count)
-        shape = part.base_mip_level, levels, part.base_array_layer, layers
-        swizzle = [Swizzle(getattr(info.components, channel)) for channel in "rgba"]
-        self.attachment = image.view(format, *shape, type=ViewType(info.view_type), swizzle=swizzle)
-        stencil = format.has_depth and part.aspect_mask == vk.IMAGE_ASPECT_STENCIL_BIT
-        super().__init__(
-            image.view(format.planes[-1], *shape, type=ViewType(info.view_type), swizzle=swizzle)
-            if stencil
-            else self.attachment
-        )
-
-
-@command
-def create_image_view(device: Device, info: Struct) -> ImageView:
-    return ImageView(info)
-
-
-@command
-def create_sampler(device: Device, info: Struct) -> Sampler:
-    reduction = info.find("VkSamplerReductionModeCreateInfo")
-    addresses = [core.AddressMode(getattr(info, f"address_mode_{axis}")) for axis in "uvw"]
-    has_border = core.AddressMode.CLAMP_TO_BORDER in addresses
-    sampler = core.Sampler(
-        mag_filter=core.Filter(info.mag_filter),
-        min_filter=core.Filter(info.min_filter),
-        mipmap_mode=core.Filter(info.mipmap_mode),
-        address_u=addresses[0],
-        address_v=addresses[1],
-        address_w=addresses[2],
-        border_color=core.BorderColor(info.border_color if has_border else 0),
-        lod_bias=info.mip_lod_bias,
-        min_lod=info.min_lod,
-        max_lod=info.max_lod,
-        compare=core.CompareOp(info.compare_op) if info.compare_enable else None,
-        unnormalized=bool(info.unnormalized_coordinates),
-        max_anisotropy=info.max_anisotropy if info.anisotropy_enable else 1.0,
-        reduction=ReductionMode(reduction.reduction_mode if reduction else 0),
-    )
-    return Sampler(sampler)
-
-
-@command
-def create_sampler_ycbcr_conversion(device: Device, info: Struct) -> None:
-    raise Status(vk.ERROR_FEATURE_NOT_PRESENT, "kazanpy does not have samplerYcbcrConversion.")

@@ -1,12 +1,13 @@
 """Vulkan's objects, and the handles that programs know them by."""
 
-import itertools
 import threading
+from collections.abc import Set as AbstractSet
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.errors import KazanError, UsageError
 
 _LOADER_MAGIC = 0x01CDC0DE
@@ -27,16 +28,16 @@ class _Handles(dict[int, Any]):
 
 OBJECTS = _Handles({0: None})
 
-_numbers = itertools.count(1 << 56)
-"""Above every address, so that they never collide with dispatchable handles."""
 _naming = threading.Lock()
 
 
 class Object:
-    """It gets a handle when a command first gives it to the program."""
+    """It gets a handle when it is first published, or a command first gives it to the program."""
 
+    kind = Kind.OTHER_OBJECT
+    private_slots: AbstractSet[Any] = frozenset()
     _handle = 0
-    private_data: dict["Object", int] | None = None
+    _native: Handle | None = None
 
     @property
     def handle(self) -> int:
@@ -48,12 +49,22 @@ class Object:
         return self._handle
 
     def _new_handle(self) -> int:
-        return next(_numbers)
+        self._native = self._native or Handle(self.kind)
+        return self._native.number
+
+    def publish(self, record: NDArray[Any], index: int = 0) -> None:
+        """Gives native code what the handle leads to."""
+        self._native = self._native or Handle(self.kind)
+        self._native.publish(record, index)
 
     def destroy(self) -> None:
-        """Its memory goes once no recorded or running command needs it."""
+        """Its memory stays until nothing refers to it, which `Device.retire` can put off."""
         if self._handle:
             OBJECTS.pop(self._handle, None)
+        if self._native:
+            self._native.withdraw()
+        for slot in self.private_slots:
+            slot.data.pop(self._handle, None)
 
 
 class Wrapper(Object):
@@ -64,12 +75,12 @@ class Wrapper(Object):
 
 
 class Dispatchable(Object):
-    """Its handle points at a word that the loader owns."""
+    """Its handle is the address of its record, whose first word the loader owns."""
+
+    record: NDArray[Any]
 
     def _new_handle(self) -> int:
-        self._memory = self._handle_memory()
-        self._memory[:8].view(np.uint64)[0] = _LOADER_MAGIC
-        return int(self._memory.ctypes.data)
-
-    def _handle_memory(self) -> NDArray[np.uint8]:
-        return np.zeros(8, np.uint8)
+        if not hasattr(self, "record"):
+            self.record = np.zeros((), [("loader", np.int64)])
+        self.record["loader"] = _LOADER_MAGIC
+        return int(self.record.ctypes.data)

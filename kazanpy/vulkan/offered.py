@@ -8,12 +8,17 @@ _OF_THE_DRIVER = """
     timelineSemaphore synchronization2 dynamicRendering imagelessFramebuffer hostQueryReset
     privateData inlineUniformBlock separateDepthStencilLayouts pipelineCreationCacheControl
     descriptorBindingVariableDescriptorCount extendedDynamicState extendedDynamicState2
-    texelBufferAlignment inheritedQueries
+    texelBufferAlignment inheritedQueries descriptorIndexing variableMultisampleRate
+    descriptorBindingUpdateUnusedWhilePending
 """
-"""A set's descriptors are read when a command buffer ends, so none can be updated after binding."""
+_UPDATED_AFTER_BIND = """
+    UniformBuffer SampledImage StorageImage StorageBuffer UniformTexelBuffer StorageTexelBuffer
+    InlineUniformBlock
+"""
 
 FEATURES = features.FEATURES | {
     *_OF_THE_DRIVER.split(),
+    *(f"descriptorBinding{kind}UpdateAfterBind" for kind in _UPDATED_AFTER_BIND.split()),
     *(f"format{name}" for name in ("A4R4G4B4", "A4B4G4R4") if f"{name}_UNORM_PACK16" in FORMATS),
 }
 

@@ -1,118 +1,108 @@
-"""The commands that begin, advance, clear and end passes."""
+"""The commands that begin passes. Each is recorded as the device's BEGIN_PASS."""
 
-from collections.abc import Sequence
-from dataclasses import replace
-from functools import partial
+import numpy as np
 
-from kazanpy import device as core
-from kazanpy.vulkan.command_buffers import CommandBuffer
-from kazanpy.vulkan.entry import command, commands
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.stream.table import (
+    ATTACHMENT,
+    ATTACHMENTS,
+    BEGIN_PASS,
+    DEPTH,
+    END_PASS,
+    FIRST_COLOR,
+    RECT,
+    STENCIL,
+)
+from kazanpy.errors import LimitError
+from kazanpy.jit.control import Var, counting, loop, when
+from kazanpy.jit.kinds import I32
+from kazanpy.jit.memory import Array, Pointer, Record
+from kazanpy.jit.ops import below, resize
+from kazanpy.jit.system import wide
+from kazanpy.jit.value import Value
+from kazanpy.raster.records import MAX_ATTACHMENTS
+from kazanpy.vulkan.command_buffers import buffer_of, stream_of
+from kazanpy.vulkan.native import Call, Data, native, natives
 from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.render_passes import NO_CLEAR, Clear, alone, load_op, rect, store_op
-from kazanpy.vulkan.rendering import Rendering
-from kazanpy.vulkan.structs import Struct
+from kazanpy.vulkan.render_passes import FRAMEBUFFER, ONLY_CLEARS, RENDER_PASS
+
+_STEP = BEGIN_PASS.dtype
+_CLEAR_SIZE = ATTACHMENT["clear_value"].itemsize
 
 
-def _begin_subpass(buffer: CommandBuffer, subpasses: Sequence[list[core.RenderPass]]) -> None:
-    *clears, own = subpasses[0]
-    buffer.items += clears
-    buffer.rendering = Rendering(own, subpasses[1:])
+def _copy_attachment(given: Data, attachment: Record) -> None:
+    for name in ("image_view", "resolve_image_view", "resolve_mode", "load_op", "store_op"):
+        setattr(attachment, name, getattr(given, name))
+    attachment.at("clear_value").copy_from(given.clear_value.pointer, _CLEAR_SIZE)
 
 
-@commands("vkCmdBeginRenderPass", "vkCmdBeginRenderPass2")
-def cmd_begin_render_pass(buffer: CommandBuffer, info: Struct, contents: object) -> None:
-    framebuffer, render_pass, values = info.framebuffer, info.render_pass, info.clear_values
-    area, imageless = rect(info.render_area), info.find("VkRenderPassAttachmentBeginInfo")
-    given = imageless and imageless.attachments
-    how, (before, passes) = (render_pass, area, [bytes(v.raw) for v in values]), framebuffer.latest
-    if given or how != before:
-        clears = [Clear.of(each.color) for each in values]
-        frame = core.RenderPass(area=area, layers=framebuffer.layers)
-        passes = render_pass.passes(given or framebuffer.views, clears, frame)
-        framebuffer.latest = (None, []) if given else (how, passes)
-    _begin_subpass(buffer, passes)
+@native
+def cmd_begin_rendering(call: Call, info: Data) -> None:
+    count = info.color_attachment_count
+    message = f"a pass has {{:u}} colour attachments; the limit is {MAX_ATTACHMENTS}."
+    call.require(below(count, MAX_ATTACHMENTS + 1), message, count, error=LimitError)
+    own = stream_of(call).command(BEGIN_PASS)
+    own.at("render_area").copy_from(info.render_area.pointer, RECT.itemsize)
+    own.layer_count, own.view_mask, own.flags = info.layer_count, info.view_mask, info.flags
+    for place, given in ((DEPTH, info.depth_attachment), (STENCIL, info.stencil_attachment)):
+        with when(~given.is_null):
+            _copy_attachment(given, own.attachments[place])
+    with counting(0, count) as i:
+        _copy_attachment(info.color_attachments[i], own.attachments[FIRST_COLOR + i])
 
 
-@commands("vkCmdNextSubpass", "vkCmdNextSubpass2")
-def cmd_next_subpass(buffer: CommandBuffer, *contents: object) -> None:
-    buffer.items += buffer.current().finish(last=True)
-    _begin_subpass(buffer, buffer.current().following)
+def _begin_subpass(call: Call) -> None:
+    """Moves the next steps from the buffer's list of them to its stream."""
+    buffer, stream = buffer_of(call), stream_of(call)
+    with loop() as steps:
+        call.require(buffer.next_subpass < buffer.subpasses.size, "there is no next subpass.")
+        step = Record(buffer.subpasses.address + buffer.next_subpass, _STEP)
+        buffer.next_subpass += _STEP.itemsize
+        stream.extend(_STEP.itemsize).copy_from(step.pointer, _STEP.itemsize)
+        steps.leave(step.label != ONLY_CLEARS)
+        stream.command(END_PASS)
 
 
-@commands("vkCmdEndRenderPass", "vkCmdEndRenderPass2", "vkCmdEndRendering")
-def cmd_end_render_pass(buffer: CommandBuffer, *info: object) -> None:
-    buffer.items += buffer.current().finish(last=True)
-    buffer.rendering = None
+@natives("vkCmdBeginRenderPass", "vkCmdBeginRenderPass2")
+def cmd_begin_render_pass(call: Call, info: Data, contents: object) -> None:
+    """Fills in all the render pass's steps now, while the views and clear values are at hand."""
+    render_pass = call.resolve(info.render_pass, Kind.RENDER_PASS, RENDER_PASS)
+    framebuffer = call.resolve(info.framebuffer, Kind.FRAMEBUFFER, FRAMEBUFFER)
+    views, count = Var(framebuffer.views.address), Var(framebuffer.count)
+    imageless = info.find("VkRenderPassAttachmentBeginInfo")
+    with when(~imageless.is_null), when(imageless.attachment_count != 0):
+        views.value, count.value = imageless.attachments.pointer.address, imageless.attachment_count
+    message = "the render pass has {} attachments, but the framebuffer has {}."
+    call.require(render_pass.count <= count.value, message, render_pass.count, count.value)
+    buffer = buffer_of(call)
+    buffer.subpasses.size = buffer.next_subpass = 0
+    size = wide(render_pass.step_count) * _STEP.itemsize
+    steps = Array(call.growing(buffer.subpasses).extend(size), _STEP)
+    steps.pointer.copy_from(render_pass.steps, size)
+
+    def look_up(attachment: Record, field: str) -> None:
+        number = getattr(attachment, field)
+        with when(number != 0):
+            setattr(attachment, field, Array(Pointer(views.value), np.int64)[number - 1])
+
+    with counting(0, render_pass.step_count) as i:
+        steps[i].at("render_area").copy_from(info.render_area.pointer, RECT.itemsize)
+        steps[i].layer_count = framebuffer.layers
+        with counting(0, ATTACHMENTS) as place:
+            attachment = steps[i].attachments[place]
+            number: Value = resize(attachment.image_view, I32) - 1
+            # The array may be garbage if nothing is cleared.
+            with when(
+                (attachment.load_op == vk.ATTACHMENT_LOAD_OP_CLEAR)
+                & below(number, info.clear_value_count)
+            ):
+                attachment.at("clear_value").copy_from(info.clear_values.at(number), _CLEAR_SIZE)
+            look_up(attachment, "image_view")
+            look_up(attachment, "resolve_image_view")
+    _begin_subpass(call)
 
 
-def _attachment(info: Struct | None, aspect: str) -> core.Attachment | None:
-    if info is None or info.image_view is None:
-        return None
-    view, target = info.image_view.attachment, info.resolve_mode and info.resolve_image_view
-    clear = Clear.of(info.clear_value.color) if info.load_op == core.LoadOp.CLEAR else NO_CLEAR
-    return core.Attachment(
-        view=view,
-        load=load_op(info.load_op),
-        store=store_op(info.store_op),
-        clear=clear.values(view.format, aspect),
-        resolve=target.attachment if target else None,
-        resolve_mode=core.ResolveMode(info.resolve_mode) if target else None,
-    )
-
-
-@command
-def cmd_begin_rendering(buffer: CommandBuffer, info: Struct) -> None:
-    buffer.rendering = Rendering(
-        core.RenderPass(
-            colors=[_attachment(each, "color") for each in info.color_attachments],
-            depth=_attachment(info.depth_attachment, "depth"),
-            stencil=_attachment(info.stencil_attachment, "stencil"),
-            area=rect(info.render_area),
-            layers=1 if info.view_mask else info.layer_count,
-            view_mask=info.view_mask,
-        )
-    )
-    buffer.rendering.suspends = bool(info.flags & vk.RENDERING_SUSPENDING_BIT)
-    if info.flags & vk.RENDERING_RESUMING_BIT:
-        buffer.rendering.keep_contents()
-
-
-def _clear(
-    aspect: str, index: int, value: Clear, area: core.Rect, layers: range, buffer: CommandBuffer
-) -> None:
-    frame = buffer.current().frame
-    attachment = frame.colors[index] if aspect == "color" else getattr(frame, aspect)
-    if attachment is None:
-        return
-    buffer.barrier()
-    view = attachment.view
-    if layers.start:
-        start = view.base_layer + layers.start
-        view = view.image.view(view.format, view.base_level, 1, start, len(layers), type=view.type)
-    cleared = core.Attachment(
-        view=view, load=core.LoadOp.CLEAR, clear=value.values(view.format, aspect)
-    )
-    buffer.items.append(replace(frame, area=area, layers=len(layers), **alone(aspect, cleared)))
-
-
-@command
-def cmd_clear_attachments(
-    buffer: CommandBuffer, attachments: Sequence[Struct], rects: Sequence[Struct]
-) -> None:
-    for attachment in attachments:
-        value = Clear.of(attachment.clear_value.color)
-        aspects = [
-            a
-            for bit, a in enumerate(("color", "depth", "stencil"))
-            if attachment.aspect_mask >> bit & 1
-        ]
-        for aspect in aspects:
-            for each in rects:
-                layers = range(each.base_array_layer, each.base_array_layer + each.layer_count)
-                clear = partial(
-                    _clear, aspect, attachment.color_attachment, value, rect(each.rect), layers
-                )
-                if buffer.continues:
-                    buffer.items.append(clear)
-                else:
-                    clear(buffer)
+@natives("vkCmdNextSubpass", "vkCmdNextSubpass2")
+def cmd_next_subpass(call: Call, *contents: object) -> None:
+    stream_of(call).command(END_PASS)
+    _begin_subpass(call)

@@ -3,10 +3,11 @@
 import ctypes
 import struct
 from collections.abc import Callable, Sequence
-from dataclasses import fields
-from typing import Any, NamedTuple
 
 from kazanpy import device as core
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.resources.sets import MAX_SETS
+from kazanpy.errors import LimitError
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import KINDS_BY_BIT
@@ -14,57 +15,35 @@ from kazanpy.vulkan import identity
 from kazanpy.vulkan.entry import WithResult, command, report
 from kazanpy.vulkan.logical import Device, timestamp
 from kazanpy.vulkan.objects import Object, Wrapper
-from kazanpy.vulkan.pipeline_state import Settings, dynamic_names, dynamic_state, static_settings
+from kazanpy.vulkan.pipeline_state import read_state
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.structs import Struct
 
-_PIPELINE_FIELDS = [field.name for field in fields(core.PipelineState)]
+
+class Pipeline(Object):
+    kind = Kind.PIPELINE
+
+    def __init__(self, inner: core.GraphicsPipeline | core.ComputePipeline) -> None:
+        for each in inner.resources:
+            if each.set >= MAX_SETS:
+                raise LimitError(
+                    f"there is no descriptor set {each.set}. The last is {MAX_SETS - 1}."
+                )
+        self._inner = inner
+        self.record = inner.describe([(each.set, each.binding) for each in inner.resources])
+        self.publish(self.record)
 
 
-class Resolved(NamedTuple):
-    pipeline: core.GraphicsPipeline
-    dynamic: core.DynamicState
-    strides: dict[int, int]
-    samples: int
+def _graphics_pipeline(info: Struct) -> Pipeline:
+    stages = [_stage(each) for each in info.stages]
+    state = read_state(info, {stage.model for stage in stages})
+    pipeline = Pipeline(core.GraphicsPipeline(stages, state.compiled, varies=state.varies))
+    pipeline.record["state"], pipeline.record["dynamic"] = state.fixed, state.dynamic
+    return pipeline
 
 
-class GraphicsPipeline(Object):
-    def __init__(self, info: Struct) -> None:
-        self._stages = [_stage(each) for each in info.stages]
-        self.dynamic = dynamic_names(info)
-        models = {stage.model for stage in self._stages}
-        self.settings = static_settings(info, self.dynamic, models)
-        self._compiled_in = [name for name in _PIPELINE_FIELDS if name in self.dynamic]
-        self._variants: dict[tuple[object, ...], core.GraphicsPipeline] = {}
-        self._variant(self.settings)  # so that stages that do not link fail now
-        self.patterns: dict[Any, Any] = {}
-        """For `set_tables`."""
-        self._latest: tuple[Settings, Resolved] | None = None
-
-    def resolve(self, dynamic: Settings) -> Resolved:
-        """A pipeline is mostly bound again with the dynamic state that it had the last time."""
-        given = {name: dynamic[name] for name in self.dynamic & dynamic.keys()}
-        latest = self._latest  # read once, since other threads may replace it
-        if latest is None or latest[0] != given:
-            settings = self.settings | given
-            strides, samples = settings.get("strides", {}), settings.get("samples", 1)
-            resolved = Resolved(self._variant(settings), dynamic_state(settings), strides, samples)
-            self._latest = latest = given, resolved
-        return latest[1]
-
-    def _variant(self, settings: dict[str, Any]) -> core.GraphicsPipeline:
-        """Much of Vulkan's dynamic state is compiled in, so each value of it is a pipeline."""
-        key = tuple(settings.get(name) for name in self._compiled_in)
-        if key not in self._variants:
-            state = {name: settings[name] for name in _PIPELINE_FIELDS if name in settings}
-            self._variants[key] = core.GraphicsPipeline(self._stages, core.PipelineState(**state))
-        return self._variants[key]
-
-
-class ComputePipeline(Object):
-    def __init__(self, info: Struct) -> None:
-        self.inner = core.ComputePipeline(_stage(info.stage))
-        self.patterns: dict[Any, Any] = {}
+def _compute_pipeline(info: Struct) -> Pipeline:
+    return Pipeline(core.ComputePipeline(_stage(info.stage)))
 
 
 def _stage(info: Struct) -> Stage:
@@ -84,7 +63,7 @@ def create_shader_module(device: Device, info: Struct) -> Wrapper:
 def _create_all(
     name: str, infos: Sequence[Struct], create: Callable[[Struct], Object]
 ) -> WithResult:
-    """Machine code depends on the images drawn with, so it is made when a command buffer ends."""
+    """Machine code depends on the attachments, so it is made when a queue first needs it."""
     pipelines: list[Object | None] = [None] * len(infos)
     result = vk.SUCCESS
     for index, info in enumerate(infos):
@@ -95,7 +74,7 @@ def _create_all(
             try:
                 pipelines[index] = create(info)
             except Exception as error:
-                result = report(name, error)
+                result = report(error, name)
         if feedback := info.find("VkPipelineCreationFeedbackCreateInfo"):
             valid = vk.PIPELINE_CREATION_FEEDBACK_VALID_BIT * (pipelines[index] is not None)
             feedback.pipeline_creation_feedback.fill(
@@ -110,12 +89,12 @@ def _create_all(
 
 @command
 def create_graphics_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> WithResult:
-    return _create_all("vkCreateGraphicsPipelines", infos, GraphicsPipeline)
+    return _create_all("vkCreateGraphicsPipelines", infos, _graphics_pipeline)
 
 
 @command
 def create_compute_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> WithResult:
-    return _create_all("vkCreateComputePipelines", infos, ComputePipeline)
+    return _create_all("vkCreateComputePipelines", infos, _compute_pipeline)
 
 
 @command

@@ -11,10 +11,12 @@ from typing import Any
 
 from kazanpy import __version__
 from kazanpy.device import features, limits
-from kazanpy.device.dispatch import MAX_GROUPS
+from kazanpy.device.limits import MAX_GROUPS, VIEWPORT_BOUNDS
 from kazanpy.device.pipeline import MAX_ATTRIBUTE_OFFSET
 from kazanpy.device.resources import ALIGNMENT
-from kazanpy.device.viewports import VIEWPORT_BOUNDS
+from kazanpy.device.resources.handles import OBJECT_TABLE
+from kazanpy.device.resources.sets import MAX_SETS
+from kazanpy.device.resources.tables import SAMPLERS
 from kazanpy.jit.kinds import LANES
 from kazanpy.raster import records
 from kazanpy.raster.expand import MAX_WIDTH
@@ -31,9 +33,8 @@ from kazanpy.texel.addressing import FRACTION_BITS, MAX_TEXEL_OFFSET
 from kazanpy.texel.detail import MAX_LOD_BIAS
 from kazanpy.texel.state import MAX_ANISOTROPY
 from kazanpy.vulkan import identity
-from kazanpy.vulkan.command_log import SLOTS
-from kazanpy.vulkan.descriptors import MAX_INLINE_BYTES, MAX_SET_DESCRIPTORS
 from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.set_layouts import MAX_INLINE_BYTES, MAX_SET_DESCRIPTORS
 
 SAMPLE_COUNTS = sum(limits.SAMPLE_COUNTS)
 """As VkSampleCountFlags."""
@@ -86,8 +87,10 @@ _MEMORY = {
     "maxImageArrayLayers": limits.MAX_IMAGE_LAYERS,
     "maxTexelBufferElements": LARGEST_RANGE // _LARGEST_TEXEL,
     **_each("max{}BufferRange", "Uniform Storage", LARGEST_RANGE),
-    **_each("max{}Size", "Buffer MemoryAllocation", limits.MAX_BUFFER_SIZE),
-    **_each("max{}AllocationCount", "Memory Sampler", _UNCOUNTED),
+    "maxBufferSize": LARGEST_RANGE,  # all of which an address reaches
+    "maxMemoryAllocationSize": limits.MAX_BUFFER_SIZE,
+    "maxMemoryAllocationCount": OBJECT_TABLE.capacity // 2,  # leaving as many for other objects
+    "maxSamplerAllocationCount": SAMPLERS.capacity - 1,
     **_each("min{}BufferOffsetAlignment", "Texel Uniform Storage", _LARGEST_TEXEL),
     **_each("{}TexelBufferOffsetAlignmentBytes", "storage uniform", _LARGEST_TEXEL),
     **_each("{}TexelBufferOffsetSingleTexelAlignment", "storage uniform", True),
@@ -112,8 +115,9 @@ _DESCRIPTORS = {
         "max{}Resources", "PerStage PerStageUpdateAfterBind FragmentCombinedOutput", MAX_DESCRIPTORS
     ),
     "maxUpdateAfterBindDescriptorsInAllPools": _UNCOUNTED,
+    "robustBufferAccessUpdateAfterBind": True,
     "maxPerSetDescriptors": MAX_SET_DESCRIPTORS,
-    "maxBoundDescriptorSets": SLOTS,
+    "maxBoundDescriptorSets": MAX_SETS,
     "maxInlineUniformBlockSize": MAX_INLINE_BYTES,
     "maxInlineUniformTotalSize": _UNCOUNTED,
     "maxPushConstantsSize": PUSH_CONSTANT_SIZE,

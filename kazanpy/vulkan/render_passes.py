@@ -1,58 +1,40 @@
-"""Render pass objects and framebuffers. Each subpass becomes a pass of the device's own."""
+"""Render pass objects and framebuffers.
+
+A render pass is a list of *steps*: a pass of the device's own for each subpass, and before that one
+for each clear that has to come first. A step is a BEGIN_PASS record that has, in place of each
+view, one more than the number of its attachment.
+"""
 
 import operator
-import struct
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
 from functools import reduce
 from typing import Any, NamedTuple
 
-from kazanpy import device as core
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.format_features import usual_resolve_mode
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.stream.table import BEGIN_PASS, DEPTH, FIRST_COLOR, STENCIL
+from kazanpy.errors import LimitError
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
+from kazanpy.raster.records import MAX_ATTACHMENTS
+from kazanpy.raster.state import LoadOp, StoreOp
+from kazanpy.texel.formats import Format
 from kazanpy.vulkan.entry import command, commands
 from kazanpy.vulkan.logical import Device
-from kazanpy.vulkan.memory import ImageView, format_of
+from kazanpy.vulkan.memory import format_of
 from kazanpy.vulkan.objects import Object
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.structs import Struct
 
+RENDER_PASS = record(steps=ADDRESS, step_count=np.int32, count=np.int32)
+FRAMEBUFFER = record(views=ADDRESS, count=np.int32, layers=np.int32)
+"""In both, `count` is of attachments."""
 
-class Clear(NamedTuple):
-    """A copy of a VkClearValue, read in every way that it may be meant."""
-
-    floats: tuple[float, ...]
-    signed: tuple[int, ...]
-    unsigned: tuple[int, ...]
-
-    @staticmethod
-    def of(color: Struct) -> "Clear":
-        return Clear(*(struct.unpack(words, color.raw) for words in ("4f", "4i", "4I")))
-
-    def values(self, format: Any, aspect: str) -> tuple[float, ...]:
-        if aspect != "color":
-            return self.floats[:1] if aspect == "depth" else (self.unsigned[1] & 255,)
-        if not format.is_integer:
-            return self.floats
-        return self.signed if format.numeric.is_signed else self.unsigned
-
-
-NO_CLEAR = Clear((0.0,) * 4, (0,) * 4, (0,) * 4)
-
-
-def load_op(number: int) -> core.LoadOp:
-    """What may be anything is cleared: that is faster than loading, and the same every time."""
-    return (
-        core.LoadOp.CLEAR
-        if number in (core.LoadOp.CLEAR, core.LoadOp.DONT_CARE)
-        else core.LoadOp.LOAD
-    )
-
-
-def store_op(number: int) -> core.StoreOp:
-    return core.StoreOp.DONT_CARE if number == core.StoreOp.DONT_CARE else core.StoreOp.STORE
-
-
-def rect(area: Struct) -> core.Rect:
-    return core.Rect(*struct.unpack("2i2I", area.raw))
+ONLY_CLEARS = 1
+"""The label of a step that is no subpass."""
 
 
 def _index(reference: Struct | None) -> int | None:
@@ -63,52 +45,60 @@ def _index(reference: Struct | None) -> int | None:
 class _Use(NamedTuple):
     """One aspect of an attachment that a subpass draws to."""
 
-    aspect: str
+    place: int
     attachment: int
     resolve: int | None = None
     mode: int = 0
 
 
 class Subpass:
-    def __init__(self, description: Struct, formats: Sequence[Any], view_mask: int) -> None:
+    def __init__(self, description: Struct, formats: Sequence[Format], view_mask: int) -> None:
         self.view_mask = view_mask
         colors = [_index(each) for each in description.color_attachments]
+        if len(colors) > MAX_ATTACHMENTS:
+            raise LimitError(f"a subpass can have at most {MAX_ATTACHMENTS} colour attachments.")
         resolves = [_index(each) for each in description.resolve_attachments] or [None] * len(
             colors
         )
         self.colors = [
-            None if index is None else _Use("color", index, target)
-            for index, target in zip(colors, resolves, strict=True)
+            _Use(place, index, target, usual_resolve_mode(formats[index]))
+            for place, (index, target) in enumerate(zip(colors, resolves, strict=True), FIRST_COLOR)
+            if index is not None
         ]
-        self.depth_stencil: dict[str, _Use] = {}
+        self.depth_stencil: list[_Use] = []
+        self.unresolved: list[_Use] = []
+        """Aspects that a resolve leaves alone in its target, which are still loaded."""
         index = _index(description.depth_stencil_attachment)
         resolve = description.find("VkSubpassDescriptionDepthStencilResolve")
         target = _index(resolve.depth_stencil_resolve_attachment) if resolve else None
-        self.unresolved: list[_Use] = []
-        """Aspects that a resolve leaves alone in its target, which are still loaded."""
-        for aspect in ("depth", "stencil"):
+        for place, aspect in ((DEPTH, "depth"), (STENCIL, "stencil")):
+            target_has_it, mode = (
+                target is not None and getattr(formats[target], f"has_{aspect}"),
+                0,
+            )
             if index is not None and getattr(formats[index], f"has_{aspect}"):
-                resolves_it = target is not None and getattr(formats[target], f"has_{aspect}")
-                mode = getattr(resolve, f"{aspect}_resolve_mode") if resolves_it else 0
-                self.depth_stencil[aspect] = _Use(aspect, index, target if mode else None, mode)
-            if target is not None and getattr(formats[target], f"has_{aspect}"):
-                use = self.depth_stencil.get(aspect)
-                self.unresolved += [] if use and use.mode else [_Use(aspect, target)]
+                mode = getattr(resolve, f"{aspect}_resolve_mode") if target_has_it else 0
+                self.depth_stencil.append(_Use(place, index, target if mode else None, mode))
+            if target is not None and target_has_it and not mode:
+                self.unresolved.append(_Use(place, target))
         self.inputs = [_index(each) for each in description.input_attachments]
         self.touches = {*self.inputs, *colors, *resolves, index, target} - {None}
 
 
+def _step(view_mask: int, attachments: dict[int, tuple[Any, ...]], label: int = 0) -> NDArray[Any]:
+    step = np.zeros((), BEGIN_PASS.dtype)
+    step["command"], step["length"] = BEGIN_PASS.number, step.itemsize
+    step["view_mask"], step["label"] = view_mask, label
+    for place, attachment in attachments.items():
+        step["attachments"][place] = attachment
+    return step
+
+
 class RenderPass(Object):
+    kind = Kind.RENDER_PASS
+
     def __init__(self, info: Struct) -> None:
         formats = [format_of(each.format) for each in info.attachments]
-        self._operations = [
-            {
-                "color": (each.load_op, each.store_op),
-                "depth": (each.load_op, each.store_op),
-                "stencil": (each.stencil_load_op, each.stencil_store_op),
-            }
-            for each in info.attachments
-        ]
         multiview = info.find("VkRenderPassMultiviewCreateInfo")
         masks = (multiview and multiview.view_masks) or [
             getattr(each, "view_mask", 0) for each in info.subpasses
@@ -116,82 +106,43 @@ class RenderPass(Object):
         self.subpasses = [
             Subpass(each, formats, mask) for each, mask in zip(info.subpasses, masks, strict=True)
         ]
-
-    def passes(
-        self, views: Sequence[ImageView], clears: Sequence[Clear], frame: core.RenderPass
-    ) -> list[list[core.RenderPass]]:
-        """For each subpass: the clears that must come first, and then its own pass."""
-        return [self._passes(number, views, clears, frame) for number in range(len(self.subpasses))]
-
-    def _passes(
-        self,
-        number: int,
-        views: Sequence[ImageView],
-        clears: Sequence[Clear],
-        frame: core.RenderPass,
-    ) -> list[core.RenderPass]:
-        earlier, subpass, later = (
-            self.subpasses[:number],
-            self.subpasses[number],
-            self.subpasses[number + 1 :],
+        numbers = range(len(self.subpasses))
+        self._steps = np.array([s for n in numbers for s in self._steps_of(n, info.attachments)])
+        self.publish(
+            np.array((self._steps.ctypes.data, len(self._steps), len(formats)), RENDER_PASS)
         )
-        frame, preludes = replace(frame, view_mask=subpass.view_mask), []
 
-        def attach(use: _Use) -> core.Attachment:
-            view, (load, store) = (
-                views[use.attachment].attachment,
-                self._operations[use.attachment][use.aspect],
-            )
-            clear = (clears[use.attachment] if load == core.LoadOp.CLEAR else NO_CLEAR).values(
-                view.format, use.aspect
-            )
-            attachment = core.Attachment(view=view, load=load_op(load), clear=clear)
-            if before := [each.view_mask for each in earlier if use.attachment in each.touches]:
+    def _steps_of(self, number: int, attachments: Sequence[Struct]) -> Iterator[NDArray[Any]]:
+        earlier, (subpass, *later) = self.subpasses[:number], self.subpasses[number:]
+        own = {}
+        for use in (*subpass.unresolved, *subpass.depth_stencil, *subpass.colors):
+            given, prefix = attachments[use.attachment], "stencil_" * (use.place == STENCIL)
+            load, store = getattr(given, f"{prefix}load_op"), getattr(given, f"{prefix}store_op")
+            before = [each.view_mask for each in earlier if use.attachment in each.touches]
+            # Shaders read memory, which the pass's own clear would reach only at its end.
+            if before or use.attachment in subpass.inputs or use in subpass.unresolved:
                 # With multiview, each view is loaded by the first subpass that draws it.
-                fresh = frame.view_mask & ~reduce(operator.or_, before)
-                if fresh and load == core.LoadOp.CLEAR:
-                    preludes.append(
-                        replace(frame, view_mask=fresh, **alone(use.aspect, attachment))
-                    )
-                attachment = replace(attachment, load=core.LoadOp.LOAD)
-            elif use.attachment in subpass.inputs or use in subpass.unresolved:
-                # Shaders read memory, which the pass's own clear would reach only at its end.
-                if load == core.LoadOp.CLEAR:
-                    preludes.append(replace(frame, **alone(use.aspect, attachment)))
-                attachment = replace(attachment, load=core.LoadOp.LOAD)
-            needed = any(use.attachment in each.touches for each in later)
-            return replace(
-                attachment,
-                store=core.StoreOp.STORE if needed else store_op(store),
-                resolve=None if use.resolve is None else views[use.resolve].attachment,
-                resolve_mode=core.ResolveMode(use.mode) if use.mode else None,
-            )
-
-        for use in subpass.unresolved:
-            attach(use)
-        others: dict[str, Any] = {
-            aspect: attach(use) for aspect, use in subpass.depth_stencil.items()
-        }
-        own = replace(
-            frame, colors=[attach(use) if use else None for use in subpass.colors], **others
-        )
-        return [*preludes, own]
-
-
-def alone(aspect: str, attachment: core.Attachment) -> dict[str, Any]:
-    """The fields of a pass that has just this attachment."""
-    return {"colors": [], "depth": None, "stencil": None} | (
-        {"colors": [attachment]} if aspect == "color" else {aspect: attachment}
-    )
+                fresh = subpass.view_mask & ~reduce(operator.or_, before, 0)
+                if load == LoadOp.CLEAR and (fresh or not before):
+                    cleared = use.attachment + 1, 0, 0, load, StoreOp.STORE, 0
+                    yield _step(fresh, {use.place: cleared}, ONLY_CLEARS)
+                load = LoadOp.LOAD
+            if any(use.attachment in each.touches for each in later):
+                store = StoreOp.STORE
+            if use not in subpass.unresolved:
+                resolve = 0 if use.resolve is None else use.resolve + 1
+                own[use.place] = use.attachment + 1, resolve, use.mode, load, store, 0
+        yield _step(subpass.view_mask, own)
 
 
 class Framebuffer(Object):
+    kind = Kind.FRAMEBUFFER
+
     def __init__(self, info: Struct) -> None:
         imageless = info.flags & vk.FRAMEBUFFER_CREATE_IMAGELESS_BIT
-        self.views: list[ImageView] = [] if imageless else info.attachments
-        self.layers: int = info.layers
-        self.latest: tuple[object, list[list[core.RenderPass]]] = None, []
-        """How it was last begun, which is mostly how it is next begun, and the passes for that."""
+        views = [] if imageless else [view.handle for view in info.attachments]
+        self._views = np.array(views, np.int64)
+        self.publish(np.array((self._views.ctypes.data, len(views), info.layers), FRAMEBUFFER))
 
 
 @commands("vkCreateRenderPass", "vkCreateRenderPass2")

@@ -2,9 +2,6 @@
 
 from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
-
 from kazanpy.device.limits import MAX_IMAGE_SIZE
 from kazanpy.vulkan import x11
 from kazanpy.vulkan.entry import command
@@ -25,7 +22,8 @@ _ANY_SIZE = (0xFFFFFFFF, 0xFFFFFFFF)
 class Surface(Object):
     """A headless one."""
 
-    swapchain: Object | None = None
+    window: x11.Window | None = None
+    swapchain: Any = None
     """The one that is not retired."""
 
     def size(self) -> tuple[int, int] | None:
@@ -38,27 +36,22 @@ class Surface(Object):
     def has_alpha(self) -> bool:
         return False
 
-    def show(self, bgra: NDArray[np.uint8]) -> None:
-        """There is nobody to look."""
-
 
 class WindowSurface(Surface):
+    window: x11.Window
+
     def __init__(self, window: x11.Window) -> None:
-        self._window = window
-        self._depth = 0
+        self.window = window
 
     def size(self) -> tuple[int, int]:
-        self._depth, width, height = self._window.geometry()
+        _, width, height = self.window.geometry()
         return width, height
 
     def is_usable(self) -> bool:
-        return self._window.is_usable()
+        return self.window.is_usable()
 
     def has_alpha(self) -> bool:
-        return self._window.geometry().depth == 32
-
-    def show(self, bgra: NDArray[np.uint8]) -> None:
-        self._window.put(bgra, self._depth or self._window.geometry().depth)
+        return self.window.geometry().depth == 32
 
 
 def _extent(size: tuple[int, int]) -> dict[str, int]:

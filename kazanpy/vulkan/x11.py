@@ -5,34 +5,43 @@ Every request is a checked one, so that no error reaches the program's handler. 
 
 import ctypes
 import struct
-from ctypes import c_int16, c_uint8, c_uint16, c_uint32, c_void_p
+from ctypes import c_uint16, c_uint32, c_void_p
 from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from kazanpy.jit.control import Var, call, counting, when
+from kazanpy.jit.kinds import I32, PTR
+from kazanpy.jit.memory import ADDRESS, Pointer, Record, stack
+from kazanpy.jit.ops import divide, maximum, minimum
+from kazanpy.jit.records import record
+from kazanpy.jit.system import System, address_of, wide
+from kazanpy.jit.value import Value
+from kazanpy.vulkan.entry import report
 from kazanpy.vulkan.objects import Status
 from kazanpy.vulkan.registry import vk
 
 _COOKIE = c_uint32
 _FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "get_setup": (c_void_p,),
-    "get_maximum_request_length": (c_uint32,),
-    "generate_id": (c_uint32,),
-    "discard_reply": (None, _COOKIE),
     "get_geometry": (_COOKIE, c_uint32),
     "get_geometry_reply": (c_void_p, _COOKIE, c_void_p),
     "get_window_attributes": (_COOKIE, c_uint32),
     "get_window_attributes_reply": (c_void_p, _COOKIE, c_void_p),
-    "create_gc_checked": (_COOKIE, c_uint32, c_uint32, c_uint32, c_void_p),
-    "free_gc_checked": (_COOKIE, c_uint32),
-    "put_image_checked": (
-        *(_COOKIE, c_uint8, c_uint32, c_uint32, c_uint16, c_uint16, c_int16, c_int16),
-        *(c_uint8, c_uint8, c_uint32, c_void_p),
-    ),
 }
 """Results, then the parameters that follow the connection."""
+
+
+_IN_FRAMES = (
+    *("generate_id", "discard_reply", "get_geometry", "get_geometry_reply"),
+    *("create_gc_checked", "free_gc_checked", "put_image_checked", "get_maximum_request_length"),
+)
+WINDOW = record(
+    connection=ADDRESS, **dict.fromkeys(_IN_FRAMES, ADDRESS), id=np.uint32, depth=np.int32
+)
+"""For native code, with the functions that it calls in every frame."""
 
 _Z_PIXMAP = 2
 _PUT_IMAGE_HEADER = 28
@@ -93,6 +102,14 @@ def usable_visuals(connection: int) -> set[int]:
     return found
 
 
+def _gone(id: int) -> Status:
+    return Status(vk.ERROR_SURFACE_LOST_KHR, f"the X window {id:#x} is gone.")
+
+
+def say_gone(owner: object, command: str, id: int) -> None:
+    report(_gone(id), command)
+
+
 class Geometry(NamedTuple):
     depth: int
     width: int
@@ -109,32 +126,51 @@ class Window(NamedTuple):
         reply = _function(f"{request}_reply")(self.connection, cookie, ctypes.byref(error))
         _free()(error)
         if not reply:
-            raise Status(vk.ERROR_SURFACE_LOST_KHR, f"the X window {self.id:#x} is gone.")
+            raise _gone(self.id)
         fields = struct.unpack(layout, ctypes.string_at(reply, struct.calcsize(layout)))
         _free()(reply)
         return fields
 
-    def _tell(self, request: str, *arguments: int | None) -> None:
-        cookie = _function(f"{request}_checked")(self.connection, *arguments)
-        _function("discard_reply")(self.connection, cookie)
-
     def geometry(self) -> Geometry:
-        """The reply also shows that the server has dealt with every earlier request."""
         return Geometry(*self._ask("get_geometry", "=xB14x2H"))
 
     def is_usable(self) -> bool:
         return self._ask("get_window_attributes", "=8xI")[0] in usable_visuals(self.connection)
 
-    def put(self, bgra: NDArray[np.uint8], depth: int) -> None:
-        """In bands that each fit in a request."""
-        height, width, _ = bgra.shape
-        room = 4 * _function("get_maximum_request_length")(self.connection) - _PUT_IMAGE_HEADER
-        rows = max(room // (4 * width), 1)
-        context = _function("generate_id")(self.connection)
-        self._tell("create_gc", context, self.id, 0, None)
-        for top in range(0, height, rows):
-            band = np.ascontiguousarray(bgra[top : top + rows])
-            place = self.id, context, width, len(band), 0, top
-            self._tell("put_image", _Z_PIXMAP, *place, 0, depth, band.nbytes, band.ctypes.data)
-        self._tell("free_gc", context)
-        self.geometry()
+    def record(self) -> NDArray[Any]:
+        library = _library("libxcb.so.1", "libxcb1")
+        functions = (address_of(library[f"xcb_{name}"]) for name in _IN_FRAMES)
+        return np.array((self.connection, *functions, self.id, self.geometry().depth), WINDOW)
+
+
+def size(system: System, window: Record) -> tuple[Value, Value, Value]:
+    """In native code: whether a WINDOW exists, its width and its height. The reply also shows that
+    the server has dealt with every earlier request."""
+    error, words = stack(8), Var(0)
+    error.store(wide(0))
+    cookie = call(window.get_geometry, window.connection, window.id, returns=I32)
+    reply = Pointer(call(window.get_geometry_reply, window.connection, cookie, error, returns=PTR))
+    with when(~reply.is_null):
+        words.value = (reply + 16).load(I32)
+    for each in (reply, error.load_pointer()):
+        system.free(each)
+    return ~reply.is_null, words.value & 0xFFFF, words.value >> 16 & 0xFFFF
+
+
+def put(system: System, window: Record, bgra: Pointer, width: Value, height: Value) -> None:
+    """In native code, and in bands that each fit in a request."""
+
+    def tell(request: Pointer, *arguments: Value | Pointer | int) -> None:
+        cookie = call(request, window.connection, *arguments, returns=I32)
+        call(window.discard_reply, window.connection, cookie)
+
+    words = call(window.get_maximum_request_length, window.connection, returns=I32)
+    rows = maximum(divide(words - _PUT_IMAGE_HEADER // 4, width), 1)
+    context = call(window.generate_id, window.connection, returns=I32)
+    tell(window.create_gc_checked, context, window.id, 0, wide(0))
+    with counting(0, height, rows) as top:
+        band = minimum(rows, height - top)
+        place, pixels = (window.id, context, width, band, 0, top), bgra + 4 * width * top
+        tell(window.put_image_checked, _Z_PIXMAP, *place, 0, window.depth, 4 * width * band, pixels)
+    tell(window.free_gc_checked, context)
+    size(system, window)

@@ -50,7 +50,7 @@ def test_a_copy_has_its_own_memory():
     copy = pickle.loads(pickle.dumps(image))
     np.asarray(image)[:] = 0
     assert np.array_equal(copy, PIXELS)
-    assert copy._sampled.surface.address == np.asarray(copy).ctypes.data
+    assert copy._sampled.attachable["aspects"]["address"][2] == np.asarray(copy).ctypes.data
 
 
 def test_refusals(tmp_path):

@@ -95,8 +95,8 @@ def divided(divisor):
 VIEWPORT = d.Viewport(0, 0, 4, 4)
 MISTAKES = [
     (lambda: bad_draw(indirect=d.Indirect(d.Buffer(31), 2)), "do not fit"),
-    (lambda: bad_draw(indirect=d.Indirect(d.Buffer(32), -1)), "do not fit"),
-    (lambda: bad_draw(indirect=d.Indirect(d.Buffer(32), 2, -16)), "do not fit"),
+    (lambda: bad_draw(indirect=d.Indirect(d.Buffer(32), -1)), "draw_count"),
+    (lambda: bad_draw(indirect=d.Indirect(d.Buffer(32), 2, -16)), "stride"),
     (lambda: bad_draw(indirect=d.Indirect(d.Buffer(32), 2, 0, d.Buffer(3))), "count buffer"),
     (lambda: bad_draw(indirect=d.Indirect(d.Buffer(np.int32([-1, 1, 0, 0])))), "Each count"),
     (lambda: bad_draw(query=d.Buffer(4)), "query"),
@@ -111,7 +111,7 @@ MISTAKES = [
     (lambda: bad_pass(layers=2), "layers"),
     (lambda: bad_pass(layers=0), "layers"),
     (lambda: bad_pass(view_mask=2), "views"),
-    (lambda: bad_pass(view_mask=-1), "views"),
+    (lambda: bad_pass(view_mask=-1), "view_mask"),
     (lambda: bad_pass(depth=attach(d.Image("D16_UNORM", 4, 4))), "one sample count"),
     (lambda: bad_pass(stencil=attach(d.Image("D16_UNORM", 4, 4, samples=4))), "stencil attachment"),
     (lambda: bad_pass(resolve=d.Image("R8_UNORM", 4, 4)), "resolves to"),

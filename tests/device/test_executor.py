@@ -1,11 +1,14 @@
 """The executor's own rules, on streams of signals. Other tests cover the commands that do work."""
 
+import os
+import signal
 import threading
 
 import numpy as np
 import pytest
 
 from kazanpy import TimeLimitError, UsageError
+from kazanpy.deadline import time_limit
 from kazanpy.device.executor.borrowing import CommandBuffer, borrowed_queue
 from kazanpy.device.executor.queues import Device, Queue
 from kazanpy.device.resources import Buffer
@@ -29,8 +32,8 @@ def stream(*commands):
 
 
 def run(buffer, timeout=None):
-    with borrowed_queue() as queue:
-        queue.run(buffer.handle.number, timeout)
+    with borrowed_queue() as queue, time_limit(timeout):
+        queue.run(buffer.handle.number)
 
 
 def test_commands_run_in_order_and_again():
@@ -84,3 +87,30 @@ def test_a_command_buffer_cannot_run_itself():
     buffer.data.view(table.EXECUTE.dtype)["command_buffer"] = buffer.handle.number
     with pytest.raises(UsageError, match="executes itself"):
         run(buffer)
+
+
+def test_a_caller_does_not_wait_behind_the_work_of_another():
+    _, handle = new_signal()
+    waits = stream((table.WAIT, handle.number, 1))
+    with borrowed_queue() as taken:
+        stuck = threading.Thread(target=taken.run, args=[waits.handle.number])
+        stuck.start()
+        other, second = new_signal()
+        run(stream((table.SIGNAL, second.number, 4)))
+        assert (stuck.is_alive(), other["value"]) == (True, 4)
+        taken.cancel()
+        stuck.join()
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals")
+def test_ctrl_c_stops_the_queue_before_it_reaches_the_caller():
+    record, handle = new_signal()
+    waits = stream((table.WAIT, handle.number, 1), (table.SIGNAL, handle.number, 9))
+    usual = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        with borrowed_queue() as queue, pytest.raises(KeyboardInterrupt):
+            signal.setitimer(signal.ITIMER_REAL, 0.3)
+            queue.run(waits.handle.number)
+    finally:
+        signal.signal(signal.SIGALRM, usual)
+    assert (queue.record["completed"], record["value"]) == (queue.record["submitted"], 0)

@@ -87,15 +87,15 @@ def test_planes_are_aligned_and_apart():
         assert plane.ctypes.data % 64 == 0
 
 
-def test_a_surface_addresses_the_texels():
+def test_an_attachment_addresses_the_texels():
     image = Image("D32_SFLOAT_S8_UINT", 7, 5, layers=3, samples=4)
-    view = image.view(base_layer=1)
-    for surface, stencil in ((view.surface, False), (view.stencil_surface, True)):
+    aspects = image.view(base_layer=1).attachable["aspects"]
+    for aspect, stencil in zip(aspects, (False, True), strict=False):
         first, second = (image.texels(0, layer, stencil=stencil) for layer in (1, 2))
-        assert surface.address == first.ctypes.data
-        assert surface.address + surface.layer_pitch == second.ctypes.data
-        assert (surface.sample_pitch, surface.row_pitch, surface.texel_size) == first.strides
-    assert image.view("S8_UINT", base_layer=1).surface == view.stencil_surface
+        assert aspect["address"] == first.ctypes.data
+        assert int(aspect["address"]) + aspect["layer_pitch"] == second.ctypes.data
+        assert aspect[["sample_pitch", "row_pitch", "texel_size"]].item() == first.strides
+    assert image.view("S8_UINT", base_layer=1).attachable["aspects"][1] == aspects[1]
 
 
 def test_an_image_lives_in_given_memory():

@@ -160,12 +160,10 @@ BAD_DRAWS = [
 
 
 @pytest.mark.parametrize(("changes", "message"), BAD_DRAWS)
-def test_a_bad_draw_is_refused_before_anything_runs(changes, message):
+def test_a_pass_with_a_bad_draw_draws_nothing(changes, message):
     image, good = d.Image(RGBA32, 8, 8), draw(pipeline(), SCREEN)
-    passes = [d.RenderPass(colors=[attach(image)], draws=[good]) for _ in range(2)]
-    passes[1].draws.append(replace(good, **changes))
     with pytest.raises(KazanError, match=message):
-        d.submit(passes)
+        d.submit([d.RenderPass(colors=[attach(image)], draws=[good, replace(good, **changes)])])
     assert not image.texels().any()
 
 

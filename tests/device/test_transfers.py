@@ -181,7 +181,7 @@ def copy_to(*shape, **options):
         (device.CopyBuffer(source=Buffer(8), target=Buffer(7)), "8 bytes"),
         (device.CopyBuffer(source=b"", target=Buffer(7)), "takes a Buffer"),
         (device.FillBuffer(buffer=Buffer(8), offset=2), "multiples of 4"),
-        (device.FillBuffer(buffer=Buffer(8), word=2**32), "out of range"),
+        (device.FillBuffer(buffer=Buffer(8), word=2**32), "from 0 to 4294967295"),
         (device.ClearColorImage(image=Image(RGBA, 1).view()), "takes an Image"),
         (device.ClearColorImage(image=Image("D16_UNORM", 1)), "Use ClearDepthStencilImage"),
         (device.ClearDepthStencilImage(image=Image(RGBA, 1)), "Use ClearColorImage"),

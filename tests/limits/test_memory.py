@@ -34,7 +34,7 @@ def squeezed(spare, kind):
 
 
 def squeeze_all(kind, spares):
-    from kazanpy.device import render  # noqa: F401
+    from kazanpy.device import recording  # noqa: F401
 
     assert work.copying()
     assert kz.render
@@ -132,7 +132,8 @@ def test_code_that_found_no_memory_is_compiled_again(monkeypatch):
 
 def many_triangles(spare):
     """Each adds 1 to the one pixel. They do not fit in the small arena."""
-    from kazanpy.device import workspace
+    from kazanpy.device.executor.borrowing import borrowed_queue
+    from kazanpy.device.passes import workspace
 
     workspace.PLENTY = spare
     vertex = "gl_Position = vec4(vec2(gl_VertexIndex & 1, gl_VertexIndex >> 1) * 4 - 1, 0, 1);"
@@ -145,7 +146,8 @@ def many_triangles(spare):
     )
     image = kz.Image((1, 1), format="R32_SFLOAT")
     kz.render(kz.Draw(pipeline, count=3, instance_count=700_000), color=image)
-    return np.asarray(image).item(), len(workspace.Workspace().arena)
+    with borrowed_queue() as queue:
+        return np.asarray(image).item(), len(queue.memory["arena"])
 
 
 def test_the_small_arena_draws_everything(folder):

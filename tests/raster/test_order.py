@@ -5,10 +5,9 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from kazanpy import device as d
-from kazanpy.device import rounds as passes
-from kazanpy.device import workspace
+from kazanpy.device.passes import workspace
 from kazanpy.errors import LimitError
-from kazanpy.raster.records import PENDING_DRAWS, PENDING_TRIANGLES
+from kazanpy.raster.records import ARENA_START, PENDING_DRAWS, PENDING_TRIANGLES
 from tests.drawing import (
     FLAT,
     RGBA32,
@@ -155,6 +154,6 @@ def test_several_rounds(size, enough, threads, monkeypatch):
 
 def test_a_batch_that_can_never_fit_is_an_error(monkeypatch):
     shrink_arena(monkeypatch, 1 << 10, 1 << 22)
-    monkeypatch.setattr(passes, "MAX_ARENA_SIZE", workspace.ARENA_START + (1 << 11))
+    monkeypatch.setattr(workspace, "MAX_ARENA_SIZE", ARENA_START + (1 << 11))
     with pytest.raises(LimitError, match="geometry"):
         Scene(5, ["opaque"], 1, 200, [9]).check()

@@ -104,7 +104,12 @@ def test_fetch_with_a_different_block_in_each_lane(random, name, lanes):
 def test_a_plain_view_has_a_texel_for_each_block(random):
     image = random_blocks(random, "BC1_RGB_UNORM_BLOCK", 42, 20, levels=3)
     view = image.view("R32G32_UINT", base_level=1)
-    assert (view.width, view.height, view.levels, view.surface.row_pitch) == (6, 3, 1, 48)
+    assert (view.width, view.height, view.levels, view.attachable["aspects"]["row_pitch"][2]) == (
+        6,
+        3,
+        1,
+        48,
+    )
     x, y = random.integers(0, [[6], [3]], (2, COUNT))
     actual = run(view, lambda it, *at: fetch(it, view.state, at), x, y)
     assert (actual[:, :2] == image.texels(1).view(np.uint32)[y, x]).all()

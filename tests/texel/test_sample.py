@@ -417,7 +417,7 @@ def test_slices_of_a_volume_as_layers(random):
     image = noise(random, "R32_SFLOAT", 8, 8, 8)
     view = image.view(base_level=1, base_layer=1, type=ViewType.D2_ARRAY)
     assert (view.width, view.depth, view.layers, view.levels) == (4, 1, 3, 1)
-    assert view.surface.address == image.texels(1)[1].ctypes.data
+    assert view.attachable["aspects"]["address"][2] == image.texels(1)[1].ctypes.data
     x, y, z = at = random.integers(0, 3, (3, COUNT))
     actual = run(view, lambda it, *at: fetch(it, view.state, at), *at)
     assert (actual[:, 0] == image.texels(1)[z + 1, y, x]).all()

@@ -28,6 +28,7 @@ int main(int count, char **arguments) {
 }
 """
 SCRIPT = """
+import threading, time
 import kazanpy.vulkan.logical
 from kazanpy.jit import kernel, tiers
 from kazanpy.jit.kinds import I32
@@ -35,15 +36,20 @@ from kazanpy.jit.kinds import I32
 def scale(factor, n):
     return n * factor
 
+def slowly():
+    begun.set()
+    time.sleep(0.5)
+    kernel.cached_kernel(scale, [I32], 3)(2)
+    print(list(kernel._in_use)[-1], flush=True)
+
 kazanpy.vulkan.logical.Device([])
-tiers.HEAD_START = 1000
-with tiers.quick_tier(lambda: True):
-    assert kernel.cached_kernel(scale, [I32], 3)(2) == 6
-print(list(kernel._in_use)[-1], flush=True)
+begun = threading.Event()
+tiers.improve(slowly)
+begun.wait()
 """
 
 
-def test_a_c_program_that_exits_at_once_still_fills_the_cache(library, tmp_path):  # noqa: F811
+def test_a_c_program_that_exits_waits_for_the_compiler(library, tmp_path):  # noqa: F811
     if problem := system.missing_libpython():
         pytest.skip(problem)
     compiler = shutil.which("cc") or pytest.skip("needs a C compiler, for the test's own program")

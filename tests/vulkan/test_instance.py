@@ -23,9 +23,9 @@ def test_an_unknown_instance_extension_is_named(capfd):
     ("members", "result", "words"),
     [
         (
-            {"ppEnabledExtensionNames": ["VK_KHR_ray_query", "VK_EXT_descriptor_indexing"]},
+            {"ppEnabledExtensionNames": ["VK_KHR_ray_query", "VK_EXT_mesh_shader"]},
             vk.ERROR_EXTENSION_NOT_PRESENT,
-            "extensions VK_EXT_descriptor_indexing, VK_KHR_ray_query.",
+            "extensions VK_EXT_mesh_shader, VK_KHR_ray_query.",
         ),
         (
             {"pEnabledFeatures": make("VkPhysicalDeviceFeatures", sparseBinding=1, logicOp=1)},
@@ -68,11 +68,15 @@ def test_everything_that_is_offered_can_be_enabled(session):
 
 
 def test_a_missing_feature_is_cleared_and_an_unknown_struct_is_passed_over(session):
-    last = make("VkPhysicalDeviceVulkan12Features", descriptorIndexing=1)
+    last = make("VkPhysicalDeviceVulkan12Features", bufferDeviceAddressCaptureReplay=1)
     unknown = make("VkPhysicalDeviceVulkan11Features", sType=123456, protectedMemory=7, pNext=last)
     whole = make("VkPhysicalDeviceFeatures2", pNext=unknown)
     call("vkGetPhysicalDeviceFeatures2", session.physical, whole)
-    assert (unknown.protectedMemory, last.descriptorIndexing, last.timelineSemaphore) == (7, 0, 1)
+    assert (
+        unknown.protectedMemory,
+        last.bufferDeviceAddressCaptureReplay,
+        last.timelineSemaphore,
+    ) == (7, 0, 1)
 
 
 def test_a_short_array_is_incomplete():

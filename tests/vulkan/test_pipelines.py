@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from benchmarks.vulkan import PeerError
 from benchmarks.vulkan.binding import VK, struct
-from tests.vulkan.gpu import COMPUTE, Gpu, filled, only_kazanpy, spirv, whole, words
+from tests.vulkan.gpu import COMPUTE, VIEWPORT, Gpu, filled, only_kazanpy, spirv, whole, words
 
 NOTHING = "void main() {}"
 
@@ -105,35 +105,32 @@ def test_bad_shaders_are_errors_of_one_line(gpu, capfd):
 
 
 @only_kazanpy
-def test_a_destroyed_handle_fails_its_command_buffer_with_one_line(gpu, capfd):
-    image, pipeline = gpu.image(), gpu.graphics()
-    with gpu.scope():
-        gone = image._replace(view=gpu.view(image))
-    commands = gpu.begin()
-    with commands.rendering(gone):
-        commands.paint(1, pipeline=pipeline)
-    with pytest.raises(PeerError, match="ERROR_UNKNOWN"):
-        gpu.vk.EndCommandBuffer(commands.handle)
-    assert "destroyed" in one_line(capfd)
-    with pytest.raises(PeerError, match="ERROR_UNKNOWN"):
+def test_a_destroyed_handle_in_a_command_loses_the_device_with_one_line(capfd):
+    with closing(Gpu()) as gpu:
+        image, pipeline = gpu.image(), gpu.graphics()
+        with gpu.scope():
+            gone = image._replace(view=gpu.view(image))
+        with gpu.recorded() as commands, commands.rendering(gone):
+            commands.paint(1, pipeline=pipeline)
         gpu.submit(commands)
-    assert "vkQueueSubmit" in one_line(capfd)
-    still_draws(gpu)
+        with pytest.raises(PeerError, match="DEVICE_LOST"):
+            gpu.call("DeviceWaitIdle")
+        assert "image view's handle. It may have been destroyed" in one_line(capfd)
 
 
 @only_kazanpy
-def test_a_buffer_that_fails_as_it_ends_cannot_be_submitted_or_executed(gpu, capfd):
-    data, primary, secondary = gpu.buffer(words(0, 0)), gpu.begin(), gpu.begin(inherit={})
-    primary.SetEvent(gpu.create("Event"), VK.PIPELINE_STAGE_TRANSFER_BIT)
-    primary.CopyBuffer(data.handle, data.handle, 1, [(0, 4, 400)])
-    secondary.Dispatch(1, 1, 1)
-    outer = gpu.begin()
+def test_a_buffer_that_failed_to_record_cannot_be_submitted_or_executed(gpu, capfd):
+    primary, secondary, outer = gpu.begin(), gpu.begin(inherit={}), gpu.begin()
+    for _ in range(2):
+        primary.SetViewport(16, 1, [VIEWPORT])
+    assert "vkCmdSetViewport" in one_line(capfd)
     outer.ExecuteCommands(1, [secondary.handle])
     for commands in (primary, outer):
         with pytest.raises(PeerError, match="vkEndCommandBuffer"):
             gpu.vk.EndCommandBuffer(commands.handle)
         with pytest.raises(PeerError, match="vkQueueSubmit"):
             gpu.submit(commands)
+    still_draws(gpu)
 
 
 @only_kazanpy

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 
 import numpy as np
 
+from kazanpy.device.executor import queues
 from kazanpy.device.executor.queues import Device, Queue
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.stream.appending import LIST
@@ -40,7 +41,7 @@ def _take(wanted: object) -> Queue | None:
 @contextmanager
 def borrowed_queue() -> Iterator[Queue]:
     threads = workers.thread_count()
-    settings = current_target(), threads, workers.usable_cpus()
+    settings = current_target(), threads, workers.usable_cpus(), queues.LIGHT_WORK
     queue = _take(settings) or Queue(Device(), threads)
     try:
         yield queue

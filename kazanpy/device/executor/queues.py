@@ -1,17 +1,19 @@
 """Python's side of devices and queues: their memory, their threads and their errors."""
 
 import threading
-import time
 from collections import deque
+from contextvars import Context, copy_context
 from typing import Any
 
 from numpy.typing import NDArray
 
+from kazanpy.deadline import deadline
 from kazanpy.device.executor import walking
 from kazanpy.device.executor.native import ASK, answer
 from kazanpy.device.executor.records import DEVICE, QUEUE
 from kazanpy.device.memory import aligned_zeros
 from kazanpy.device.resources.handles import OBJECT_TABLE
+from kazanpy.device.resources.tables import tables_address
 from kazanpy.errors import TimeLimitError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
@@ -40,6 +42,8 @@ class Owner:
     def __init__(self, dtype: Any, device: "Device | None") -> None:
         self.record = aligned_zeros(1, dtype).reshape(())
         self.address: int = self.record.ctypes.data
+        self.context = Context()
+        """That the answers are worked out in."""
         self._ask = ASK(self._answer)
         self.record["device"] = (device or self).address
         self.record["ask"] = address_of(self._ask)
@@ -48,7 +52,7 @@ class Owner:
     def _answer(self, name: bytes, arguments: int) -> int:
         try:
             with delaying_forks():
-                return within_memory(answer)(self, name, arguments)
+                return self.context.copy().run(within_memory(answer), self, name, arguments)
         except BaseException as error:
             self.fail(error)
             return 0
@@ -68,6 +72,7 @@ class Device(Owner):
             OBJECT_TABLE.address,
             OBJECT_TABLE.capacity,
         )
+        self.record["tables"] = tables_address()
         self._retired: deque[tuple[list[int], object]] = deque()
         self._retiring = threading.RLock()
 
@@ -95,7 +100,6 @@ class Queue(Owner):
         self.observer: Any = None
         self.compile_seconds: dict[str, float] = {}
         """The leader's, by phase."""
-        self.record["light_work"] = LIGHT_WORK
         expect = device.routines.expect
         serve, self._run, self._wake = map(
             expect, (walking.serve, walking.submit_and_wait, walking.wake_all)
@@ -109,13 +113,18 @@ class Queue(Owner):
                 serve(self.address, thread)
 
         self._team = workers.start_team(work, threads)
-        self.record["threads"] = len(self._team)
+        self.record["threads"], self.record["light_work"] = len(self._team), LIGHT_WORK
         device.queues.append(self)
 
     def fail(self, error: BaseException) -> None:
         """The first error is the cause of any others."""
         self.error = self.error or error
         self.cancel()
+
+    def take_compile_seconds(self) -> dict[str, float]:
+        taken = dict(self.compile_seconds)
+        self.compile_seconds.update(dict.fromkeys(taken, 0.0))
+        return taken
 
     def is_own_thread(self) -> bool:
         return threading.current_thread() in self._team
@@ -125,30 +134,38 @@ class Queue(Owner):
         self.record["cancel"] = 1
         self._wake(self.address)
 
-    def run(self, command_buffer: int, timeout: float | None = None) -> None:
-        """For a caller that has the queue to itself. Returns or raises only once the threads have
-        stopped, and so have let go of the memory that the commands name."""
-        self.record["cancel"], self.error = 0, None
-        deadline = time.monotonic() + (timeout or float("inf"))
+    def run(self, command_buffer: int) -> None:
+        """For a caller that has the queue to itself, within the time limit that is in force. It
+        returns or raises only once the threads have let go of the memory that the commands name."""
+        self.record["cancel"], self.error, self.context = 0, None, copy_context()
+        limit = deadline()
 
         def patience() -> int:
-            return int(min(max(deadline - time.monotonic(), 0), _BREATH) * SECOND)
+            return int(min(limit.seconds_left(), _BREATH) * SECOND)
 
         try:
             while self._run(self.address, command_buffer, patience()):
                 command_buffer = 0
-                if timeout and not patience():
-                    raise timed_out(timeout)
+                if not patience():
+                    self.cancel()
+                    self._wait()
+                    # If it was compiling, it has said so itself.
+                    self.error = self.error or timed_out(limit.timeout)
         except BaseException:
             self.cancel()
-            while self._run(self.address, 0, int(_BREATH * SECOND)):
-                pass
+            self._wait()
             raise
+        finally:
+            self.context = Context()
         if self.error:
             try:
                 raise self.error
             finally:
                 self.error = None
+
+    def _wait(self) -> None:
+        while self._run(self.address, 0, int(_BREATH * SECOND)):
+            pass
 
     def close(self) -> None:
         self.record["closing"] = 1

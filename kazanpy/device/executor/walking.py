@@ -74,7 +74,7 @@ def _lead(queue: Executor) -> None:
     own, system = queue.own, queue.system
 
     def has_work() -> Value:
-        has_more = own.at("submitted").load_atomic(I64) != own.completed
+        has_more: Value = own.at("submitted").load_atomic(I64) != own.completed
         return has_more | (own.at("closing").load_atomic(I32) != 0)
 
     with loop() as submissions:

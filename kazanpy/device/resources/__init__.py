@@ -1,7 +1,7 @@
 """Buffers and images: views on bytes that someone else may own."""
 
 from kazanpy.device.resources.buffers import ALIGNMENT, Buffer, BufferView
-from kazanpy.device.resources.images import Image, ImageView, Surface
+from kazanpy.device.resources.images import Image, ImageView
 from kazanpy.device.resources.layout import ImageLayout, full_level_count
 
 __all__ = [
@@ -11,6 +11,5 @@ __all__ = [
     "Image",
     "ImageLayout",
     "ImageView",
-    "Surface",
     "full_level_count",
 ]

@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from kazanpy.device.format_features import is_renderable
 from kazanpy.device.resources.buffers import Buffer
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.resources.layout import ImageLayout, Level
 from kazanpy.device.resources.numbers import checked
 from kazanpy.device.resources.tables import VIEWS, Indexed
 from kazanpy.errors import UsageError
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
 from kazanpy.shader.bindings import LARGEST_RANGE
 from kazanpy.texel import host
 from kazanpy.texel.descriptor import IMAGE, VIEW_WORDS, ViewState, ViewType
@@ -22,14 +25,19 @@ from kazanpy.texel.state import NO_SWIZZLE, Swizzle
 _LAYER_COUNTS: dict[ViewType | None, int] = {ViewType.D1: 1, ViewType.D2: 1, ViewType.CUBE: 6}
 
 
-class Surface(NamedTuple):
-    """A level of a view, for rendering. Pitches and sizes are in bytes."""
-
-    address: int
-    row_pitch: int
-    layer_pitch: int
-    sample_pitch: int
-    texel_size: int
+_ASPECT = record(
+    address=ADDRESS,
+    row_pitch=np.int64,
+    layer_pitch=np.int64,
+    sample_pitch=np.int64,
+    format=np.int32,  # 0 if the view has no such aspect
+    texel_size=np.int32,
+)
+ATTACHABLE = record(
+    aspects=(_ASPECT, 3),  # depth, stencil and colour
+    **dict.fromkeys(("format", "is_renderable", "width", "height", "layers", "samples"), np.int32),
+)
+"""What a view's handle leads to: its base level, for a pass to draw to."""
 
 
 class Image(ImageLayout):
@@ -216,21 +224,24 @@ class ImageView(Indexed):
     def _offset(self, level: Level) -> int:
         return level.offset + self.base_layer * self.samples * level.plane_pitch
 
-    def _surface(self, aspect: int) -> Surface:
-        level = self.image.aspects[aspect][self.base_level]
-        size, pitch = self.image.format.planes[aspect].size, level.plane_pitch
-        address = self.image.memory.address + self._offset(level)
-        columns, _ = self.image.format.blocks(level.width, level.height)
-        return Surface(address, columns * size, pitch * self.samples, pitch, size)
+    @cached_property
+    def attachable(self) -> NDArray[Any]:
+        own = np.zeros((), ATTACHABLE)
+        own["format"], own["is_renderable"] = self.format.number, is_renderable(self.format)
+        own["width"], own["height"], own["samples"] = self.width, self.height, self.samples
+        own["layers"] = max(self.layers, self.depth)
+        for aspect, format in enumerate(self.format.planes, self._aspect):
+            level = self.image.aspects[aspect][self.base_level]
+            columns, _ = self.image.format.blocks(level.width, level.height)
+            pitches = columns * format.size, level.plane_pitch * self.samples, level.plane_pitch
+            address = self.image.memory.address + self._offset(level)
+            role = 0 if format.has_depth else 1 if format.has_stencil else 2
+            own["aspects"][role] = address, *pitches, format.number, format.size
+        return own
 
     @cached_property
-    def surface(self) -> Surface:
-        """The base level's colour or depth."""
-        return self._surface(self._aspect)
-
-    @cached_property
-    def stencil_surface(self) -> Surface | None:
-        return self._surface(-1) if self.format.has_stencil else None
+    def handle(self) -> Handle:
+        return Handle(Kind.IMAGE_VIEW, self.attachable)
 
     @cached_property
     def state(self) -> ViewState:

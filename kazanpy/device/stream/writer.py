@@ -38,6 +38,24 @@ def _flattened(values: Any) -> Iterator[Any]:
             yield value
 
 
+def _names(dtype: np.dtype[Any], name: str = "") -> Iterator[tuple[str, np.dtype[Any]]]:
+    """Of each number in a record, with its type."""
+    for _ in range(dtype.itemsize // dtype.base.itemsize):
+        if not dtype.base.names:
+            yield name, dtype.base
+        for field in dtype.base.names or ():
+            yield from _names(dtype.base[field], field)
+
+
+def _refusal(command: Command, fields: Any) -> UsageError:
+    for (name, type), value in zip(_names(command.dtype), _flattened((0, 0, fields)), strict=True):
+        bounds = np.iinfo(type)
+        if not (isinstance(value, int | np.integer) and bounds.min <= value <= bounds.max):
+            wanted = f"a whole number from {bounds.min} to {bounds.max}"
+            return UsageError(f"{command}: `{name}` must be {wanted}, not {value!r}.")
+    raise AssertionError(f"{command} takes {fields}")
+
+
 class Writer:
     def __init__(self) -> None:
         self.data = bytearray()
@@ -61,7 +79,6 @@ class Writer:
         length = layout.size + len(array) + padding
         try:
             self.data += layout.pack(command.number, length, *_flattened(fields))
-        except struct.error as error:
-            name = command.name.replace("_", " ")
-            raise UsageError(f"{name}: one of {fields} is out of range ({error}).") from None
+        except struct.error:
+            raise _refusal(command, fields) from None
         self.data += array + bytes(padding)

@@ -57,11 +57,9 @@ class Channel(NamedTuple):
     """Where a kernel's events go."""
 
     receiver: Pointer
-    """A function of (event, site, draw, model, batch, a bit for each lane, rows, their number). A
+    """A function of (event, site, draw, model, a bit for each lane, rows, their number). A
     row is one word of every lane."""
     draw: Value
-    batch: Value
-    """Of the geometry phase, where a batch that finds no room is run again; otherwise -1."""
 
 
 def words_of(scalars: Sequence[Value]) -> list[Value]:
@@ -91,8 +89,8 @@ class Reporter:
     def send(self, event: Event, site: int, lanes: Value, scalars: Sequence[Value] = ()) -> None:
         if lanes.constant == 0:
             return
-        bits, (receiver, draw, batch) = mask_bits(broadcast(lanes, LANES)), self._channel
+        bits, (receiver, draw) = mask_bits(broadcast(lanes, LANES)), self._channel
         with when(bits != 0):
             count = self._write(IDENTITY_WORDS, scalars)
-            heading = int(event), site, draw, int(self._model), batch, bits
+            heading = int(event), site, draw, int(self._model), bits
             call(receiver, *heading, self._rows.pointer, count)

@@ -1,11 +1,9 @@
-"""Binds, draws and dispatches are logged, in Python and then natively. That must not be visible."""
+"""Commands are recorded and run by native code, which must follow every bind and setting."""
 
 import numpy as np
 import pytest
 
 from benchmarks.vulkan.binding import VK
-from kazanpy.vulkan.command_log import FIRST_CAPACITY
-from kazanpy.vulkan.driver import NATIVE_AFTER
 from tests.vulkan.gpu import (
     ADD,
     AREA,
@@ -14,6 +12,7 @@ from tests.vulkan.gpu import (
     PUSHED,
     SIZE,
     VIEWPORT,
+    Gpu,
     floats,
     only_kazanpy,
     whole,
@@ -21,7 +20,7 @@ from tests.vulkan.gpu import (
 )
 from tests.vulkan.test_drawing import from_pixels
 
-MANY = 3 * NATIVE_AFTER
+MANY = 768
 
 SUM = """layout(set = 0, binding = 0) uniform A { float a; };
 layout(set = 1, binding = 0) uniform B { float b; };
@@ -40,7 +39,7 @@ def test_long_runs_of_draws_keep_their_numbers_and_push_constants(gpu):
         commands.BindPipeline(GRAPHICS, from_pixels(gpu, "POINT_LIST"))
         commands.BindVertexBuffers(0, 1, [points.handle], [0])
         commands.BindIndexBuffer(gpu.buffer(words(*range(5, 13))).handle, 0, VK.INDEX_TYPE_UINT32)
-        for indexed, count in [(False, 9 * FIRST_CAPACITY + 7), (True, 40), (False, 1), (True, 2)]:
+        for indexed, count in [(False, 583), (True, 40), (False, 1), (True, 2)]:
             for value, x, instances in chance.integers(0, SIZE, (count, 3)).tolist():
                 commands.push(value, 0)
                 if indexed:
@@ -51,7 +50,7 @@ def test_long_runs_of_draws_keep_their_numbers_and_push_constants(gpu):
     assert gpu.read(image)[0].tolist() == expected.tolist()
 
 
-def test_logged_draws_stay_before_a_later_change_of_state(gpu):
+def test_draws_stay_before_a_later_change_of_state(gpu):
     image = gpu.image()
     with gpu.commands() as commands, commands.rendering(image):
         commands.paint(1, pipeline=gpu.graphics())
@@ -156,17 +155,18 @@ def test_each_dispatch_sees_all_that_the_one_before_wrote(gpu):
 @pytest.mark.parametrize(
     ("mistake", "message"),
     [
-        (lambda c, b: c.BindVertexBuffers(0, 1, [b], [65]), "outside its buffer"),
-        (lambda c, b: c.BindVertexBuffers(0, 1, [b], [1 << 63]), "outside its buffer"),
+        (lambda c, b: c.BindVertexBuffers(0, 1, [b], [65]), "outside their buffer"),
+        (lambda c, b: c.BindVertexBuffers(0, 1, [b], [1 << 63]), "outside their buffer"),
         (lambda c, b: c.BindVertexBuffers(32, 1, [b], [0]), "no vertex buffer 32"),
-        (lambda c, b: c.BindVertexBuffers(0, 1, [12345], [0]), "no object's handle"),
-        (lambda c, b: c.BindVertexBuffers(0, 1, [0], [0]), "does not bind"),
-        (lambda c, b: c.BindPipeline(GRAPHICS, 0), "no graphics pipeline"),
+        (lambda c, b: c.BindVertexBuffers(0, 1, [12345], [0]), "no buffer's handle"),
+        (lambda c, b: c.BindVertexBuffers(0, 1, [0], [0]), "no buffer's handle"),
+        (lambda c, b: c.BindPipeline(GRAPHICS, 0), "no pipeline's handle"),
         (lambda c, b: c.DrawIndexed(1, 1, 0, 0, 0), "no index buffer"),
-        (lambda c, b: c.DrawIndirect(b, 68, 1, 16), "outside its buffer"),
+        (lambda c, b: c.DrawIndirect(b, 68, 1, 16), "outside their buffer"),
     ],
 )
-def test_mistakes_in_the_log_are_explained(gpu, capfd, mistake, message):
+def test_a_mistake_in_a_command_is_explained_and_loses_the_device(capfd, mistake, message):
+    gpu = Gpu()
     image, points, commands = gpu.image(), gpu.buffer(np.zeros(16, np.float32)), gpu.begin()
     with commands.rendering(image):
         commands.BindPipeline(GRAPHICS, from_pixels(gpu, "POINT_LIST"))
@@ -174,6 +174,9 @@ def test_mistakes_in_the_log_are_explained(gpu, capfd, mistake, message):
             commands.BindVertexBuffers(0, 1, [points.handle], [0])
         mistake(commands, points.handle)
         commands.Draw(1, 1, 0, 0)
-    with pytest.raises(Exception, match="vkEndCommandBuffer"):
-        gpu.vk.EndCommandBuffer(commands.handle)
+    gpu.vk.EndCommandBuffer(commands.handle)
+    gpu.submit(commands)
+    with pytest.raises(Exception, match="DEVICE_LOST"):
+        gpu.call("DeviceWaitIdle")
+    gpu.close()
     assert message in capfd.readouterr().err

@@ -1,0 +1,110 @@
+"""Dispatches. Threads take *runs* of workgroups along x from a counter."""
+
+import math
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.executor.descriptors import gather_bindings
+from kazanpy.device.executor.native import Executor
+from kazanpy.device.executor.queues import Queue
+from kazanpy.device.executor.records import COMPUTE
+from kazanpy.device.executor.variants import bound_stages, find_variant, missed, new_key, probes_of
+from kazanpy.device.limits import MAX_GROUPS
+from kazanpy.device.observing import dispatch_begins, run_ends
+from kazanpy.device.pipeline import PIPELINE, Pipeline
+from kazanpy.errors import LimitError
+from kazanpy.jit.control import when
+from kazanpy.jit.kernel import cached_kernel
+from kazanpy.jit.kinds import I32, LANES
+from kazanpy.jit.memory import ADDRESS, Record, stack
+from kazanpy.jit.ops import clamp, divide, maximum, minimum, resize
+from kazanpy.jit.records import CACHE_LINE, record
+from kazanpy.jit.system import wide
+from kazanpy.jit.value import TRUE, Value
+from kazanpy.shader import compute
+from kazanpy.shader.shared import shared_layout
+
+VARIANT = record(
+    kernel=ADDRESS,
+    frame_size=np.int64,
+    subgroups=np.int32,
+    shared_size=np.int32,
+    invocations=np.int32,  # in a workgroup
+)
+
+_RUN_INVOCATIONS = 4096
+"""A thread takes about this many at once, unless that would leave other threads idle."""
+
+
+class Variant:
+    """Always of optimised code, since a dispatch may spend all its time in one call of it."""
+
+    def __init__(self, pipeline: Pipeline, key: NDArray[Any]) -> None:
+        [bound], probes = bound_stages(pipeline, key, specialised=True), probes_of(key)
+        stage = bound.stage
+        bound = replace(bound, probes=probes) if probes and probes.checks else bound
+        self._kernel = kernel = cached_kernel(compute.compute, compute.COMPUTE, bound)
+        # A resumable kernel that is given no frame gives the size of one.
+        frame_size = kernel(*[0] * len(compute.COMPUTE)) if compute.takes_turns(stage) else 0
+        sizes = compute.subgroup_count(stage), shared_layout(stage).size
+        invocations = math.prod(compute.workgroup_size(stage))
+        self.record = np.array((kernel.address, frame_size, *sizes, invocations), VARIANT)
+
+
+def make_variant(queue: Queue, *miss: int) -> int:
+    queue.device.routines.expect(compute.run_workgroups)  # so that it compiles meanwhile
+    return int(missed(miss, Variant).record.ctypes.data)
+
+
+def _read_counts(queue: Executor, command: Record, job: Record) -> list[Value]:
+    job.at("groups").copy_from(command.at("group_count_x"), 12)
+    job.at("base").copy_from(command.at("base_group_x"), 12)
+    with when(command.buffer != 0):
+        start, size = queue.buffer_range(command.buffer, command.offset)
+        queue.require(size >= 12, "an indirect dispatch needs a buffer of at least three uint32.")
+        job.at("groups").copy_from(start, 12)
+    groups, fits = [wide(job.groups[axis]) for axis in range(3)], TRUE
+    for axis, most in enumerate(MAX_GROUPS):
+        fits &= groups[axis] + wide(job.base[axis]) <= most
+    message = f"a dispatch of ({{}}, {{}}, {{}}) workgroups is past {MAX_GROUPS}."
+    queue.require(fits, message, *groups, error=LimitError)
+    return groups
+
+
+def _divide_into_runs(queue: Executor, job: Record, groups: list[Value], size: Value) -> None:
+    even_share = divide(groups[0] * groups[1] * groups[2], wide(16 * queue.own.threads))
+    run = resize(clamp(even_share, 1, wide(divide(_RUN_INVOCATIONS, size))), I32)
+    together = maximum(divide(LANES, size), 1)  # workgroups that share a vector stay in one run
+    job.run = run = divide(run + together - 1, together) * together
+    across = divide(groups[0] + wide(run - 1), wide(run))
+    job.runs_across, job.runs = resize(across, I32), across * groups[1] * groups[2]
+
+
+def dispatch(queue: Executor, command: Record) -> None:
+    own, pipeline = queue.own, Record(queue.bound.pipelines[COMPUTE], PIPELINE)
+    queue.require(~pipeline.pointer.is_null, "no compute pipeline is bound.")
+    job = Record(stack(compute.DISPATCH.itemsize), compute.DISPATCH)
+    job.pointer.fill(0, compute.DISPATCH.itemsize)
+    groups = _read_counts(queue, command, job)
+    queue.run(gather_bindings, pipeline.pointer)
+    variant = Record(find_variant(queue, pipeline, new_key(queue), make_variant), VARIANT)
+    for name in ("kernel", "frame_size", "subgroups", "shared_size"):
+        setattr(job, name, getattr(variant, name))
+    job.bindings, job.push_constants = own.bindings, queue.bound.at("push_constants")
+    job.tables, job.cancel = queue.device.tables, own.at("cancel")
+    _divide_into_runs(queue, job, groups, variant.invocations)
+    threads = resize(minimum(job.runs, wide(own.threads)), I32)
+    job.frames_offset = shared = wide(variant.shared_size) + (CACHE_LINE - 1) & -CACHE_LINE
+    job.thread_pitch = pitch = shared + variant.frame_size * wide(variant.subgroups) + CACHE_LINE
+    job.memory = queue.scratch(pitch * wide(threads))
+    with when(own.observed != 0):
+        queue.ask(dispatch_begins, pipeline.pointer, command.label)
+        job.receiver = own.receiver
+    with when(threads > 0):
+        queue.in_parallel(queue.routine(compute.run_workgroups), job.pointer, threads)
+    with when(own.observed != 0):
+        queue.ask(run_ends)
+    queue.release_scratch()

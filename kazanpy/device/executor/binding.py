@@ -1,0 +1,71 @@
+"""The commands that set and bind. Each only notes what has changed, for the next draw to use."""
+
+from kazanpy.device.executor.native import Executor
+from kazanpy.device.executor.records import COMPUTE, Changed
+from kazanpy.device.pipeline import PIPELINE
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.stream.appending import arrays_of
+from kazanpy.device.stream.state import STATE
+from kazanpy.device.stream.table import INDEX_TYPES, WHOLE
+from kazanpy.jit.control import when
+from kazanpy.jit.kinds import I32
+from kazanpy.jit.memory import Record
+from kazanpy.jit.ops import below, choose, divide, minimum, resize
+from kazanpy.jit.system import wide
+from kazanpy.jit.value import Value
+from kazanpy.raster.records import MAX_VERTEX_BUFFERS
+from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
+
+
+def require_bind_point(queue: Executor, point: Value) -> None:
+    queue.require(below(point, COMPUTE + 1), "there is no bind point {}.", point)
+
+
+def set_state(queue: Executor, command: Record) -> None:
+    fits = wide(command.offset) + wide(command.size) <= STATE.itemsize
+    queue.require(fits, "a command sets more state than there is.")
+    (queue.bound.at("state") + command.offset).copy_from(arrays_of(command), command.size)
+    queue.change(Changed.STATE)
+
+
+def bind_pipeline(queue: Executor, command: Record) -> None:
+    point = command.pipeline_bind_point
+    require_bind_point(queue, point)
+    pipeline = queue.resolve(command.pipeline, Kind.PIPELINE, PIPELINE)
+    queue.require(pipeline.bind_point == point, "a pipeline is bound at the other kind's point.")
+    with when(queue.bound.pipelines[point].address != pipeline.pointer.address):
+        queue.bound.pipelines[point] = pipeline.pointer
+        queue.change(Changed.ALL)
+
+
+def push_constants(queue: Executor, command: Record) -> None:
+    fits = wide(command.offset) + wide(command.size) <= PUSH_CONSTANT_SIZE
+    queue.require(fits, f"push constants end at byte {PUSH_CONSTANT_SIZE}.")
+    (queue.bound.at("push_constants") + command.offset).copy_from(arrays_of(command), command.size)
+    queue.change(Changed.PUSH_CONSTANTS)
+
+
+def bind_index_buffer(queue: Executor, command: Record) -> None:
+    bound, (start, size) = queue.bound, queue.buffer_range(command.buffer, command.offset)
+    index_size = choose(command.index_type, [2, 4], 1)
+    known = (index_size != 1) | (command.index_type == INDEX_TYPES[1])
+    queue.require(known, "there is no index type {}.", command.index_type)
+    bound.indices, bound.index_size = start, index_size
+    bound.index_limit = resize(minimum(divide(size, wide(index_size)), LARGEST_RANGE), I32)
+
+
+def bind_vertex_buffer(queue: Executor, command: Record) -> None:
+    number = wide(command.first_binding) + wide(command.element)
+    last = MAX_VERTEX_BUFFERS - 1
+    queue.require(number <= last, f"there is no vertex buffer {{}}. The last is {last}.", number)
+    start, size = queue.buffer_range(command.buffers, command.offsets, command.sizes)
+    entry = queue.bound.vertex_buffers[number]
+    entry.address, entry.size = start, resize(minimum(size, LARGEST_RANGE), I32)
+    queue.change(Changed.VERTEX_BUFFERS)
+    with when(command.strides != WHOLE):
+        stride = command.strides
+        queue.require(
+            below(stride, LARGEST_RANGE + 1), "vertex buffer {} has a stride of {}.", number, stride
+        )
+        queue.bound.state.strides[number] = resize(stride, I32)
+        queue.change(Changed.STATE)

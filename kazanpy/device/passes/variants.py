@@ -1,0 +1,152 @@
+"""Compiles a graphics pipeline for the way that it is being used, in one of two tiers.
+
+Light work does not wait for optimised code. It starts on *quick* code, which is made in a fraction
+of the time, shares its shaders with the pipeline's other variants, and gives the same bytes. If
+that comes to take long enough, it is optimised in the background and replaced where it stands,
+even in the middle of a pass. Heavy work waits, so its second frame is at full speed.
+"""
+
+import threading
+from contextlib import suppress
+from enum import IntEnum
+from typing import Any
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.executor.queues import Queue
+from kazanpy.device.executor.variants import bound_stages, missed, probes_of
+from kazanpy.device.pipeline import GraphicsPipeline
+from kazanpy.jit import tiers
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
+from kazanpy.jit.system import SECOND
+from kazanpy.raster.program import Program, Use
+from kazanpy.raster.targets import Targets
+from kazanpy.texel.formats import FORMATS_BY_NUMBER
+
+PATIENCE = 0.02
+"""Seconds that quick code may run for, in all, before it is worth optimising."""
+_LONG_PART = 0.05
+
+_FLAGS = ("restarts", "has_effects", "clamps_depth", "fills", "chooses_viewports", "discards")
+VARIANT = record(
+    program=ADDRESS,
+    corners=np.int32,
+    step=np.int32,
+    **dict.fromkeys(_FLAGS, np.int32),
+    tier=np.int32,
+    patience=np.int64,  # nanoseconds that are left of PATIENCE
+    last_part=np.int64,  # that was counted against it
+)
+
+
+class Tier(IntEnum):
+    OPTIMISED = 0
+    QUICK = 1
+    BEING_OPTIMISED = 2
+
+
+_variants: WeakValueDictionary[int, "Variant"] = WeakValueDictionary()
+
+
+def _targets(key: NDArray[Any]) -> Targets:
+    depth, stencil, *colors = map(FORMATS_BY_NUMBER.get, key["formats"].tolist())
+    while colors and not colors[-1]:
+        colors.pop()
+    return Targets(tuple(colors), depth, stencil is not None, int(key["samples"]))
+
+
+class Variant:
+    def __init__(self, pipeline: GraphicsPipeline, key: NDArray[Any], is_light: bool) -> None:
+        self.stages, self.state = pipeline.stages, pipeline.state_for(key["compiled"].tobytes())
+        self.use = Use(int(key["index_size"]), bool(key["counts_samples"]), probes_of(key))
+        self._bound = {on: bound_stages(pipeline, key, specialised=on) for on in (False, True)}
+        self._targets, self._largest_batch = _targets(key), int(key["largest_batch"])
+        self._optimising = threading.Lock()
+        program = self._at_hand() if is_light else self._compile(optimised=True)
+        tier = Tier.OPTIMISED if program else Tier.QUICK
+        if not program:
+            with tiers.quick_tier():
+                program = self._compile(optimised=False)
+        self._programs = [program]
+        state, shape = self.state, program.shape
+        flags = {
+            "restarts": state.primitive_restart and self.use.index_size > 0,
+            "has_effects": program.has_effects or self.use.probes is not None,
+            "clamps_depth": state.depth_clamp,
+            "fills": program.fills,
+            "chooses_viewports": program.chooses_viewports or state.rasterizer_discard,
+            "discards": state.rasterizer_discard,
+        }
+        fields = shape.corners, shape.step, *map(flags.get, _FLAGS), tier, PATIENCE * SECOND, -1
+        self.record = np.array((program.address, *fields), VARIANT)
+        _variants[self.record.ctypes.data] = self
+
+    @staticmethod
+    def at(address: int) -> "Variant":
+        return _variants[address]
+
+    def _compile(self, *, optimised: bool) -> Program:
+        settings = self.state, self._targets, self.use, self._largest_batch
+        return Program(self._bound[optimised], *settings, optimised=optimised)
+
+    def _at_hand(self) -> Program | None:
+        with suppress(tiers.NotCached), tiers.only_cached():
+            return self._compile(optimised=True)
+        return None
+
+    def link(self) -> None:
+        """Waits for its first code."""
+        with self._optimising:
+            if len(self._programs) == 1:
+                self._programs[0].link()
+
+    def optimise(self) -> None:
+        """The quick kernels are kept, since threads may be inside them."""
+        with self._optimising:
+            if self.record["tier"] != Tier.OPTIMISED:
+                better = self._compile(optimised=True)
+                better.link()
+                self._programs[0].link()
+                self._programs.append(better)
+                self._programs[0].take_kernels_from(better)
+                self.record["tier"] = Tier.OPTIMISED
+
+    def optimise_soon(self) -> None:
+        if self.record["tier"] == Tier.QUICK:
+            self.record["tier"] = Tier.BEING_OPTIMISED
+            tiers.improve(self.optimise)
+
+
+def make_variant(queue: Queue, *miss: int) -> int:
+    """Its code goes on compiling while the pass lists more draws."""
+    is_light = bool(queue.record["work"] <= queue.record["light_work"])
+    variant = missed(miss, lambda pipeline, key: Variant(pipeline, key, is_light))
+    queue.unlinked.append(variant)
+    queue.record["unlinked"] = 1
+    return int(variant.record.ctypes.data)
+
+
+def link(queue: Queue) -> None:
+    """Also sees to it that one long part does not spend all its time in quick code."""
+    variants, part = queue.unlinked, int(queue.record["parts"])
+    for variant in variants:
+        variant.link()
+    queue.unlinked, queue.record["unlinked"] = [], 0
+
+    def hurry() -> None:
+        for variant in variants if queue.record["parts"] == part else ():
+            variant.optimise_soon()
+
+    if any(variant.record["tier"] == Tier.QUICK for variant in variants):
+        tiers.later(_LONG_PART, hurry)
+
+
+def optimise_now(queue: Queue, variant: int) -> None:
+    Variant.at(variant).optimise()
+
+
+def optimise_soon(queue: Queue, variant: int) -> None:
+    Variant.at(variant).optimise_soon()

@@ -1,0 +1,87 @@
+"""The state that is data, as the rasterizer reads it."""
+
+from kazanpy.device.executor.native import Executor
+from kazanpy.device.limits import VIEWPORT_BOUNDS
+from kazanpy.device.passes.variants import VARIANT
+from kazanpy.device.stream.state import DATA, FACES
+from kazanpy.jit.control import counting, when
+from kazanpy.jit.kernel import rarely_run
+from kazanpy.jit.kinds import F64, I32, PTR
+from kazanpy.jit.memory import Pointer, Record
+from kazanpy.jit.ops import (
+    below,
+    ceil,
+    maximum,
+    minimum,
+    resize,
+    select,
+    to_float,
+    to_int_unchecked,
+)
+from kazanpy.jit.records import offset_of
+from kazanpy.jit.routines import family
+from kazanpy.jit.value import TRUE
+from kazanpy.raster.records import DYNAMIC, MAX_VIEWPORTS, VIEWPORT
+from kazanpy.raster.state import StencilValues, Viewport
+
+_SHOWN = f"Viewport({', '.join(f'{name}={{:g}}' for name in Viewport._fields)})"
+
+
+def _viewport(
+    queue: Executor, variant: Record, given: Record, scissor: Record, out: Record
+) -> None:
+    """In doubles, where sums of singles are exact enough to round only once."""
+    values, (least, most) = [getattr(given, name) for name in Viewport._fields], VIEWPORT_BOUNDS
+    x, y, width, height, near, far = (to_float(value, F64) for value in values)
+    inside, fills = TRUE, variant.fills != 0
+    for axis, (start, size) in enumerate(((x, width), (y, height))):
+        ends = start, start + size
+        for end in ends:
+            inside &= (end >= float(least)) & (end <= float(most))
+        out.scale[axis], out.offset[axis] = to_float(size * 0.5), to_float(start + size * 0.5)
+        # Triangles are not clipped to the viewport, so it limits the pixels, by their centres.
+        # Lines and points are, but may then reach past it by half their width.
+        low, high = (ceil(pick(*ends) - 0.5) for pick in (minimum, maximum))
+        left = to_float(scissor.offset[axis], F64)
+        right = left + to_float(scissor.extent[axis], F64, signed=False)
+        first = maximum(select(fills, low, float(least)), left)
+        end = minimum(select(fills, high, float(most)), right)
+        out.low[axis] = maximum(
+            to_int_unchecked(minimum(first, float(most))), queue.render_pass.low[axis]
+        )
+        out.high[axis] = (
+            minimum(to_int_unchecked(maximum(end, 0.0)), queue.render_pass.end[axis]) - 1
+        )
+    queue.require(inside, f"{_SHOWN} must lie between {least} and {most}.", *values)
+    depths_fit = (near >= 0.0) & (near <= 1.0) & (far >= 0.0) & (far <= 1.0)
+    queue.require(depths_fit, f"the depths of {_SHOWN} must lie between 0 and 1.", *values)
+    out.scale[2], out.offset[2] = to_float(far - near), to_float(near)
+    clamps = variant.clamps_depth != 0
+    out.depth_range[0] = select(clamps, to_float(minimum(near, far) + 0.0), 0.0)
+    out.depth_range[1] = select(clamps, to_float(maximum(near, far) + 0.0), 1.0)
+    out.clips_depth = resize(~clamps, I32)
+
+
+@family((PTR,))
+@rarely_run
+def describe_dynamic(pointer: Pointer) -> None:
+    """Gives the next draw a DYNAMIC record. It ends after the first viewport, unless the draw can
+    choose another. Those past the count are the first again."""
+    queue = Executor(pointer)
+    state, draw = queue.own.state, queue.own.next_draw
+    variant, given = Record(draw.variant, VARIANT), state.viewport_count
+    count = select(variant.chooses_viewports != 0, MAX_VIEWPORTS, 1)
+    size = offset_of(DYNAMIC, "viewports") + count * VIEWPORT.itemsize
+    dynamic = Record(queue.scratch(size), DYNAMIC)
+    dynamic.pointer.fill(0, size)
+    draw.dynamic = dynamic.pointer
+    for row in DATA:
+        if row.name in (DYNAMIC.names or ()) and row.name != "viewports":
+            dynamic.at(row.name).copy_from(state.at(row.name), DYNAMIC[row.name].itemsize)
+    dynamic.line_width = select(state.line_width > 0.0, state.line_width, 1.0)
+    for side, face in enumerate(FACES):
+        for place, value in enumerate(StencilValues._fields):
+            dynamic.stencil[side][place] = getattr(state, f"{face}_{value}") & 0xFF
+    with when(variant.discards == 0), counting(0, count) as i:
+        own = select(below(i, given), i, 0)
+        _viewport(queue, variant, state.viewports[own], state.scissors[own], dynamic.viewports[i])

@@ -1,0 +1,110 @@
+"""Occlusion queries and timestamps."""
+
+import numpy as np
+
+from kazanpy.device.executor.native import Executor, Native
+from kazanpy.device.executor.records import Changed
+from kazanpy.device.resources.handles import Kind
+from kazanpy.jit.control import Var, counting, when
+from kazanpy.jit.kinds import I32, I64
+from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record, fence
+from kazanpy.jit.ops import below, count_ones, divide, maximum, resize, select
+from kazanpy.jit.records import record
+from kazanpy.jit.system import wide
+from kazanpy.jit.value import TRUE, Operand, Value
+from kazanpy.jit.waiting import notify, wait_until
+
+QUERY = record(value=np.int64, available=np.int64)
+QUERY_POOL = record(queries=ADDRESS, count=np.int64)
+
+WIDE, WAIT, WITH_AVAILABILITY, PARTIAL = 1, 2, 4, 8
+"""VkQueryResultFlags."""
+
+
+def queries_of(caller: Native, handle: Value, first: Value, count: Operand) -> Array:
+    pool = caller.resolve(handle, Kind.QUERY_POOL, QUERY_POOL)
+    end = wide(first) + wide(count)
+    caller.require(end <= pool.count, "queries {:u} to {} are not all in the pool.", first, end - 1)
+    return Array(pool.queries + wide(first) * QUERY.itemsize, QUERY)
+
+
+def reset(queries: Array, count: Value) -> None:
+    queries.pointer.fill(0, wide(count) * QUERY.itemsize)
+
+
+def all_available(queries: Array, count: Value) -> Value:
+    result: Var = Var(TRUE)
+    with counting(0, count) as i:
+        result.value &= queries[i].at("available").load_atomic(I64) != 0
+    return result.value
+
+
+def write_results(
+    caller: Native,
+    queries: Array,
+    count: Value,
+    target: tuple[Pointer, Value],
+    stride: Value,
+    flags: Value,
+) -> Value:
+    """`target` is a start and a size. Gives whether they were all available."""
+    word = select(flags & WIDE != 0, wide(8), 4)
+    each, (start, size) = select(flags & WITH_AVAILABILITY != 0, 2 * word, word), target
+    steps = divide(size - each, stride, signed=False)  # dividing, since a product may not fit
+    fits = (size >= each) & ((stride == 0) | ~below(steps, wide(count) - 1))
+    message = "{:u} results, {} bytes apart, do not fit in {} bytes."
+    caller.require(fits | (count == 0), message, count, stride, size)
+    result: Var = Var(TRUE)
+    with counting(0, count) as i:
+        query, at = queries[i], start + wide(i) * stride
+        available = query.at("available").load_atomic(I64) != 0
+        fence()
+        result.value &= available
+        # Memory is little-endian, so a number's first four bytes are its 32-bit form.
+        with when(available | (flags & PARTIAL != 0)):
+            at.copy_from(query.at("value"), word)
+        with when(flags & WITH_AVAILABILITY != 0):
+            (at + word).fill(0, word)
+            (at + word).store(resize(available, I32))
+    return result.value
+
+
+def reset_queries(queue: Executor, command: Record) -> None:
+    count = command.query_count
+    reset(queries_of(queue, command.query_pool, command.first_query, count), count)
+
+
+def begin_query(queue: Executor, command: Record) -> None:
+    queue.bound.query = queries_of(queue, command.query_pool, command.query, 1)[0].at("value")
+    queue.change(Changed.VARIANT)
+
+
+def count_samples(queue: Executor, command: Record) -> None:
+    queue.bound.query = 0
+    with when(command.buffer != 0):
+        queue.bound.query = queue.buffer_range(command.buffer, wide(0), I64.size)[0]
+    queue.change(Changed.VARIANT)
+
+
+def finish_query(queue: Executor, command: Record) -> None:
+    """With multiview a query takes a slot for each view. The first gets the whole result."""
+    count = maximum(count_ones(queue.render_pass.view_mask), 1)
+    queries = queries_of(queue, command.query_pool, command.query, count)
+    with when(command.stamps != 0):
+        queries[0].value = queue.system.now()
+    with counting(0, count) as i:
+        queries[i].at("available").atomic("xchg", wide(1))
+    notify(queue.system, queue.device.changed)
+
+
+def copy_queries(queue: Executor, command: Record) -> None:
+    count = command.query_count
+    queries = queries_of(queue, command.query_pool, command.first_query, count)
+    target = queue.buffer_range(command.dst_buffer, command.dst_offset)
+    with when(command.flags & WAIT != 0):
+        wait_until(
+            queue.system,
+            queue.device.changed,
+            lambda: all_available(queries, count) | queue.cancelled(),
+        )
+    write_results(queue, queries, count, target, command.stride, command.flags)

@@ -1,0 +1,79 @@
+"""Which tier of code a draw gets, and how the one gives way to the other."""
+
+import numpy as np
+import pytest
+
+from benchmarks.workloads import WORKLOADS
+from kazanpy import device as d
+from kazanpy.device.executor import queues
+from kazanpy.device.passes import variants
+from kazanpy.device.passes.variants import Tier
+from kazanpy.jit import kernel, tiers
+
+
+@pytest.fixture(autouse=True)
+def nothing_cached(monkeypatch):
+    tiers.finish()
+    monkeypatch.setenv("KAZANPY_CACHE", "off")
+    monkeypatch.setattr(kernel, "_in_use", {})
+    monkeypatch.setattr(tiers, "later", lambda seconds, work: None)
+
+
+def fresh(workload, size):
+    """A frame, and a function that gives the tiers of its draws."""
+    frame = WORKLOADS[workload](size)
+    draws = [each for one in frame.commands for each in getattr(one, "draws", ())]
+    for each in draws:
+        d.GraphicsPipeline.__init__(each.pipeline, each.pipeline.stages, each.pipeline.state)
+        vars(each.pipeline).pop("handle", None)
+    return frame, lambda: {
+        Tier(int(variant.record["tier"])) for e in draws for variant in e.pipeline.variants.values()
+    }
+
+
+@pytest.mark.parametrize(
+    ("workload", "size", "tier"),
+    [
+        ("blend", (64, 64), Tier.QUICK),
+        ("blend", (1920, 1080), Tier.OPTIMISED),
+        ("mesh", (64, 64), Tier.OPTIMISED),
+    ],
+)
+def test_many_pixels_or_vertices_wait_for_optimised_code(monkeypatch, workload, size, tier):
+    monkeypatch.setattr(variants, "PATIENCE", 1000)
+    frame, tiers_used = fresh(workload, size)
+    d.submit(frame.commands)
+    assert tiers_used() == {tier}
+
+
+@pytest.mark.parametrize("workload", ["blend", "texture", "march", "msaa"])
+def test_hot_code_is_replaced_while_it_runs_and_the_bytes_stay(monkeypatch, workload):
+    monkeypatch.setattr(queues, "LIGHT_WORK", 1 << 40)
+    monkeypatch.setattr(variants, "PATIENCE", 1000)
+    frame, tiers_used = fresh(workload, (96, 64))
+    recording = d.record(frame.commands)
+    recording.submit()
+    quick = frame.output.texels().copy()
+    assert tiers_used() == {Tier.QUICK}
+    for variant in list(variants._variants.values()):
+        variant.record["patience"] = 0
+    for _ in range(100_000):
+        recording.submit()
+        assert np.array_equal(frame.output.texels(), quick)
+        if tiers_used() == {Tier.OPTIMISED}:
+            break
+    recording.submit()
+    assert tiers_used() == {Tier.OPTIMISED}
+    assert np.array_equal(frame.output.texels(), quick)
+
+
+def test_a_failure_to_optimise_leaves_the_quick_code(monkeypatch):
+    monkeypatch.setattr(variants, "PATIENCE", 0)
+    monkeypatch.setattr(variants.Variant, "optimise", lambda self: bytes(1 << 62))
+    frame, tiers_used = fresh("blend", (64, 64))
+    d.submit(frame.commands)
+    first = frame.output.texels().copy()
+    tiers.finish()
+    d.submit(frame.commands)
+    assert tiers_used() == {Tier.BEING_OPTIMISED}
+    assert np.array_equal(frame.output.texels(), first)
