@@ -212,6 +212,27 @@ def subroutine(body: Callable[..., Sequence[Value]], *arguments: Value) -> list[
     ]
 
 
+class Procedure:
+    """A function with effects, which belongs to a kernel. It takes a pointer and returns an I32."""
+
+    def __init__(self, function: Function) -> None:
+        self._function = function
+
+    def __call__(self, argument: Pointer) -> Value:
+        return emit("procedure", I32, 1, (argument.address,), self._function)
+
+
+@contextmanager
+def procedure() -> Iterator[tuple[Procedure, Pointer]]:
+    """What is emitted inside is the body. It can use its parameter, but no value from outside."""
+    unit = current.function.unit
+    with building(unit) as function:
+        function.name = f"sub{len(unit.subroutines)}"
+        unit.subroutines[function] = function
+        yield Procedure(function), Pointer(*_parameters([(PTR, 1)]))
+        emit("return", VOID, 1, (as_value(0),))
+
+
 def call(kernel: Pointer, *arguments: Operand | Pointer, returns: Kind = VOID) -> Value:
     """Calls another kernel."""
     values = [each.address if isinstance(each, Pointer) else as_value(each) for each in arguments]

@@ -32,6 +32,16 @@ _LONGEST_QUICK = 4_000_000
 """Characters of IR. Quick code gives every value a place on the stack, which has to fit."""
 
 
+_MOST_BRANCHES = 5000
+"""In one function. Past this, the time that good code takes grows with the square of its size."""
+
+
+def _is_too_branchy(text: str) -> bool:
+    """Whether it has to stay quick code. Its variables will be in registers, so more of it fits."""
+    branches = max(function.count("\nbr i1") for function in text.split("\ndefine"))
+    return branches > _MOST_BRANCHES and len(text) < 4 * _LONGEST_QUICK
+
+
 _rarely_run: set[Body] = set()
 B = TypeVar("B", bound=Body)
 
@@ -75,7 +85,7 @@ class Kernel:
             return
         with _timed("emit"):
             text = emit_text(body, signature, *settings)
-        target, runs_rarely = current_target(), body in _rarely_run
+        target, runs_rarely = current_target(), body in _rarely_run or _is_too_branchy(text)
         is_quick = key.endswith(_QUICK) and len(text) < _LONGEST_QUICK
         self._again = partial(_compile_text, text, target, runs_rarely, key)
         with _timed("llvm"):

@@ -187,6 +187,7 @@ OPCODES = {
     "return": _EFFECT,
     "call": _EFFECT,  # the address of a C function, and its arguments
     "subroutine": _pure(),  # arguments, [Function]; it gives a bundle
+    "procedure": _EFFECT,  # argument, [Function]
     "bundle": _ORDERED,  # several values as one
     "part": _pure(),  # bundle, [index]
     "suspend": _EFFECT,  # returns 1; `resumable` gives it a [number] from 1 up

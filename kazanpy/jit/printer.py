@@ -196,6 +196,7 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "subroutine": lambda node: (
         f"%{{r}} = call fastcc {{t}} @{node.attribute.name}({_fields(0, node)})"
     ),
+    "procedure": "%{r} = call fastcc {t} @{node.attribute.name}({0})",
     "bundle": _bundle,
     "part": "%{r} = extractvalue {0}, {node.attribute}",
     "suspend": "ret i32 1\nresume{node.attribute}:",
@@ -246,7 +247,7 @@ def _print_function(function: Function, functions: list[Function], tables: dict[
         if op in _BINARY:
             lines.append(f"{name} = {_BINARY[op]} {operands[0]}, {names[node.operands[1].key]}")
             continue
-        if op == "subroutine" and node.attribute not in functions:
+        if op in ("subroutine", "procedure") and node.attribute not in functions:
             functions.append(node.attribute)
         spelling = SPELLINGS[op]
         if template := spelling if isinstance(spelling, str) else spelling(node):

@@ -148,6 +148,17 @@ def doubled_lanes() -> Iterator[None]:
         unit.lanes //= 2
 
 
+@contextmanager
+def without_hoisting() -> Iterator[None]:
+    """For code of which little runs at a time, so that none of it is worth moving out of loops."""
+    function = current.function
+    hoisted, function.hoisted = function.hoisted, MAX_INSTRUCTIONS
+    try:
+        yield
+    finally:
+        function.hoisted = hoisted
+
+
 def has_feature(name: str) -> bool:
     """Whether the CPU being compiled for has a feature. It may change speed, never bytes."""
     return name in current.function.unit.target.features

@@ -12,8 +12,8 @@ from kazanpy.jit.memory import Pointer, stack
 from kazanpy.jit.ops import resize
 from kazanpy.jit.program import has_feature
 from kazanpy.jit.value import Value
+from kazanpy.shader.control_graph import is_loop
 from kazanpy.shader.effects import Effects
-from kazanpy.shader.graph import is_loop
 from kazanpy.shader.values import Data, each
 from kazanpy.spirv.grammar import Capability, Op
 from kazanpy.spirv.stage import Stage

@@ -1,9 +1,10 @@
 """Turns a SPIR-V entry point into a lane program: one invocation in each lane.
 
 The entry point is *run* once, in Python, on symbolic values, and what that emits is the program.
-Calls are inlined by running the callee. Variables are `cells` that hold their current value, so
-most loads and stores emit nothing, and a value is uniform exactly when its operands were.
+A call is inlined by running the callee, unless `inlining` finds it too large. Variables are `cells`
+that hold their current value, so most loads and stores emit nothing, and a value is uniform exactly
+when its operands were.
 
-`context` is the state of that run, `flow` walks the control flow under lane masks, and
+`context` is the state of that run, `control_flow` walks the blocks under lane masks, and
 `instructions` gathers the tables that give each opcode its meaning.
 """

@@ -21,6 +21,8 @@ def extracted(composite: Data, path: Sequence[int]) -> Data:
 def replaced(composite: Data, path: Sequence[int], part: Data) -> Data:
     if not path:
         return part
+    if not isinstance(composite, tuple):  # a large array
+        return composite.with_element(path[0], replaced(composite[path[0]], path[1:], part))
     parts = list(composite)
     parts[path[0]] = replaced(parts[path[0]], path[1:], part)
     return tuple(parts)

@@ -13,9 +13,9 @@ from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import FALSE, TRUE, Value
 from kazanpy.shader.bindings import BINDING, TABLES, BoundStage
 from kazanpy.shader.cells import Cells
+from kazanpy.shader.constant_tables import constant_variables
 from kazanpy.shader.pointers import ShaderPointer, pointer_at
 from kazanpy.shader.spaces import BoundBuffers, BufferSpace, Space
-from kazanpy.shader.tables import constant_variables
 from kazanpy.shader.values import Data, scalar_constant
 from kazanpy.spirv.grammar import GLSL, BuiltIn, Op, StorageClass
 from kazanpy.spirv.interface import Slot
@@ -33,7 +33,7 @@ from kazanpy.spirv.types import (
     child_type,
 )
 
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # a shader without probes need not load them
     from kazanpy.shader.probes.events import Channel, Event
 
 DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
@@ -113,12 +113,13 @@ class Shader:
             StorageClass.StorageBuffer: BoundBuffers(tables, self.bindings, count),
             StorageClass.PhysicalStorageBuffer: BufferSpace(tables),
         }
-        self.tables = constant_variables(self.stage)
+        self.constant_tables = constant_variables(self.stage)
         self.values: dict[int, Data] = {}
         self.cells = Cells()
         self.mask = mask
         """The lanes that are at the instruction being emitted."""
         self.local_bytes = 0
+        self.has_discarded = False
         self.observer: Observer | None = None
         self._helpers = Var(helpers, lane_count()) if self.stage.opcodes & DISCARDS else helpers
 
@@ -127,14 +128,18 @@ class Shader:
         """The lanes that have no effects: those that began as helpers, or have been discarded."""
         return self._helpers.value if isinstance(self._helpers, Var) else self._helpers
 
+    @helpers.setter
+    def helpers(self, lanes: Value) -> None:
+        assert isinstance(self._helpers, Var)
+        self._helpers.value, self.has_discarded = lanes, True
+
     @property
     def effective(self) -> Value:
         """The lanes whose writes to shared memory count."""
         return self.mask & ~self.helpers
 
     def discard(self) -> None:
-        assert isinstance(self._helpers, Var)
-        self._helpers.value |= self.mask
+        self.helpers |= self.mask
         builtin = self.stage.inputs.builtins.get(BuiltIn.HelperInvocation)
         if builtin and not builtin.path:
             self.cells[builtin.variable] = TRUE
@@ -143,7 +148,7 @@ class Shader:
         data = self.values.get(id)
         if data is None:
             if id in self.module.constants:
-                data = self.values[id] = self._constant(self.module.constants[id])
+                data = self.values[id] = self.constant(self.module.constants[id])
             elif id not in self.values:
                 raise SpirvError(f"{self.module.label(id)} is used where it is not defined.")
         return data
@@ -159,13 +164,13 @@ class Shader:
         if self.observer:
             self.observer.saw(instruction)
 
-    def _constant(self, constant: Constant) -> Data:
+    def constant(self, constant: Constant) -> Data:
         type, value = constant
         if value is None:
             return self.zero(type)
         if isinstance(value, tuple):
             check_size(type)
-            return tuple([self._constant(part) for part in value])
+            return tuple([self.constant(part) for part in value])
         return scalar_constant(type, value)
 
     def zero(self, type: Type) -> Data:

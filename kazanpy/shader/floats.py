@@ -65,27 +65,27 @@ def ignoring_nan(extreme: Extreme) -> Extreme:
     return lambda x, y: select(is_nan(y), x, extreme(x, y))
 
 
-def _factors(x: Value) -> Sequence[Value]:
+def factors_of(x: Value) -> Sequence[Value]:
     x = unbroadcast(x)
     return x.operands if x.op == "fmul" else ()
 
 
 def sealed(x: Value) -> Value:
     """A product that no addition can see into."""
-    return disguised(x) if _factors(x) else x
+    return disguised(x) if factors_of(x) else x
 
 
 def add(x: Value, y: Value) -> Value:
-    if factors := _factors(y):
+    if factors := factors_of(y):
         return fma(factors[0], factors[1], x)
-    if factors := _factors(x):
+    if factors := factors_of(x):
         return fma(factors[0], factors[1], y)
     return x + y
 
 
 def subtract(x: Value, y: Value) -> Value:
     """Two products stay apart, or a * b - b * a would not be zero."""
-    left, right = _factors(x), _factors(y)
+    left, right = factors_of(x), factors_of(y)
     if left and not right:
         return fma(left[0], left[1], -y)
     if right and not left:

@@ -12,7 +12,7 @@ from kazanpy.shader.context import DISCARDS, Geometry, Handler, Shader
 from kazanpy.shader.glsl import GLSL_PURE
 from kazanpy.shader.images import IMAGES
 from kazanpy.shader.interface import interpolate_at
-from kazanpy.shader.operations import PURE
+from kazanpy.shader.pure_operations import PURE
 from kazanpy.shader.subgroups import SUBGROUPS
 from kazanpy.shader.values import Data, Operation
 from kazanpy.shader.variables import VARIABLES, pointer_of
@@ -108,12 +108,14 @@ HANDLERS: Mapping[Op, Handler] = {
 }
 
 
-def execute(shader: Shader, instruction: Instruction) -> None:
+def execute(shader: Shader, instruction: Instruction, handler: Handler | None = None) -> None:
+    """`handler` stands in for the opcode's own."""
     deadline().check_compiling()
     try:
         if instruction.op not in HANDLERS:
             raise unsupported_instruction(instruction.op)
-        shader.values[instruction.result] = HANDLERS[instruction.op](shader, instruction)
+        handler = handler or HANDLERS[instruction.op]
+        shader.values[instruction.result] = handler(shader, instruction)
         shader.saw(instruction)
     except KazanError as error:
         raise type(error)(f"{shader.module.where(instruction)}: {error}") from None

@@ -116,5 +116,21 @@ class Join:
         return slot.value
 
 
+class Meeting(Join):
+    """A join that is only ever reached by one of its edges, each a real branch for all lanes."""
+
+    def enter(self) -> None:
+        self.arrive(self.mask, self._loop_depth)
+
+    def _merge_values(
+        self, before: Value | None, incoming: Sequence[Value | None], known: Sequence[Value]
+    ) -> Value:
+        slot = Var(known[0], max(value.lanes for value in known), assigned=False)
+        for edge, value in zip(self.edges, incoming, strict=True):
+            with edge.place.reopened():
+                slot.value = constant(slot.kind, 0) if value is None else value
+        return slot.value
+
+
 def parts_of(data: Data) -> tuple[Data, ...]:
     return data.parts if isinstance(data, Opaque) else tuple(data)

@@ -5,14 +5,16 @@ from __future__ import annotations
 from abc import abstractmethod
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Self
+from typing import Protocol, Self
 
 from kazanpy.errors import SpirvError, UnsupportedError
 from kazanpy.jit.kinds import I32, I64, INTEGERS
 from kazanpy.jit.ops import below, clamp, resize, select
 from kazanpy.jit.value import FALSE, TRUE, Value, constant
+from kazanpy.shader.cells import Cells
 from kazanpy.shader.spaces import BoundBuffers, Layout, Packed, Place, Space
 from kazanpy.shader.values import Data, Opaque, each, from_storage, kind_of, to_storage
+from kazanpy.spirv.grammar import StorageClass
 from kazanpy.spirv.layout import COMPOSITES, Placed, scalar_size
 from kazanpy.spirv.types import (
     ArrayType,
@@ -26,10 +28,20 @@ from kazanpy.spirv.types import (
     child_type,
 )
 
-if TYPE_CHECKING:
-    from kazanpy.shader.context import Shader
-
 _ZERO = constant(I32, 0)
+
+
+class ShaderState(Protocol):
+    """What a load or a store needs of a `Shader`."""
+
+    cells: Cells
+    spaces: dict[StorageClass, Space]
+    mask: Value
+
+    @property
+    def effective(self) -> Value: ...
+
+    def zero(self, type: Type) -> Data: ...
 
 
 def as_index(value: Value) -> Value:
@@ -51,9 +63,9 @@ class ShaderPointer(Opaque):
         """One step of an access chain."""
 
     @abstractmethod
-    def load(self, shader: Shader) -> Data: ...
+    def load(self, shader: ShaderState) -> Data: ...
 
-    def store(self, shader: Shader, data: Data) -> None:
+    def store(self, shader: ShaderState, data: Data) -> None:
         raise SpirvError("the pointer is to something that shaders cannot write.")
 
 
@@ -81,10 +93,10 @@ class CellPointer(ShaderPointer):
         position = _member(self.type, index) if isinstance(self.type, StructType) else 0
         return CellPointer(self.key, child_type(self.type, position), (*self.path, index))
 
-    def load(self, shader: Shader) -> Data:
+    def load(self, shader: ShaderState) -> Data:
         return part_at(shader.cells[self.key], self.path, lambda: shader.zero(self.type))
 
-    def store(self, shader: Shader, data: Data) -> None:
+    def store(self, shader: ShaderState, data: Data) -> None:
         shader.cells[self.key] = _insert(shader.cells[self.key], self.path, data, TRUE)
 
 
@@ -166,7 +178,7 @@ class MemoryPointer(ShaderPointer):
             return type.element, [i * self.layout.stride for i in range(type.count)]
         return None if isinstance(type, COMPOSITES) else (type, [0])
 
-    def load(self, shader: Shader) -> Data:
+    def load(self, shader: ShaderState) -> Data:
         type, scalars = self.layout.type, self._scalars()
         if scalars is None:
             return tuple([self._part(i).load(shader) for i in range(child_count(type))])
@@ -177,7 +189,7 @@ class MemoryPointer(ShaderPointer):
         values = [_decode(shader, scalar, bits) for bits in loaded]
         return tuple(values) if isinstance(type, VectorType) else values[0]
 
-    def store(self, shader: Shader, data: Data) -> None:
+    def store(self, shader: ShaderState, data: Data) -> None:
         scalars = self._scalars()
         if not self.space.writable:
             super().store(shader, data)
@@ -208,14 +220,14 @@ def _unstorable(type: PointerType) -> UnsupportedError:
     return UnsupportedError(f"a pointer to {type.storage.name} storage cannot be kept in memory.")
 
 
-def pointer_from_bits(shader: Shader, type: PointerType, bits: Value) -> MemoryPointer:
+def pointer_from_bits(shader: ShaderState, type: PointerType, bits: Value) -> MemoryPointer:
     if type.storage not in shader.spaces:
         raise _unstorable(type)
     slot, offset = resize(bits >> 32, I32), resize(bits, I32)
     return pointer_at(shader.spaces[type.storage], type.pointee, slot, offset)
 
 
-def _decode(shader: Shader, type: Type, bits: Value) -> Data:
+def _decode(shader: ShaderState, type: Type, bits: Value) -> Data:
     if isinstance(type, PointerType):
         return pointer_from_bits(shader, type, bits)
     return bits != 0 if isinstance(type, BoolType) else from_storage(type, bits)
@@ -250,7 +262,7 @@ class Descriptor(ShaderPointer):
     def with_parts(self, parts: tuple[Data, ...]) -> Self:
         return replace(self, index=parts[0])
 
-    def load(self, shader: Shader) -> Data:
+    def load(self, shader: ShaderState) -> Data:
         return self
 
     def child(self, index: Value) -> ShaderPointer:
@@ -273,5 +285,5 @@ class DescriptorArray(Descriptor):
             return pointer_at(self.space, self.type, self.space.slot(self.resource, index))
         return Descriptor(self.resource, self.type, index)
 
-    def load(self, shader: Shader) -> Data:
+    def load(self, shader: ShaderState) -> Data:
         return tuple(self.child(constant(I32, i)).load(shader) for i in range(self.count or 0))

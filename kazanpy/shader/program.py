@@ -3,7 +3,6 @@
 The checker and the opcode tables are imported late, since a cached kernel needs neither.
 """
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 
 from kazanpy.errors import InternalError, KazanError, UnsupportedError
@@ -36,14 +35,11 @@ def run(
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
     """`inputs` gives the 32-bit words of a slot, each an I32 or an F32."""
-    from kazanpy.shader.flow import MAX_DEPTH
     from kazanpy.shader.subgroups import BUILTINS
-    from kazanpy.shader.support import check_types
+    from kazanpy.shader.supported_types import check_types
     from kazanpy.spirv.checks import check_stage_code
 
     stage, builtins = shader.stage, {**BUILTINS, **builtins}
-    # Emitting and printing recurse a few frames for each level of nesting.
-    sys.setrecursionlimit(max(sys.getrecursionlimit(), 4 * MAX_DEPTH + 1000))
     check_types(stage)
     check_stage_code(stage, ExecutionModel.Fragment if isinstance(stage, CalledStage) else None)
     try:
@@ -59,7 +55,7 @@ def _run(
     inputs: Callable[[Slot], Sequence[Value]],
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
-    from kazanpy.shader.flow import Flow
+    from kazanpy.shader.control_flow import run_entry_point
     from kazanpy.shader.variables import declare_globals
 
     stage = shader.stage
@@ -80,7 +76,7 @@ def _run(
         from kazanpy.shader.probes.observer import Probing
 
         shader.observer = Probing(shader, builtins)
-    Flow(shader).call(shader.module.functions[stage.entry.function], [])
+    run_entry_point(shader)
     if shader.observer:
         shader.observer.finish()
     if store_results:

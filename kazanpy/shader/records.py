@@ -15,9 +15,9 @@ from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import Pointer
 from kazanpy.jit.ops import below, minimum, select, to_bits
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
-from kazanpy.shader.context import Shader, check_size
+from kazanpy.shader.context import check_size
 from kazanpy.shader.interface import from_words, to_words
-from kazanpy.shader.pointers import CellPointer, ShaderPointer, part_at
+from kazanpy.shader.pointers import CellPointer, ShaderPointer, ShaderState, part_at
 from kazanpy.shader.values import Data
 from kazanpy.spirv.layout import COMPOSITES
 from kazanpy.spirv.types import FloatType, IntType, Type, child_count, child_type
@@ -98,14 +98,14 @@ class RecordPointer(ShaderPointer):
         offsets: tuple[Value, ...] = part_at(self.tree, self.part.path, lambda: nowhere)
         return offsets
 
-    def load(self, shader: Shader) -> Data:
+    def load(self, shader: ShaderState) -> Data:
         type = self.part.type
         if not isinstance(type, IntType | FloatType):
             return tuple([child.load(shader) for child in self._children()])
         words = [self.records.load(self.start, each, self.valid) for each in self._offsets()]
         return from_words(type, words)[0]
 
-    def store(self, shader: Shader, data: Data) -> None:
+    def store(self, shader: ShaderState, data: Data) -> None:
         type = self.part.type
         if not self.records.writable:
             super().store(shader, data)
@@ -140,9 +140,9 @@ class RecordArray(ShaderPointer):
         valid = below(index, minimum(constant(I32, self.length), records.count))
         return replace(self.first, start=records.start_of(select(valid, index, 0)), valid=valid)
 
-    def load(self, shader: Shader) -> Data:
+    def load(self, shader: ShaderState) -> Data:
         return tuple([self.child(constant(I32, i)).load(shader) for i in range(self.length)])
 
-    def store(self, shader: Shader, data: Data) -> None:
+    def store(self, shader: ShaderState, data: Data) -> None:
         for index, part in enumerate(data):
             self.child(constant(I32, index)).store(shader, part)

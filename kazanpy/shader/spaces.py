@@ -178,11 +178,11 @@ class FixedSpace(Space):
     """One block of a known size."""
 
     def __init__(self, start: Pointer, size: int, *, explicit: bool = True) -> None:
-        self._start, self._size = start, size
+        self.start, self.size = start, size
         self.explicit, self.writable = explicit, not start.steady
 
     def bounds(self, slot: Value) -> tuple[Pointer, Value]:
-        return self._start, constant(I32, self._size)
+        return self.start, constant(I32, self.size)
 
 
 class SharedSpace(FixedSpace):

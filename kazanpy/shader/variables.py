@@ -1,15 +1,22 @@
 """Where each variable lives, and the instructions that work through pointers."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from kazanpy.errors import LimitError, SpirvError, UnsupportedError
+from kazanpy.errors import SpirvError, UnsupportedError
 from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import stack, table
 from kazanpy.jit.ops import divide, maximum
 from kazanpy.jit.program import lane_count
 from kazanpy.jit.value import Value, constant
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.shader.context import Shader, check_size
+from kazanpy.shader.large_arrays import (
+    large_constant,
+    local_memory,
+    stays_in_memory,
+    store,
+    table_of,
+    view,
+)
 from kazanpy.shader.pointers import (
     CellPointer,
     DescriptorArray,
@@ -19,11 +26,9 @@ from kazanpy.shader.pointers import (
     pointer_at,
 )
 from kazanpy.shader.shared import shared_layout
-from kazanpy.shader.spaces import BoundBuffers, FixedSpace, LaneSpace, Packed, SharedSpace
-from kazanpy.shader.tables import table_bytes
+from kazanpy.shader.spaces import BoundBuffers, FixedSpace, SharedSpace
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import Op, StorageClass
-from kazanpy.spirv.limits import MAX_LOCAL_BYTES
 from kazanpy.spirv.module import Instruction, Variable
 from kazanpy.spirv.resources import DescriptorKind
 from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type
@@ -37,7 +42,7 @@ _BUFFER_SPACES = {
 }
 
 
-def declare_globals(shader: Shader) -> None:
+def declare_resources(shader: Shader) -> None:
     stage, values = shader.stage, shader.values
     for position, resource in enumerate(stage.resources):
         space = (
@@ -50,11 +55,23 @@ def declare_globals(shader: Shader) -> None:
         is_array = isinstance(shader.module.variables[resource.variable].type.pointee, ArrayType)
         values[resource.variable] = array if is_array else array.child(constant(I32, 0))
     _declare_shared(shader)
+
+
+def declare_globals(shader: Shader) -> None:
+    stage, values = shader.stage, shader.values
+    declare_resources(shader)
     values.update(shader.host.variables)
     interface = [slot.variable for slot in stage.outputs.slots]
     interface += [slot.variable for slot in stage.outputs.builtins.values()]
     for id in sorted({*stage.used_variables, *interface} - values.keys()):
         values[id] = _global(shader, shader.module.variables[id])
+
+
+def declare_large_constants(shader: Shader, ids: Iterable[int]) -> None:
+    for id in sorted(ids):
+        source = shader.module.constants.get(id)
+        if source and id not in shader.values and stays_in_memory(shader, source.type):
+            shader.values[id] = large_constant(shader, source)
 
 
 def _declare_shared(shader: Shader) -> None:
@@ -98,23 +115,16 @@ def _has_large_array(type: Type) -> bool:
 
 
 def _local(shader: Shader, id: int, type: Type, initializer: int | None) -> ShaderPointer:
-    if id in shader.tables:
-        data = table_bytes(shader.tables[id])
-        return pointer_at(FixedSpace(table(data), len(data), explicit=False), type)
+    if id in shader.constant_tables:
+        return table_of(shader.constant_tables[id])
     if not _has_large_array(type):
         return _cell(shader, id, type, initializer)
-    size = Packed(type).size
-    shader.local_bytes += size
-    if shader.local_bytes > MAX_LOCAL_BYTES:
-        raise LimitError(
-            f"variable {shader.module.label(id)} takes {shader.module.name} past "
-            f"{MAX_LOCAL_BYTES:,} bytes of local memory for each invocation. Use a buffer."
-        )
-    memory = stack(size * lane_count())
-    memory.fill(0, size * lane_count())
-    pointer = pointer_at(LaneSpace(memory, size), type)
+    pointer = local_memory(shader, type, f"variable {shader.module.label(id)}")
+    start, size = pointer.space.bounds(pointer.place.slot)
+    start.fill(0, size * lane_count())
     if initializer is not None:
-        pointer.store(shader, shader.value(initializer))
+        declare_large_constants(shader, [initializer])
+        store(shader, pointer, shader.value(initializer))
     return pointer
 
 
@@ -141,13 +151,13 @@ def memory_pointer_of(shader: Shader, id: int) -> MemoryPointer:
 
 def _load(shader: Shader, instruction: Instruction) -> Data:
     check_size(shader.module.types[instruction.type_id])
-    return pointer_of(shader, instruction.operands[0]).load(shader)
+    return view(shader, pointer_of(shader, instruction.operands[0]))
 
 
 def _store(shader: Shader, instruction: Instruction) -> None:
     target, source = instruction.operands[:2]
-    if target not in shader.tables:
-        pointer_of(shader, target).store(shader, shader.value(source))
+    if target not in shader.constant_tables:
+        store(shader, pointer_of(shader, target), shader.value(source))
 
 
 def _copy(shader: Shader, instruction: Instruction) -> None:
@@ -155,7 +165,7 @@ def _copy(shader: Shader, instruction: Instruction) -> None:
     type = shader.module.type_of(source)
     if isinstance(type, PointerType):
         check_size(type.pointee)
-    pointer_of(shader, target).store(shader, pointer_of(shader, source).load(shader))
+    store(shader, pointer_of(shader, target), view(shader, pointer_of(shader, source)))
 
 
 def follow(shader: Shader, pointer: ShaderPointer, indices: Sequence[int]) -> ShaderPointer:

@@ -15,7 +15,7 @@ MAX_LOOP_NESTING = 64
 """Through calls too. Each try at emitting a loop emits those inside it, so 64 take seconds."""
 
 MAX_INLINED_INSTRUCTIONS = 1_000_000
-"""Of SPIR-V, in an entry point with a copy of each function for every call."""
+"""Of SPIR-V, in a function with a copy of what it inlines for every call."""
 
 MAX_VALUE_SCALARS = 1 << 16
 """In one value. Larger arrays can be indexed, but not loaded whole."""

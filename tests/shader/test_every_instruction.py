@@ -38,7 +38,7 @@ CONTROL_FLOW = frozenset(
         Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable, Op.FunctionCall,
     }
 )  # fmt: skip
-"""`shader.flow` runs these itself."""
+"""`shader.control_flow` runs these itself."""
 
 WITNESSES = {  # each with the arguments to run it with
     test_pure_modules.test_operation_in_a_module: test_pure_modules.OPERATIONS,

@@ -13,7 +13,7 @@ from kazanpy.jit.value import TRUE, broadcast, constant
 from kazanpy.shader.derivatives import DERIVATIVES
 from kazanpy.shader.floats import scalar_of
 from kazanpy.shader.glsl import GLSL_PURE
-from kazanpy.shader.operations import PURE
+from kazanpy.shader.pure_operations import PURE
 from kazanpy.shader.values import Operation, from_storage, leaves, scalar_constant, to_storage
 from kazanpy.spirv.grammar import GLSL, Op
 from kazanpy.spirv.types import (

@@ -19,8 +19,8 @@ from kazanpy.jit.value import Value, constant
 from kazanpy.shader.composites import COMPOSITES
 from kazanpy.shader.context import Shader
 from kazanpy.shader.instructions import operation_of
-from kazanpy.shader.operations import PURE
 from kazanpy.shader.pointers import CellPointer, MemoryPointer, ShaderPointer
+from kazanpy.shader.pure_operations import PURE
 from kazanpy.shader.spaces import LaneSpace, Space
 from kazanpy.shader.values import Data, each, leaves
 from kazanpy.spirv.grammar import GLSL, Op

@@ -15,7 +15,7 @@ from kazanpy.spirv.checks.code import Extent, check_function
 from kazanpy.spirv.checks.globals import check_globals
 from kazanpy.spirv.checks.shapes import Typing
 from kazanpy.spirv.grammar import ExecutionModel
-from kazanpy.spirv.limits import MAX_INLINED_INSTRUCTIONS, MAX_LOOP_NESTING, MAX_NESTING
+from kazanpy.spirv.limits import MAX_LOOP_NESTING, MAX_NESTING
 from kazanpy.spirv.stage import Stage
 
 _passed: WeakSet[Stage] = WeakSet()
@@ -39,11 +39,6 @@ def _check(stage: Stage, model: ExecutionModel) -> None:
     for function in stage.functions:
         extent = extents[function.id] = check_function(typing, model, function, extents)
         place = f"{module.where(module.definitions[function.id])}: {module.label(function.id)}"
-        if extent.instructions > MAX_INLINED_INSTRUCTIONS:
-            raise LimitError(
-                f"{place} has {extent.instructions:,} instructions once its calls are inlined, and "
-                f"the limit is {MAX_INLINED_INSTRUCTIONS:,}. Turn repeated calls into loops."
-            )
         if extent.nesting > MAX_NESTING:
             raise LimitError(
                 f"{place} nests branches, loops and calls more than {MAX_NESTING} levels deep. "

@@ -33,9 +33,8 @@ _WITHOUT_WORKGROUPS = {kind.model for kind in STAGE_KINDS if not kind.has_workgr
 
 
 class Extent(NamedTuple):
-    """Of a function with its calls inlined."""
+    """Of a function and all that it calls."""
 
-    instructions: int
     nesting: int
     loops: int  # how deep they nest
 
@@ -55,15 +54,13 @@ def check_function(
         checker.check()
     except (MalformedError, KazanError) as error:
         raise placed(typing.module, checker.current, error) from None
-    instructions = nesting = loops = 0
+    nesting = loops = 0
     for label in checker.structure.dominators.order:
         block, place = function.blocks[label], checker.structure.places[label]
         calls = [callees[each.operands[0]] for each in block.body if each.op is Op.FunctionCall]
-        instructions += len(block.phis) + len(block.body) + 1
-        instructions += sum(callee.instructions for callee in calls)
         nesting = max(nesting, place.depth, *(place.depth + each.nesting + 1 for each in calls))
         loops = max(loops, place.loops, *(place.loops + each.loops for each in calls))
-    return Extent(instructions, nesting, loops)
+    return Extent(nesting, loops)
 
 
 class _Checker:

@@ -31,36 +31,34 @@ br label %end53
 end53:
 br label %end49
 end49:
-br label %end57
-end57:
 br label %end48
 end48:
 br label %end46
 end46:
 br label %end45
 end45:
-br i1 1, label %end40, label %v47
-v47:
+br i1 1, label %end40, label %v45
+v45:
 br label %end41
 end41:
 br label %end40
 end40:
-%v50 = add i32 %v10, 1
-store i32 %v50, ptr %var15
-%v52 = icmp sge i32 %v50, 1
-br i1 %v52, label %end18, label %v53
-v53:
+%v48 = add i32 %v10, 1
+store i32 %v48, ptr %var15
+%v50 = icmp sge i32 %v48, 1
+br i1 %v50, label %end18, label %v51
+v51:
 br i1 1, label %start18, label %after18
 after18:
 br label %end18
 end18:
 br label %end17
 end17:
-%v56 = add i32 %v5, 1
-store i32 %v56, ptr %var9
-%v58 = icmp sge i32 %v56, %v1
-br i1 %v58, label %end12, label %v59
-v59:
+%v54 = add i32 %v5, 1
+store i32 %v54, ptr %var9
+%v56 = icmp sge i32 %v54, %v1
+br i1 %v56, label %end12, label %v57
+v57:
 br i1 1, label %start12, label %after12
 after12:
 br label %end12
@@ -68,7 +66,7 @@ end12:
 br label %end11
 end11:
 ret i32 0
-v62:
+v60:
 unreachable
 }
 attributes #0 = { noinline nounwind "min-legal-vector-width"="512" "prefer-vector-width"="512" "no-builtins" "no-jump-tables"="true" }

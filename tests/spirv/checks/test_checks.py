@@ -183,13 +183,6 @@ def test_bad_llvm_code_is_an_error():
         backend.prepare("define i32 @f() { %a = add i32 %a, 1\n ret i32 %a }", current_target())
 
 
-def test_an_exponential_call_tree_is_refused():
-    calls = "".join(f"void f{n + 1}() {{ f{n}(); f{n}(); }}" for n in range(60))
-    stage = Stage(read_module(glsl(f"void f0() {{}} {calls} void main() {{ f60(); }}")))
-    with pytest.raises(LimitError, match=r"OpFunction.*`f18.*once its calls are inlined"):
-        compile_stage(stage)
-
-
 def nested_branches(depth):
     heads = "".join(
         f"SelectionMerge %end{n} 0; BranchConditional %c %in{n} %end{n}; %in{n} = Label;"
@@ -213,6 +206,17 @@ def test_nesting_works_up_to_its_limit(nested):
     compile_stage(nested(limits.MAX_NESTING))
     with pytest.raises(LimitError, match="levels deep"):
         check_stage_code(nested(limits.MAX_NESTING + 1))
+
+
+def test_types_nest_up_to_their_limit():
+    depth = limits.MAX_TYPE_NESTING
+    types = "".join(f"%t{n + 1} = TypeStruct %t{n};" for n in range(depth))
+    types += f"%p = TypePointer StorageClass.Function %t{depth}; %z = ConstantNull %t{depth}"
+    body = f"""%v = Variable %p StorageClass.Function; {VARYING}; Branch %head; %head = Label
+    %old = Load %t{depth} %v; %new = CompositeInsert %t{depth} %two %old {"0 " * depth}
+    %either = Select %t{depth} %c %new %z; Store %v %either; LoopMerge %end %head 0
+    BranchConditional %c %head %end; %end = Label"""
+    compile_stage(stage_of(body, types.replace("%t0", "%int")))
 
 
 def test_loops_nest_through_calls_up_to_their_limit():

@@ -6,6 +6,7 @@ Such a variable becomes a table that all lanes share, and the copy goes.
 
 from collections import Counter, defaultdict
 from collections.abc import Mapping
+from weakref import WeakKeyDictionary
 
 from kazanpy.shader.spaces import Packed
 from kazanpy.spirv.dominators import Dominators, branch_edges
@@ -19,7 +20,16 @@ _LEAST_SCALARS = 17
 """Smaller arrays do as well in registers."""
 
 
+_found: WeakKeyDictionary[Stage, dict[int, Constant]] = WeakKeyDictionary()
+
+
 def constant_variables(stage: Stage) -> dict[int, Constant]:
+    if stage not in _found:
+        _found[stage] = _find(stage)
+    return _found[stage]
+
+
+def _find(stage: Stage) -> dict[int, Constant]:
     module = stage.module
     if not any(each.type.scalars >= _LEAST_SCALARS for each in module.constants.values()):
         return {}

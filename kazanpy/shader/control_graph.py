@@ -22,7 +22,9 @@ class Graph:
     def __init__(self, module: Module, function: Function) -> None:
         self.blocks = function.blocks
         tree = structural_dominators(function, branch_edges(module, function))
-        order, self._owner, self._dominates = tree.order, tree.parent, tree.dominates
+        order, self.dominates, self.sources = tree.order, tree.dominates, tree.sources
+        self.owners = tree.parent
+        """Of every block but the first, in order."""
         self.entry = order[0]
         self.joins: dict[int, list[int]] = defaultdict(list)
         """By owner. A loop's merge block is left out."""
@@ -32,16 +34,22 @@ class Graph:
         self.cost = {label: self._own_cost(self.blocks[label]) for label in order}
         """Roughly how long a block and all that it dominates take to run."""
         for label in reversed(order[1:]):
-            self.cost[self._owner[label]] += self.cost[label]
+            self.cost[self.owners[label]] += self.cost[label]
         self.escaping = self._escaping(order)
         """By loop header: the ids that the loop defines and that are used after it."""
+        self.incoming = {
+            phi.result: dict(zip(phi.operands[1::2], phi.operands[::2], strict=True))
+            for label in order
+            for phi in self.blocks[label].phis
+        }
+        """For each phi, its value by predecessor."""
         self._births = self._find_births(order)
 
     def is_dead(self, variable: int, label: int) -> bool:
         """Whether a local variable is sure to be overwritten after a block starts, before any read.
         Without this, each way out of a loop would keep every temporary that was set before it."""
         birth = self._births.get(variable)
-        return birth is not None and (birth == label or not self._dominates(birth, label))
+        return birth is not None and (birth == label or not self.dominates(birth, label))
 
     def _find_births(self, order: list[int]) -> dict[int, int | None]:
         """For each local variable, the block that stores all of it ahead of every other use."""
@@ -55,12 +63,12 @@ class Graph:
                     if id not in births:
                         stores = instruction.op == Op.Store and instruction.operands[0] == id
                         births[id] = label if stores else None
-                    elif (birth := births[id]) and not self._dominates(birth, label):
+                    elif (birth := births[id]) and not self.dominates(birth, label):
                         births[id] = None
         return births
 
     def _place(self, label: int, predecessors: int) -> None:
-        owner = self._owner[label]
+        owner = self.owners[label]
         header = self.blocks[owner]
         ends_loop = is_loop(header) and header.declared[0] == label
         self._loop_of[label] = owner if is_loop(header) and not ends_loop else self._loop_of[owner]
