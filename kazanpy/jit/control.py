@@ -98,8 +98,10 @@ def loop() -> AbstractContextManager[Region]:
 
 
 @contextmanager
-def when(condition: Value) -> Iterator[None]:
+def when(condition: Value, *, rarely: bool = False) -> Iterator[None]:
+    """`rarely` keeps the body, and the registers that it needs, out of the way of other code."""
     with block() as region:
+        current.function.scope.rare = rarely
         region.leave(~condition)
         yield
         region.discarded = condition.constant == 0

@@ -100,8 +100,13 @@ def _label(name: str) -> str:
     return f"br label %{name}\n{name}:"
 
 
-def _branch(condition: str, label: str, otherwise: str) -> str:
-    return f"br {condition}, label %{label}, label %{otherwise}\n{otherwise}:"
+def _branch(condition: str, label: str, otherwise: str, weights: str = "") -> str:
+    return f"br {condition}, label %{label}, label %{otherwise}{weights}\n{otherwise}:"
+
+
+def _leave(node: Node) -> str:
+    weights = ', !prof !{{!"branch_weights", i32 100000, i32 1}}' * node.attribute.rare
+    return _branch("{0}", "end{node.attribute.number}", "{r}", weights)
 
 
 def _begin(node: Node) -> str:
@@ -189,7 +194,7 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
     "copy": "call void @llvm.memmove({0}, {1}, {2}, i1 0)",
     "get": "%{r} = load {t}, ptr %var{node.attribute.number}",
     "set": "store {0}, ptr %var{node.attribute.number}",
-    "leave": _branch("{0}", "end{node.attribute.number}", "{r}"),
+    "leave": _leave,
     "repeat": _branch("{0}", "start{node.attribute.number}", "{r}"),
     "return": "ret {0}\n{r}:",
     "call": _call,

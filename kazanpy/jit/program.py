@@ -61,7 +61,7 @@ class Scope:
     ancestor runs before it, which is how loop-invariant work moves out.
     """
 
-    __slots__ = ("depth", "form", "items", "loops", "number", "open", "parent", "size")
+    __slots__ = ("depth", "form", "items", "loops", "number", "open", "parent", "rare", "size")
 
     def __init__(self, parent: Scope | None, form: Form = "plain", number: int = 0) -> None:
         self.parent, self.form, self.number = parent, form, number
@@ -69,6 +69,8 @@ class Scope:
         self.depth: int = parent.depth + 1 if parent else 0
         self.loops: int = (parent.loops if parent else 0) + (form == "loop")
         self.open = True
+        self.rare = False
+        """It is nearly always left at once."""
         self.size = 0
         """How much was emitted while it was open."""
 

@@ -104,13 +104,13 @@ class ImageCall:
         guard = view.state == words[0]
         if self._operation.filters:
             guard &= sampler.state == words[1]
-        with when(~guard):
+        with when(~guard, rarely=True):
             self._call_routines()
         image = select(guard, view.record.pointer.address, shader.resource_tables.blank.address)
         records = Pointer(image, steady=True), sampler.record.pointer
         inlined = perform(self._operation, words, records, self._operands, guard & shader.effective)
         results = [Var(broadcast(value, lane_count())) for value in inlined]
-        with when(~guard):
+        with when(~guard, rarely=True):
             for result, value in zip(results, self._load_results(), strict=True):
                 result.value = value
         return [result.value for result in results]

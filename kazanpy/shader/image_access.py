@@ -112,7 +112,8 @@ class Access:
             given["offset"] = None
         present = {name: values for name, values in given.items() if values}
         shape, integer = declared_view(self.type).type, isinstance(self.type.sampled_type, IntType)
-        operation, operands = Operation(action, shape, integer, frozenset(present), component), {}
+        operation = Operation(action, shape, integer, tuple(sorted(present)), component)
+        operands = {}
         for name, values in present.items():
             if values[0].kind is not operation.kind(name):
                 raise SpirvError(f"a {self.type} does not take {name} of {values[0].kind}.")

@@ -135,10 +135,3 @@ def find_format(name: Format | str) -> Format:
         examples = get_close_matches(key, FORMATS) or ["R8G8B8A8_UNORM", "D32_SFLOAT"]
         raise UsageError(f"there is no format {name!r}. Try {' or '.join(examples)}.")
     return FORMATS[key]
-
-
-def encode_texel(format: Format, rgba: tuple[float, ...]) -> bytes:
-    """One texel of the format's first plane, from linear RGBA (or depth): a clear value."""
-    from kazanpy.texel.host import encode
-
-    return encode(format, rgba).tobytes()

@@ -6,7 +6,7 @@ from kazanpy.jit.control import Var, when
 from kazanpy.jit.kinds import I32
 from kazanpy.jit.lanes import any_lane, load_four_words, load_two_words, permute
 from kazanpy.jit.memory import Array, Pointer, Record, spill
-from kazanpy.jit.ops import maximum, shift_right_unsigned
+from kazanpy.jit.ops import divide, maximum, shift_right_unsigned
 from kazanpy.jit.program import has_feature, lane_count
 from kazanpy.jit.value import Value, broadcast, constant
 from kazanpy.texel.descriptor import LEVEL_SLOTS, ViewState
@@ -24,8 +24,8 @@ class Level:
     """`number` must be a level that the view has, in every lane.
 
     A texel's offset is the sum of `start`, its planes' pitches and a `step` along each axis. That
-    is in bytes; but in a compressed level it is twice the block's, which leaves the low four bits
-    for the texel's number in the block.
+    is in bytes; but in a compressed level it is a multiple of the block's, which leaves the low
+    bits for the texel's number in the block.
     """
 
     def __init__(self, image: Record, view: ViewState, number: Value) -> None:
@@ -38,15 +38,21 @@ class Level:
         self.plane_pitch = _look_up(image.plane_pitch, number)
         step, columns = constant(I32, self.texel_size), self.sizes[0]
         if view.format.is_compressed:
-            self.start, self.plane_pitch = 2 * self.start, 2 * self.plane_pitch
-            step, columns = 2 * step, columns + 3 >> 2
+            across, down = view.format.block
+            self._number_bits = (across * down - 1).bit_length()
+            self._scale_bits = max(self._number_bits - (self.texel_size - 1).bit_length(), 0)
+            scaled = (x << self._scale_bits for x in (self.start, self.plane_pitch, step))
+            self.start, self.plane_pitch, step = scaled
+            columns = divide(columns + (across - 1), across, signed=False)
         self._strides = [step, columns * step, self.plane_pitch]
         # Not steady, even if the record is: the load is only safe where it is written.
         self._texels = Pointer(image.address.address)
 
     def step(self, axis: int, index: Value) -> Value:
         if self._format.is_compressed and axis < 2:
-            return (index >> 2) * self._strides[axis] + ((index & 3) << 2 * axis)
+            size, within = self._format.block[axis], (1, self._format.block[0])[axis]
+            block = divide(index, size, signed=False)
+            return block * self._strides[axis] + (index - block * size) * within
         return index * self._strides[axis]
 
     def load(self, offset: Value) -> list[Value]:
@@ -55,8 +61,9 @@ class Level:
             return self._load_bytes(offset)
         from kazanpy.texel.blocks import decode_texel
 
-        block = self._load_bytes(shift_right_unsigned(offset, 4) << 3)
-        return decode_texel(self._format, block, offset & 15)
+        number = offset & (1 << self._number_bits) - 1
+        block = self._load_bytes(shift_right_unsigned(offset - number, self._scale_bits))
+        return decode_texel(self._format, block, number)
 
     def _load_bytes(self, offset: Value) -> list[Value]:
         """The image's padding covers a short texel."""

@@ -6,7 +6,7 @@ Both forms come from `perform`, so they give the same bytes.
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from enum import Enum, auto
-from itertools import compress, product
+from itertools import combinations
 from typing import NamedTuple
 
 import numpy as np
@@ -58,8 +58,8 @@ class Operation(NamedTuple):
     """That the shader declares, whatever the view's own."""
     integer: bool
     """Whether the shader declares texels of integers."""
-    given: frozenset[str]
-    """The names of the operands."""
+    given: tuple[str, ...]
+    """The names of the operands, in alphabetical order."""
     component: int = 0
     """That is gathered."""
 
@@ -101,7 +101,7 @@ OPERATION_WORDS = Words(
     action=Action,
     shape=ViewType,
     integer=EITHER,
-    given=(frozenset(compress(_OPERANDS, each)) for each in product(EITHER, repeat=len(_OPERANDS))),
+    given=(each for n in range(len(_OPERANDS)) for each in combinations(sorted(_OPERANDS), n)),
     component=range(4),
 )
 
@@ -178,7 +178,7 @@ def image_routine(
             getattr(rows, name).at(i).load(operation.kind(name), lanes)
             for i in range(operation.count(name))
         ]
-        for name in sorted(operation.given)
+        for name in operation.given
     }
     mask, records = bits & 1 << lane_numbers() != 0, (image.as_steady(), sampler.as_steady())
     for i, value in enumerate(

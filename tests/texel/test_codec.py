@@ -12,7 +12,7 @@ from kazanpy.jit.kinds import I32, LANES, PTR
 from kazanpy.jit.value import broadcast
 from kazanpy.texel import host
 from kazanpy.texel.codec import pack, unpack, value_kind
-from kazanpy.texel.formats import FORMATS, Numeric, encode_texel, find_format
+from kazanpy.texel.formats import FORMATS, Numeric, find_format
 
 COUNT = 4096
 STORED = [each for each in FORMATS.values() if len(each.planes) == 1 and not each.is_compressed]
@@ -118,7 +118,7 @@ def test_srgb_follows_the_formula():
     ],
 )
 def test_known_texels(name, rgba, expected):
-    assert encode_texel(FORMATS[name], rgba) == expected
+    assert host.encode(FORMATS[name], rgba).tobytes() == expected
 
 
 def test_formats_have_vulkans_numbers_and_names():

@@ -1,7 +1,6 @@
 """The tables through which shaders reach buffers, views and samplers; see `shader.bindings`."""
 
 import threading
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -27,21 +26,17 @@ _BLANK = np.zeros((), IMAGE)
 _BLANK["address"] = _ZEROS.ctypes.data
 _BLANK[["width", "height", "depth", "layers", "levels", "samples"]] = 1
 
+_records: dict[Routines, NDArray[Any]] = {}
 _lock = threading.Lock()
 forks.locks.append(_lock)
 
 
-@cache
-def _tables(shared: Routines) -> NDArray[Any]:
-    tables = BUFFERS, VIEWS, SAMPLERS
-    addresses = *(each.address for each in tables), shared.address, _BLANK.ctypes.data
-    return np.array((*addresses, *(each.capacity for each in tables)), TABLES)
-
-
 def tables_address() -> int:
     """Of the TABLES record for the CPU that is being compiled for."""
-    with _lock:
-        return int(_tables(routines()).ctypes.data)
+    shared, tables = routines(), (BUFFERS, VIEWS, SAMPLERS)
+    addresses = *(each.address for each in tables), shared.address, _BLANK.ctypes.data
+    record = np.array((*addresses, *(each.capacity for each in tables)), TABLES)
+    return int(_records.setdefault(shared, record).ctypes.data)
 
 
 class _Slot:
@@ -85,16 +80,17 @@ class Indexed:
 
     @property
     def index(self) -> int:
-        if self._slot is None:
+        if self._slot is None and not self._withdrawn:
+            slot = _Slot(self._table, self.entry)
             with _lock:
-                if self._withdrawn:
-                    return 0
-                self._slot = self._slot or _Slot(self._table, self.entry)
-        return self._slot.index
+                if not self._withdrawn:
+                    self._slot = self._slot or slot
+        return self._slot.index if self._slot else 0
 
     def withdraw(self) -> None:
         """It reads as null from now on. A running shader may go on using its memory."""
-        self._withdrawn = True
+        with _lock:
+            self._withdrawn = True
         if self._slot:
             self._slot.withdraw()
 
