@@ -11,5 +11,5 @@ A render pass runs in two parallel phases, and Python takes no part in either.
    fragments of small triangles share lanes.
 
 `records` declares the memory that these share with Python, and `program` chooses the kernels for a
-pipeline.
+pipeline. `shader_calls` lets a stage's kernel either inline its shader or call it.
 """

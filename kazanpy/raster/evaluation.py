@@ -12,7 +12,7 @@ from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
 from kazanpy.raster.handover import pass_on
 from kazanpy.raster.patches import LEVELS, Patch, make_patches
 from kazanpy.raster.records import BATCH, CORNERS, MAX_PATCH_SIZE, PRIMITIVES
-from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, reference, store_row
+from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, reference, store_rows
 from kazanpy.raster.shader_calls import Invocations, Results, ShaderCall, answer, run
 from kazanpy.raster.tessellator import MAX_POINTS, MAX_PRIMITIVES, MESH
 from kazanpy.raster.varyings import Varyings
@@ -134,8 +134,8 @@ def shade_patches(
                     if is_last
                     else varyings.arrange(words)
                 )
-                for row, values in rows.items():
-                    store_row(worker.arena + (start + i * (varyings.rows * ROW)), row, values)
+                group = worker.arena + (start + i * (varyings.rows * ROW))
+                store_rows(group, rows, unrolled=bool(shader.inlined))
             meshes.pass_on(worker, draw, start, varyings.rows)
 
 

@@ -18,7 +18,7 @@ from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
 from kazanpy.raster.handover import pass_on, pointers, read_by, vertex_inputs
 from kazanpy.raster.modes import GeometryModes
 from kazanpy.raster.records import BATCH, PRIMITIVES
-from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, store_row
+from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, store_rows
 from kazanpy.raster.shader_calls import FINISHED, Results, ShaderCall, call_kernel_of
 from kazanpy.raster.varyings import Varyings, Word, builtin_words
 from kazanpy.raster.vertex import final_rows
@@ -197,8 +197,9 @@ def shade_geometry(
         with when(most >= modes.corners_out):
             start = worker.allocate(most * group_size)
             with counting(0, most, once=True) as vertex:
-                for row, values in final_rows(shader, strips.words(vertex), varyings, draw).items():
-                    store_row(worker.arena + (start + vertex * group_size), row, values)
+                rows = final_rows(shader, strips.words(vertex), varyings, draw)
+                group = worker.arena + (start + vertex * group_size)
+                store_rows(group, rows, unrolled=bool(shader.inlined))
             counts, lane_tags = spill(emitted), spill(lanes.tags)
             with counting(0, LANES, once=True) as lane:
                 with counting(modes.corners_out - 1, counts[lane]) as vertex:

@@ -5,12 +5,12 @@ position, and those between hold its `Varyings`. Sixteen vertices form a group, 
 time, so that finding coverage touches no memory but row 0's.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from kazanpy.jit.control import counting, return_if, when
 from kazanpy.jit.kinds import F32, I32, I64, LANES, PTR
 from kazanpy.jit.lanes import all_lanes, extract, join, load_four_words, quad_lane, shuffle
-from kazanpy.jit.memory import Array, Pointer
+from kazanpy.jit.memory import Array, Pointer, stack
 from kazanpy.jit.ops import bitcast, resize
 from kazanpy.jit.routines import family
 from kazanpy.jit.value import TRUE, Value, broadcast, constant
@@ -33,6 +33,21 @@ def store_row(group: Pointer, row: int | Value, words: Sequence[Value]) -> None:
     padded += [constant(F32, 0.0, LANES)] * (4 - len(padded))
     interleaved = shuffle(join(padded), [i % 4 * LANES + i // 4 for i in range(4 * LANES)])
     (group + row * ROW_PITCH).store(interleaved)
+
+
+def store_rows(group: Pointer, rows: Mapping[int, Sequence[Value]], *, unrolled: bool) -> None:
+    """Consecutive rows, by number. A transposition takes milliseconds to compile, so unless they
+    are `unrolled` they all share one."""
+    if unrolled or len(rows) < 2:
+        for row, words in rows.items():
+            store_row(group, row, words)
+        return
+    columns = Array(stack((max(rows) + 1) * ROW_PITCH), ("f4", (4, LANES)))
+    for row, words in rows.items():
+        for column, word in enumerate(words):
+            columns[row][column] = bitcast(word, F32)
+    with counting(min(rows), max(rows) + 1, once=True) as index:
+        store_row(group, index, [columns[index][column].vector() for column in range(4)])
 
 
 def load_columns(rows: Pointer) -> list[Value]:

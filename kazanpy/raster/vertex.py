@@ -10,7 +10,7 @@ from kazanpy.jit.memory import Pointer, Record
 from kazanpy.jit.value import Value, constant
 from kazanpy.raster.fetch import check_inputs, input_words
 from kazanpy.raster.frame import Worker, draw_at, viewport_at
-from kazanpy.raster.rows import ROW, store_row
+from kazanpy.raster.rows import ROW, store_rows
 from kazanpy.raster.screen import screen_row
 from kazanpy.raster.shader_calls import Invocations, Results, ShaderCall, answer, run
 from kazanpy.raster.state import VertexAttribute
@@ -73,8 +73,8 @@ def shade_vertices(
             results = shader.call(worker, draw, given)
         words = results.words | {INSTANCE: instance}
         rows = final_rows(shader, words, varyings, draw) if is_last else varyings.arrange(words)
-        for row, values in rows.items():
-            store_row(worker.arena + (start + i * (varyings.rows * ROW)), row, values)
+        group = worker.arena + (start + i * (varyings.rows * ROW))
+        store_rows(group, rows, unrolled=bool(shader.inlined))
 
 
 def vertex_shader(
