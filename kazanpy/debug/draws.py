@@ -12,8 +12,8 @@ from kazanpy.debug.overdraw import Overdraw, Paint
 from kazanpy.debug.places import Calls
 from kazanpy.device.commands import RenderPass
 from kazanpy.device.listening import Call, Heard
-from kazanpy.raster.census import Lot
 from kazanpy.raster.explained import Fate
+from kazanpy.raster.explained_primitives import Lot
 from kazanpy.raster.state import ColorComponent, CullMode, DynamicState, PipelineState
 from kazanpy.shader.probes.events import Event
 from kazanpy.texel.state import CompareOp

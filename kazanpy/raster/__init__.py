@@ -4,7 +4,7 @@ A render pass runs in two parallel phases, and Python takes no part in either.
 
 1. Geometry (`batches`). A thread takes a batch of primitives through `assembly`, `vertex` and
    `setup`, with a detour through `clip`, and leaves each triangle in the bins of its tiles. Before
-   `setup` may come `patches`, `evaluation`, `geometry` and, for lines and points, `expand`.
+   `setup` may come `patches`, `evaluation`, `geometry` and `lines_and_points`.
 2. Tiles (`tiles`). A thread takes a tile through `coverage`, which tests depth and notes for each
    sample which triangle is *pending* there. Only when it must does it shade what is pending
    (`pending`, `interpolation`, `fragment`, `blend`). So hidden fragments are not shaded, and the

@@ -194,7 +194,7 @@ class _Rasterizer:
                 masks[sample] = reduce(operator.or_, [*moved, allowed.value]) >= 0
         block = self.tile + (y * TILE + x * 4) * 4
         if state.shading is Shading.EVERY:
-            self._make_room(block, masks)
+            self._shade_what_is_under(block, masks)
         span = [each[index] for each in self.span] if state.tests.depth else []
         bounds = Limits(dynamic_of(self.draw), span, self.tags[index] < 0)
         for sample, mask in masks.items():
@@ -216,7 +216,7 @@ class _Rasterizer:
         along_x, along_y, origin = (each[index] for each in self.depth)
         return Plane(along_x, along_y).at(dx, dy, origin)
 
-    def _make_room(self, block: Pointer, masks: dict[int, Value]) -> None:
+    def _shade_what_is_under(self, block: Pointer, masks: dict[int, Value]) -> None:
         """Shades all that is pending if any of it lies under these samples."""
         worker, own, clash = self.worker, self.worker.own, FALSE
         for sample, mask in masks.items():

@@ -8,8 +8,8 @@ from kazanpy.jit.lanes import LANE, any_lane
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.ops import minimum, select
 from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.raster.arrayed_variables import pass_on
 from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
-from kazanpy.raster.handover import pass_on
 from kazanpy.raster.patches import LEVELS, Patch, make_patches
 from kazanpy.raster.records import BATCH, CORNERS, MAX_PATCH_SIZE, PRIMITIVES
 from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, reference, store_rows

@@ -16,7 +16,7 @@ from kazanpy.raster.fragment_shader import INTERPOLANTS, PLACE
 from kazanpy.raster.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.packet import Packet
-from kazanpy.raster.pairs import gains_by_pairs, gather, split
+from kazanpy.raster.packet_pairs import gains_by_pairs, gather, split
 from kazanpy.raster.records import PLANE
 from kazanpy.raster.sample_tests import Limits, depth_range
 from kazanpy.raster.samples import position

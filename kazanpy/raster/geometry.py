@@ -14,8 +14,8 @@ from kazanpy.jit.lanes import LANE, reduce
 from kazanpy.jit.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.ops import divide, maximum, minimum, resize, select, to_bits
 from kazanpy.jit.value import Value, broadcast, constant
+from kazanpy.raster.arrayed_variables import pass_on, pointers, read_by, vertex_inputs
 from kazanpy.raster.frame import Worker, draw_at, primitive_list, program_of
-from kazanpy.raster.handover import pass_on, pointers, read_by, vertex_inputs
 from kazanpy.raster.modes import GeometryModes
 from kazanpy.raster.records import BATCH, PRIMITIVES
 from kazanpy.raster.rows import ROW, ROW_PITCH, WORD_PITCH, store_rows

@@ -13,8 +13,14 @@ from kazanpy.jit.lanes import LANE
 from kazanpy.jit.memory import Pointer, Record, stack
 from kazanpy.jit.ops import disguised, divide, minimum, remainder
 from kazanpy.jit.value import Value, constant
+from kazanpy.raster.arrayed_variables import (
+    pointers,
+    read_by,
+    uninterpolated,
+    vertex_inputs,
+    words_of,
+)
 from kazanpy.raster.frame import Worker, draw_at, program_of
-from kazanpy.raster.handover import pointers, read_by, uninterpolated, vertex_inputs, words_of
 from kazanpy.raster.records import PRIMITIVES
 from kazanpy.raster.rows import ROW, ROW_PITCH, store_row
 from kazanpy.raster.varyings import Varyings, builtin_words

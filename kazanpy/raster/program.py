@@ -11,11 +11,11 @@ import numpy as np
 
 from kazanpy.jit.kernel import Body, Kernel, cached_kernel
 from kazanpy.jit.kinds import LANES, Kind
+from kazanpy.raster.arrayed_variables import read_by
 from kazanpy.raster.assembly import ASSEMBLE, Assembly, assemble
 from kazanpy.raster.coverage import COVER, Shading, cover
 from kazanpy.raster.fragment import SHADE_FRAGMENTS, interpolate, shade_fragments
 from kazanpy.raster.fragment_shader import INTERPOLATE, fragment_shader, interpolates
-from kazanpy.raster.handover import read_by
 from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
 from kazanpy.raster.output import OutputState
 from kazanpy.raster.pending import COLLECT, collect
@@ -108,12 +108,12 @@ class Program:
             varyings = self._rasterize(last, fragment, state, targets, use, corners)
             following = self._kernels.get("expand") or self._kernels["setup"]
         if use.probes and use.probes.explains:
-            from kazanpy.raster.census import take_census
+            from kazanpy.raster.explained_primitives import explain_primitives
 
-            self._follow("after_census", following)
+            self._follow("after_explaining", following)
             facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
             shape = corners, facing, varyings, targets.samples, self.fills
-            following = cached_kernel(take_census, SET_UP, *shape)
+            following = cached_kernel(explain_primitives, SET_UP, *shape)
         if geometry:
             self._follow("after_geometry", following)
             following = self._geometry(geometry, modes, varyings)
@@ -217,7 +217,7 @@ class Program:
             targets.samples,
         )
         if drawn < 3:
-            from kazanpy.raster.expand import Expansion, expand
+            from kazanpy.raster.lines_and_points import Expansion, expand
 
             bias = targets.depth if facing and state.depth_bias else None
             self._add("expand", expand, SET_UP, Expansion(varyings, drawn, facing, bias))

@@ -19,8 +19,8 @@ from kazanpy.device.resources.sets import MAX_SETS
 from kazanpy.device.resources.tables import SAMPLERS
 from kazanpy.jit.kinds import LANES
 from kazanpy.raster import records
-from kazanpy.raster.expand import MAX_WIDTH
 from kazanpy.raster.geometry import MAX_EMITTED_WORDS
+from kazanpy.raster.lines_and_points import MAX_WIDTH
 from kazanpy.raster.modes import MAX_GEOMETRY_INVOCATIONS, MAX_GEOMETRY_VERTICES
 from kazanpy.raster.state import ResolveMode
 from kazanpy.raster.tessellator import MAX_LEVEL

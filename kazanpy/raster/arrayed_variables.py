@@ -1,4 +1,4 @@
-"""How one shader stage hands vertices to the next."""
+"""How a shader stage reads the vertices and patches that an earlier one left in memory."""
 
 from collections.abc import Iterable, Iterator, Mapping
 

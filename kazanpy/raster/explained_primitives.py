@@ -90,7 +90,7 @@ def _outside_scissor(triangle: Triangle, viewport: Record) -> Value:
     return outside
 
 
-def take_census(
+def explain_primitives(
     corners: int,
     facing: Facing | None,
     varyings: Varyings,
@@ -143,6 +143,6 @@ def take_census(
     reporter = Reporter(worker.channel(draw), VERTEX.model, [])
     reporter.send(Event.PRIMITIVES, 0, LANE == 0, [total.value for total in counts])
     reporter.send(Event.SIDES, 0, TRUE, [total.value for total in sides])
-    following = program_of(draw).after_census
+    following = program_of(draw).after_explaining
     return_if(following.is_null)
     return call(following, worker_pointer, draw_pointer, list_pointer, count, returns=I32)
