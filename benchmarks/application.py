@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from kazanpy.api.space import Camera, transform
 from kazanpy.compilers import compile_glsl
+from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.commands import (
     Attachment,
     Bindings,
@@ -146,7 +147,7 @@ def _noise(random: np.random.Generator) -> Floats:
 def _texture(format: str, colors: Floats, alpha: Floats | float = 1.0) -> CombinedImageSampler:
     image = Image(format, TEXTURE_SIZE, TEXTURE_SIZE, levels=full_level_count(TEXTURE_SIZE))
     image.write(np.dstack([colors, np.broadcast_to(alpha, colors.shape[:2])]).clip(0, 1))
-    image.generate_mipmaps()
+    submit([GenerateMipmaps(image=image)])
     return CombinedImageSampler(image.view(), Sampler())
 
 

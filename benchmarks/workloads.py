@@ -18,6 +18,7 @@ from numpy.typing import ArrayLike
 from benchmarks.application import passes
 from kazanpy.api.space import Camera, transform
 from kazanpy.compilers.stored import load_spirv
+from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.commands import (
     Attachment,
     CombinedImageSampler,
@@ -162,7 +163,7 @@ def texture(size: Size = FULL_HD) -> Frame:
         random.random((1024 // n, 1024 // n, 3)).repeat(n, 0).repeat(n, 1) for n in (1, 8, 64)
     ]
     image.write(np.average(octaves, axis=0, weights=(1, 2, 5)))
-    image.generate_mipmaps()
+    submit([GenerateMipmaps(image=image)])
     camera = Camera(position=(0, 3, 6), target=(0.5, 0, 0), near=0.5)
     draw = Draw(
         pipeline=graphics_pipeline("floor.vert", "floor.frag", STRIP),

@@ -1,4 +1,4 @@
-"""Write kazanpy/vulkan/registry.json, the declarations of Vulkan, from Khronos's vk.xml.
+"""Write kazanpy/vulkan/abi/registry.json, Vulkan's declarations, from Khronos's vk.xml.
 
 Usage: python tools/generate_registry.py PATH/TO/vk.xml
 
@@ -13,16 +13,13 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element, parse
 
-OUTPUT = Path(__file__).parent.parent / "kazanpy" / "vulkan" / "registry.json"
+from kazanpy.vulkan import extensions
+
+OUTPUT = Path(__file__).parent.parent / "kazanpy" / "vulkan" / "abi" / "registry.json"
 NEWEST_VERSION = "1.3"
-EXTENSIONS = """
-    VK_KHR_surface VK_KHR_xcb_surface VK_KHR_xlib_surface VK_EXT_headless_surface VK_KHR_swapchain
-    VK_KHR_get_surface_capabilities2 VK_KHR_swapchain_mutable_format
-    VK_EXT_depth_clamp_zero_one VK_EXT_index_type_uint8 VK_EXT_primitive_topology_list_restart
-    VK_EXT_vertex_attribute_divisor VK_KHR_vertex_attribute_divisor
-    VK_KHR_shader_maximal_reconvergence VK_KHR_shader_subgroup_uniform_control_flow
-    VK_KHR_workgroup_memory_explicit_layout
-"""
+EXTENSIONS = [
+    "VK_" + re.sub("^[a-z]+", lambda tag: tag[0].upper(), name) for name in extensions.NAMES
+]
 """Beyond those that the newest version has taken in."""
 FOR_CLIENTS = "VK_EXT_debug_utils"
 """The loader's own. It is declared for the benchmarks' client, and not listed as an extension."""
@@ -76,7 +73,7 @@ class Registry:
         self.extensions = [
             each
             for each in root.findall("extensions/extension")
-            if each.get("name") in EXTENSIONS.split() or each.get("promotedto") in promoted
+            if each.get("name") in EXTENSIONS or each.get("promotedto") in promoted
         ]
         for_clients = root.findall(f"extensions/extension[@name='{FOR_CLIENTS}']")
         self.required = set(named(self.versions + self.extensions + for_clients))
@@ -151,7 +148,7 @@ class Registry:
         return {
             "type": extension.get("type"),
             "version": self.constants[version],
-            "promoted": extension.get("name") not in EXTENSIONS.split(),
+            "promoted": extension.get("name") not in EXTENSIONS,
             "features": [
                 feature.attrib["name"].split(",")
                 for block in for_vulkan(extension.findall("require"))

@@ -11,6 +11,7 @@ from kazanpy.device.executor.descriptors import gather_bindings
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.queues import Queue
 from kazanpy.device.executor.records import COMPUTE
+from kazanpy.device.executor.team import in_parallel
 from kazanpy.device.executor.variants import bound_stages, find_variant, missed, new_key, probes_of
 from kazanpy.device.limits import MAX_GROUPS
 from kazanpy.device.observing import dispatch_begins, run_ends
@@ -104,7 +105,7 @@ def dispatch(queue: Executor, command: Record) -> None:
         queue.ask(dispatch_begins, pipeline.pointer, command.label)
         job.receiver = own.receiver
     with when(threads > 0):
-        queue.in_parallel(queue.routine(compute.run_workgroups), job.pointer, threads)
+        in_parallel(queue, queue.routine(compute.run_workgroups), job.pointer, threads)
     with when(own.observed != 0):
         queue.ask(run_ends)
     queue.release_scratch()

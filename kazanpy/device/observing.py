@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.executor.queues import Queue
-from kazanpy.device.executor.variants import probes_word
+from kazanpy.device.executor.variants import VARIANTS, probes_word
 from kazanpy.device.listening import Call, Listener, Run, receiving
-from kazanpy.device.passes.variants import Variant
 from kazanpy.device.pipeline import Pipeline
 from kazanpy.device.statistics import Meter
 from kazanpy.raster.records import DRAW
@@ -71,7 +70,7 @@ def part_begins(queue: Queue) -> None:
     draws, calls = _draws(queue), []
     fields = ("position", "first", "count", "instances")
     for draw in draws[["variant", "indices", "index_limit", *fields]].tolist():
-        variant, limit = Variant.at(draw[0]), draw[2] if draw[1] else None
+        variant, limit = VARIANTS[draw[0]], draw[2] if draw[1] else None
         counts = variant.use.counts_samples
         calls.append(Call(variant.stages, variant.state, counts, limit, *draw[3:]))
     queue.observer.listen(calls, is_pass=True)

@@ -12,6 +12,7 @@ from kazanpy.api import arguments
 from kazanpy.api.image import DEFAULT_FORMAT, Image, laid_out
 from kazanpy.api.submitting import at_once
 from kazanpy.api.texture import Texture
+from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.limits import MAX_IMAGE_LAYERS
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageLayout
@@ -78,7 +79,7 @@ def read_texture(value: object, folder: Path) -> TextureSource:
             image = Image(options["size"], **storage)
             image.write(values)
             with at_once():
-                image.generate_mipmaps()
+                submit([GenerateMipmaps(image=image)])
         else:
             image = Image.from_array(values, **storage)
     return TextureSource(options, image)

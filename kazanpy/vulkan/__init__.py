@@ -1,6 +1,6 @@
 """The Vulkan driver: a thin layer that turns Vulkan's calls into `device` objects and commands.
 
-`registry` and `structs` give Vulkan's declarations, and `entry` turns a Python function into an
-entry point, so few other modules see a raw pointer. Binds, draws and dispatches go by way of
-`command_log` and `decoding`. The package is internal.
+A command that makes an object is a Python function (`abi.entry`). One that programs call in every
+frame is native code (`abi.native`), and most of those come from the device's tables (`recording`).
+`driver` hands them to the loader. The package is internal.
 """

@@ -2,35 +2,24 @@
 
 import ctypes
 import importlib
+import pkgutil
 import threading
 from typing import Any
 
 from kazanpy.jit.library.gates import Gates
 from kazanpy.jit.system import address_of as function_address
-from kazanpy.vulkan import exiting
-from kazanpy.vulkan.entry import HANDLERS, command, make_entry_point, prototype, report
+from kazanpy.vulkan.abi.entry import HANDLERS, command, make_entry_point, prototype, report
+from kazanpy.vulkan.abi.handles import OBJECTS
+from kazanpy.vulkan.abi.native import EMITTERS, native_entry_point
+from kazanpy.vulkan.abi.registry import COMMANDS, EXTENSIONS, Declaration, vk
 from kazanpy.vulkan.loading.files import EXPORTS
-from kazanpy.vulkan.logical import Device
-from kazanpy.vulkan.native import EMITTERS, native_entry_point
-from kazanpy.vulkan.objects import OBJECTS
-from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, Declaration, vk
+from kazanpy.vulkan.objects import exiting
+from kazanpy.vulkan.objects.devices import Device
 
-_MODULES = (
-    "descriptor_pools",
-    "descriptor_updates",
-    "format_support",
-    "instance",
-    "pass_commands",
-    "pipelines",
-    "queries",
-    "recorders",
-    "swapchains",
-    "views",
-)
-"""These, and what they import, hold the commands."""
-
-for _module in _MODULES:
-    importlib.import_module(f"kazanpy.vulkan.{_module}")
+for _folder in ("objects", "descriptors", "recording", "extensions", "physical"):  # with commands
+    _package = importlib.import_module(f"kazanpy.vulkan.{_folder}")
+    for _module in pkgutil.iter_modules(_package.__path__, f"{_package.__name__}."):
+        importlib.import_module(_module.name)
 
 _made: dict[str, tuple[Any, int]] = {}
 _making = threading.Lock()

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 
+from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.resources import Buffer, Image, ImageLayout
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.texel.formats import FORMATS
@@ -112,7 +113,7 @@ def test_view_state_holds_no_size():
 def test_srgb_mipmaps_average_light():
     image = Image("R8G8B8A8_SRGB", 2, 2, levels=2)
     image.texels()[0] = 255
-    image.generate_mipmaps()
+    submit([GenerateMipmaps(image=image)])
     assert image.texels(1).tolist() == [[[188, 188, 188, 128]]]
 
 
@@ -121,7 +122,7 @@ def test_mipmaps_are_area_averages(size):
     image = Image("R32_SFLOAT", *size, levels=2)
     expected = np.random.default_rng(3).random(size[::-1])
     image.texels()[...] = expected
-    image.generate_mipmaps()
+    submit([GenerateMipmaps(image=image)])
     for axis, count in enumerate(expected.shape):
         half = max(count // 2, 1)
         finer = np.repeat(np.moveaxis(expected, axis, 0), half, axis=0)

@@ -6,6 +6,7 @@ import pytest
 from benchmarks.workloads import WORKLOADS
 from kazanpy import device as d
 from kazanpy.device.executor import queues
+from kazanpy.device.executor.variants import VARIANTS
 from kazanpy.device.passes import variants
 from kazanpy.device.passes.variants import Tier
 from kazanpy.jit import kernel, tiers
@@ -55,8 +56,9 @@ def test_hot_code_is_replaced_while_it_runs_and_the_bytes_stay(monkeypatch, work
     recording.submit()
     quick = frame.output.texels().copy()
     assert tiers_used() == {Tier.QUICK}
-    for variant in list(variants._variants.values()):
-        variant.record["patience"] = 0
+    for variant in list(VARIANTS.values()):
+        if isinstance(variant, variants.Variant):
+            variant.record["patience"] = 0
     for _ in range(100_000):
         recording.submit()
         assert np.array_equal(frame.output.texels(), quick)

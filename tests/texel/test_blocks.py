@@ -4,6 +4,7 @@ import numpy as np
 import PIL.Image
 import pytest
 
+from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.resources import Buffer, BufferView, Image
 from kazanpy.errors import UnsupportedError, UsageError
 from kazanpy.texel import host
@@ -120,7 +121,7 @@ def test_what_blocks_cannot_do():
     with pytest.raises(UnsupportedError, match="does not compress"):
         image.write([1, 0, 0, 1])
     with pytest.raises(UsageError, match="Store each level"):
-        image.generate_mipmaps()
+        submit([GenerateMipmaps(image=image)])
     with pytest.raises(UsageError, match="cannot be viewed"):
         Image("R32G32B32A32_UINT", 8, 8).view(image.format)
     with pytest.raises(UsageError, match="texel buffer"):

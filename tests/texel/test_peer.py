@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.vulkan import Peer
 from kazanpy import device
-from kazanpy.device import Sampler, ViewType
+from kazanpy.device import GenerateMipmaps, Sampler, ViewType, submit
 from tests.benchmarks.peers import peer_or_skip
 from tests.shader.running import SCREEN, fragment, glsl, stage_of
 from tests.texel.test_blocks import random_blocks
@@ -39,7 +39,7 @@ def both(peer, type, lookup, view, sampler):
 
 def blurred_noise(size, **options):
     image = noise(np.random.default_rng(3), "R32G32B32A32_SFLOAT", size, size, **options)
-    image.generate_mipmaps()
+    submit([GenerateMipmaps(image=image)])
     return image
 
 

@@ -3,8 +3,8 @@
 import ctypes
 
 from kazanpy.vulkan import driver
-from kazanpy.vulkan.registry import COMMANDS, STRUCTS, Declaration, vk
-from kazanpy.vulkan.structs import c_type, element_type
+from kazanpy.vulkan.abi.registry import COMMANDS, STRUCTS, Declaration, vk
+from kazanpy.vulkan.abi.structs import c_type, element_type
 
 address_of = driver.address_of
 """A program that goes through the loader replaces this."""

@@ -7,7 +7,7 @@ import pytest
 
 from benchmarks.vulkan import PeerError
 from benchmarks.vulkan.binding import VK, struct
-from kazanpy.vulkan.objects import OBJECTS
+from kazanpy.vulkan.abi.handles import OBJECTS
 from tests.vulkan.gpu import COMPUTE, GENERAL, bits, descriptor_type, floats, only_kazanpy, whole
 
 MILLION, COMBINED = 1_000_000, "COMBINED_IMAGE_SAMPLER"

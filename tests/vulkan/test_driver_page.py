@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
+from kazanpy.vulkan.abi.registry import VERSIONS
 from kazanpy.vulkan.driver import address_of
-from kazanpy.vulkan.registry import VERSIONS
 from tests.test_manual import examples
 from tests.vulkan import clients
 

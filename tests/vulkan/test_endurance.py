@@ -14,7 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from benchmarks.vulkan.binding import VK
-from kazanpy.vulkan.objects import OBJECTS
+from kazanpy.vulkan.abi.handles import OBJECTS
 from tests.vulkan.gpu import ADD, COLOR, GENERAL, PUSHED, SIZE, filled, floats, only_kazanpy, spirv
 
 THREADS = 4

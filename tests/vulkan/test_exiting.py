@@ -29,7 +29,7 @@ int main(int count, char **arguments) {
 """
 SCRIPT = """
 import threading, time
-import kazanpy.vulkan.logical
+import kazanpy.vulkan.objects.devices
 from kazanpy.jit import kernel, tiers
 from kazanpy.jit.kinds import I32
 
@@ -42,7 +42,7 @@ def slowly():
     kernel.cached_kernel(scale, [I32], 3)(2)
     print(list(kernel._in_use)[-1], flush=True)
 
-kazanpy.vulkan.logical.Device([])
+kazanpy.vulkan.objects.devices.Device([])
 begun = threading.Event()
 tiers.improve(slowly)
 begun.wait()

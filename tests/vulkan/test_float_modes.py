@@ -5,7 +5,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from kazanpy.vulkan.entry import make_entry_point
+from kazanpy.vulkan.abi.entry import make_entry_point
 from tests import test_float_modes as host
 from tests.vulkan.gpu import floats, only_kazanpy, whole
 

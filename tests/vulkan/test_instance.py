@@ -2,8 +2,8 @@ import ctypes
 
 import pytest
 
-from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.structs import element_type
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.abi.structs import element_type
 from tests.vulkan.entry_points import Session, call, device_info, get, listed, make
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.vulkan.binding import VK, struct
-from kazanpy.vulkan.properties import properties
+from kazanpy.vulkan.physical.properties import properties
 from tests.vulkan.gpu import ALL_STAGES, AREA, COMPUTE, SIZE, bits, only_kazanpy, words
 
 USAGE = bits("BUFFER_USAGE", "SHADER_DEVICE_ADDRESS STORAGE_BUFFER")

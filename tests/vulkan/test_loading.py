@@ -17,8 +17,8 @@ import pytest
 import kazanpy
 from kazanpy.cli import main
 from kazanpy.jit.library import shim
+from kazanpy.vulkan.abi.registry import COMMANDS, Declaration
 from kazanpy.vulkan.loading import files, system
-from kazanpy.vulkan.registry import COMMANDS, Declaration
 from tests.vulkan import clients
 
 INCOMPATIBLE_DRIVER, DEVICE_LOST = -9, -4

@@ -4,8 +4,8 @@ import ctypes
 import numpy as np
 import pytest
 
-from kazanpy.vulkan import x11
-from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.wsi import x11
 from tests.vulkan import screens
 from tests.vulkan.entry_points import Session, call, get, listed, make
 

@@ -187,13 +187,6 @@ class Executor(Native):
         status = call(self.routine(step, *words), self.pointer, *arguments, returns=I32)
         return_if(status != 0, self.failure)
 
-    def in_parallel(self, kernel: Pointer, data: Pointer, threads: Value) -> None:
-        """Calls `kernel(data, thread)` on the leader, as thread 0, and on any of the next
-        `threads - 1` that come before it has returned. So each should take work from a counter."""
-        from kazanpy.device.executor.team import share
-
-        self.run(share, kernel, data, threads)
-
     def change(self, what: Changed) -> None:
         self.bound.changed |= int(what)
 

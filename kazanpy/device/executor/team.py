@@ -33,6 +33,12 @@ def share(pointer: Pointer, kernel: Pointer, data: Pointer, threads: Value) -> N
         wait_until(queue.system, own.job_left, lambda: add(own.at("inside"), 0) == 0)
 
 
+def in_parallel(queue: Executor, kernel: Pointer, data: Pointer, threads: Value) -> None:
+    """Calls `kernel(data, thread)` on the leader, as thread 0, and on any of the next
+    `threads - 1` that come before it has returned. So each should take work from a counter."""
+    queue.run(share, kernel, data, threads)
+
+
 def help_leader(queue: Executor, thread: Value) -> None:
     own, job = queue.own, Var(0)
 

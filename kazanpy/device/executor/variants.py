@@ -7,6 +7,7 @@ the states of the images that are bound. Each pipeline has a hash table of them.
 import ctypes
 from collections.abc import Callable, Sequence
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,6 +38,9 @@ KEY = struct(
     compiled=(np.uint8, COMPILED_VECTORS * VECTOR),
 )
 """A compute pipeline leaves what is for graphics at zero."""
+
+VARIANTS: WeakValueDictionary[int, Any] = WeakValueDictionary()
+"""By the addresses of their records."""
 
 _MOST_SPECIALISED = 32
 """Variants of one pipeline. Any more share code that is specialised on no image."""
@@ -71,6 +75,7 @@ def missed(miss: Sequence[int], make: Callable[[Any, NDArray[Any]], Any]) -> Any
     if (variant := pipeline.variants.get(key)) is None:
         made = make(pipeline, np.frombuffer(key, KEY).reshape(()))
         variant = pipeline.variants.setdefault(key, made)
+    VARIANTS[variant.record.ctypes.data] = variant
     pipeline.table.add(bucket, key, variant.record.ctypes.data)
     return variant
 

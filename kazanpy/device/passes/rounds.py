@@ -11,6 +11,7 @@ Every batch of geometry takes effect once, and in order.
 """
 
 from kazanpy.device.executor.native import Executor
+from kazanpy.device.executor.team import in_parallel
 from kazanpy.device.observing import geometry_ends, round_begins, round_ends
 from kazanpy.device.passes.workspace import enlarge_arena, make_workspace, use_largest_arena
 from kazanpy.device.stream.table import ATTACHMENTS
@@ -107,7 +108,7 @@ def _bin_geometry(queue: Executor, threads: Value) -> Value:
     # lines, and still leaves each of them dozens of turns.
     frame.turn = select(own.has_effects != 0, 1, clamp(divide(count, threads * 64), 1, 16))
     with when(count > 0):
-        queue.in_parallel(queue.routine(run_batches), own.workers, threads)
+        in_parallel(queue, queue.routine(run_batches), own.workers, threads)
     return minimum(frame.next_batch[0], frame.failed_batch[0])
 
 
@@ -136,7 +137,9 @@ def _round(queue: Executor, threads: Value, left: Value, ends_pass: Value) -> Va
         queue.ask(geometry_ends)
     frame.failed_batch[0], frame.next_tile[0] = binned.value, 0
     _describe_surfaces(queue, frame.first_batch == 0, ends_pass & (wide(binned.value) == left))
-    queue.in_parallel(queue.routine(run_tiles), own.workers, minimum(own.threads, frame.tile_count))
+    in_parallel(
+        queue, queue.routine(run_tiles), own.workers, minimum(own.threads, frame.tile_count)
+    )
     own.rounds += 1
     with when(own.observed != 0):
         queue.ask(round_ends, binned.value)

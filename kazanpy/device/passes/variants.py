@@ -10,13 +10,12 @@ import threading
 from contextlib import suppress
 from enum import IntEnum
 from typing import Any
-from weakref import WeakValueDictionary
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.executor.queues import Queue
-from kazanpy.device.executor.variants import bound_stages, missed, probes_of
+from kazanpy.device.executor.variants import VARIANTS, bound_stages, missed, probes_of
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.jit import tiers
 from kazanpy.jit.memory import ADDRESS
@@ -46,9 +45,6 @@ class Tier(IntEnum):
     OPTIMISED = 0
     QUICK = 1
     BEING_OPTIMISED = 2
-
-
-_variants: WeakValueDictionary[int, "Variant"] = WeakValueDictionary()
 
 
 def _targets(key: NDArray[Any]) -> Targets:
@@ -82,11 +78,6 @@ class Variant:
         }
         fields = shape.corners, shape.step, *map(flags.get, _FLAGS), tier, PATIENCE * SECOND, -1
         self.record = np.array((program.address, *fields), VARIANT)
-        _variants[self.record.ctypes.data] = self
-
-    @staticmethod
-    def at(address: int) -> "Variant":
-        return _variants[address]
 
     def _compile(self, *, optimised: bool) -> Program:
         settings = self.state, self._targets, self.use, self._largest_batch
@@ -145,8 +136,8 @@ def link(queue: Queue) -> None:
 
 
 def optimise_now(queue: Queue, variant: int) -> None:
-    Variant.at(variant).optimise()
+    VARIANTS[variant].optimise()
 
 
 def optimise_soon(queue: Queue, variant: int) -> None:
-    Variant.at(variant).optimise_soon()
+    VARIANTS[variant].optimise_soon()

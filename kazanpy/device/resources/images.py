@@ -132,12 +132,6 @@ class Image(ImageLayout):
                 f"not {np.shape(values)}."
             ) from None
 
-    def generate_mipmaps(self) -> None:
-        """Submit `GenerateMipmaps` for the whole image."""
-        from kazanpy.device import GenerateMipmaps, submit  # They are built on this module.
-
-        submit([GenerateMipmaps(image=self)])
-
     def view(
         self,
         format: Format | str | None = None,

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from kazanpy.device.executor.native import Executor
+from kazanpy.device.executor.team import in_parallel
 from kazanpy.jit.control import loop, return_if
 from kazanpy.jit.kinds import I32
 from kazanpy.jit.memory import ADDRESS, Pointer, Record
@@ -27,7 +28,7 @@ def spread(queue: Executor, kernel: Pointer, job: Record, count: Value, worth: V
     threads = minimum(divide(count, worth) + 1, wide(queue.own.threads))
     work.taken, work.count, work.cancel = 0, count, queue.own.at("cancel")
     work.share = minimum(divide(count + threads - 1, threads), _LONGEST_SHARE * worth)
-    queue.in_parallel(kernel, job.pointer, resize(threads, I32))
+    in_parallel(queue, kernel, job.pointer, resize(threads, I32))
     return_if(queue.cancelled(), queue.failure)
 
 

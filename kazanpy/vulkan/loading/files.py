@@ -14,8 +14,8 @@ from kazanpy.errors import UsageError
 from kazanpy.jit import cache, private
 from kazanpy.jit.library import folders
 from kazanpy.jit.library.shim import Shim, machine
+from kazanpy.vulkan.abi.registry import COMMANDS, vk
 from kazanpy.vulkan.loading.system import libpython
-from kazanpy.vulkan.registry import COMMANDS, vk
 
 EXPORTS = {
     "vk_icdNegotiateLoaderICDInterfaceVersion": vk.ERROR_INCOMPATIBLE_DRIVER,

@@ -6,8 +6,8 @@ python presenting.py Xlib|Xcb|Headless [DISPLAY]
 import ctypes
 import sys
 
-from kazanpy.vulkan import x11
-from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.wsi import x11
 from tests.vulkan import entry_points, screens
 from tests.vulkan.entry_points import call, device_info, get, listed, make
 

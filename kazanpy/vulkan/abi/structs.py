@@ -1,0 +1,186 @@
+"""Vulkan's structs, in the program's memory.
+
+Members have the specification's names in snake case, less any `p`. They are read when asked for,
+since a pointer that Vulkan says is ignored may be garbage. A handle reads as its object, a counted
+pointer as a list, and a null pointer as None or an empty list. Nothing here outlives the command
+that it was passed to.
+"""
+
+import ctypes
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache, lru_cache
+from operator import attrgetter
+from typing import Any
+
+from kazanpy.vulkan.abi.handles import OBJECTS, Object
+from kazanpy.vulkan.abi.registry import STRUCTS, Declaration, snake_case
+
+_SCALARS: dict[str, Any] = {
+    "char": ctypes.c_char,
+    "float": ctypes.c_float,
+    "double": ctypes.c_double,
+    "size_t": ctypes.c_size_t,
+    "VkResult": ctypes.c_int32,
+    "handle": ctypes.c_uint64,
+    "address": ctypes.c_uint64,
+    **{
+        f"{sign}int{bits}_t": getattr(ctypes, f"c_{sign}int{bits}")
+        for sign in ("", "u")
+        for bits in (8, 16, 32, 64)
+    },
+}
+_TAGGED = {entry["sType"]: name for name, entry in STRUCTS.items() if "sType" in entry}
+
+
+def element_type(base: str) -> Any:
+    return _SCALARS.get(base) or _layout(base)
+
+
+def c_type(declaration: Declaration) -> Any:
+    """Pointers are plain numbers."""
+    type = ctypes.c_uint64 if declaration.pointers else element_type(declaration.base)
+    for size in reversed(declaration.sizes):
+        type *= size
+    return type
+
+
+@cache
+def members(struct: str) -> dict[str, Declaration]:
+    """By their names here."""
+    return {
+        snake_case(each.name): each for each in map(Declaration.parse, STRUCTS[struct]["members"])
+    }
+
+
+@cache
+def _layout(struct: str) -> Any:
+    kind = ctypes.Union if STRUCTS[struct].get("union") else ctypes.Structure
+    return type(
+        struct, (kind,), {"_fields_": [(m.name, c_type(m)) for m in members(struct).values()]}
+    )
+
+
+@lru_cache(maxsize=256)
+def _array_type(base: str, count: int) -> Any:
+    """ctypes forgets an array type once no array has it, and is slow to make one."""
+    return element_type(base) * count
+
+
+def _decoded(base: str, raw: Any) -> Any:
+    if isinstance(raw, ctypes.Array):
+        return (
+            [_decoded(base, each) for each in raw]
+            if base not in _SCALARS or base == "handle"
+            else raw[:]
+        )
+    if base in STRUCTS:
+        return Struct(raw)
+    if isinstance(raw, bytes):
+        return raw.decode(errors="replace")
+    return OBJECTS[raw] if base == "handle" else raw
+
+
+def read_pointer(declaration: Declaration, address: int, count: int | None) -> Any:
+    """What a pointer leads to. Untyped memory is bytes if it is counted, and else its address."""
+    base = declaration.base
+    if base in ("void", "opaque"):
+        return address if count is None else ctypes.string_at(address, count) if address else b""
+    if not address or count == 0:
+        return None if count is None else []
+    if base == "char":
+        addresses = [address] if count is None else (ctypes.c_uint64 * count).from_address(address)
+        texts = [ctypes.string_at(each).decode(errors="replace") for each in addresses]
+        return texts[0] if count is None else texts
+    if base in STRUCTS:
+        if count is None:
+            return Struct(_layout(base).from_address(address))
+        return list(map(Struct, _array_type(base, count).from_address(address)))
+    values = _decoded(base, _array_type(base, count or 1).from_address(address))
+    return values[0] if count is None else values
+
+
+def write_array(base: str, address: int, values: Sequence[Any]) -> None:
+    array = _array_type(base, len(values)).from_address(address)
+    _write_elements(base, array, values)
+
+
+def _write_elements(base: str, array: Any, values: Sequence[Any]) -> None:
+    for index, value in enumerate(values):
+        if base in STRUCTS:
+            Struct(array[index]).fill(value)
+        else:
+            array[index] = _encoded(value)
+
+
+def _encoded(value: Any) -> Any:
+    if isinstance(value, Object):
+        return value.handle
+    return 0 if value is None else value.encode() if isinstance(value, str) else value
+
+
+@cache
+def _reader(struct: str, name: str) -> Callable[[Any], Any]:
+    if name not in members(struct):
+        raise AttributeError(f"{struct} has no member {name}")
+    member = members(struct)[name]
+    if not (
+        member.pointers
+        or member.sizes
+        or member.base in STRUCTS
+        or member.base in ("char", "handle")
+    ):
+        return attrgetter(member.name)
+    if not member.pointers:
+        return lambda raw: _decoded(member.base, getattr(raw, member.name))
+    return lambda raw: read_pointer(
+        member, getattr(raw, member.name), getattr(raw, member.length) if member.length else None
+    )
+
+
+class Struct:
+    __slots__ = ("raw",)
+
+    def __init__(self, raw: Any) -> None:
+        self.raw = raw
+        """The ctypes structure, whose fields have Vulkan's own names and hold plain numbers."""
+
+    @property
+    def kind(self) -> str:
+        """Such as `VkBufferCreateInfo`."""
+        return type(self.raw).__name__
+
+    def __getattr__(self, name: str) -> Any:
+        return _reader(type(self.raw).__name__, name)(self.raw)
+
+    def fill(self, values: Mapping[str, Any] | Callable[["Struct"], None]) -> None:
+        """Sets members by name: a struct from a mapping or a function, an array from a sequence."""
+        if callable(values):
+            values(self)
+            return
+        for name, value in values.items():
+            member = members(self.kind)[name]
+            if (
+                member.pointers
+                or member.base == "char"
+                or not (member.sizes or member.base in STRUCTS)
+            ):
+                setattr(self.raw, member.name, _encoded(value))
+            elif member.sizes:
+                _write_elements(member.base, getattr(self.raw, member.name), value)
+            else:
+                Struct(getattr(self.raw, member.name)).fill(value)
+
+    def clear(self) -> None:
+        ctypes.memset(ctypes.addressof(self.raw), 0, ctypes.sizeof(self.raw))
+
+    def chain(self) -> Iterator["Struct"]:
+        """The structs that extend this one, apart from those that the registry lacks."""
+        address = getattr(self.raw, "pNext", 0)
+        while address:
+            header = _layout("VkBaseInStructure").from_address(address)
+            if header.sType in _TAGGED:
+                yield Struct(_layout(_TAGGED[header.sType]).from_address(address))
+            address = header.pNext
+
+    def find(self, kind: str) -> "Struct | None":
+        return next((each for each in self.chain() if each.kind == kind), None)

@@ -1,0 +1,1 @@
+"""Descriptor sets: their layouts, the pools that hold them, and updates."""

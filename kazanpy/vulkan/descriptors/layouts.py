@@ -1,0 +1,113 @@
+"""Descriptor set layouts: where in a set each binding lies, and what a new set starts with."""
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.resources.sets import INLINE_UNIFORM_BLOCK, LAYOUT_BINDING, SET
+from kazanpy.errors import LimitError
+from kazanpy.jit.memory import ADDRESS
+from kazanpy.jit.records import record
+from kazanpy.shader.bindings import DESCRIPTOR
+from kazanpy.vulkan.abi.entry import command
+from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.objects.devices import Device
+
+MAX_SET_DESCRIPTORS = 1 << 20
+MAX_INLINE_BYTES = 1 << 16
+
+WITH_SAMPLER = (vk.DESCRIPTOR_TYPE_SAMPLER, vk.DESCRIPTOR_TYPE_COMBINED_IMAGE_SAMPLER)
+DYNAMIC = (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER_DYNAMIC, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER_DYNAMIC)
+
+PRESET = record(place=np.int32, sampler=np.int32, inline_bytes=np.int32)
+"""A descriptor that a set is made with: an immutable sampler, or else that of an inline block,
+whose size is -1 if each set chooses it."""
+
+SET_LAYOUT = record(
+    set=SET,  # with the largest variable count
+    presets=ADDRESS,
+    preset_count=np.int32,
+    length=np.int32,  # in descriptors, without those of a variable count
+    variable_size=np.int32,  # bytes for each of those
+)
+
+
+class _Binding(NamedTuple):
+    number: int
+    type: int
+    length: int
+    varies: bool
+    samplers: list[Any]
+
+
+def _bindings(info: Struct) -> list[_Binding]:
+    extra = info.find("VkDescriptorSetLayoutBindingFlagsCreateInfo")
+    flags = (extra and extra.binding_flags) or [0] * info.binding_count
+    return sorted(
+        _Binding(
+            each.binding,
+            each.descriptor_type,
+            each.descriptor_count,
+            bool(bits & vk.DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT),
+            each.immutable_samplers if each.descriptor_type in WITH_SAMPLER else [],
+        )
+        for each, bits in zip(info.bindings, flags, strict=True)
+        if each.descriptor_count
+    )
+
+
+@cache
+def _lasting(rows: tuple[tuple[int, ...], ...]) -> NDArray[Any]:
+    """A set may be bound after its layout is destroyed. Programs have few distinct ones."""
+    return np.array(list(rows), LAYOUT_BINDING)
+
+
+class SetLayout(Object):
+    kind = Kind.DESCRIPTOR_SET_LAYOUT
+
+    def __init__(self, info: Struct) -> None:
+        own, rows, presets = np.zeros((), SET_LAYOUT), [], []
+        length = offsets = 0
+        for number, type, count, varies, samplers in _bindings(info):
+            first_offset = offsets if type in DYNAMIC else -1
+            rows.append((number, type, count, length, first_offset, varies, bool(samplers)))
+            presets += [(length + i, each.index, 0) for i, each in enumerate(samplers)]
+            size = 1 if type == INLINE_UNIFORM_BLOCK else DESCRIPTOR.itemsize
+            if type == INLINE_UNIFORM_BLOCK:
+                presets.append((length, 0, -1 if varies else count))
+                length += 1
+            if varies:
+                own["variable_size"], own["set"]["variable_count"] = size, min(count, 1 << 26)
+            else:
+                length += -(-count * size // DESCRIPTOR.itemsize)
+            offsets += count * (type in DYNAMIC)
+        if length >> 26:
+            raise LimitError(f"a set can have at most {MAX_SET_DESCRIPTORS:,} descriptors.")
+        self._presets, set = np.array(presets, PRESET), own["set"]
+        set["bindings"], set["binding_count"] = _lasting(tuple(rows)).ctypes.data, len(rows)
+        set["dynamic_count"], own["length"] = offsets, length
+        own["presets"], own["preset_count"] = self._presets.ctypes.data, len(presets)
+        self.publish(own)
+
+
+@command
+def create_descriptor_set_layout(device: Device, info: Struct) -> SetLayout:
+    return SetLayout(info)
+
+
+@command
+def get_descriptor_set_layout_support(device: Device, info: Struct, out: Struct) -> None:
+    bindings = _bindings(info)
+    counts = [1 if b.type == INLINE_UNIFORM_BLOCK else b.length for b in bindings if not b.varies]
+    left, most = MAX_SET_DESCRIPTORS - sum(counts), 0
+    varying = next((each for each in bindings if each.varies), None)
+    if varying:
+        most = MAX_INLINE_BYTES if varying.type == INLINE_UNIFORM_BLOCK else max(left, 0)
+    out.fill({"supported": left >= 0 and (varying is None or varying.length <= most)})
+    if support := out.find("VkDescriptorSetVariableDescriptorCountLayoutSupport"):
+        support.fill({"max_variable_descriptor_count": most})

@@ -1,0 +1,19 @@
+"""The extensions that Vulkan's core has not taken in. Each is one module, named as it is.
+
+A module holds the extension's commands, and may set `FEATURES`, the names of those that are true,
+and `PROPERTIES`, its members' values by name. After adding one, run tools/generate_registry.py.
+
+A feature of the renderer itself is in `device/features.py` instead, where Amber scripts see it too.
+"""
+
+import pkgutil
+from importlib import import_module
+from typing import Any
+
+NAMES = [module.name for module in pkgutil.iter_modules(__path__)]
+
+
+def declared(table: str) -> list[Any]:
+    """The `FEATURES` or the `PROPERTIES` of each that has some."""
+    modules = [import_module(f"{__name__}.{name}") for name in NAMES]
+    return [getattr(module, table) for module in modules if hasattr(module, table)]

@@ -1,0 +1,1 @@
+"""Restarts are found in the same way for every topology."""

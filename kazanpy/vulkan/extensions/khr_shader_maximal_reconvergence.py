@@ -1,0 +1,1 @@
+"""Lanes always join again where their branches do."""

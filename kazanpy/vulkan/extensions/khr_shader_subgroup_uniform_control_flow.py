@@ -1,0 +1,1 @@
+"""It follows from `khr_shader_maximal_reconvergence`."""

@@ -1,0 +1,1 @@
+"""Shared memory may be laid out as blocks that alias each other."""

@@ -1,0 +1,162 @@
+"""The logical device and its queues."""
+
+import os
+import threading
+import time
+from collections.abc import Sequence
+
+from kazanpy.debug.checking import driver_checker
+from kazanpy.device.executor import queues
+from kazanpy.device.executor.records import MAX_QUEUES
+from kazanpy.device.observing import Observer
+from kazanpy.device.preload import expect_a_pass, preload
+from kazanpy.errors import TimeLimitError, UsageError
+from kazanpy.jit.system import SECOND
+from kazanpy.jit.workers import thread_count
+from kazanpy.vulkan.abi.entry import command, commands, report
+from kazanpy.vulkan.abi.handles import OBJECTS, Dispatchable, Object
+from kazanpy.vulkan.abi.registry import COMMANDS, vk
+from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.objects.exiting import wait_at_exit
+
+QUEUE_COUNT = MAX_QUEUES
+
+
+def _timeout() -> float | None:
+    setting = os.environ.get("KAZANPY_TIMEOUT", "").strip()
+    try:
+        if setting and not float(setting) > 0:
+            raise ValueError
+    except ValueError:
+        raise UsageError(
+            f"KAZANPY_TIMEOUT={setting!r} must be a number of seconds above 0."
+        ) from None
+    return float(setting) if setting else None
+
+
+class Device(Dispatchable, queues.Device):
+    def __init__(self, extensions: Sequence[str]) -> None:
+        self.extensions, self._timeout = frozenset(extensions), _timeout()
+        self._threads, self._listener = thread_count(), driver_checker()
+        preload()
+        queues.Device.__init__(self)
+        expect_a_pass(self.routines)
+        wait_at_exit()
+        self._numbered: dict[int, Queue] = {}
+        self._starting, self._destroyed = threading.Lock(), threading.Event()
+        if self._timeout:
+            threading.Thread(target=self._watch, name="kazanpy", daemon=True).start()
+
+    def queue(self, index: int) -> "Queue":
+        """Its threads start when it is first asked for."""
+        with self._starting:
+            if index not in self._numbered:
+                self._numbered[index] = queue = Queue(self, self._threads)
+                Observer(queue, self._listener)
+                self.record["queues"][index] = queue.address
+                queue.record["cancel"] = self.record["lost"]
+            return self._numbered[index]
+
+    def _watch(self) -> None:
+        assert self._timeout
+        while not self._destroyed.wait(min(self._timeout / 4, 0.1)):
+            for queue in self.queues:
+                since = int(queue.record["busy_since"])
+                if since and time.monotonic_ns() - since > self._timeout * SECOND:
+                    queue.fail(queues.timed_out(self._timeout))
+
+    def fail(self, error: BaseException) -> None:
+        self.note(report(error))
+
+    def note(self, result: int) -> None:
+        if result == vk.ERROR_DEVICE_LOST:
+            self.record["lost"] = 1
+            for queue in self.queues or [self.queue(0)]:  # which wakes whoever waits
+                queue.cancel()
+
+    def destroy(self) -> None:
+        self._destroyed.set()
+        for queue in list(self.queues):
+            queue.close()
+        for queue in self._numbered.values():
+            queue.destroy()
+        self.retire()
+        super().destroy()
+
+
+class Queue(Dispatchable, queues.Queue):
+    device: Device
+
+    def fail(self, error: BaseException) -> None:
+        """A fault in a call to the queue fails that call. One in its commands loses the device,
+        since the call that submitted them has long returned."""
+        if not self.is_own_thread() and not isinstance(error, TimeLimitError):
+            self.device.fail(error)
+        elif not self.device.record["lost"]:
+            report(error, "a queue")
+            self.device.note(vk.ERROR_DEVICE_LOST)
+
+
+def heed_signals(owner: object) -> None:
+    """A signal has interrupted a wait. Coming here runs Python's handler, which may raise."""
+
+
+def timestamp() -> int:
+    return time.perf_counter_ns()
+
+
+@command
+def get_device_queue(device: Device, family: int, index: int) -> Queue:
+    if not 0 <= index < QUEUE_COUNT:
+        raise UsageError(f"there is no queue {index}. The last is {QUEUE_COUNT - 1}.")
+    return device.queue(index)
+
+
+@command
+def get_device_queue2(device: Device, info: Struct) -> Queue | None:
+    return None if info.flags else get_device_queue(device, 0, info.queue_index)
+
+
+@commands(
+    "vkFreeMemory",
+    *(name for name in COMMANDS if name.startswith("vkDestroy") and "Debug" not in name),
+)
+def destroy(*objects: Object | None) -> None:
+    if objects[-1] is not None:
+        objects[-1].destroy()
+        if isinstance(objects[0], Device):
+            objects[0].retire(objects[-1])
+
+
+@command
+def get_device_group_peer_memory_features(device: Device, *indices: int) -> int:
+    """A group has one device, which can do anything with its own memory."""
+    return sum(
+        getattr(vk, f"PEER_MEMORY_FEATURE_{access}_BIT")
+        for access in ("COPY_SRC", "COPY_DST", "GENERIC_SRC", "GENERIC_DST")
+    )
+
+
+class PrivateDataSlot(Object):
+    def __init__(self) -> None:
+        self.data: dict[int, int] = {}
+        """By handle."""
+
+
+@command
+def create_private_data_slot(device: Device, info: Struct) -> PrivateDataSlot:
+    return PrivateDataSlot()
+
+
+@command
+def set_private_data(
+    device: Device, type: int, handle: int, slot: PrivateDataSlot, data: int
+) -> None:
+    slot.data[handle] = data
+    if owner := OBJECTS.get(handle):  # a descriptor set is not there
+        owner.private_slots = {*owner.private_slots, slot}
+
+
+@command
+def get_private_data(device: Device, type: int, handle: int, slot: PrivateDataSlot) -> int:
+    return slot.data.get(handle, 0)

@@ -1,0 +1,57 @@
+"""Query pools, and what a program asks of them directly."""
+
+import numpy as np
+
+from kazanpy.device import queries
+from kazanpy.device.resources.handles import Kind
+from kazanpy.jit.control import when
+from kazanpy.jit.ops import select
+from kazanpy.jit.value import Value
+from kazanpy.vulkan.abi.entry import command
+from kazanpy.vulkan.abi.handles import Object, Status
+from kazanpy.vulkan.abi.native import Call, Data, native
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.objects.synchronization import wait
+
+
+class QueryPool(Object):
+    kind = Kind.QUERY_POOL
+
+    def __init__(self, count: int) -> None:
+        self._queries = np.zeros(count, queries.QUERY)
+        self.publish(np.array((self._queries.ctypes.data, count), queries.QUERY_POOL))
+
+
+@command
+def create_query_pool(device: Device, info: Struct) -> QueryPool:
+    if info.query_type not in (vk.QUERY_TYPE_OCCLUSION, vk.QUERY_TYPE_TIMESTAMP):
+        raise Status(
+            vk.ERROR_FEATURE_NOT_PRESENT, "kazanpy has only occlusion and timestamp queries."
+        )
+    return QueryPool(info.query_count)
+
+
+@native
+def reset_query_pool(call: Call, pool: Value, first: Value, count: Value) -> None:
+    queries.reset(queries.queries_of(call, pool, first, count), count)
+
+
+@native
+def get_query_pool_results(
+    call: Call,
+    pool: Value,
+    first: Value,
+    count: Value,
+    size: Value,
+    out: Data,
+    stride: Value,
+    flags: Value,
+) -> Value:
+    call.check_device()
+    own = queries.queries_of(call, pool, first, count)
+    with when(flags & queries.WAIT != 0):
+        wait(call, lambda: queries.all_available(own, count))
+    available = queries.write_results(call, own, count, (out.pointer, size), stride, flags)
+    return select(available, vk.SUCCESS, vk.NOT_READY)

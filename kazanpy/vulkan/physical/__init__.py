@@ -1,0 +1,1 @@
+"""The instance, and what its physical device says of itself."""

@@ -1,0 +1,124 @@
+"""What the physical device says of formats, and of the images that can be made in them."""
+
+from typing import Any
+
+from kazanpy.device import limits
+from kazanpy.device.format_features import FormatFeature, FormatFeatures, format_features
+from kazanpy.texel.formats import FORMATS_BY_NUMBER
+from kazanpy.vulkan.abi.entry import command
+from kazanpy.vulkan.abi.handles import Status
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.physical.properties import SAMPLE_COUNTS
+
+_NOTHING = FormatFeatures(FormatFeature(0), FormatFeature(0))
+_ATTACHMENT = FormatFeature.COLOR_ATTACHMENT | FormatFeature.DEPTH_STENCIL_ATTACHMENT
+_NEEDS = {
+    vk.IMAGE_USAGE_TRANSFER_SRC_BIT: FormatFeature.TRANSFER_SRC,
+    vk.IMAGE_USAGE_TRANSFER_DST_BIT: FormatFeature.TRANSFER_DST,
+    vk.IMAGE_USAGE_SAMPLED_BIT: FormatFeature.SAMPLED_IMAGE,
+    vk.IMAGE_USAGE_STORAGE_BIT: FormatFeature.STORAGE_IMAGE,
+    vk.IMAGE_USAGE_COLOR_ATTACHMENT_BIT: FormatFeature.COLOR_ATTACHMENT,
+    vk.IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT: FormatFeature.DEPTH_STENCIL_ATTACHMENT,
+    vk.IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT: _ATTACHMENT,
+    vk.IMAGE_USAGE_INPUT_ATTACHMENT_BIT: _ATTACHMENT,
+}
+"""A usage needs any one of these features."""
+_IMAGE_FLAGS = (
+    vk.IMAGE_CREATE_MUTABLE_FORMAT_BIT
+    | vk.IMAGE_CREATE_CUBE_COMPATIBLE_BIT
+    | vk.IMAGE_CREATE_ALIAS_BIT
+    | vk.IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT
+    | vk.IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT
+    | vk.IMAGE_CREATE_EXTENDED_USAGE_BIT
+)
+_EXTENTS = {
+    vk.IMAGE_TYPE_1D: (limits.MAX_IMAGE_SIZE, 1, 1),
+    vk.IMAGE_TYPE_2D: (limits.MAX_IMAGE_SIZE, limits.MAX_IMAGE_SIZE, 1),
+    vk.IMAGE_TYPE_3D: (limits.MAX_IMAGE_SIZE_3D,) * 3,
+}
+
+
+def _features(number: int, mask: int) -> dict[str, int]:
+    format = FORMATS_BY_NUMBER.get(number)
+    image, buffer = format_features(format) if format else _NOTHING
+    return {
+        "linear_tiling_features": int(image) & mask,
+        "optimal_tiling_features": int(image) & mask,
+        "buffer_features": int(buffer) & mask,
+    }
+
+
+@command
+def get_physical_device_format_properties(physical: object, format: int, out: Struct) -> None:
+    out.fill(_features(format, (1 << 31) - 1))
+
+
+@command
+def get_physical_device_format_properties2(physical: object, format: int, out: Struct) -> None:
+    get_physical_device_format_properties(physical, format, out.format_properties)
+    if wide := out.find("VkFormatProperties3"):
+        wide.fill(_features(format, -1))
+
+
+def _allows(features: FormatFeature, usage: int) -> bool:
+    return not usage & ~sum(bit for bit, needs in _NEEDS.items() if features & needs)
+
+
+def _image_limits(number: int, type: int, tiling: int, usage: int, flags: int) -> Any:
+    """None if there can be no such image."""
+    format = FORMATS_BY_NUMBER.get(number)
+    if format is None or flags & ~_IMAGE_FLAGS:
+        return None
+    features = usable = format_features(format).image
+    depth_or_stencil = format.has_depth or format.has_stencil
+    if flags & vk.IMAGE_CREATE_EXTENDED_USAGE_BIT and not depth_or_stencil:
+        for other in FORMATS_BY_NUMBER.values():  # those that a view may have
+            if not (other.has_depth or other.has_stencil) and other.size == format.size:
+                usable |= format_features(other).image
+    if (
+        not _allows(usable, usage)
+        or (depth_or_stencil and type == vk.IMAGE_TYPE_3D)
+        or (format.is_compressed and type == vk.IMAGE_TYPE_1D)
+    ):
+        return None
+    extent = _EXTENTS[type]
+    multisampled = (
+        (type, tiling) == (vk.IMAGE_TYPE_2D, vk.IMAGE_TILING_OPTIMAL)
+        and features & _ATTACHMENT
+        and not flags & vk.IMAGE_CREATE_CUBE_COMPATIBLE_BIT
+    )
+    return {
+        "max_extent": dict(zip(("width", "height", "depth"), extent, strict=True)),
+        "max_mip_levels": max(extent).bit_length(),
+        "max_array_layers": 1 if type == vk.IMAGE_TYPE_3D else limits.MAX_IMAGE_LAYERS,
+        "sample_counts": SAMPLE_COUNTS if multisampled else 1,
+        "max_resource_size": limits.MAX_IMAGE_BYTES,
+    }
+
+
+def _give(image_limits: Any, out: Struct) -> None:
+    if image_limits is None:
+        out.clear()
+        raise Status(vk.ERROR_FORMAT_NOT_SUPPORTED)
+    out.fill(image_limits)
+
+
+@command
+def get_physical_device_image_format_properties(
+    physical: object, format: int, type: int, tiling: int, usage: int, flags: int, out: Struct
+) -> None:
+    _give(_image_limits(format, type, tiling, usage, flags), out)
+
+
+@command
+def get_physical_device_image_format_properties2(
+    physical: object, info: Struct, out: Struct
+) -> None:
+    stencil = info.find("VkImageStencilUsageCreateInfo")
+    usage = info.usage | (stencil.stencil_usage if stencil else 0)
+    image_limits = _image_limits(info.format, info.type, info.tiling, usage, info.flags)
+    external = info.find("VkPhysicalDeviceExternalImageFormatInfo")
+    if shared := out.find("VkExternalImageFormatProperties"):
+        shared.external_memory_properties.clear()
+    _give(None if external and external.handle_type else image_limits, out.image_format_properties)

@@ -1,0 +1,195 @@
+"""The instance, what its one physical device says of itself, and the making of a device."""
+
+import ctypes
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from kazanpy.vulkan.abi.entry import command, commands
+from kazanpy.vulkan.abi.handles import Dispatchable, Status
+from kazanpy.vulkan.abi.registry import STRUCTS, vk
+from kazanpy.vulkan.abi.structs import Struct, members
+from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
+from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS, FEATURES, INSTANCE_EXTENSIONS
+from kazanpy.vulkan.physical.properties import API_VERSION, heap_size, properties, version_number
+
+_HEADER = ("sType", "pNext")
+
+
+class PhysicalDevice(Dispatchable):
+    """Each instance has its own, since the loader writes through its handle."""
+
+    def __init__(self, engine: str | None) -> None:
+        self.version, self.extensions = API_VERSION, dict(DEVICE_EXTENSIONS)
+        if engine == "wgpu-hal":
+            # wgpu hides a device whose conformance version is 0, and wgpu-py ignores the variable
+            # that allows one. kazanpy has none to state, so it offers Vulkan 1.1, which has no
+            # such property, and the rest as extensions.
+            self.version = version_number(1, 1)
+            self.extensions.pop("VK_KHR_driver_properties", None)
+
+
+class Instance(Dispatchable):
+    def __init__(self, engine: str | None) -> None:
+        self.physical = PhysicalDevice(engine)
+
+    def destroy(self) -> None:
+        self.physical.destroy()
+        super().destroy()
+
+
+def _require(kind: str, wanted: Iterable[str], offered: Iterable[str]) -> None:
+    if missing := sorted(set(wanted).difference(offered)):
+        raise Status(
+            getattr(vk, f"ERROR_{kind.upper()}_NOT_PRESENT"),
+            f"kazanpy does not have the {kind}{'s' * (len(missing) > 1)} {', '.join(missing)}. "
+            "`kazanpy run -- vulkaninfo` lists what it has.",
+        )
+
+
+def _answer(out: Struct, values: Mapping[str, Any]) -> None:
+    """Sets every member, here and in the structs within, to the value of its name or to 0."""
+    for name, member in members(out.kind).items():
+        if member.name in _HEADER:
+            continue
+        if member.base in STRUCTS:
+            _answer(getattr(out, name), values)
+        elif member.name in values:
+            out.fill({name: values[member.name]})
+        else:
+            field = getattr(type(out.raw), member.name)
+            ctypes.memset(ctypes.addressof(out.raw) + field.offset, 0, field.size)
+
+
+def _listed(extensions: Mapping[str, int], layer: str | None) -> list[dict[str, Any]]:
+    if layer:
+        raise Status(vk.ERROR_LAYER_NOT_PRESENT)
+    return [{"extension_name": name, "spec_version": each} for name, each in extensions.items()]
+
+
+@command
+def enumerate_instance_version() -> int:
+    return API_VERSION
+
+
+@command
+def enumerate_instance_extension_properties(layer: str | None) -> list[dict[str, Any]]:
+    return _listed(INSTANCE_EXTENSIONS, layer)
+
+
+@command
+def enumerate_device_extension_properties(
+    physical: PhysicalDevice, layer: str | None
+) -> list[dict[str, Any]]:
+    return _listed(physical.extensions, layer)
+
+
+@commands(
+    "vkEnumerateInstanceLayerProperties",
+    "vkEnumerateDeviceLayerProperties",
+    "vkGetPhysicalDeviceToolProperties",
+    "vkGetPhysicalDeviceSparseImageFormatProperties",
+    "vkGetPhysicalDeviceSparseImageFormatProperties2",
+)
+def enumerate_nothing(*question: object) -> list[Any]:
+    """The driver has no layers, tools or sparse formats."""
+    return []
+
+
+@command
+def create_instance(info: Struct) -> Instance:
+    _require("extension", info.enabled_extension_names, INSTANCE_EXTENSIONS)
+    return Instance(info.application_info and info.application_info.engine_name)
+
+
+@command
+def enumerate_physical_devices(instance: Instance) -> list[PhysicalDevice]:
+    return [instance.physical]
+
+
+@command
+def enumerate_physical_device_groups(instance: Instance) -> list[dict[str, Any]]:
+    members = {"physical_device_count": 1, "physical_devices": [instance.physical]}
+    return [members | {"subset_allocation": False}]
+
+
+@commands("vkGetPhysicalDeviceFeatures", "vkGetPhysicalDeviceFeatures2")
+def get_features(physical: PhysicalDevice, out: Struct) -> None:
+    for each in (out, *out.chain()):
+        if "Features" in each.kind:
+            _answer(each, dict.fromkeys(FEATURES, True))
+
+
+@commands("vkGetPhysicalDeviceProperties", "vkGetPhysicalDeviceProperties2")
+def get_properties(physical: PhysicalDevice, out: Struct) -> None:
+    for each in (out, *out.chain()):
+        if "Properties" in each.kind:
+            _answer(each, {**properties(), "apiVersion": physical.version})
+
+
+@commands(
+    "vkGetPhysicalDeviceExternalBufferProperties",
+    "vkGetPhysicalDeviceExternalFenceProperties",
+    "vkGetPhysicalDeviceExternalSemaphoreProperties",
+)
+def get_external_properties(physical: PhysicalDevice, info: Struct, out: Struct) -> None:
+    """Nothing can be imported or exported."""
+    _answer(out, {})
+
+
+@command
+def get_physical_device_queue_family_properties(physical: PhysicalDevice) -> list[dict[str, Any]]:
+    family = {
+        "queue_flags": vk.QUEUE_GRAPHICS_BIT | vk.QUEUE_COMPUTE_BIT | vk.QUEUE_TRANSFER_BIT,
+        "queue_count": QUEUE_COUNT,
+        "timestamp_valid_bits": 64,
+        "min_image_transfer_granularity": {"width": 1, "height": 1, "depth": 1},
+    }
+    return [family]
+
+
+@command
+def get_physical_device_queue_family_properties2(physical: PhysicalDevice) -> list[dict[str, Any]]:
+    families = get_physical_device_queue_family_properties(physical)
+    return [{"queue_family_properties": each} for each in families]
+
+
+@command
+def get_physical_device_memory_properties(physical: PhysicalDevice, out: Struct) -> None:
+    qualities = ("DEVICE_LOCAL", "HOST_VISIBLE", "HOST_COHERENT", "HOST_CACHED")
+    flags = sum(getattr(vk, f"MEMORY_PROPERTY_{each}_BIT") for each in qualities)
+    out.fill(
+        {
+            "memory_type_count": 1,
+            "memory_types": [{"property_flags": flags, "heap_index": 0}],
+            "memory_heap_count": 1,
+            "memory_heaps": [{"size": heap_size(), "flags": vk.MEMORY_HEAP_DEVICE_LOCAL_BIT}],
+        }
+    )
+
+
+@command
+def get_physical_device_memory_properties2(physical: PhysicalDevice, out: Struct) -> None:
+    get_physical_device_memory_properties(physical, out.memory_properties)
+
+
+def _enabled(features: Struct) -> Iterator[str]:
+    for name, member in members(features.kind).items():
+        if member.base in STRUCTS:
+            yield from _enabled(getattr(features, name))
+        elif member.name not in _HEADER and getattr(features, name):
+            yield member.name
+
+
+@command
+def create_device(physical: PhysicalDevice, info: Struct) -> Device:
+    _require("extension", info.enabled_extension_names, physical.extensions)
+    asked = [each for each in (info.enabled_features, *info.chain()) if each]
+    wanted = [name for each in asked if "Features" in each.kind for name in _enabled(each)]
+    _require("feature", wanted, FEATURES)
+    for queues in info.queue_create_infos:
+        if queues.queue_family_index or queues.queue_count > QUEUE_COUNT or queues.flags:
+            raise Status(
+                vk.ERROR_INITIALIZATION_FAILED,
+                f"kazanpy has only queue family 0, of {QUEUE_COUNT} unprotected queues.",
+            )
+    return Device(info.enabled_extension_names)

@@ -1,0 +1,1 @@
+"""The `vkCmd` commands, which append records to a command buffer's stream."""

@@ -1,0 +1,141 @@
+"""Acquires and presents a swapchain's images, in native code. An image is free again as soon as a
+queue has copied it to the surface."""
+
+import numpy as np
+
+from kazanpy.device.executor.walking import submit
+from kazanpy.device.resources.handles import Kind
+from kazanpy.device.signals import set_signal, signal_of
+from kazanpy.device.stream.appending import List
+from kazanpy.device.stream.table import PRESENT, WAIT
+from kazanpy.jit.control import Var, counting, return_if, when
+from kazanpy.jit.kinds import I32, I64, LANES
+from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
+from kazanpy.jit.ops import below, maximum, minimum, select
+from kazanpy.jit.records import record
+from kazanpy.jit.system import SYSTEM, System, wide
+from kazanpy.jit.value import TRUE, Value
+from kazanpy.jit.waiting import add
+from kazanpy.vulkan.abi.native import Call, Data, native
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.objects.synchronization import append_signal, wait
+from kazanpy.vulkan.wsi import x11
+
+IMAGE = record(pixels=ADDRESS, freed=np.int64)
+"""`freed` puts the free images in order, and is 0 for any other."""
+
+SWAPCHAIN = record(
+    show=ADDRESS,
+    system=SYSTEM,
+    window=x11.WINDOW,  # with no connection if the surface is headless
+    width=np.int32,
+    height=np.int32,
+    is_rgba=np.int32,
+    alpha=np.uint32,  # bits to set in each pixel
+    converted=ADDRESS,  # null, unless pixels have to be changed on their way to the window
+    images=ADDRESS,
+    image_count=np.int32,
+    is_retired=np.int32,
+    queued=np.int32,  # presentations
+    last_freed=np.int64,
+)
+
+
+def show(pointer: Pointer, index: Value) -> None:
+    """A kernel, which a queue calls. If the window has gone, the next acquire reports that."""
+    own = Record(pointer, SWAPCHAIN)
+    image = Array(own.images, IMAGE)[index]
+    pixels = Var(image.pixels.address)
+    with when(~own.converted.is_null):  # an image's padding covers the last vector
+        with counting(0, wide(own.width * own.height) * 4, 4 * LANES) as at:
+            texels = (image.pixels + at).load(I32, LANES)
+            swapped = texels & 0xFF00FF00 | texels >> 16 & 0xFF | (texels & 0xFF) << 16
+            (own.converted + at).store(select(own.is_rgba != 0, swapped, texels) | own.alpha)
+        pixels.value = own.converted.address
+    with when(~own.window.connection.is_null):
+        x11.put(System(own.system), own.window, Pointer(pixels.value), own.width, own.height)
+    image.at("freed").atomic("xchg", own.at("last_freed").atomic("add", wide(1)) + 1)
+    add(own.at("queued"), -1)
+
+
+def _outlook(call: Call, own: Record, misfit: int) -> Value:
+    """VK_SUCCESS, `misfit` if the window has another size, or VK_ERROR_SURFACE_LOST_KHR."""
+    result = Var(vk.SUCCESS)
+    with when(~own.window.connection.is_null):
+        exists, width, height = x11.size(call.system, own.window)
+        fits = (width == own.width) & (height == own.height)
+        result.value = select(exists, select(fits, vk.SUCCESS, misfit), vk.ERROR_SURFACE_LOST_KHR)
+        with when(~exists):
+            call.ask(x11.say_gone, call.name, own.window.id)
+    return result.value
+
+
+def _acquire(
+    call: Call, handle: Value, timeout: Value, semaphore: Value, fence: Value, out: Data
+) -> Value:
+    own = call.resolve(handle, Kind.SWAPCHAIN, SWAPCHAIN)
+    return_if(own.is_retired != 0, vk.ERROR_OUT_OF_DATE_KHR)
+    outlook = _outlook(call, own, vk.ERROR_OUT_OF_DATE_KHR)
+    for failure in (vk.ERROR_OUT_OF_DATE_KHR, vk.ERROR_SURFACE_LOST_KHR):
+        return_if(outlook == failure, failure)
+    images, oldest = Array(own.images, IMAGE), Var(-1)
+
+    def has_free_image() -> Value:
+        earliest = Var(wide(-1 % (1 << 63)))
+        with counting(0, own.image_count) as i:
+            freed = images[i].at("freed").load_atomic(I64)
+            with when((freed != 0) & (freed < earliest.value)):
+                oldest.value, earliest.value = i, freed
+        return oldest.value >= 0
+
+    with when(wait(call, has_free_image, timeout) != vk.SUCCESS):
+        return_if(timeout == 0, vk.NOT_READY)
+        return_if(TRUE, vk.TIMEOUT)
+    images[oldest.value].freed, out[0] = 0, oldest.value
+    for signal in (semaphore, fence):
+        with when(signal != 0):
+            set_signal(call, signal_of(call, signal), 1)
+    return outlook
+
+
+@native
+def acquire_next_image_khr(
+    call: Call, swapchain: Value, timeout: Value, semaphore: Value, fence: Value, out: Data
+) -> Value:
+    return _acquire(call, swapchain, timeout, semaphore, fence, out)
+
+
+@native
+def acquire_next_image2_khr(call: Call, info: Data, out: Data) -> Value:
+    return _acquire(call, info.swapchain, info.timeout, info.semaphore, info.fence, out)
+
+
+@native
+def queue_present_khr(call: Call, info: Data) -> Value:
+    """The semaphores are waited for and the images given back, whatever the results."""
+    call.check_device()
+    waits, count, worst, best = info.wait_semaphore_count, info.swapchain_count, Var(0), Var(0)
+    with counting(0, waits) as i:
+        signal_of(call, info.wait_semaphores[i])
+    with counting(0, count) as i:
+        own, index = (
+            call.resolve(info.swapchains[i], Kind.SWAPCHAIN, SWAPCHAIN),
+            info.image_indices[i],
+        )
+        call.require(below(index, own.image_count), "the swapchain has no image {:u}.", index)
+        result = _outlook(call, own, vk.SUBOPTIMAL_KHR)
+        worst.value, best.value = minimum(worst.value, result), maximum(best.value, result)
+        with when(~info.results.is_null):
+            info.results[i] = result
+
+    def write(stream: List) -> None:
+        with counting(0, waits) as i:
+            append_signal(stream, WAIT, info.wait_semaphores[i])
+        with counting(0, count) as i:
+            entry, _ = call.look_up(info.swapchains[i], Kind.SWAPCHAIN)
+            add(Record(entry.record, SWAPCHAIN).at("queued"), 1)
+            present = stream.command(PRESENT)
+            present.swapchain, present.image_index = info.swapchains[i], info.image_indices[i]
+
+    submit(call, wide(waits) * WAIT.dtype.itemsize + wide(count) * PRESENT.dtype.itemsize, write)
+    return select(worst.value < 0, worst.value, best.value)

@@ -1,0 +1,53 @@
+"""Surfaces: X windows, and headless ones that show nothing."""
+
+from typing import Any
+
+from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.wsi import x11
+
+FORMATS = (
+    vk.FORMAT_B8G8R8A8_SRGB,
+    vk.FORMAT_B8G8R8A8_UNORM,
+    vk.FORMAT_R8G8B8A8_SRGB,
+    vk.FORMAT_R8G8B8A8_UNORM,
+)
+
+
+class Surface(Object):
+    """A headless one."""
+
+    window: x11.Window | None = None
+    swapchain: Any = None
+    """The one that is not retired."""
+
+    def size(self) -> tuple[int, int] | None:
+        """None if it takes its swapchain's."""
+        return None
+
+    def is_usable(self) -> bool:
+        return True
+
+    def has_alpha(self) -> bool:
+        return False
+
+
+class WindowSurface(Surface):
+    window: x11.Window
+
+    def __init__(self, window: x11.Window) -> None:
+        self.window = window
+
+    def size(self) -> tuple[int, int]:
+        _, width, height = self.window.geometry()
+        return width, height
+
+    def is_usable(self) -> bool:
+        return self.window.is_usable()
+
+    def has_alpha(self) -> bool:
+        return self.window.geometry().depth == 32
+
+
+def extent(size: tuple[int, int]) -> dict[str, int]:
+    return {"width": size[0], "height": size[1]}

@@ -1,0 +1,66 @@
+"""Swapchains. `presenting` has what they do in every frame."""
+
+import time
+
+import numpy as np
+
+from kazanpy.device.resources.handles import Kind
+from kazanpy.jit.kernel import cached_kernel
+from kazanpy.jit.kinds import I32, PTR
+from kazanpy.jit.system import system_record
+from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.objects.memory import Image, Memory, format_of
+from kazanpy.vulkan.wsi import surfaces
+from kazanpy.vulkan.wsi.presenting import IMAGE, SWAPCHAIN, show
+
+_NAP = 0.001
+
+
+class Swapchain(Object):
+    kind = Kind.SWAPCHAIN
+
+    def __init__(self, device: Device, info: Struct) -> None:
+        self._device = device
+        self._surface: surfaces.Surface = info.surface
+        size, format = (
+            (info.image_extent.width, info.image_extent.height),
+            format_of(info.image_format),
+        )
+        self.images = [Image(format, (*size, 1)) for _ in range(info.min_image_count)]
+        self.memories = [Memory(image.size) for image in self.images]
+        for image, memory in zip(self.images, self.memories, strict=True):
+            image.bind(memory, 0)
+        rows = [(each.data.ctypes.data, order) for order, each in enumerate(self.memories, 1)]
+        self._rows, self._show = np.array(rows, IMAGE), cached_kernel(show, (PTR, I32))
+        self.record = own = np.zeros((), SWAPCHAIN)
+        own["show"], own["system"] = self._show.address, system_record()
+        own["width"], own["height"] = size
+        own["images"], own["image_count"], own["last_freed"] = (
+            self._rows.ctypes.data,
+            len(rows),
+            len(rows),
+        )
+        if window := self._surface.window:
+            own["window"], own["is_rgba"] = window.record(), format.name.startswith("R")
+            if (
+                info.composite_alpha == vk.COMPOSITE_ALPHA_OPAQUE_BIT_KHR
+                and self._surface.has_alpha()
+            ):
+                own["alpha"] = 0xFF000000
+            if own["is_rgba"] or own["alpha"]:
+                self._converted = Memory(self.images[0].size)
+                own["converted"] = self._converted.data.ctypes.data
+        self.publish(own)
+
+    def destroy(self) -> None:
+        """No fence tells a program when presenting ends, and it may close its connection next."""
+        while self.record["queued"] and not self._device.record["lost"]:
+            time.sleep(_NAP)
+        if self._surface.swapchain is self:
+            self._surface.swapchain = None
+        for image in self.images:
+            image.destroy()
+        super().destroy()
