@@ -66,7 +66,7 @@ class Entry(NamedTuple):
     """A view or a sampler, as it was when its state was read."""
 
     state: Value
-    index: Value
+    slot: Value
     record: Record
 
 

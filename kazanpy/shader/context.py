@@ -103,13 +103,8 @@ class Shader:
         """`mask` has the lanes that run. Of those, `helpers` only lend values to derivatives."""
         self.bound, self.stage, self.module = bound, bound.stage, bound.stage.module
         self.host = host
-        starts = [host.bindings, host.tables]
-        if host.takes_turns:
-            # What follows from a kernel's arguments alone is worked out again after a suspension.
-            # A buffer's address would then no longer go with the size that was checked before it.
-            starts = [Pointer(Var(each.address).value, steady=True) for each in starts]
-        self.bindings = Array(starts[0], BINDING)
-        self.resource_tables = tables = Record(starts[1], TABLES)
+        self.bindings = Array(host.bindings, BINDING)
+        self.resource_tables = tables = Record(host.tables, TABLES)
         self.image_rows: dict[object, Pointer] = {}
         """For each function, the stack that its calls of image routines share."""
         count = len(self.stage.resources)

@@ -152,6 +152,23 @@ def test_pointers():
     assert result[:5] == [-6, 1, 0, 77, 8]
 
 
+def test_each_lane_may_point_into_a_buffer_of_its_own():
+    """Lanes 0 to 3 choose %a, two elements of an array of buffers, and one past its end."""
+    notes = "OpDecorate %many DescriptorSet 0 OpDecorate %many Binding 1"
+    declarations = """%blocks = OpTypeRuntimeArray %block
+        %blocks_in = OpTypePointer StorageBuffer %blocks
+        %many = OpVariable %blocks_in StorageBuffer"""
+    body = """%n = OpISub %uint %i %_1 %other = OpAccessChain %word_in %many %n %_0 %_1
+        %first = OpIEqual %bool %i %_0 %chosen = OpSelect %word_in %first %p5 %other
+        %found = OpLoad %uint %chosen OpStore %chosen %i
+        %own = OpAccessChain %word_in %a %_0 %i OpStore %own %found"""
+    arrays = [np.uint32([10, 11]), np.uint32([20, 21])]
+    head = "OpCapability RuntimeDescriptorArray OpCapability StorageBufferArrayNonUniformIndexing"
+    options = {"head": head, "notes": notes, "globals": "%many", "size": 4}
+    assert words([9] * 6, body, declarations, bound=[arrays], **options) == [9, 11, 21, 0, 9, 0]
+    assert [each.tolist() for each in arrays] == [[10, 1], [20, 2]]
+
+
 def test_device_addresses():
     links = Buffer(np.zeros(4, np.uint64))
     address = links.device_address

@@ -267,6 +267,7 @@ def test_withdrawn_and_collected_objects_read_as_zero():
 
 
 def test_a_buffer_may_be_withdrawn_at_a_barrier():
+    """Its address must stay with the size that was checked before."""
     stage = shader(
         "values[i * i % 32] = 1; barrier(); values[i * i % 31] = 2;",
         "layout(binding = 0) buffer B { float values[]; };",
