@@ -12,7 +12,6 @@ from kazanpy.api import arguments
 from kazanpy.api.image import DEFAULT_FORMAT, Image, laid_out
 from kazanpy.api.submitting import at_once
 from kazanpy.api.texture import Texture
-from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.limits import MAX_IMAGE_LAYERS
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageLayout
@@ -79,7 +78,7 @@ def read_texture(value: object, folder: Path) -> TextureSource:
             image = Image(options["size"], **storage)
             image.write(values)
             with at_once():
-                submit([GenerateMipmaps(image=image)])
+                image.generate_mipmaps()
         else:
             image = Image.from_array(values, **storage)
     return TextureSource(options, image)
