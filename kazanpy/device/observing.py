@@ -1,12 +1,8 @@
 """What the executor tells Python while a listener or a meter is watching."""
 
-import ctypes
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from kazanpy.device.commands import Command, Dispatch, RenderPass
 from kazanpy.device.executor.queues import Queue
@@ -14,7 +10,6 @@ from kazanpy.device.executor.variants import VARIANTS, probes_word
 from kazanpy.device.listening import Call, Listener, Run, receiving
 from kazanpy.device.pipeline import Pipeline
 from kazanpy.device.statistics import Meter
-from kazanpy.raster.records import DRAW
 
 
 class Observer:
@@ -50,11 +45,6 @@ class Observer:
         self._run.close()
 
 
-def _draws(queue: Queue) -> NDArray[Any]:
-    listed = queue.record["draws"]
-    return np.frombuffer(ctypes.string_at(int(listed["address"]), int(listed["size"])), DRAW)[:-1]
-
-
 def _lap(queue: Queue, phase: str) -> None:
     if meter := queue.observer.meter:
         meter.lap(phase, sum(queue.compile_seconds.values()))
@@ -67,7 +57,7 @@ def pass_begins(queue: Queue, label: int) -> None:
 
 
 def part_begins(queue: Queue) -> None:
-    draws, calls = _draws(queue), []
+    draws, calls = queue.listed_draws(), []
     fields = ("position", "first", "count", "instances")
     for draw in draws[["variant", "indices", "index_limit", *fields]].tolist():
         variant, limit = VARIANTS[draw[0]], draw[2] if draw[1] else None

@@ -43,14 +43,15 @@ def signal(queue: Executor, command: Record) -> None:
 
 
 def wait(queue: Executor, command: Record) -> None:
-    own, awaited = queue.own, signal_of(queue, command.signal)
+    """It may wait for ever, so it looks the signal up each time."""
+    own = queue.own
     was_busy, own.busy_since = own.busy_since != 0, 0  # waiting does not count against a time-out
-    wait_until(
-        queue.system,
-        queue.device.changed,
-        lambda: has_reached(awaited, command.value) | queue.cancelled(),
-    )
-    with when(awaited.is_binary != 0):
+
+    def ends() -> Value:
+        return has_reached(signal_of(queue, command.signal), command.value) | queue.cancelled()
+
+    wait_until(queue.system, queue.device.changed, ends)
+    with when((awaited := signal_of(queue, command.signal)).is_binary != 0):
         awaited.value = 0
     with when(was_busy):
         own.busy_since = queue.system.now()

@@ -5,6 +5,7 @@ kind a thread is asking for, and runs the work that replaces one with the other.
 """
 
 import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -92,7 +93,9 @@ def finish(*, wanted: bool = True) -> None:
 
 
 def later(seconds: float, work: Callable[[], None]) -> None:
-    timer = threading.Timer(seconds, work)
-    timer.daemon = True
-    with suppress(RuntimeError):  # the system has no more threads
-        timer.start()
+    def wait_and_work() -> None:
+        time.sleep(seconds)
+        work()
+
+    with suppress(LimitError):
+        workers.start_thread(wait_and_work)

@@ -28,9 +28,23 @@ _GLANCE = 0.1
 """Seconds between looks at whether anybody still wants the code that is being compiled."""
 
 
+class _Pinned(threading.local):
+    cpus: set[int] | None = None
+    """Those that the thread could use before it was given one of its own."""
+
+
+_pinned = _Pinned()
+
+
 def usable_cpus() -> set[int]:
     """Empty where the system does not say."""
-    return os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set()
+    return _pinned.cpus or (os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else set())
+
+
+def _run_on(cpus: set[int]) -> None:
+    if cpus:
+        with suppress(OSError):  # a sandbox may forbid it
+            os.sched_setaffinity(0, cpus)
 
 
 _share: ContextVar[int | None] = ContextVar("share", default=None)
@@ -107,7 +121,14 @@ def _start_thread(jobs: SimpleQueue[_Job[Any]]) -> threading.Thread:
 
 def start_thread(work: Callable[[], object], *, daemon: bool = True) -> threading.Thread:
     """With a stack that shaders and LLVM fit in, and the default floating-point modes."""
-    thread = threading.Thread(target=in_default_modes(work), name="kazanpy", daemon=daemon)
+    cpus = _pinned.cpus or set()
+
+    @in_default_modes
+    def run() -> None:
+        _run_on(cpus)  # or it would share a pinned creator's
+        work()
+
+    thread = threading.Thread(target=run, name="kazanpy", daemon=daemon)
     with _threads.starting:
         require_free_memory(_THREAD_MEMORY, "starting a thread")
         usual = threading.stack_size(STACK_SIZE)
@@ -202,9 +223,8 @@ def start_team(work: Callable[[int], object], count: int) -> list[threading.Thre
     """Calls work(0) on a thread, and up to work(count - 1) on as many more as can be had."""
 
     def start(index: int, cpus: set[int]) -> None:
-        if cpus:
-            with suppress(OSError):  # a sandbox may forbid it
-                os.sched_setaffinity(0, cpus)
+        _pinned.cpus = usable_cpus()
+        _run_on(cpus)
         work(index)
 
     team: list[threading.Thread] = []

@@ -1,15 +1,19 @@
 """Which tier of code a draw gets, and how the one gives way to the other."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from benchmarks.workloads import WORKLOADS
+from kazanpy import UsageError
 from kazanpy import device as d
 from kazanpy.device.executor import queues
 from kazanpy.device.executor.variants import VARIANTS
 from kazanpy.device.passes import variants
 from kazanpy.device.passes.variants import Tier
 from kazanpy.jit import kernel, tiers
+from kazanpy.jit.workers import using_threads
 
 
 @pytest.fixture(autouse=True)
@@ -79,3 +83,14 @@ def test_a_failure_to_optimise_leaves_the_quick_code(monkeypatch):
     d.submit(frame.commands)
     assert tiers_used() == {Tier.BEING_OPTIMISED}
     assert np.array_equal(frame.output.texels(), first)
+
+
+def test_a_variant_that_one_queue_left_unlinked_is_linked_by_another():
+    frame, _ = fresh("blend", (64, 64))
+    [good] = frame.commands
+    bad = replace(good.draws[0], dynamic=d.DynamicState(viewports=(d.Viewport(0, 0, 1e9, 1),)))
+    with pytest.raises(UsageError, match="Viewport"):
+        d.submit([replace(good, draws=[good.draws[0], bad])])
+    with using_threads(1):
+        d.submit([good])
+    assert frame.output.texels().any()

@@ -129,3 +129,24 @@ def test_a_freed_set_is_refused_with_one_line(gpu, capfd):
     gpu.update(stale, 0, "STORAGE_BUFFER", pBufferInfo=whole(gpu.buffer(floats(1))))
     [line] = capfd.readouterr().err.splitlines()
     assert "vkUpdateDescriptorSets" in line and "no descriptor set's handle" in line
+
+
+def test_small_sets_do_not_use_up_the_blocks_of_large_ones(gpu):
+    flags, sizes = VK.DESCRIPTOR_POOL_CREATE_FREE_DESCRIPTOR_SET_BIT, [(7, 1100)]
+    pool = gpu.create("DescriptorPool", flags=flags, maxSets=20, pPoolSizes=sizes)
+    small, large = (gpu.set_layout((0, "STORAGE_BUFFER", count)) for count in (1, 1000))
+    live = [gpu.set(small, pool) for _ in range(10)]
+    for _ in range(200):
+        gpu.call("FreeDescriptorSets", pool, 2, [live.pop(0), gpu.set(large, pool)])
+        live.append(gpu.set(small, pool))
+    assert len(set(live)) == 10
+
+
+def test_a_new_set_has_no_private_data_though_its_handle_has_been_used(gpu):
+    layout, pool = gpu.set_layout((0, "STORAGE_BUFFER", 1)), gpu.descriptor_pool()
+    slot, kind = gpu.create("PrivateDataSlot"), VK.OBJECT_TYPE_DESCRIPTOR_SET
+    gpu.call("SetPrivateData", kind, first := gpu.set(layout, pool), slot, 77)
+    assert gpu.get("GetPrivateData", kind, first, slot) == 77
+    for _ in range(2100):
+        gpu.call("ResetDescriptorPool", pool, 0)
+        assert gpu.get("GetPrivateData", kind, gpu.set(layout, pool), slot) == 0

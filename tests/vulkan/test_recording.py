@@ -1,11 +1,15 @@
 """Commands are recorded and run by native code, which must follow every bind and setting."""
 
+import weakref
+
 import numpy as np
 import pytest
 
-from benchmarks.vulkan.binding import VK
+from benchmarks.vulkan.binding import VK, struct
+from kazanpy.vulkan.abi.handles import OBJECTS
 from tests.vulkan.gpu import (
     ADD,
+    ALL_COMMANDS,
     AREA,
     COMPUTE,
     GRAPHICS,
@@ -180,3 +184,25 @@ def test_a_mistake_in_a_command_is_explained_and_loses_the_device(capfd, mistake
         gpu.call("DeviceWaitIdle")
     gpu.close()
     assert message in capfd.readouterr().err
+
+
+def test_a_draw_of_nothing_may_have_any_other_numbers(gpu):
+    image, numbers = gpu.image(), gpu.buffer(words(1 << 31, 0, 0, 0))
+    with gpu.commands() as commands, commands.rendering(image):
+        commands.paint(2, pipeline=gpu.graphics())
+        commands.DrawIndirect(numbers.handle, 0, 1, 16)
+        commands.DrawIndirect(numbers.handle, 400, 0, 16)
+    assert (gpu.read(image) == 2).all()
+
+
+@only_kazanpy
+def test_a_queue_that_waits_keeps_no_freed_memory(gpu):
+    timeline = struct("VkSemaphoreTypeCreateInfo", semaphoreType=VK.SEMAPHORE_TYPE_TIMELINE)
+    semaphore = gpu.create("Semaphore", pNext=timeline)
+    values = struct("VkTimelineSemaphoreSubmitInfo", pWaitSemaphoreValues=[1])
+    gpu.submit(pNext=values, pWaitSemaphores=[semaphore], pWaitDstStageMask=[ALL_COMMANDS])
+    with gpu.scope():
+        memory = weakref.ref(OBJECTS[gpu.allocate(1 << 20)])
+    is_kept = memory() is not None
+    gpu.call("SignalSemaphore", {"semaphore": semaphore, "value": 1})
+    assert not is_kept

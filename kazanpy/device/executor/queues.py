@@ -1,10 +1,13 @@
 """Python's side of devices and queues: their memory, their threads and their errors."""
 
+import ctypes
 import threading
+import weakref
 from collections import deque
 from contextvars import Context, copy_context
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.deadline import deadline
@@ -21,6 +24,7 @@ from kazanpy.free_memory import within_memory
 from kazanpy.jit import routines, workers
 from kazanpy.jit.kernel import compile_times
 from kazanpy.jit.system import SECOND, address_of, system_record
+from kazanpy.raster.records import DRAW
 
 LIGHT_WORK = 1 << 19
 """Samples and vertices in a command buffer, up to which it does not wait for optimised code. Quick
@@ -44,7 +48,8 @@ class Owner:
         self.address: int = self.record.ctypes.data
         self.context = Context()
         """That the answers are worked out in."""
-        self._ask = ASK(self._answer)
+        me = weakref.proxy(self)  # or only the cycle collector would free its memory
+        self._ask = ASK(lambda name, arguments: me._answer(name, arguments))
         self.record["device"] = (device or self).address
         self.record["ask"] = address_of(self._ask)
 
@@ -77,12 +82,15 @@ class Device(Owner):
         self._retiring = threading.RLock()
 
     def retire(self, *objects: object) -> None:
-        """Keeps objects until all that has been submitted is done. Their handles are withdrawn by
-        now, so what is submitted later cannot find them."""
+        """Keeps objects until the command buffers that are running are done. Their handles are
+        withdrawn by now, so those that start later cannot find them."""
         with self._retiring:
-            self._retired.append(([int(q.record["submitted"]) for q in self.queues], objects))
-            done = [int(each.record["completed"]) for each in self.queues]
-            while self._retired and all(map(int.__le__, self._retired[0][0], done)):
+            now = [int(each.record["running_buffer"]) for each in self.queues]
+            self._retired.append((now, objects))
+            while self._retired and not any(
+                then % 2 and then == latest
+                for then, latest in zip(self._retired[0][0], now, strict=False)
+            ):
                 self._retired.popleft()
 
 
@@ -95,8 +103,6 @@ class Queue(Owner):
         self.error: BaseException | None = None
         self.memory: dict[str, NDArray[Any]] = {}
         """What the record points at."""
-        self.unlinked: list[Any] = []
-        """The variants whose code the next part of a pass must wait for."""
         self.observer: Any = None
         self.compile_seconds: dict[str, float] = {}
         """The leader's, by phase."""
@@ -120,6 +126,11 @@ class Queue(Owner):
         """The first error is the cause of any others."""
         self.error = self.error or error
         self.cancel()
+
+    def listed_draws(self) -> NDArray[Any]:
+        """A copy of those of the part that is about to be drawn."""
+        address, size, _ = self.record["draws"].item()
+        return np.frombuffer(ctypes.string_at(address, size), DRAW)[:-1]
 
     def take_compile_seconds(self) -> dict[str, float]:
         taken = dict(self.compile_seconds)
@@ -173,3 +184,4 @@ class Queue(Owner):
         for thread in self._team:
             thread.join()
         self.device.queues.remove(self)
+        self.memory.clear()

@@ -112,6 +112,7 @@ QUEUE = record(
     running=LIST,
     submitted=_LONG,
     completed=_LONG,
+    running_buffer=_LONG,  # it counts up, and is odd during a primary command buffer
     busy_since=_LONG,  # on the clock of `System.now`; 0 unless it is in a command buffer
     # The team's job.
     job_opened=CONDITION,

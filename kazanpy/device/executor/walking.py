@@ -53,20 +53,25 @@ def walk(pointer: Pointer, stream_pointer: Pointer) -> None:
         at.value += wide(command.length)
 
 
+def _leave_buffer(queue: Record) -> None:
+    queue.busy_since, queue.running_buffer = 0, queue.running_buffer + 1 & -2
+
+
 def execute(queue: Executor, command: Record) -> None:
     own = queue.own
-    stream = queue.resolve(command.command_buffer, Kind.COMMAND_BUFFER, LIST)
     queue.require(own.depth < _MOST_NESTED, "a command buffer executes itself.")
     is_primary = own.depth == 0
     with when(is_primary):
+        own.at("running_buffer").atomic("add", wide(1))
         queue.bound.pointer.fill(0, BOUND.itemsize)
         queue.release_scratch()
         own.work, own.busy_since = 0, queue.system.now()
+    stream = queue.resolve(command.command_buffer, Kind.COMMAND_BUFFER, LIST)
     own.depth += 1
     queue.run(walk, stream.pointer)
     own.depth -= 1
     with when(is_primary):
-        own.busy_since = 0
+        _leave_buffer(own)
         queue.require(queue.render_pass.is_open == 0, "a command buffer ends inside a render pass.")
 
 
@@ -91,11 +96,12 @@ def _lead(queue: Executor) -> None:
             own.pending.size = 0
         # What a failure left half done.
         own.depth = queue.render_pass.is_open = 0
+        own.has_effects = own.has_quick = own.unlinked = queue.render_pass.view_mask = 0
         own.deferred.size = 0
         first = walk.find(queue.device.routines)
         with when(~first.is_null):
             call(first, queue.pointer, own.at("running"))
-        own.busy_since = 0
+        _leave_buffer(own)
         own.at("completed").atomic("xchg", taken)
         notify(system, queue.device.changed)
     queue.release_scratch(keep=0)

@@ -36,7 +36,7 @@ from kazanpy.jit.ops import (
 )
 from kazanpy.jit.routines import family
 from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
+from kazanpy.jit.value import TRUE, Value
 from kazanpy.raster.records import BATCH, DRAW, MAX_SAMPLES, PROGRAM, VERTEX_BUFFER
 from kazanpy.raster.topology import primitive_count
 from kazanpy.shader.bindings import BINDING, PUSH_CONSTANT_SIZE
@@ -84,6 +84,7 @@ def _choose_variant(queue: Executor, pipeline: Record) -> None:
     with when(variant.pointer.address != draw.variant.address):
         queue.change(Changed.STATE)  # for what its DYNAMIC takes from the variant
     draw.variant, draw.program, draw.query = variant.pointer, variant.program, queue.bound.query
+    own.unlinked |= resize(variant.is_linked == 0, I32)
     own.has_effects |= variant.has_effects
     own.has_quick |= resize(variant.tier == int(Tier.QUICK), I32)
 
@@ -142,6 +143,8 @@ def list_draw(pointer: Pointer, command_pointer: Pointer) -> None:
     queue, command = Executor(pointer), Record(command_pointer, DRAW_COMMAND.dtype)
     own, bound, is_indexed = queue.own, queue.bound, command.indexed != 0
     count, instances = command.count, command.instance_count
+    with when((count == 0) | (instances == 0)):  # then the other may be anything
+        return_if(own.observed == 0)
     queue.require(
         (count | instances) >= 0,
         f"draw {{}} has {{:u}} vertices and {{:u}} instances. "
@@ -186,11 +189,14 @@ def draw_indirect(queue: Executor, command: Record) -> None:
         counter, size = queue.buffer_range(command.count_buffer, command.count_buffer_offset)
         queue.require(size >= I32.size, "a draw's count buffer must hold a uint32.")
         count.value = minimum_unsigned(count.value, counter.load(I32))
+    with when(count.value == 0):  # then the offset may be anything
+        queue.own.position += 1
+        return_if(TRUE)
     start, size = queue.buffer_range(command.buffer, command.offset)
     each = select(is_indexed, wide(20), 16)
     stride, total = select(command.stride == 0, each, wide(command.stride)), wide(count.value)
     queue.require(
-        (total == 0) | (size >= each) & ~below(divide(size - each, stride), total - 1),
+        (size >= each) & ~below(divide(size - each, stride), total - 1),
         "{} indirect commands, {} bytes apart, do not fit in a buffer of {} bytes.",
         *(total, stride, size),
     )

@@ -61,7 +61,7 @@ def draw_part(pointer: Pointer, is_last: Value) -> None:
         render_pass.targets[place].surface.cleared_words = 0
     own.parts += 1
     own.draws.size = own.next_draw.first_batch = 0
-    own.has_quick = own.has_effects = 0
+    own.has_quick = own.has_effects = own.unlinked = 0
     queue.release_scratch()
     with when(own.deferred.size > 0):
         render_pass.is_open = 0

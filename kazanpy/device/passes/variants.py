@@ -36,6 +36,7 @@ VARIANT = record(
     step=np.int32,
     **dict.fromkeys(_FLAGS, np.int32),
     tier=np.int32,
+    is_linked=np.int32,  # until then, its PROGRAM has no kernels
     patience=np.int64,  # nanoseconds that are left of PATIENCE
     last_part=np.int64,  # that was counted against it
 )
@@ -60,7 +61,7 @@ class Variant:
         self.use = Use(int(key["index_size"]), bool(key["counts_samples"]), probes_of(key))
         self._bound = {on: bound_stages(pipeline, key, specialised=on) for on in (False, True)}
         self._targets, self._largest_batch = _targets(key), int(key["largest_batch"])
-        self._optimising = threading.Lock()
+        self._linking, self._optimising = threading.Lock(), threading.Lock()
         program = self._at_hand() if is_light else self._compile(optimised=True)
         tier = Tier.OPTIMISED if program else Tier.QUICK
         if not program:
@@ -76,7 +77,15 @@ class Variant:
             "chooses_viewports": program.chooses_viewports or state.rasterizer_discard,
             "discards": state.rasterizer_discard,
         }
-        fields = shape.corners, shape.step, *map(flags.get, _FLAGS), tier, PATIENCE * SECOND, -1
+        fields = (
+            shape.corners,
+            shape.step,
+            *map(flags.get, _FLAGS),
+            tier,
+            False,
+            PATIENCE * SECOND,
+            -1,
+        )
         self.record = np.array((program.address, *fields), VARIANT)
 
     def _compile(self, *, optimised: bool) -> Program:
@@ -90,9 +99,10 @@ class Variant:
 
     def link(self) -> None:
         """Waits for its first code."""
-        with self._optimising:
-            if len(self._programs) == 1:
+        with self._linking:
+            if not self.record["is_linked"]:
                 self._programs[0].link()
+                self.record["is_linked"] = True
 
     def optimise(self) -> None:
         """The quick kernels are kept, since threads may be inside them."""
@@ -100,7 +110,7 @@ class Variant:
             if self.record["tier"] != Tier.OPTIMISED:
                 better = self._compile(optimised=True)
                 better.link()
-                self._programs[0].link()
+                self.link()
                 self._programs.append(better)
                 self._programs[0].take_kernels_from(better)
                 self.record["tier"] = Tier.OPTIMISED
@@ -115,17 +125,16 @@ def make_variant(queue: Queue, *miss: int) -> int:
     """Its code goes on compiling while the pass lists more draws."""
     is_light = bool(queue.record["work"] <= queue.record["light_work"])
     variant = missed(miss, lambda pipeline, key: Variant(pipeline, key, is_light))
-    queue.unlinked.append(variant)
-    queue.record["unlinked"] = 1
     return int(variant.record.ctypes.data)
 
 
 def link(queue: Queue) -> None:
     """Also sees to it that one long part does not spend all its time in quick code."""
-    variants, part = queue.unlinked, int(queue.record["parts"])
+    listed = [VARIANTS[each] for each in np.unique(queue.listed_draws()["variant"]).tolist()]
+    variants = [each for each in listed if not each.record["is_linked"]]
+    part = int(queue.record["parts"])
     for variant in variants:
         variant.link()
-    queue.unlinked, queue.record["unlinked"] = [], 0
 
     def hurry() -> None:
         for variant in variants if queue.record["parts"] == part else ():

@@ -34,22 +34,32 @@ SET = record(
     dynamic_count=np.int32,
 )
 
-POOL_SET = record(handle=np.int64, set=SET, start=np.int32, length=np.int32, next_free=np.int32)
-"""`start` and `length` count descriptors of the pool's memory, which a freed set keeps."""
+SIZE_CLASSES = 28
+"""A set's block of descriptors is a power of two long."""
+
+POOL_SET = record(
+    handle=np.int64,
+    serial=np.int64,  # whole, where the handle has only its low bits
+    set=SET,
+    start=np.int32,  # of its block, which it keeps when it is freed
+    size_class=np.int32,
+    next_free=np.int32,
+)
 
 POOL = record(
     sets=ADDRESS,
     descriptors=ADDRESS,
     max_sets=np.int32,
+    most_blocks=np.int32,
     capacity=np.int32,
     buffer=np.int32,  # the index by which inline blocks name the descriptors' memory
-    serial=np.int32,
+    serial=np.int64,
     touched=np.int32,  # from here on, the descriptors have never been anything but zeros
     # A reset clears the rest.
     set_count=np.int32,
     live_sets=np.int32,
     used=np.int32,
-    first_free=np.int32,  # one more than a set's number; 0 if there is none
+    first_free=(np.int32, SIZE_CLASSES),  # one more than a set's number; 0 if there is none
 )
 
 SLOT_BITS, NUMBER_BITS, SERIAL_BITS = 21, 24, 11

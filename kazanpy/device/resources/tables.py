@@ -17,6 +17,9 @@ from kazanpy.texel.state import Sampler
 MAX_BUFFERS = MAX_VIEWS = 1 << 20
 MAX_SAMPLERS = 1 << 16
 
+_lock = threading.Lock()
+forks.locks.append(_lock)  # before the tables' own, which are taken inside it
+
 BUFFERS = Slots(BUFFER, 1 + MAX_BUFFERS, "buffers that shaders use")
 VIEWS = Slots(IMAGE, 1 + MAX_VIEWS, "views that shaders use")
 SAMPLERS = Slots(SAMPLER, 1 + MAX_SAMPLERS, "samplers")
@@ -27,8 +30,6 @@ _BLANK["address"] = _ZEROS.ctypes.data
 _BLANK[["width", "height", "depth", "layers", "levels", "samples"]] = 1
 
 _records: dict[Routines, NDArray[Any]] = {}
-_lock = threading.Lock()
-forks.locks.append(_lock)
 
 
 def tables_address() -> int:

@@ -1,7 +1,8 @@
 """Vulkan's objects, and the handles that programs know them by."""
 
 import threading
-from collections.abc import Set as AbstractSet
+from collections.abc import Mapping
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -35,7 +36,7 @@ class Object:
     """It gets a handle when it is first published, or a command first gives it to the program."""
 
     kind = Kind.OTHER_OBJECT
-    private_slots: AbstractSet[Any] = frozenset()
+    private_data: Mapping["Object", int] = MappingProxyType({})
     _handle = 0
     _native: Handle | None = None
 
@@ -63,8 +64,6 @@ class Object:
             OBJECTS.pop(self._handle, None)
         if self._native:
             self._native.withdraw()
-        for slot in self.private_slots:
-            slot.data.pop(self._handle, None)
 
 
 class Wrapper(Object):

@@ -1,13 +1,15 @@
 """Descriptor pools. Native code allocates sets in a pool's memory, and frees them.
 
-Blocks are taken from the start of that memory on. A freed set keeps its block, for the next that
-fits in it, until the pool is reset or empty.
+Blocks are taken from the start of that memory on. A freed set keeps its block, for the next of
+its size class, until the pool is reset or empty.
 """
+
+import itertools
 
 import numpy as np
 
 from kazanpy import device as core
-from kazanpy.device.resources.handles import KIND_SHIFT, Kind
+from kazanpy.device.resources.handles import KIND_SHIFT, OBJECT_TABLE, Kind
 from kazanpy.device.resources.sets import (
     INLINE_UNIFORM_BLOCK,
     NUMBER_BITS,
@@ -15,18 +17,20 @@ from kazanpy.device.resources.sets import (
     POOL_SET,
     SERIAL_BITS,
     SET,
+    SIZE_CLASSES,
     SLOT_BITS,
 )
-from kazanpy.jit.control import Var, block, counting, loop, when
+from kazanpy.errors import UsageError
+from kazanpy.jit.control import Var, block, counting, when
 from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import Array, Pointer, Record
-from kazanpy.jit.ops import clamp, maximum, minimum_unsigned, resize, select
+from kazanpy.jit.memory import Array, Record
+from kazanpy.jit.ops import clamp, leading_zeros, maximum, minimum_unsigned, resize, select
 from kazanpy.jit.records import offset_of
 from kazanpy.jit.system import wide
 from kazanpy.jit.value import FALSE, TRUE, Value
 from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE
 from kazanpy.vulkan.abi.entry import command
-from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.handles import OBJECTS, Object
 from kazanpy.vulkan.abi.native import Call, Data, native
 from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
@@ -35,9 +39,10 @@ from kazanpy.vulkan.objects.devices import Device
 from kazanpy.vulkan.objects.memory import pages
 
 _SIZE = DESCRIPTOR.itemsize
-_SLACK, _SPARE_IN_SET = 4, 64
+_SLACK, _SPARE_IN_SET = 16, 64
 """A pool has this many times what was asked for, and this many more descriptors for each set. Only
 what is used takes memory, it hides fragmentation, and many programs ask for too little."""
+_pools = itertools.count()
 _RESET = offset_of(POOL, "set_count")
 
 
@@ -50,10 +55,12 @@ class DescriptorPool(Object):
             asked += each.descriptor_count // (4 if each.type == INLINE_UNIFORM_BLOCK else 1)
         capacity = min(_SLACK * asked + _SPARE_IN_SET * (max_sets + 1), LARGEST_RANGE // _SIZE)
         self._memory = core.Buffer(pages(capacity * _SIZE))
-        self._sets = pages((max_sets + 1) * POOL_SET.itemsize)
+        most_blocks = min(SIZE_CLASSES * max_sets + 1, 1 << NUMBER_BITS)
+        self.sets = pages(most_blocks * POOL_SET.itemsize)
         own = np.zeros((), POOL)
-        own["sets"], own["descriptors"] = self._sets.ctypes.data, self._memory.address
+        own["sets"], own["descriptors"] = self.sets.ctypes.data, self._memory.address
         own["max_sets"], own["capacity"], own["buffer"] = max_sets, capacity, self._memory.index
+        own["most_blocks"], own["serial"] = most_blocks, next(_pools) << 32
         self.publish(own)
 
     def destroy(self) -> None:
@@ -71,8 +78,9 @@ def _reset(pool: Record) -> None:
 
 
 def _free(pool: Record, handle: Value, own: Record) -> None:
-    own.handle, own.next_free = 0, pool.first_free
-    pool.first_free = (resize(handle >> SLOT_BITS, I32) & (1 << NUMBER_BITS) - 1) + 1
+    number = resize(handle >> SLOT_BITS, I32) & (1 << NUMBER_BITS) - 1
+    own.handle, own.next_free = 0, pool.first_free[own.size_class]
+    pool.first_free[own.size_class] = number + 1
     pool.live_sets -= 1
     with when(pool.live_sets == 0):
         _reset(pool)
@@ -80,24 +88,19 @@ def _free(pool: Record, handle: Value, own: Record) -> None:
 
 def _take(pool: Record, length: Value) -> Value:
     """The number of a set with a block of at least this length, or -1."""
-    sets, link, number = Array(pool.sets, POOL_SET), Var(pool.at("first_free").address), Var(-1)
+    sets, size_class = Array(pool.sets, POOL_SET), 32 - leading_zeros(maximum(length, 1) - 1)
+    number = Var(-1)
     with block() as taking:
-        with loop() as search:
-            free = Pointer(link.value).load(I32) - 1
-            search.leave(free < 0)
-            with when(sets[free].length >= length):
-                Pointer(link.value).store(sets[free].next_free)
-                number.value = free
-                taking.leave()
-            link.value = sets[free].at("next_free").address
-        taking.leave((length > pool.capacity - pool.used) | (pool.live_sets == pool.max_sets))
-        is_new = pool.set_count < pool.max_sets
-        number.value = select(is_new, pool.set_count, pool.first_free - 1)
-        own = sets[number.value]
-        pool.set_count += resize(is_new, I32)
-        pool.first_free = select(is_new, pool.first_free, own.next_free)
-        own.start, own.length = pool.used, length
-        pool.used += length
+        taking.leave((pool.live_sets == pool.max_sets) | (size_class >= SIZE_CLASSES))
+        number.value = free = pool.first_free[size_class] - 1
+        with when(free >= 0):
+            pool.first_free[size_class] = sets[free].next_free
+            taking.leave()
+        size = 1 << size_class
+        taking.leave((size > pool.capacity - pool.used) | (pool.set_count == pool.most_blocks))
+        number.value = new = pool.set_count
+        sets[new].start, sets[new].size_class = pool.used, size_class
+        pool.set_count, pool.used = new + 1, pool.used + size
     return number.value
 
 
@@ -142,11 +145,9 @@ def allocate_descriptor_sets(call: Call, info: Data, out: Data) -> Value:
             own.at("set").copy_from(layout.at("set"), SET.itemsize)
             own.set.variable_count = variable.value
             _start(pool, layout, own, length)
-            pool.serial, pool.live_sets = (
-                pool.serial + 1 & (1 << SERIAL_BITS) - 1,
-                pool.live_sets + 1,
-            )
-            above_slot = wide(pool.serial) << NUMBER_BITS | wide(number)
+            own.serial = pool.serial = pool.serial + 1
+            pool.live_sets += 1
+            above_slot = (own.serial & (1 << SERIAL_BITS) - 1) << NUMBER_BITS | wide(number)
             slot = info.descriptor_pool & (1 << SLOT_BITS) - 1
             out[i] = own.handle = above_slot << SLOT_BITS | slot | Kind.DESCRIPTOR_SET << KIND_SHIFT
     with when(failed.value), counting(0, count) as i, when(out[i] != 0):
@@ -167,3 +168,11 @@ def free_descriptor_sets(call: Call, handle: Value, count: Value, sets: Data) ->
 @native
 def reset_descriptor_pool(call: Call, pool: Value, flags: Value) -> None:
     _reset(call.resolve(pool, Kind.DESCRIPTOR_POOL, POOL))
+
+
+def serial_of(set: int) -> int:
+    """With its place in its pool, this tells a set from every other that has had its handle."""
+    pool = OBJECTS[int(OBJECT_TABLE.entries["handle"][set % (1 << SLOT_BITS)])]
+    if not isinstance(pool, DescriptorPool):
+        raise UsageError(f"{set:#x} is no descriptor set's handle. It may have been destroyed.")
+    return int(pool.sets.view(POOL_SET)["serial"][(set >> SLOT_BITS) % (1 << NUMBER_BITS)])

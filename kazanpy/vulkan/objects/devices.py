@@ -14,7 +14,7 @@ from kazanpy.errors import TimeLimitError, UsageError
 from kazanpy.jit.system import SECOND
 from kazanpy.jit.workers import thread_count
 from kazanpy.vulkan.abi.entry import command, commands, report
-from kazanpy.vulkan.abi.handles import OBJECTS, Dispatchable, Object
+from kazanpy.vulkan.abi.handles import Dispatchable, Object
 from kazanpy.vulkan.abi.registry import COMMANDS, vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.exiting import wait_at_exit
@@ -80,6 +80,7 @@ class Device(Dispatchable, queues.Device):
             queue.close()
         for queue in self._numbered.values():
             queue.destroy()
+        self._numbered.clear()
         self.retire()
         super().destroy()
 
@@ -135,28 +136,3 @@ def get_device_group_peer_memory_features(device: Device, *indices: int) -> int:
         getattr(vk, f"PEER_MEMORY_FEATURE_{access}_BIT")
         for access in ("COPY_SRC", "COPY_DST", "GENERIC_SRC", "GENERIC_DST")
     )
-
-
-class PrivateDataSlot(Object):
-    def __init__(self) -> None:
-        self.data: dict[int, int] = {}
-        """By handle."""
-
-
-@command
-def create_private_data_slot(device: Device, info: Struct) -> PrivateDataSlot:
-    return PrivateDataSlot()
-
-
-@command
-def set_private_data(
-    device: Device, type: int, handle: int, slot: PrivateDataSlot, data: int
-) -> None:
-    slot.data[handle] = data
-    if owner := OBJECTS.get(handle):  # a descriptor set is not there
-        owner.private_slots = {*owner.private_slots, slot}
-
-
-@command
-def get_private_data(device: Device, type: int, handle: int, slot: PrivateDataSlot) -> int:
-    return slot.data.get(handle, 0)

@@ -103,6 +103,7 @@ class Image(Object):
 
 @command
 def allocate_memory(device: Device, info: Struct) -> Memory:
+    device.retire()  # which lets go of what was still in use when it was freed
     return Memory(info.allocation_size)
 
 
