@@ -24,6 +24,7 @@ from kazanpy.raster.varyings import Varyings, Word, builtin_words
 from kazanpy.raster.vertex import final_rows
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.cells import HOST_KEYS
 from kazanpy.shader.context import Shader
 from kazanpy.shader.pointers import ShaderPointer
 from kazanpy.shader.records import Records
@@ -34,9 +35,9 @@ from kazanpy.spirv.stage_kinds import GEOMETRY
 MAX_EMITTED_WORDS = 32768
 """By one invocation. A vector of those takes 2 MB of stack."""
 
-_COUNT, _IN_STRIP = 1 << 32, (1 << 32) + 1
-"""Cells, beyond every id: the vertices emitted, and those since the strip began. As cells they stay
-uniform for as long as the lanes agree."""
+_COUNT, _IN_STRIP = HOST_KEYS, HOST_KEYS + 1
+"""Cells: the vertices emitted, and those since the strip began. As cells they stay uniform for as
+long as the lanes agree."""
 
 _INTEGERS = [builtin_words(each)[0] for each in (BuiltIn.Layer, BuiltIn.ViewportIndex)]
 

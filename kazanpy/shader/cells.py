@@ -5,6 +5,9 @@ from kazanpy.shader.values import Data
 Key = int
 """The id of a variable or of a phi. Shaders do not recurse, so an id has one instance at a time."""
 
+HOST_KEYS = 1 << 33
+"""From here up, keys belong to the kernel round the shader. No id is as large."""
+
 
 class Cells:
     def __init__(self) -> None:
