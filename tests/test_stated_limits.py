@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 PAGE = (Path(__file__).parents[1] / "docs/limits.md").read_text(encoding="utf-8")
-STATED = {name: text for text, name in re.findall(r"\| ([\d,; ]+) \| `([\w.]+)` \|", PAGE)}
+STATED = {name: text for text, name in re.findall(r"\| ([-\d,; ]+) \| `([\w.]+)` \|", PAGE)}
 
 
 @pytest.mark.parametrize("name", STATED)

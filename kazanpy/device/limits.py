@@ -2,7 +2,6 @@
 
 from kazanpy.errors import LimitError
 from kazanpy.free_memory import installed_memory
-from kazanpy.jit.kinds import LANES
 
 MAX_IMAGE_SIZE = 16384
 """Texels across or down a 1D or 2D image."""
@@ -17,8 +16,8 @@ MAX_IMAGE_BYTES = 1 << 31
 MAX_BUFFER_SIZE = (1 << 31) + (1 << 12)
 """In bytes: enough to hold the largest image with its padding."""
 
-MAX_GROUPS = ((1 << 31) - 1 - LANES, 65535, 65535)
-"""Of a dispatch, along each axis."""
+MAX_GROUPS = ((1 << 31) - 17, 65535, 65535)
+"""Of a dispatch, along each axis. Along x it leaves room to count one more vector of 16."""
 VIEWPORT_BOUNDS = (-32768, 32767)
 
 

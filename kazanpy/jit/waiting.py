@@ -19,9 +19,10 @@ CONDITION = record(changes=np.int32, sleepers=np.int32, padding=(np.int32, 14))
 FOREVER = 1 << 62
 """In nanoseconds."""
 
-_SPIN = 150_000
+_SPIN = 50_000
 """Nanoseconds for which a thread keeps looking before it sleeps. Waking a sleeper takes tens of
-microseconds, which is as long as a small frame."""
+microseconds, which is as long as a small frame. It does not give way meanwhile: on a busy machine
+that costs a whole time slice, where a sleeper is let back in at once."""
 _LONGEST_SLEEP = 3600 * SECOND
 
 
@@ -57,9 +58,7 @@ def wait_until(
             start.value = now
         waited = now - start.value
         looks.leave(waited >= limit)
-        with when(waited < _SPIN):
-            system.give_way()
-            looks.repeat()
+        looks.repeat(waited < _SPIN)
         add(condition.at("sleepers"), 1)
         nap = minimum(limit - waited, _LONGEST_SLEEP)
         woken = system.sleep_while(changes, seen, nap)
