@@ -6,6 +6,7 @@ Such a *repetition* is found here and emitted as a loop.
 
 import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 from kazanpy.shader.large_arrays import is_large
@@ -54,9 +55,12 @@ class ArrayUses:
         """The bodies of the blocks that have large values."""
         self.overwritten: set[int] = set()
         """The loads whose memory may change while they are in use."""
+        whole = [
+            b._replace(body=list(map(self._as_copy, b.body))) for b in function.blocks.values()
+        ]
         blocks = [
             block
-            for block in function.blocks.values()
+            for block in whole
             if any(self._is_large(each.result) or self._index(each) for each in block.body)
         ]
         self._places = {
@@ -66,7 +70,7 @@ class ArrayUses:
         }
         self._last_use: dict[int, float] = {}
         """A position in the block that defines the id; infinite if it is used anywhere else."""
-        for block in function.blocks.values() if blocks else ():
+        for block in whole if blocks else ():
             for position, each in enumerate((*block.body, block.terminator)):
                 for id in used_ids(each):
                     at_home = self._places.get(id, (None,))[0] == block.label
@@ -76,6 +80,18 @@ class ArrayUses:
         for block in blocks:
             self.overwritten.update(self._overwritten(block.body))
             self.code[block.label] = list(self._rolled(block, 0, len(block.body)))
+
+    def _as_copy(self, instruction: Instruction) -> Instruction:
+        """Some compilers copy an array by constructing one of all its elements."""
+        if instruction.op is not Op.CompositeConstruct or not self._is_large(instruction.result):
+            return instruction
+        parts = [self._index(self._module.definitions[id]) for id in instruction.operands]
+        if not (first := parts[0]):
+            return instruction
+        elements = [(first[0], i) for i in range(child_count(self._module.type_of(first[0])))]
+        if parts != elements or not isinstance(self._type(instruction.result), ArrayType):
+            return instruction
+        return replace(instruction, op=Op.CopyLogical, operands=first[:1])
 
     def _note_use(self, id: int, position: float) -> None:
         self._last_use[id] = max(self._last_use.get(id, 0), position)

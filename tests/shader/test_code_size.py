@@ -13,6 +13,7 @@ from kazanpy.jit.kernel import emit_text
 from kazanpy.shader import compute as kernels
 from kazanpy.shader import inlining
 from kazanpy.shader.bindings import BoundStage
+from kazanpy.spirv.assembler import assemble
 from tests.shader.computing import EXTENSIONS, compute, dispatch
 from tests.shader.running import UNTOUCHED, fragment, needs_optimizer, optimized, shade, stage_of
 
@@ -108,6 +109,32 @@ def test_a_large_constant_is_data(value):
 
     assert size_of(shader(1000)) == size_of(shader(150))
     assert results_of(shader(1000)) == ([1] * 16 if value == "{{}}" else list(3 * LANE + 421))
+
+
+def test_an_array_that_is_constructed_of_anothers_elements_is_a_copy():
+    def shader(length):
+        parts = "".join(f"%e{n} = OpCompositeExtract %int %old {n}\n" for n in range(length))
+        return assemble(f"""OpCapability Shader\nOpMemoryModel Logical GLSL450
+        OpEntryPoint GLCompute %main "main"\nOpExecutionMode %main LocalSize 1 1 1
+        OpDecorate %data DescriptorSet 0\nOpDecorate %data Binding 0\nOpDecorate %Data Block
+        OpDecorate %dense ArrayStride 4\nOpDecorate %sparse ArrayStride 8
+        OpMemberDecorate %Data 0 Offset 0\nOpMemberDecorate %Data 1 Offset {4 * length}
+        %void = OpTypeVoid\n%fn = OpTypeFunction %void\n%int = OpTypeInt 32 1
+        %zero = OpConstant %int 0\n%one = OpConstant %int 1\n%length = OpConstant %int {length}
+        %dense = OpTypeArray %int %length\n%sparse = OpTypeArray %int %length
+        %Data = OpTypeStruct %dense %sparse\n%to_data = OpTypePointer StorageBuffer %Data
+        %to_dense = OpTypePointer StorageBuffer %dense
+        %to_sparse = OpTypePointer StorageBuffer %sparse\n%data = OpVariable %to_data StorageBuffer
+        %main = OpFunction %void None %fn\n%start = OpLabel
+        %source = OpAccessChain %to_dense %data %zero\n%old = OpLoad %dense %source\n{parts}
+        %new = OpCompositeConstruct %sparse {" ".join(f"%e{n}" for n in range(length))}
+        %target = OpAccessChain %to_sparse %data %one\nOpStore %target %new
+        OpReturn\nOpFunctionEnd""")
+
+    assert size_of(shader(600)) == size_of(shader(150))
+    data = np.arange(1800, dtype=np.int32)
+    dispatch(shader(600), data)
+    assert data[600::2].tolist() == list(range(600))
 
 
 # Wide switches
