@@ -22,7 +22,7 @@ from kazanpy.device.commands import (
 )
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.device.resources import Buffer, Image, full_level_count
-from kazanpy.raster.state import (
+from kazanpy.raster.state.pipeline import (
     Blend,
     BlendFactor,
     ColorState,
@@ -35,8 +35,8 @@ from kazanpy.raster.state import (
 )
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.formats import FORMATS
-from kazanpy.texel.state import AddressMode, CompareOp, Sampler
+from kazanpy.texel.descriptors.state import AddressMode, CompareOp, Sampler
+from kazanpy.texel.encoding.formats import FORMATS
 
 Floats = NDArray[np.floating[Any]]
 TEXTURE_SIZE = 256

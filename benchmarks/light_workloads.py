@@ -20,9 +20,9 @@ from kazanpy.device.commands import (
     VertexBuffer,
 )
 from kazanpy.device.resources import Buffer, Image, ImageView, full_level_count
-from kazanpy.raster.state import VertexAttribute
-from kazanpy.texel.formats import FORMATS
-from kazanpy.texel.state import AddressMode, Filter, Sampler
+from kazanpy.raster.state.pipeline import VertexAttribute
+from kazanpy.texel.descriptors.state import AddressMode, Filter, Sampler
+from kazanpy.texel.encoding.formats import FORMATS
 
 SIZE = (256, 256)
 TEXTURES = 1000

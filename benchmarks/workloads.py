@@ -31,7 +31,7 @@ from kazanpy.device.commands import (
 )
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, Image, full_level_count
-from kazanpy.raster.state import (
+from kazanpy.raster.state.pipeline import (
     Blend,
     BlendFactor,
     ColorState,
@@ -44,8 +44,8 @@ from kazanpy.raster.state import (
 )
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.formats import FORMATS
-from kazanpy.texel.state import Sampler
+from kazanpy.texel.descriptors.state import Sampler
+from kazanpy.texel.encoding.formats import FORMATS
 
 SHADERS = Path(__file__).with_name("shaders")
 Size = tuple[int, int]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kazanpy.errors import UsageError
-from kazanpy.jit.target import current_target
+from kazanpy.jit.graph.target import current_target
 from tests.tiers import on_tier
 
 

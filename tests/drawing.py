@@ -8,10 +8,10 @@ from kazanpy import device as d
 from kazanpy.compilers import compile_glsl
 from kazanpy.device.executor import borrowing
 from kazanpy.device.passes import workspace
-from kazanpy.raster.records import ARENA_START
+from kazanpy.raster.state.records import ARENA_START
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 
 RGBA32 = "R32G32B32A32_SFLOAT"
 ATTRIBUTES = tuple(

@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from kazanpy.jit.control import counting
-from kazanpy.jit.kernel import kernel
-from kazanpy.jit.kinds import BOOL, FLOATS, I8, INTEGERS, LANES, PTR
-from kazanpy.jit.ops import resize
-from kazanpy.jit.value import Value, broadcast
+from kazanpy.jit.graph.kinds import BOOL, FLOATS, I8, INTEGERS, LANES, PTR
+from kazanpy.jit.graph.value import Value, broadcast
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.language.ops import resize
+from kazanpy.jit.running.kernel import kernel
 
 
 def lanewise(function, *arrays, lanes=LANES):

@@ -9,7 +9,7 @@ import kazanpy as kz
 from kazanpy.compilers.programs import run_compiler
 from kazanpy.deadline import time_limit
 from kazanpy.errors import TimeLimitError
-from kazanpy.jit import workers
+from kazanpy.jit.running import workers
 
 
 def test_emitting_stops():

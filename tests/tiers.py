@@ -9,7 +9,8 @@ from contextlib import contextmanager
 import pytest
 
 from kazanpy.device.executor import queues
-from kazanpy.jit import target, tiers
+from kazanpy.jit.graph import target
+from kazanpy.jit.running import tiers
 
 TIERS = ("quick", "optimised")
 BOTH_TIERS = (

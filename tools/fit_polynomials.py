@@ -1,4 +1,4 @@
-"""Prints the coefficients that kazanpy/jit/maths.py uses, and the error of each fit."""
+"""Prints the coefficients that kazanpy/jit/language/maths.py uses, and the error of each fit."""
 
 import numpy as np
 

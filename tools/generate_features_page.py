@@ -8,14 +8,15 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from kazanpy.device import features
-from kazanpy.device.format_features import FormatFeature, format_features
-from kazanpy.device.limits import SAMPLE_COUNTS, VIEWPORT_BOUNDS
-from kazanpy.raster import expand, records
-from kazanpy.raster import state as raster
+from kazanpy.device.physical import features
+from kazanpy.device.physical.format_features import FormatFeature, format_features
+from kazanpy.device.physical.limits import SAMPLE_COUNTS, VIEWPORT_BOUNDS
+from kazanpy.raster import expand
+from kazanpy.raster.state import pipeline as raster
+from kazanpy.raster.state import records
 from kazanpy.spirv.capabilities import CAPABILITIES
-from kazanpy.texel import state as texel
-from kazanpy.texel.formats import FORMATS, Format
+from kazanpy.texel.descriptors import state as texel
+from kazanpy.texel.encoding.formats import FORMATS, Format
 
 PAGE = Path(__file__).parents[1] / "docs/features.md"
 

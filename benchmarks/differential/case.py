@@ -15,11 +15,11 @@ from numpy.typing import NDArray
 from benchmarks.differential.tolerances import Tolerance
 from kazanpy.compilers import compile_glsl
 from kazanpy.device import Buffer, Command, GraphicsPipeline, Image, PipelineState
-from kazanpy.device.format_features import FormatFeature, format_features
+from kazanpy.device.physical.format_features import FormatFeature, format_features
 from kazanpy.errors import UsageError
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.formats import FORMATS, Format, Numeric
+from kazanpy.texel.encoding.formats import FORMATS, Format, Numeric
 
 SHADERS = Path(__file__).with_name("shaders")
 T = TypeVar("T")

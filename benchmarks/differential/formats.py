@@ -16,8 +16,8 @@ from benchmarks.differential.case import (
 )
 from kazanpy import device
 from kazanpy.device import BlendFactor, Buffer, Image, LoadOp
-from kazanpy.device.format_features import FormatFeature
-from kazanpy.texel.formats import Format, Numeric
+from kazanpy.device.physical.format_features import FormatFeature
+from kazanpy.texel.encoding.formats import Format, Numeric
 
 SIDE = 20
 

@@ -4,7 +4,7 @@ from benchmarks.differential import meshes
 from benchmarks.differential.case import Case, Choices, Output, formats, stage
 from kazanpy import device
 from kazanpy.device import Buffer, CompareOp, StencilOp
-from kazanpy.device.format_features import FormatFeature
+from kazanpy.device.physical.format_features import FormatFeature
 
 BANDS = 16
 """Each triangle keeps to the middle of its own band of depth, so that no test is a near tie."""

@@ -10,7 +10,7 @@ from benchmarks.differential.case import Choices, Output, stage
 from kazanpy import device
 from kazanpy.device import Attachment, BlendFactor, Image, LoadOp, Rect, Viewport
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.formats import FORMATS, Format
+from kazanpy.texel.encoding.formats import FORMATS, Format
 
 SIZE = (80, 72)
 """More than one tile each way."""

@@ -9,7 +9,7 @@ from benchmarks.differential.case import Case, Choices, Output, stage
 from kazanpy import device
 from kazanpy.device import Buffer, CullMode, Image, PolygonMode, Topology
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 
 VERTICES = 30
 SHAPES = {"POINT": "points", "LINE": "lines", "TRIANGLE": "triangles"}

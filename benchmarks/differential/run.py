@@ -24,7 +24,7 @@ from benchmarks.report import print_table
 from benchmarks.vulkan import Peer, PeerLacksError
 from kazanpy import device
 from kazanpy.errors import KazanError
-from kazanpy.texel.formats import Numeric
+from kazanpy.texel.encoding.formats import Numeric
 
 FAMILIES = (
     *[sampling, assembling, blending, testing] * 3,

@@ -24,11 +24,11 @@ from benchmarks.differential.case import (
 )
 from kazanpy import device
 from kazanpy.device import AddressMode, Filter, Image, ImageView, Sampler
-from kazanpy.device.format_features import FormatFeature
+from kazanpy.device.physical.format_features import FormatFeature
 from kazanpy.device.resources import full_level_count
-from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.formats import FORMATS, Format
-from kazanpy.texel.state import NO_SWIZZLE, ReductionMode, Swizzle
+from kazanpy.texel.descriptors.state import NO_SWIZZLE, ReductionMode, Swizzle
+from kazanpy.texel.descriptors.views import ViewType
+from kazanpy.texel.encoding.formats import FORMATS, Format
 
 SIDE = 16
 MARGIN = 1 / 64

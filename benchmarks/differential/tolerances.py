@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.texel.formats import Format, Numeric
+from kazanpy.texel.encoding.formats import Format, Numeric
 
 
 class Tolerance(NamedTuple):

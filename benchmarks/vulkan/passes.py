@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from benchmarks.vulkan.binding import VK, PeerError
 from benchmarks.vulkan.resources import Resources
 from kazanpy.device.commands import Attachment, RenderPass
-from kazanpy.raster.state import Rect, ResolveMode
+from kazanpy.raster.state.pipeline import Rect, ResolveMode
 
 
 class Target(NamedTuple):

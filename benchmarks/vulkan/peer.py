@@ -9,8 +9,8 @@ from benchmarks.vulkan.drivers import Driver, find_driver
 from benchmarks.vulkan.instance import Instance
 from benchmarks.vulkan.replay import Replay
 from kazanpy.device.commands import Command
-from kazanpy.device.format_features import FormatFeature
-from kazanpy.texel.formats import Format
+from kazanpy.device.physical.format_features import FormatFeature
+from kazanpy.texel.encoding.formats import Format
 
 
 class Peer:

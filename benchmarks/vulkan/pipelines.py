@@ -7,7 +7,13 @@ from benchmarks.vulkan.device import Device
 from benchmarks.vulkan.layouts import Layout, stage_flag
 from benchmarks.vulkan.passes import Target
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
-from kazanpy.raster.state import BlendFactor, ColorState, PipelineState, StencilOps, VertexAttribute
+from kazanpy.raster.state.pipeline import (
+    BlendFactor,
+    ColorState,
+    PipelineState,
+    StencilOps,
+    VertexAttribute,
+)
 from kazanpy.spirv.grammar import Capability, ExecutionModel
 from kazanpy.spirv.stage import Stage
 

@@ -18,7 +18,7 @@ from benchmarks.vulkan.resources import Resources
 from benchmarks.vulkan.tape import Call, Tape
 from kazanpy.device.commands import Command, Dispatch, Draw, Indirect, RenderPass
 from kazanpy.device.resources import Buffer, Image
-from kazanpy.raster.state import DynamicState, Rect, Viewport
+from kazanpy.raster.state.pipeline import DynamicState, Rect, Viewport
 from kazanpy.spirv.stage import Stage
 
 STENCIL_FACES = VK.STENCIL_FACE_FRONT_BIT, VK.STENCIL_FACE_BACK_BIT

@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from benchmarks.vulkan.binding import VK, PeerError, PeerLacksError, struct
 from benchmarks.vulkan.device import Device
 from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
-from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.formats import Format
-from kazanpy.texel.state import MAX_ANISOTROPY, Sampler
+from kazanpy.texel.descriptors.state import MAX_ANISOTROPY, Sampler
+from kazanpy.texel.descriptors.views import ViewType
+from kazanpy.texel.encoding.formats import Format
 
 BUFFER_USAGE = (
     VK.BUFFER_USAGE_UNIFORM_BUFFER_BIT

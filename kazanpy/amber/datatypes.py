@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.tokens import Number, unknown
 from kazanpy.errors import LimitError, UnsupportedError
-from kazanpy.texel.formats import FORMATS, Format, Numeric, find_format
+from kazanpy.texel.encoding.formats import FORMATS, Format, Numeric, find_format
 
 MAX_SCALARS = 1 << 16
 """In one element. Structures of structures multiply."""

@@ -12,7 +12,7 @@ from kazanpy.amber.images import pixels
 from kazanpy.amber.outcome import ExpectationError, ScriptError
 from kazanpy.amber.script import Buffer, ExpectAlike, ExpectPixels, ExpectValues, Tolerance
 from kazanpy.amber.tokens import Tokens
-from kazanpy.texel.formats import Numeric
+from kazanpy.texel.encoding.formats import Numeric
 
 Array = NDArray[Any]
 

@@ -16,10 +16,10 @@ from numpy.typing import NDArray
 from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.script import Buffer
 from kazanpy.device import Image
-from kazanpy.device.limits import SAMPLE_COUNTS
+from kazanpy.device.physical.limits import SAMPLE_COUNTS
 from kazanpy.errors import UnsupportedError
-from kazanpy.texel import host
-from kazanpy.texel.formats import FORMATS, Numeric
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import FORMATS, Numeric
 
 
 def _planes(buffer: Buffer) -> list[NDArray[np.uint8]]:

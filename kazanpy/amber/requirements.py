@@ -1,7 +1,7 @@
 """Whether the device has what a script asks for, by Amber's names."""
 
 from kazanpy.amber.tokens import unknown
-from kazanpy.device import features
+from kazanpy.device.physical import features
 
 
 def _words(text: str, prefix: str = "") -> frozenset[str]:

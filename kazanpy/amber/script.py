@@ -11,7 +11,7 @@ from kazanpy.amber.datatypes import DataType, format_type
 from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.tokens import Number
 from kazanpy.device import Sampler
-from kazanpy.device.limits import MAX_BUFFER_SIZE
+from kazanpy.device.physical.limits import MAX_BUFFER_SIZE
 from kazanpy.errors import LimitError
 
 DEFAULT_SIZE = (250, 250)

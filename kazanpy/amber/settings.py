@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from kazanpy.amber.tokens import Tokens
 from kazanpy.errors import UnsupportedError
-from kazanpy.raster import state
-from kazanpy.texel.state import CompareOp
+from kazanpy.raster.state import pipeline as state
+from kazanpy.texel.descriptors.state import CompareOp
 
 
 class Choices(NamedTuple):

@@ -15,7 +15,7 @@ from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.script import BoundBuffer, Buffer, Command, Pipeline, Script, Shader, Tolerance
 from kazanpy.amber.shaders import passthrough
 from kazanpy.amber.tokens import Number, Tokens, unknown
-from kazanpy.device.limits import MAX_IMAGE_SIZE
+from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS, KINDS_BY_NAME
 
 _HEADER = re.compile(r"\[(.*)\]")

@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.limits import MAX_BUFFER_SIZE, check_total
+from kazanpy.device.physical.limits import MAX_BUFFER_SIZE, check_total
 from kazanpy.errors import KazanError, LimitError, UsageError
 
 T = TypeVar("T")

@@ -16,12 +16,12 @@ from kazanpy.api.writes import writes_of
 from kazanpy.device.commands import CombinedImageSampler, Descriptor
 from kazanpy.device.resources import Buffer, ImageView
 from kazanpy.errors import UnsupportedError, UsageError
-from kazanpy.shader.image_access import image_type
+from kazanpy.shader.images.image_access import image_type
 from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import ImageType, SampledImageType
-from kazanpy.texel.state import NO_SWIZZLE, Swizzle
+from kazanpy.texel.descriptors.state import NO_SWIZZLE, Swizzle
 
 _BUFFERS = (DescriptorKind.UNIFORM_BUFFER, DescriptorKind.STORAGE_BUFFER)
 

@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import array
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
-from kazanpy.texel import host
-from kazanpy.texel.formats import FORMATS, Format
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import FORMATS, Format
 
 
 def _planes(view: ImageView, level: int = 0) -> NDArray[np.uint8]:

@@ -18,7 +18,7 @@ from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.free_memory import within_memory
-from kazanpy.raster.state import Rect, Viewport
+from kazanpy.raster.state.pipeline import Rect, Viewport
 
 
 @methods_in_default_modes

@@ -6,7 +6,7 @@ from typing import Any
 
 from kazanpy.api.arguments import brief, choose, enum, integer, mapping, number, suggest, vector
 from kazanpy.errors import UsageError
-from kazanpy.raster.state import (
+from kazanpy.raster.state.pipeline import (
     Blend,
     BlendFactor,
     BlendOp,
@@ -16,7 +16,7 @@ from kazanpy.raster.state import (
     StencilOps,
     StencilValues,
 )
-from kazanpy.texel.state import CompareOp
+from kazanpy.texel.descriptors.state import CompareOp
 
 _FACTORS = ("src_color", "dst_color", "src_alpha", "dst_alpha")
 _BLEND_KEYS = dict.fromkeys(_FACTORS, BlendFactor) | dict.fromkeys(

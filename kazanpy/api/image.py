@@ -16,7 +16,7 @@ from kazanpy.errors import UsageError
 from kazanpy.files import write_atomically
 from kazanpy.float_modes import methods_in_default_modes
 from kazanpy.free_memory import within_memory
-from kazanpy.texel.formats import find_format
+from kazanpy.texel.encoding.formats import find_format
 
 Layout = TypeVar("Layout", bound=resources.ImageLayout)
 

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from kazanpy.api import deep_files
 from kazanpy.api.arguments import suggest
-from kazanpy.device.limits import MAX_IMAGE_SIZE
+from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.files import open_file, read_file
 from kazanpy.forks import delaying_forks
-from kazanpy.texel import host
-from kazanpy.texel.formats import Format, Numeric
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import Format, Numeric
 
 MAX_FILE_BYTES = 2 << 30
 

@@ -13,14 +13,14 @@ from kazanpy.api.image import Image
 from kazanpy.api.pipeline import per_attachment
 from kazanpy.api.submitting import submit_or_record
 from kazanpy.device.commands import Attachment, Command, RenderPass
-from kazanpy.device.limits import SAMPLE_COUNTS
+from kazanpy.device.physical.limits import SAMPLE_COUNTS
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.free_memory import within_memory
-from kazanpy.raster.state import LoadOp, StoreOp
-from kazanpy.texel.descriptor import ViewType
+from kazanpy.raster.state.pipeline import LoadOp, StoreOp
+from kazanpy.texel.descriptors.views import ViewType
 
 DEFAULT_SIZE = (512, 512)
 BLACK = (0.0, 0.0, 0.0, 1.0)

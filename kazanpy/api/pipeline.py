@@ -11,8 +11,7 @@ from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
-from kazanpy.raster.records import MAX_PATCH_SIZE
-from kazanpy.raster.state import (
+from kazanpy.raster.state.pipeline import (
     Blend,
     ColorState,
     CullMode,
@@ -25,8 +24,9 @@ from kazanpy.raster.state import (
     Topology,
     VertexAttribute,
 )
+from kazanpy.raster.state.records import MAX_PATCH_SIZE
 from kazanpy.spirv.link import link
-from kazanpy.texel.state import CompareOp
+from kazanpy.texel.descriptors.state import CompareOp
 
 T = TypeVar("T")
 BlendArgument: TypeAlias = str | Mapping[str, str] | None

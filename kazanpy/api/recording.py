@@ -25,7 +25,7 @@ from kazanpy.api.submitting import Call, check_timeout, collecting, is_recording
 from kazanpy.api.uniforms import check_names, spell_key
 from kazanpy.deadline import time_limit
 from kazanpy.device.commands import Command, Dispatch, RenderPass
-from kazanpy.device.listening import current_listener
+from kazanpy.device.instruments.listening import current_listener
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes, methods_in_default_modes
 from kazanpy.free_memory import within_memory

@@ -10,8 +10,8 @@ from kazanpy.device import resources
 from kazanpy.errors import UsageError
 from kazanpy.spirv.grammar import Dim, ImageFormat
 from kazanpy.spirv.types import FloatType, ImageType
-from kazanpy.texel import host
-from kazanpy.texel.formats import Format, find_format
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import Format, find_format
 
 _NUMERICS = {"f": "SFLOAT", "i": "SINT", "ui": "UINT", "Snorm": "SNORM", "": "UNORM"}
 _PACKED = {

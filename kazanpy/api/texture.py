@@ -10,7 +10,7 @@ from kazanpy.api.arguments import boolean, brief, enum, number, number_within
 from kazanpy.api.image import Image
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
-from kazanpy.texel.state import (
+from kazanpy.texel.descriptors.state import (
     MAX_ANISOTROPY,
     AddressMode,
     BorderColor,

@@ -20,7 +20,7 @@ from kazanpy.device.transfers import (
     Triple,
 )
 from kazanpy.errors import UsageError
-from kazanpy.texel.state import Filter
+from kazanpy.texel.descriptors.state import Filter
 
 
 def plan_copy(

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from kazanpy.api.arguments import buffer_array, integer, suggest, whole
 from kazanpy.api.spelling import aliases, has_rows_first, is_wrapper
 from kazanpy.device.commands import VertexBuffer
-from kazanpy.device.format_features import FormatFeature, format_features
+from kazanpy.device.physical.format_features import FormatFeature, format_features
 from kazanpy.device.resources import Buffer
 from kazanpy.errors import UsageError
-from kazanpy.raster.state import VertexAttribute
+from kazanpy.raster.state.pipeline import VertexAttribute
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import (
@@ -27,8 +27,8 @@ from kazanpy.spirv.types import (
     VectorType,
     innermost,
 )
-from kazanpy.texel import host
-from kazanpy.texel.formats import FORMATS, Format, find_format
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import FORMATS, Format, find_format
 
 
 class Input(NamedTuple):

@@ -5,8 +5,8 @@ from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.spirv.grammar import Dim
 from kazanpy.spirv.types import ImageType
-from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.state import Swizzle
+from kazanpy.texel.descriptors.state import Swizzle
+from kazanpy.texel.descriptors.views import ViewType
 
 _TYPES = {
     Dim.D1: (ViewType.D1, ViewType.D1_ARRAY),

@@ -7,7 +7,7 @@ from typing import Any
 
 from kazanpy.batch import worker
 from kazanpy.batch.worker import Job, Keywords, Missing
-from kazanpy.jit.workers import thread_count
+from kazanpy.jit.running.workers import thread_count
 
 
 class Carrier:

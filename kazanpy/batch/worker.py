@@ -9,8 +9,8 @@ from importlib import import_module
 from typing import Any, Protocol
 
 from kazanpy.float_modes import in_default_modes
-from kazanpy.jit.cache import source_version
-from kazanpy.jit.workers import thread_count, using_threads
+from kazanpy.jit.running.cache import source_version
+from kazanpy.jit.running.workers import thread_count, using_threads
 
 KEPT_JOBS = 4
 """A pool's workers are not told when a batch ends, so they drop the assets used longest ago."""

@@ -16,13 +16,13 @@ from kazanpy.cli import subjects
 from kazanpy.cli.inputs import add_named_files, giving_way
 from kazanpy.cli.statistics import report
 from kazanpy.cli.status import BAD_INPUT, FAILED
-from kazanpy.device.statistics import pass_statistics
+from kazanpy.device.instruments.statistics import pass_statistics
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.files import Inputs
 from kazanpy.scene import Scene
 from kazanpy.scene.assets import OUTPUT
 from kazanpy.terminal import complain, say
-from kazanpy.texel.formats import find_format
+from kazanpy.texel.encoding.formats import find_format
 
 _VIDEOS = (".avi", ".mkv", ".mov", ".mp4", ".webm")
 

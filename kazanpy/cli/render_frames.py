@@ -21,7 +21,7 @@ from kazanpy.batch.worker import Job, build
 from kazanpy.cli import subjects
 from kazanpy.cli.status import TERMINATED
 from kazanpy.files import Inputs
-from kazanpy.jit.workers import thread_count
+from kazanpy.jit.running.workers import thread_count
 from kazanpy.scene import Scene
 from kazanpy.terminal import say
 

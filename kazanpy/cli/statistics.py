@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from kazanpy.device.statistics import PHASES, PassStatistics
+from kazanpy.device.instruments.statistics import PHASES, PassStatistics
 
 _COUNTS = {
     "draws": "draws",

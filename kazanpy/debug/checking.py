@@ -9,7 +9,7 @@ from kazanpy.terminal import say
 
 if TYPE_CHECKING:
     from kazanpy.amber.outcome import Outcome
-    from kazanpy.device.listening import Listener
+    from kazanpy.device.instruments.listening import Listener
 
 
 def _is_wanted() -> bool:

@@ -13,11 +13,11 @@ from kazanpy.debug.places import Calls, Place, invocation
 from kazanpy.debug.printf import format_message
 from kazanpy.debug.sources import Line, instructions
 from kazanpy.debug.values import decode, plain
-from kazanpy.device.listening import Heard, Run
+from kazanpy.device.instruments.listening import Heard, Run
 from kazanpy.float_modes import in_default_modes
 from kazanpy.free_memory import within_memory
 from kazanpy.shader.bindings import Probes
-from kazanpy.shader.probes.events import IDENTITY_WORDS, MAX_MESSAGES, Event
+from kazanpy.shader.events import IDENTITY_WORDS, MAX_MESSAGES, Event
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.terminal import as_html
 

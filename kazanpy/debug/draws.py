@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from kazanpy.debug.overdraw import Overdraw, Paint
 from kazanpy.debug.places import Calls
 from kazanpy.device.commands import RenderPass
-from kazanpy.device.listening import Call, Heard
-from kazanpy.raster.explained import Fate
-from kazanpy.raster.explained_primitives import Lot
-from kazanpy.raster.state import ColorComponent, CullMode, DynamicState, PipelineState
-from kazanpy.shader.probes.events import Event
-from kazanpy.texel.state import CompareOp
+from kazanpy.device.instruments.listening import Call, Heard
+from kazanpy.raster.probes.explained import Fate
+from kazanpy.raster.probes.explained_primitives import Lot
+from kazanpy.raster.state.pipeline import ColorComponent, CullMode, DynamicState, PipelineState
+from kazanpy.shader.events import Event
+from kazanpy.texel.descriptors.state import CompareOp
 
 ADVICE = {
     "empty": "it has no whole primitive; look at its counts of vertices and instances, and at "

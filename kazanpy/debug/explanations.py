@@ -15,13 +15,13 @@ from kazanpy.debug.fragments import Fragment, Pixel
 from kazanpy.debug.places import Calls
 from kazanpy.debug.values import plain
 from kazanpy.device.commands import RenderPass
-from kazanpy.device.listening import Heard, Run
+from kazanpy.device.instruments.listening import Heard, Run
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.free_memory import within_memory
 from kazanpy.shader.bindings import Probes
 from kazanpy.terminal import as_html
-from kazanpy.texel.host import storage
+from kazanpy.texel.encoding.host import storage
 
 
 @dataclass(repr=False)

@@ -7,7 +7,7 @@ import numpy as np
 from kazanpy.debug.places import Place
 from kazanpy.debug.sources import Line, instructions, line_of
 from kazanpy.debug.values import show
-from kazanpy.shader.probes.events import Event
+from kazanpy.shader.events import Event
 from kazanpy.shader.probes.sites import access_path, output_parts, slot_name
 from kazanpy.spirv.grammar import GLSL, Op
 from kazanpy.spirv.module import Instruction, Module

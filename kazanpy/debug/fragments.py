@@ -1,4 +1,4 @@
-"""The fragments at one pixel, from the events of `raster.explained`."""
+"""The fragments at one pixel, from the events of `raster.probes.explained`."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -11,13 +11,13 @@ from kazanpy.debug.places import Calls
 from kazanpy.debug.traces import Step, step_of
 from kazanpy.debug.values import decode
 from kazanpy.device.commands import RenderPass
-from kazanpy.device.listening import Heard
-from kazanpy.raster.explained import Fate
-from kazanpy.shader.probes.events import Event
+from kazanpy.device.instruments.listening import Heard
+from kazanpy.raster.probes.explained import Fate
+from kazanpy.shader.events import Event
 from kazanpy.shader.probes.sites import slot_name
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 from kazanpy.spirv.interface import Slot
-from kazanpy.texel.host import value_type
+from kazanpy.texel.encoding.host import value_type
 
 
 @dataclass

@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kazanpy.device.commands import RenderPass
-from kazanpy.device.listening import Call, Heard
-from kazanpy.jit.kinds import LANES
-from kazanpy.raster.state import ColorComponent, ColorState
+from kazanpy.device.instruments.listening import Call, Heard
+from kazanpy.jit.graph.kinds import LANES
+from kazanpy.raster.state.pipeline import ColorComponent, ColorState
 from kazanpy.spirv.grammar import ExecutionModel, Op
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from kazanpy.debug.values import show
 from kazanpy.device.commands import Draw, RenderPass
-from kazanpy.device.listening import Run
+from kazanpy.device.instruments.listening import Run
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import stage_name

@@ -9,7 +9,7 @@ from kazanpy.api.arguments import brief
 from kazanpy.api.draw import Draw
 from kazanpy.api.passes import render
 from kazanpy.api.submitting import at_once
-from kazanpy.device.listening import Listener, listening
+from kazanpy.device.instruments.listening import Listener, listening
 from kazanpy.errors import SceneError, UsageError
 from kazanpy.scene import Scene, load_scene
 

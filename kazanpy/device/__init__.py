@@ -17,7 +17,7 @@ from kazanpy.device.commands import (
     VertexBuffer,
 )
 from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
-from kazanpy.device.recording import Recording, record, submit
+from kazanpy.device.recording.recordings import Recording, record, submit
 from kazanpy.device.resources import Buffer, BufferView, Image, ImageView
 from kazanpy.device.transfers import (
     Aspect,
@@ -39,7 +39,7 @@ from kazanpy.device.transfers import (
     SubresourceRange,
     UpdateBuffer,
 )
-from kazanpy.raster.state import (
+from kazanpy.raster.state.pipeline import (
     Blend,
     BlendFactor,
     BlendOp,
@@ -64,8 +64,7 @@ from kazanpy.raster.state import (
     VertexAttribute,
     Viewport,
 )
-from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.state import (
+from kazanpy.texel.descriptors.state import (
     AddressMode,
     BorderColor,
     CompareOp,
@@ -74,6 +73,7 @@ from kazanpy.texel.state import (
     Sampler,
     Swizzle,
 )
+from kazanpy.texel.descriptors.views import ViewType
 
 __all__ = [
     "AddressMode",

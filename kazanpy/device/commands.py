@@ -12,8 +12,8 @@ from kazanpy.device.pipeline import ComputePipeline, GraphicsPipeline
 from kazanpy.device.resources import Buffer, BufferView, ImageView
 from kazanpy.device.transfers import Transfer
 from kazanpy.errors import UsageError
-from kazanpy.raster.state import DynamicState, LoadOp, Rect, ResolveMode, StoreOp
-from kazanpy.texel.state import Sampler
+from kazanpy.raster.state.pipeline import DynamicState, LoadOp, Rect, ResolveMode, StoreOp
+from kazanpy.texel.descriptors.state import Sampler
 
 
 class CombinedImageSampler(NamedTuple):

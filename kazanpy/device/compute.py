@@ -13,20 +13,20 @@ from kazanpy.device.executor.queues import Queue
 from kazanpy.device.executor.records import COMPUTE
 from kazanpy.device.executor.team import in_parallel
 from kazanpy.device.executor.variants import bound_stages, find_variant, missed, new_key, probes_of
-from kazanpy.device.limits import MAX_GROUPS
-from kazanpy.device.observing import dispatch_begins, run_ends
+from kazanpy.device.instruments.observing import dispatch_begins, run_ends
+from kazanpy.device.physical.limits import MAX_GROUPS
 from kazanpy.device.pipeline import PIPELINE, Pipeline
 from kazanpy.errors import LimitError
-from kazanpy.jit.control import when
-from kazanpy.jit.kernel import cached_kernel
-from kazanpy.jit.kinds import I32, LANES
-from kazanpy.jit.memory import ADDRESS, Record, stack
-from kazanpy.jit.ops import clamp, divide, maximum, minimum, resize
-from kazanpy.jit.records import CACHE_LINE, record
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Value
+from kazanpy.jit.graph.kinds import I32, LANES
+from kazanpy.jit.graph.value import TRUE, Value
+from kazanpy.jit.language.control import when
+from kazanpy.jit.language.memory import ADDRESS, Record, stack
+from kazanpy.jit.language.ops import clamp, divide, maximum, minimum, resize
+from kazanpy.jit.language.records import CACHE_LINE, record
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import cached_kernel
 from kazanpy.shader import compute
-from kazanpy.shader.shared import shared_layout
+from kazanpy.shader.memory.shared import shared_layout
 
 VARIANT = record(
     kernel=ADDRESS,

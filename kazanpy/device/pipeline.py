@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.stream.state import ALL_ONES, DATA, STATE, compiled_fields
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.jit.hash_tables import HashTable
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
-from kazanpy.raster.modes import check_primitives
-from kazanpy.raster.records import DRAW, MAX_VERTEX_BUFFERS
-from kazanpy.raster.state import PipelineState
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.hash_tables import HashTable
+from kazanpy.raster.primitives.modes import check_primitives
+from kazanpy.raster.state.pipeline import PipelineState
+from kazanpy.raster.state.records import DRAW, MAX_VERTEX_BUFFERS
 from kazanpy.shader.capabilities import check_capabilities
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.link import link

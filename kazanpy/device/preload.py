@@ -3,8 +3,8 @@
 import importlib
 import pkgutil
 
-from kazanpy.jit import cache
-from kazanpy.jit.routines import Routines
+from kazanpy.jit.native.routines import Routines
+from kazanpy.jit.running import cache
 
 
 def preload() -> None:
@@ -23,9 +23,9 @@ def expect_a_pass(routines: Routines) -> None:
     from kazanpy.device.executor import descriptors, native, team, walking
     from kazanpy.device.passes import draws, parts, rounds, viewports
     from kazanpy.device.stream import table
-    from kazanpy.raster.batches import run_batches
-    from kazanpy.raster.tiles import run_tiles
-    from kazanpy.raster.transfer import transfer
+    from kazanpy.raster.tiles.phase import run_tiles
+    from kazanpy.raster.tiles.transfer import transfer
+    from kazanpy.raster.vertices.batches import run_batches
 
     routines.expect(transfer, 4, 1)  # stores RGBA8 and 32-bit depth
     commands = table.EXECUTE, table.BEGIN_PASS, table.SET_STATE, table.BIND_PIPELINE

@@ -5,14 +5,14 @@ import numpy as np
 from kazanpy.device.executor.native import Executor, Native
 from kazanpy.device.executor.records import Changed
 from kazanpy.device.resources.handles import Kind
-from kazanpy.jit.control import Var, counting, when
-from kazanpy.jit.kinds import I32, I64
-from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record, fence
-from kazanpy.jit.ops import below, count_ones, divide, maximum, resize, select
-from kazanpy.jit.records import record
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Operand, Value
-from kazanpy.jit.waiting import notify, wait_until
+from kazanpy.jit.graph.kinds import I32, I64
+from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.language.control import Var, counting, when
+from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, fence
+from kazanpy.jit.language.ops import below, count_ones, divide, maximum, resize, select
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.native.waiting import notify, wait_until
 
 QUERY = record(value=np.int64, available=np.int64)
 QUERY_POOL = record(queries=ADDRESS, count=np.int64)

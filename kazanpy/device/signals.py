@@ -8,13 +8,13 @@ import numpy as np
 
 from kazanpy.device.executor.native import Executor, Native
 from kazanpy.device.resources.handles import Kind
-from kazanpy.jit.control import call, when
-from kazanpy.jit.kinds import I64
-from kazanpy.jit.memory import ADDRESS, Record
-from kazanpy.jit.ops import below, select
-from kazanpy.jit.records import record
-from kazanpy.jit.value import Operand, Value, as_value
-from kazanpy.jit.waiting import notify, wait_until
+from kazanpy.jit.graph.kinds import I64
+from kazanpy.jit.graph.value import Operand, Value, as_value
+from kazanpy.jit.language.control import call, when
+from kazanpy.jit.language.memory import ADDRESS, Record
+from kazanpy.jit.language.ops import below, select
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.waiting import notify, wait_until
 
 SIGNAL = record(value=np.int64, is_binary=np.int32)
 """Only a timeline semaphore holds more than 1. A queue that waits for a binary one resets it."""

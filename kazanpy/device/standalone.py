@@ -4,28 +4,28 @@ from collections.abc import Callable, Sequence
 from typing import Literal, NamedTuple
 
 from kazanpy.device.pipeline import check_stage
-from kazanpy.jit import backend
-from kazanpy.jit.kernel import Body, Kernel, compile_times, emit_text
-from kazanpy.jit.kinds import Kind
-from kazanpy.jit.target import current_target
-from kazanpy.raster.evaluation import shade_patches
-from kazanpy.raster.fragment import SHADE_FRAGMENTS, shade_fragments
-from kazanpy.raster.geometry import shade_geometry
-from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
-from kazanpy.raster.output import OutputState
-from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
-from kazanpy.raster.records import MAX_ATTACHMENTS, MAX_PATCH_SIZE
-from kazanpy.raster.sample_tests import SampleTests
-from kazanpy.raster.setup import SET_UP
-from kazanpy.raster.shader_calls import ShaderCall
-from kazanpy.raster.state import DomainOrigin, PipelineState, VertexAttribute
-from kazanpy.raster.targets import Targets
-from kazanpy.raster.varyings import Varyings, distance_words
-from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices
+from kazanpy.jit.graph.kinds import Kind
+from kazanpy.jit.graph.target import current_target
+from kazanpy.jit.llvm import backend
+from kazanpy.jit.running.kernel import Body, Kernel, compile_times, emit_text
+from kazanpy.raster.fragments.fragment import SHADE_FRAGMENTS, shade_fragments
+from kazanpy.raster.fragments.output import OutputState
+from kazanpy.raster.primitives.geometry import shade_geometry
+from kazanpy.raster.primitives.modes import GeometryModes, domain_of, output_patch_size
+from kazanpy.raster.primitives.setup import SET_UP
+from kazanpy.raster.shaders.shader_calls import ShaderCall
+from kazanpy.raster.state.pipeline import DomainOrigin, PipelineState, VertexAttribute
+from kazanpy.raster.state.records import MAX_ATTACHMENTS, MAX_PATCH_SIZE
+from kazanpy.raster.state.sample_tests import SampleTests
+from kazanpy.raster.state.targets import Targets
+from kazanpy.raster.state.varyings import Varyings, distance_words
+from kazanpy.raster.tessellation.evaluation import shade_patches
+from kazanpy.raster.tessellation.patches import SHADE_CONTROL, Patch, shade_control
+from kazanpy.raster.vertices.vertex import SHADE_VERTICES, shade_vertices
 from kazanpy.shader import compute
 from kazanpy.shader.bindings import BoundStage
-from kazanpy.shader.image_access import image_type
-from kazanpy.shader.image_formats import DECLARED_FORMATS
+from kazanpy.shader.images.image_access import image_type
+from kazanpy.shader.images.image_formats import DECLARED_FORMATS
 from kazanpy.spirv.grammar import BuiltIn, Dim, ExecutionMode
 from kazanpy.spirv.resources import Resource
 from kazanpy.spirv.stage import Stage
@@ -39,10 +39,10 @@ from kazanpy.spirv.stage_kinds import (
     StageKind,
 )
 from kazanpy.spirv.types import ImageType, IntType, SampledImageType, Type
-from kazanpy.texel.descriptor import VIEW_WORDS, ViewState
-from kazanpy.texel.formats import FORMATS, Format
-from kazanpy.texel.samplers import SAMPLER_WORDS, SamplerState
-from kazanpy.texel.state import Sampler
+from kazanpy.texel.descriptors.samplers import SAMPLER_WORDS, SamplerState
+from kazanpy.texel.descriptors.state import Sampler
+from kazanpy.texel.descriptors.views import VIEW_WORDS, ViewState
+from kazanpy.texel.encoding.formats import FORMATS, Format
 
 
 class CompileReport(NamedTuple):

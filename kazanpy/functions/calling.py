@@ -16,7 +16,7 @@ from kazanpy.api.spelling import has_rows_first
 from kazanpy.api.submitting import at_once
 from kazanpy.api.uniforms import declared_types, spell_key
 from kazanpy.compilers.library import PREFIX
-from kazanpy.device.limits import check_total
+from kazanpy.device.physical.limits import check_total
 from kazanpy.errors import LimitError, UnsupportedError, UsageError
 from kazanpy.functions.catalog import Overload
 from kazanpy.functions.entry import GROUP_SIZE, Entry, stage_inputs

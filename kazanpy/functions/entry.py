@@ -16,8 +16,8 @@ from kazanpy.functions.prologue import function_of, with_prologue
 from kazanpy.functions.stages import check_alone
 from kazanpy.functions.usage import accesses, code_of, globals_of, reached
 from kazanpy.functions.values import dtype_of, leaves
-from kazanpy.jit.ops import below
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.ops import below
 from kazanpy.shader.called import CalledStage
 from kazanpy.shader.context import DISCARDS, Shader
 from kazanpy.spirv import types

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from kazanpy.functions.values import Leaf, Path, leaves
-from kazanpy.jit.kinds import I8, INTEGERS
-from kazanpy.jit.ops import resize
-from kazanpy.jit.value import Value, as_value
+from kazanpy.jit.graph.kinds import I8, INTEGERS
+from kazanpy.jit.graph.value import Value, as_value
+from kazanpy.jit.language.ops import resize
 from kazanpy.shader.context import Shader
-from kazanpy.shader.pointers import encode
-from kazanpy.shader.spaces import Place, Space
+from kazanpy.shader.memory.pointers import encode
+from kazanpy.shader.memory.spaces import Place, Space
 from kazanpy.shader.values import Data, each, from_storage
 from kazanpy.spirv.types import BoolType, MatrixType, StructType, Type, child_count, child_type
 

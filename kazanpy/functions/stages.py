@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kazanpy.errors import UnsupportedError, UsageError
-from kazanpy.shader.derivatives import DERIVATIVES
+from kazanpy.shader.operations.derivatives import DERIVATIVES
 from kazanpy.spirv.grammar import GLSL, Dim, Op, StorageClass
 from kazanpy.spirv.module import Instruction, Module
 from kazanpy.spirv.types import ImageType

@@ -45,8 +45,12 @@ values that outlive their scope go through variables, and `resumable` has turned
 saves into loads and stores. What is left is to spell each opcode. `printer` does that for LLVM and
 `backend` makes machine code of its text; nothing else in a kernel's making knows LLVM's spelling.
 
-`kinds`, `value`, `memory`, `control`, `ops`, `lanes` and `packed` are the language, and `maths` is
-written in it. `kernel` ties a back end to the `cache` and to `tiers`, which has quick code stand in
-for good code. `private` keeps other users away from stored code. `workers` runs kernels on threads.
-`library` lets C programs call Python, and `perf` names kernels for a profiler.
+| Folder | Holds |
+| --- | --- |
+| `graph` | Kinds, values, opcodes, and the graph itself |
+| `language` | What kernels are written in: memory, control flow, operations and maths |
+| `llvm` | The back end |
+| `library` | Links kernels into a shared library, for C programs to load |
+| `running` | Kernels as Python meets them: the cache, the tiers, and the threads that compile |
+| `native` | What kernels need to run with no Python: the system, waiting, and finding routines |
 """

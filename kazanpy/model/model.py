@@ -14,7 +14,7 @@ from kazanpy.api.arguments import Floats, about, brief
 from kazanpy.api.image import Image
 from kazanpy.api.passes import DEFAULT_SIZE
 from kazanpy.api.space import Camera, product
-from kazanpy.device.listening import current_listener
+from kazanpy.device.instruments.listening import current_listener
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import in_default_modes, methods_in_default_modes
 from kazanpy.free_memory import within_memory

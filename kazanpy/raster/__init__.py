@@ -2,14 +2,12 @@
 
 A render pass runs in two parallel phases, and Python takes no part in either.
 
-1. Geometry (`batches`). A thread takes a batch of primitives through `assembly`, `vertex` and
-   `setup`, with a detour through `clip`, and leaves each triangle in the bins of its tiles. Before
-   `setup` may come `patches`, `evaluation`, `geometry` and `lines_and_points`.
-2. Tiles (`tiles`). A thread takes a tile through `coverage`, which tests depth and notes for each
-   sample which triangle is *pending* there. Only when it must does it shade what is pending
-   (`pending`, `interpolation`, `fragment`, `blend`). So hidden fragments are not shaded, and the
-   fragments of small triangles share lanes.
+1. Geometry. A thread takes a batch of primitives through `vertices`, any `tessellation`, and
+   `primitives`, which clips them and leaves each triangle in the bins of its tiles.
+2. Tiles. A thread tests a tile's coverage and depth, and notes for each sample which triangle is
+   *pending* there (`tiles`). Only when it must does it shade what is pending (`fragments`). So
+   hidden fragments are not shaded, and the fragments of small triangles share lanes.
 
-`records` declares the memory that these share with Python, and `program` chooses the kernels for a
-pipeline. `shader_calls` lets a stage's kernel either inline its shader or call it.
+`state` declares the memory that these share with Python, and `program` chooses the kernels for a
+pipeline. `shaders` lets a stage's kernel either inline its shader or call it.
 """

@@ -9,28 +9,28 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kazanpy.jit.kernel import Body, Kernel, cached_kernel
-from kazanpy.jit.kinds import LANES, Kind
-from kazanpy.raster.arrayed_variables import read_by
-from kazanpy.raster.assembly import ASSEMBLE, Assembly, assemble
-from kazanpy.raster.coverage import COVER, Shading, cover
-from kazanpy.raster.fragment import SHADE_FRAGMENTS, interpolate, shade_fragments
-from kazanpy.raster.fragment_shader import INTERPOLATE, fragment_shader, interpolates
-from kazanpy.raster.modes import GeometryModes, domain_of, output_patch_size
-from kazanpy.raster.output import OutputState
-from kazanpy.raster.pending import COLLECT, collect
-from kazanpy.raster.records import BATCH, CORNERS, PROGRAM
-from kazanpy.raster.sample_tests import SampleTests
-from kazanpy.raster.setup import SET_UP, Facing, set_up
-from kazanpy.raster.shader_calls import SHADER, ShaderCall
-from kazanpy.raster.state import PipelineState, PolygonMode, Topology
-from kazanpy.raster.targets import Targets
-from kazanpy.raster.tessellator import TESSELLATE, Domain, tessellate
-from kazanpy.raster.topology import shape_of
-from kazanpy.raster.varyings import Varyings
-from kazanpy.raster.vertex import SHADE_VERTICES, shade_vertices, vertex_shader
+from kazanpy.jit.graph.kinds import LANES, Kind
+from kazanpy.jit.running.kernel import Body, Kernel, cached_kernel
+from kazanpy.raster.fragments.fragment import SHADE_FRAGMENTS, interpolate, shade_fragments
+from kazanpy.raster.fragments.fragment_shader import INTERPOLATE, fragment_shader, interpolates
+from kazanpy.raster.fragments.output import OutputState
+from kazanpy.raster.primitives.modes import GeometryModes, domain_of, output_patch_size
+from kazanpy.raster.primitives.setup import SET_UP, Facing, set_up
+from kazanpy.raster.shaders.arrayed_variables import read_by
+from kazanpy.raster.shaders.shader_calls import SHADER, ShaderCall
+from kazanpy.raster.state.pipeline import PipelineState, PolygonMode, Topology
+from kazanpy.raster.state.records import BATCH, CORNERS, PROGRAM
+from kazanpy.raster.state.sample_tests import SampleTests
+from kazanpy.raster.state.targets import Targets
+from kazanpy.raster.state.topology import shape_of
+from kazanpy.raster.state.varyings import Varyings
+from kazanpy.raster.tessellation.tessellator import TESSELLATE, Domain, tessellate
+from kazanpy.raster.tiles.coverage import COVER, Shading, cover
+from kazanpy.raster.tiles.pending import COLLECT, collect
+from kazanpy.raster.vertices.assembly import ASSEMBLE, Assembly, assemble
+from kazanpy.raster.vertices.vertex import SHADE_VERTICES, shade_vertices, vertex_shader
 from kazanpy.shader.bindings import BoundStage, Probes
-from kazanpy.shader.effects import effects_of
+from kazanpy.shader.operations.effects import effects_of
 from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX
 
 _CORNERS_DRAWN = {PolygonMode.FILL: 3, PolygonMode.LINE: 2, PolygonMode.POINT: 1}
@@ -52,7 +52,7 @@ def _geometry_batch(size: int, modes: GeometryModes, *, tessellated: bool) -> in
 
 
 def _explaining() -> Body:
-    from kazanpy.raster.explained import explain_fragments
+    from kazanpy.raster.probes.explained import explain_fragments
 
     return explain_fragments
 
@@ -86,7 +86,7 @@ class Program:
         self.batch_size = min(largest_batch, BATCH * CORNERS // self.shape.corners)
         """The most primitives that a thread takes at once."""
         if control and evaluation:
-            from kazanpy.raster.patches import PATCHES
+            from kazanpy.raster.tessellation.patches import PATCHES
 
             domain = domain_of([control.stage, evaluation.stage], state.domain_origin)
             corners, self.batch_size = domain.corners, min(self.batch_size, PATCHES)
@@ -108,7 +108,7 @@ class Program:
             varyings = self._rasterize(last, fragment, state, targets, use, corners)
             following = self._kernels.get("expand") or self._kernels["setup"]
         if use.probes and use.probes.explains:
-            from kazanpy.raster.explained_primitives import explain_primitives
+            from kazanpy.raster.probes.explained_primitives import explain_primitives
 
             self._follow("after_explaining", following)
             facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
@@ -150,7 +150,7 @@ class Program:
         return ShaderCall.of(bound, inlined=self._inlines)
 
     def _geometry(self, bound: BoundStage, modes: GeometryModes, varyings: Varyings) -> Kernel:
-        from kazanpy.raster import geometry
+        from kazanpy.raster.primitives import geometry
 
         # Its own kernel keeps every output, even those that the next stage does not read.
         shader = ShaderCall.of(bound, inlined=True)
@@ -166,8 +166,12 @@ class Program:
         varyings: Varyings,
         is_last: bool,
     ) -> Kernel:
-        from kazanpy.raster.evaluation import evaluation_shader, own_layout, shade_patches
-        from kazanpy.raster.patches import SHADE_CONTROL, Patch, shade_control
+        from kazanpy.raster.tessellation.evaluation import (
+            evaluation_shader,
+            own_layout,
+            shade_patches,
+        )
+        from kazanpy.raster.tessellation.patches import SHADE_CONTROL, Patch, shade_control
 
         vertices = output_patch_size([control.stage, evaluation.stage])
         patch = Patch.of(control.stage, control.stage.outputs, vertices)
@@ -217,7 +221,7 @@ class Program:
             targets.samples,
         )
         if drawn < 3:
-            from kazanpy.raster.lines_and_points import Expansion, expand
+            from kazanpy.raster.primitives.lines_and_points import Expansion, expand
 
             bias = targets.depth if facing and state.depth_bias else None
             self._add("expand", expand, SET_UP, Expansion(varyings, drawn, facing, bias))

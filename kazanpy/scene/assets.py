@@ -13,7 +13,7 @@ from kazanpy.api.arguments import about
 from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.shader import Shader, graphics_shaders
 from kazanpy.api.space import Camera
-from kazanpy.device.limits import MAX_BUFFER_SIZE, check_total
+from kazanpy.device.physical.limits import MAX_BUFFER_SIZE, check_total
 from kazanpy.errors import SceneError
 from kazanpy.scene.mesh import Mesh, check_coordinates
 from kazanpy.scene.shapes import SHAPES

@@ -9,7 +9,7 @@ from kazanpy.api.pipeline import Pipeline
 from kazanpy.api.uniforms import check_names, declared_types, member_names, spell_key
 from kazanpy.api.vertices import check_inputs
 from kazanpy.errors import KazanError
-from kazanpy.raster.state import PolygonMode, Topology
+from kazanpy.raster.state.pipeline import PolygonMode, Topology
 from kazanpy.scene.assets import Assets
 from kazanpy.scene.frame import Pass
 from kazanpy.scene.tables import Table, table

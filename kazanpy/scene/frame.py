@@ -12,7 +12,7 @@ from kazanpy.api.image import Image
 from kazanpy.api.passes import BLACK, Clears, clear_colors, pass_size, plan_pass
 from kazanpy.api.texture import Texture
 from kazanpy.device.commands import Command, Dispatch, Draw, RenderPass
-from kazanpy.device.limits import check_total
+from kazanpy.device.physical.limits import check_total
 from kazanpy.errors import SceneError
 from kazanpy.scene.assets import OUTPUT, Assets, Lens
 from kazanpy.scene.draws import make_draw

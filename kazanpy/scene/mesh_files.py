@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kazanpy.api.arguments import Floats
 from kazanpy.api.space import dot, normalize
-from kazanpy.device.limits import check_total
+from kazanpy.device.physical.limits import check_total
 from kazanpy.errors import SceneError
 from kazanpy.model import geometry
 from kazanpy.model.files import read_parts

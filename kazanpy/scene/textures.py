@@ -12,7 +12,7 @@ from kazanpy.api import arguments
 from kazanpy.api.image import DEFAULT_FORMAT, Image, laid_out
 from kazanpy.api.submitting import at_once
 from kazanpy.api.texture import Texture
-from kazanpy.device.limits import MAX_IMAGE_LAYERS
+from kazanpy.device.physical.limits import MAX_IMAGE_LAYERS
 from kazanpy.device.resources import Image as DeviceImage
 from kazanpy.device.resources import ImageLayout
 from kazanpy.errors import LimitError, SceneError

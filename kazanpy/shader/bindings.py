@@ -13,14 +13,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kazanpy.jit.kinds import PTR
-from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
-from kazanpy.jit.ops import below, select
-from kazanpy.jit.records import record
-from kazanpy.jit.value import TRUE, Value
+from kazanpy.jit.graph.kinds import PTR
+from kazanpy.jit.graph.value import TRUE, Value
+from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record
+from kazanpy.jit.language.ops import below, select
+from kazanpy.jit.language.records import record
 from kazanpy.spirv.stage import Stage
-from kazanpy.texel.descriptor import IMAGE
-from kazanpy.texel.samplers import SAMPLER
+from kazanpy.texel.descriptors.samplers import SAMPLER
+from kazanpy.texel.descriptors.views import IMAGE
 
 PUSH_CONSTANT_SIZE = 256
 LARGEST_RANGE = (1 << 31) - 1

@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.value import Value
 from kazanpy.shader.context import Shader
 from kazanpy.spirv.stage import Stage
 

@@ -5,18 +5,18 @@ import math
 import numpy as np
 
 from kazanpy.errors import LimitError
-from kazanpy.jit.control import Var, call, counting, loop, resumable, return_if, when
-from kazanpy.jit.kinds import I32, I64, LANES, PTR
-from kazanpy.jit.lanes import LANE
-from kazanpy.jit.memory import ADDRESS, Pointer, Record
-from kazanpy.jit.ops import below, divide, minimum, remainder, resize
-from kazanpy.jit.routines import family
-from kazanpy.jit.value import TRUE, Value, as_value, constant
+from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
+from kazanpy.jit.graph.value import TRUE, Value, as_value, constant
+from kazanpy.jit.language.control import Var, call, counting, loop, resumable, return_if, when
+from kazanpy.jit.language.lanes import LANE
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.language.ops import below, divide, minimum, remainder, resize
+from kazanpy.jit.native.routines import family
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Host, Shader
-from kazanpy.shader.probes.events import Channel
-from kazanpy.shader.shared import shared_layout
+from kazanpy.shader.events import Channel
+from kazanpy.shader.memory.shared import shared_layout
 from kazanpy.spirv.grammar import BuiltIn, Capability, Decoration, Op
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import StructType

@@ -7,15 +7,15 @@ from types import MappingProxyType
 from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
-from kazanpy.jit.control import Var
-from kazanpy.jit.memory import Array, Pointer, Record
-from kazanpy.jit.program import lane_count
-from kazanpy.jit.value import FALSE, TRUE, Value
+from kazanpy.jit.graph.program import lane_count
+from kazanpy.jit.graph.value import FALSE, TRUE, Value
+from kazanpy.jit.language.control import Var
+from kazanpy.jit.language.memory import Array, Pointer, Record
 from kazanpy.shader.bindings import BINDING, TABLES, BoundStage
-from kazanpy.shader.cells import Cells
-from kazanpy.shader.constant_tables import constant_variables
-from kazanpy.shader.pointers import ShaderPointer, pointer_at
-from kazanpy.shader.spaces import BoundBuffers, BufferSpace, Space
+from kazanpy.shader.memory.cells import Cells
+from kazanpy.shader.memory.constant_tables import constant_variables
+from kazanpy.shader.memory.pointers import ShaderPointer, pointer_at
+from kazanpy.shader.memory.spaces import BoundBuffers, BufferSpace, Space
 from kazanpy.shader.values import Data, scalar_constant
 from kazanpy.spirv.grammar import GLSL, BuiltIn, Op, StorageClass
 from kazanpy.spirv.interface import Slot
@@ -34,7 +34,7 @@ from kazanpy.spirv.types import (
 )
 
 if TYPE_CHECKING:  # a shader without probes need not load them
-    from kazanpy.shader.probes.events import Channel, Event
+    from kazanpy.shader.events import Channel, Event
 
 DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
 

@@ -7,8 +7,9 @@ uniformity or on other uses of the product, so one formula gives the same bits i
 from collections.abc import Callable, Sequence
 from typing import TypeAlias
 
-from kazanpy.jit.kinds import F32, F64, Kind
-from kazanpy.jit.ops import (
+from kazanpy.jit.graph.kinds import F32, F64, Kind
+from kazanpy.jit.graph.value import Value, unbroadcast
+from kazanpy.jit.language.ops import (
     absolute,
     bitcast,
     disguised,
@@ -20,7 +21,6 @@ from kazanpy.jit.ops import (
     to_bits,
     to_float,
 )
-from kazanpy.jit.value import Value, unbroadcast
 from kazanpy.shader.values import Data, Operation, each, kind_of
 from kazanpy.spirv.types import FloatType, MatrixType, Type, VectorType
 

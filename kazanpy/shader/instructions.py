@@ -5,17 +5,17 @@ from functools import cache
 
 from kazanpy.deadline import deadline
 from kazanpy.errors import InternalError, KazanError, SpirvError, UnsupportedError
-from kazanpy.shader.addresses import ADDRESSES, convert, involves_pointer
-from kazanpy.shader.atomics import ATOMICS
 from kazanpy.shader.capabilities import unsupported_instruction
 from kazanpy.shader.context import DISCARDS, Geometry, Handler, Shader
-from kazanpy.shader.glsl import GLSL_PURE
-from kazanpy.shader.images import IMAGES
-from kazanpy.shader.interface import interpolate_at
-from kazanpy.shader.pure_operations import PURE
-from kazanpy.shader.subgroups import SUBGROUPS
+from kazanpy.shader.images.sampling import IMAGES
+from kazanpy.shader.operations.glsl import GLSL_PURE
+from kazanpy.shader.operations.pure_operations import PURE
+from kazanpy.shader.operations.subgroups import SUBGROUPS
 from kazanpy.shader.values import Data, Operation
-from kazanpy.shader.variables import VARIABLES, pointer_of
+from kazanpy.shader.variables.addresses import ADDRESSES, convert, involves_pointer
+from kazanpy.shader.variables.atomics import ATOMICS
+from kazanpy.shader.variables.interface import interpolate_at
+from kazanpy.shader.variables.places import VARIABLES, pointer_of
 from kazanpy.spirv.grammar import GLSL, Decoration, FPRoundingMode, Op, instruction_syntax
 from kazanpy.spirv.module import Instruction
 

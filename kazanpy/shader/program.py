@@ -6,12 +6,12 @@ The checker and the opcode tables are imported late, since a cached kernel needs
 from collections.abc import Callable, Mapping, Sequence
 
 from kazanpy.errors import InternalError, KazanError, UnsupportedError
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Value, constant
 from kazanpy.shader.called import CalledStage
 from kazanpy.shader.context import Shader
-from kazanpy.shader.interface import pointer_to, set_inputs
 from kazanpy.shader.values import Data
+from kazanpy.shader.variables.interface import pointer_to, set_inputs
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage_kinds import stage_name
@@ -35,7 +35,7 @@ def run(
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
     """`inputs` gives the 32-bit words of a slot, each an I32 or an F32."""
-    from kazanpy.shader.subgroups import BUILTINS
+    from kazanpy.shader.operations.subgroups import BUILTINS
     from kazanpy.shader.supported_types import check_types
     from kazanpy.spirv.checks import check_stage_code
 
@@ -55,8 +55,8 @@ def _run(
     inputs: Callable[[Slot], Sequence[Value]],
     builtins: Mapping[BuiltIn, Callable[[], Data]],
 ) -> None:
-    from kazanpy.shader.control_flow import run_entry_point
-    from kazanpy.shader.variables import declare_globals
+    from kazanpy.shader.control.control_flow import run_entry_point
+    from kazanpy.shader.variables.places import declare_globals
 
     stage = shader.stage
     declare_globals(shader)

@@ -10,9 +10,9 @@ from collections.abc import Callable, Hashable, Iterator
 from typing import Any, NamedTuple, Self, TypeAlias
 
 from kazanpy.errors import UnsupportedError
-from kazanpy.jit.kinds import BOOL, F32, F64, INTEGERS, Kind
-from kazanpy.jit.ops import bitcast, float_to_half, half_to_float, select, to_bits
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.graph.kinds import BOOL, F32, F64, INTEGERS, Kind
+from kazanpy.jit.graph.value import Value, constant
+from kazanpy.jit.language.ops import bitcast, float_to_half, half_to_float, select, to_bits
 from kazanpy.spirv.grammar import FPRoundingMode
 from kazanpy.spirv.types import BoolType, FloatType, IntType, Type
 

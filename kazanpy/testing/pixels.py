@@ -59,8 +59,8 @@ def _from_pillow(image: PIL.Image.Image) -> Pixels:
 
 def _from_kazanpy(image: "Image") -> Pixels:
     """Channels in RGBA order, and decoded if they have no bytes of their own."""
-    from kazanpy.texel import host
-    from kazanpy.texel.formats import find_format
+    from kazanpy.texel.encoding import host
+    from kazanpy.texel.encoding.formats import find_format
 
     format, values = find_format(image.format), np.ascontiguousarray(image)
     count = host.storage(format)[1]

@@ -11,22 +11,22 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kazanpy.jit.kinds import F32, I32, LANES, PTR, Kind
-from kazanpy.jit.lanes import lane_numbers
-from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import resize, select, to_float
-from kazanpy.jit.program import lane_count
-from kazanpy.jit.records import record
-from kazanpy.jit.routines import family
-from kazanpy.jit.value import Value, broadcast, constant
-from kazanpy.texel import storage
-from kazanpy.texel.codec import value_kind
-from kazanpy.texel.descriptor import IMAGE, VIEW_WORDS, ViewState, ViewType
-from kazanpy.texel.fetch import fetch, locate
-from kazanpy.texel.lookup import SHAPES, Lookup
-from kazanpy.texel.sample import gather, query_lod, sample
-from kazanpy.texel.samplers import SAMPLER, SAMPLER_WORDS, BoundSampler
-from kazanpy.texel.words import EITHER, Words
+from kazanpy.jit.graph.kinds import F32, I32, LANES, PTR, Kind
+from kazanpy.jit.graph.program import lane_count
+from kazanpy.jit.graph.value import Value, broadcast, constant
+from kazanpy.jit.language.lanes import lane_numbers
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import resize, select, to_float
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.routines import family
+from kazanpy.texel.access import storage
+from kazanpy.texel.access.fetch import fetch, locate
+from kazanpy.texel.access.lookup import SHAPES, Lookup
+from kazanpy.texel.descriptors.samplers import SAMPLER, SAMPLER_WORDS, BoundSampler
+from kazanpy.texel.descriptors.views import IMAGE, VIEW_WORDS, ViewState, ViewType
+from kazanpy.texel.descriptors.words import EITHER, Words
+from kazanpy.texel.encoding.codec import value_kind
+from kazanpy.texel.sampling.sample import gather, query_lod, sample
 
 Operands = Mapping[str, Sequence[Value]]
 """By their names in ROWS."""

@@ -7,7 +7,7 @@ import threading
 from typing import Any
 
 from kazanpy.jit.library.gates import Gates
-from kazanpy.jit.system import address_of as function_address
+from kazanpy.jit.native.system import address_of as function_address
 from kazanpy.vulkan.abi.entry import HANDLERS, command, make_entry_point, prototype, report
 from kazanpy.vulkan.abi.handles import OBJECTS
 from kazanpy.vulkan.abi.native import EMITTERS, native_entry_point

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import kazanpy as kz
-from kazanpy.raster.state import BlendFactor, ColorComponent, CullMode, Topology
+from kazanpy.raster.state.pipeline import BlendFactor, ColorComponent, CullMode, Topology
 
 VERTEX = """#version 450
 layout(binding = 0) uniform Camera { mat3x2 matrix; float zoom; } camera;

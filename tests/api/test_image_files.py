@@ -5,7 +5,7 @@ import PIL.Image
 import pytest
 
 import kazanpy as kz
-from kazanpy.device.limits import MAX_IMAGE_SIZE
+from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 
 RANDOM = np.random.default_rng(0)
 BYTES = RANDOM.integers(0, 256, (3, 5, 4), np.uint8)

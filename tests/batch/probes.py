@@ -2,7 +2,7 @@
 
 import os
 
-from kazanpy.jit.workers import thread_count
+from kazanpy.jit.running.workers import thread_count
 
 unpickled = []
 

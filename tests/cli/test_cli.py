@@ -120,7 +120,7 @@ def test_a_cached_render_imports_no_compiler_or_unused_stage(monkeypatch):
     emitting = {"kazanpy.spirv.checks", "kazanpy.shader.instructions"}
     assert emitting <= cold
     assert not emitting & warm
-    assert not {"kazanpy.raster.patches", "tifffile", "trimesh"} & warm
+    assert not {"kazanpy.raster.tessellation.patches", "tifffile", "trimesh"} & warm
 
 
 def test_stats_and_explain_number_passes_alike(capsys):

@@ -8,8 +8,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import kazanpy as kz
 from benchmarks.scenes import SCENES
-from kazanpy.texel import host
-from kazanpy.texel.formats import find_format
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import find_format
 from tests.debug.bugs import draw, rendering, screen
 
 DEPTH = {"depth_test": True}

@@ -16,7 +16,7 @@ from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.signals import SIGNAL
 from kazanpy.device.stream import table
 from kazanpy.device.stream.writer import Writer
-from kazanpy.jit import system
+from kazanpy.jit.native import system
 
 
 def new_signal():

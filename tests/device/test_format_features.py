@@ -3,8 +3,8 @@
 import pytest
 
 from kazanpy.device import Attachment, Image, LoadOp, RenderPass, ViewType, submit
-from kazanpy.device.format_features import FormatFeature, format_features
-from kazanpy.texel.formats import FORMATS
+from kazanpy.device.physical.format_features import FormatFeature, format_features
+from kazanpy.texel.encoding.formats import FORMATS
 
 F = FormatFeature
 IMAGE = {

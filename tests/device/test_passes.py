@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kazanpy import device as d
-from kazanpy.device.limits import MAX_IMAGE_LAYERS
+from kazanpy.device.physical.limits import MAX_IMAGE_LAYERS
 from tests.drawing import ADD, RGBA32, SCREEN, attach, draw, pipeline, shrink_arena, vertex
 
 PAST_THE_FAR_PLANE = [(-1, -1, 0, 1), (3, -1, 2, 1), (-1, 3, 0, 1)]

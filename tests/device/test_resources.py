@@ -4,7 +4,7 @@ import pytest
 from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.resources import Buffer, Image, ImageLayout
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 
 
 def test_a_buffer_shares_its_arrays_memory():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kazanpy import device as d
-from kazanpy.device.statistics import pass_statistics
+from kazanpy.device.instruments.statistics import pass_statistics
 from tests.drawing import RGBA32, attach, draw, pipeline
 
 

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from kazanpy import device as d
-from kazanpy.device.statistics import PHASES, pass_statistics
+from kazanpy.device.instruments.statistics import PHASES, pass_statistics
 from tests.drawing import (
     ADD,
     FLAT,

@@ -9,7 +9,7 @@ from numpy.testing import assert_array_equal
 
 from kazanpy import device as d
 from kazanpy.errors import KazanError, TimeLimitError, UsageError
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 from tests.drawing import (
     ADD,
     ATTRIBUTES,

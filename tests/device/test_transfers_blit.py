@@ -8,7 +8,7 @@ import pytest
 from kazanpy import device
 from kazanpy.device import BlitImage, Filter, Image, ImageBlit, ImageCopy, Subresource, submit
 from kazanpy.errors import KazanError
-from kazanpy.texel import host
+from kazanpy.texel.encoding import host
 
 RGBA, FLOATS = "R8G8B8A8_UNORM", "R32G32B32A32_SFLOAT"
 

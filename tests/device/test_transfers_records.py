@@ -15,7 +15,7 @@ from kazanpy.device.executor.borrowing import CommandBuffer, borrowed_queue
 from kazanpy.device.stream import table
 from kazanpy.device.stream.writer import Writer
 from kazanpy.device.transfers.encoding import encode_transfer
-from kazanpy.texel.descriptor import OVERREAD
+from kazanpy.texel.descriptors.views import OVERREAD
 
 RGBA = "R8G8B8A8_UNORM"
 GUARD, MARK = 4096, 0xA5

@@ -12,8 +12,8 @@ from kazanpy.device.executor import queues
 from kazanpy.device.executor.variants import VARIANTS
 from kazanpy.device.passes import variants
 from kazanpy.device.passes.variants import Tier
-from kazanpy.jit import kernel, tiers
-from kazanpy.jit.workers import using_threads
+from kazanpy.jit.running import kernel, tiers
+from kazanpy.jit.running.workers import using_threads
 
 
 @pytest.fixture(autouse=True)

@@ -7,8 +7,8 @@ import stat
 import pytest
 
 from kazanpy.errors import UsageError
-from kazanpy.jit import cache, kernel, private, tiers
-from kazanpy.jit.kinds import I32
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.running import cache, kernel, private, tiers
 from tests.cpus import CPUS
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX file modes")

@@ -2,8 +2,10 @@ import numpy as np
 import pytest
 
 from kazanpy.errors import LimitError
-from kazanpy.jit import program
-from kazanpy.jit.control import (
+from kazanpy.jit.graph import program
+from kazanpy.jit.graph.kinds import I32, I64, PTR
+from kazanpy.jit.graph.value import FALSE, constant
+from kazanpy.jit.language.control import (
     Var,
     block,
     call,
@@ -15,11 +17,9 @@ from kazanpy.jit.control import (
     suspend,
     when,
 )
-from kazanpy.jit.kernel import emit_text, kernel
-from kazanpy.jit.kinds import I32, I64, PTR
-from kazanpy.jit.lanes import LANE, any_lane
-from kazanpy.jit.ops import resize, select
-from kazanpy.jit.value import FALSE, constant
+from kazanpy.jit.language.lanes import LANE, any_lane
+from kazanpy.jit.language.ops import resize, select
+from kazanpy.jit.running.kernel import emit_text, kernel
 from tests.cpus import on_every_cpu
 from tests.lanewise import lanewise
 

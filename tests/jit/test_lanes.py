@@ -3,10 +3,10 @@ import operator
 import numpy as np
 import pytest
 
-from kazanpy.jit import lanes
-from kazanpy.jit.control import Var
-from kazanpy.jit.memory import spill
-from kazanpy.jit.ops import count_ones, maximum, select
+from kazanpy.jit.language import lanes
+from kazanpy.jit.language.control import Var
+from kazanpy.jit.language.memory import spill
+from kazanpy.jit.language.ops import count_ones, maximum, select
 from tests.cpus import on_every_cpu
 from tests.lanewise import lanewise
 

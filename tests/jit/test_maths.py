@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from kazanpy.jit import maths
-from kazanpy.jit.kernel import emit_text
-from kazanpy.jit.kinds import F32, PTR
+from kazanpy.jit.graph.kinds import F32, PTR
+from kazanpy.jit.language import maths
+from kazanpy.jit.running.kernel import emit_text
 from tests.cpus import assert_same_bits, on_every_cpu
 from tests.lanewise import lanewise
 

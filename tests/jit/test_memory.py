@@ -1,14 +1,14 @@
 import numpy as np
 import pytest
 
-from kazanpy.jit.control import counting
-from kazanpy.jit.kernel import kernel
-from kazanpy.jit.kinds import I32, INTEGERS, LANES, PTR
-from kazanpy.jit.lanes import LANE
-from kazanpy.jit.memory import ADDRESS, Array, Record, stack, table
-from kazanpy.jit.ops import below
-from kazanpy.jit.value import constant
-from kazanpy.jit.workers import Watch, run_parallel
+from kazanpy.jit.graph.kinds import I32, INTEGERS, LANES, PTR
+from kazanpy.jit.graph.value import constant
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.language.lanes import LANE
+from kazanpy.jit.language.memory import ADDRESS, Array, Record, stack, table
+from kazanpy.jit.language.ops import below
+from kazanpy.jit.running.kernel import kernel
+from kazanpy.jit.running.workers import Watch, run_parallel
 from tests.cpus import CPUS
 
 

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 import pytest
 
-from kazanpy.jit import ops
-from kazanpy.jit.kernel import emit_text
-from kazanpy.jit.kinds import F32, F64, FLOATS, I8, I32, I64, INTEGERS, PTR
-from kazanpy.jit.value import constant
+from kazanpy.jit.graph.kinds import F32, F64, FLOATS, I8, I32, I64, INTEGERS, PTR
+from kazanpy.jit.graph.value import constant
+from kazanpy.jit.language import ops
+from kazanpy.jit.running.kernel import emit_text
 from tests.cpus import assert_same_bits, on_every_cpu
 from tests.lanewise import lanewise
 

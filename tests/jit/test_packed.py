@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
 
-from kazanpy.jit.control import counting
-from kazanpy.jit.kernel import kernel
-from kazanpy.jit.kinds import I16, PTR
-from kazanpy.jit.packed import multiply_fraction, scaled_byte
+from kazanpy.jit.graph.kinds import I16, PTR
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.language.packed import multiply_fraction, scaled_byte
+from kazanpy.jit.running.kernel import kernel
 
 
 @pytest.mark.parametrize("lanes", [4, 8, 16, 32, 64])  # four take the path of CPUs other than x86

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import pytest
 
-from kazanpy.jit.kernel import Kernel
-from kazanpy.jit.kinds import I32
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.running.kernel import Kernel
 
 
 class Source(NamedTuple):

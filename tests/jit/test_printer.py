@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pytest
 
-from kazanpy.jit import backend, kernel, lanes, ops, printer
-from kazanpy.jit.control import (
+from kazanpy.jit.graph.kinds import F32, I16, I32, LANES, PTR
+from kazanpy.jit.graph.opcodes import OPCODES
+from kazanpy.jit.graph.target import Target, current_target
+from kazanpy.jit.language import lanes, ops
+from kazanpy.jit.language.control import (
     Var,
     block,
     counting,
@@ -18,11 +21,10 @@ from kazanpy.jit.control import (
     suspend,
     when,
 )
-from kazanpy.jit.kinds import F32, I16, I32, LANES, PTR
-from kazanpy.jit.memory import stack, table
-from kazanpy.jit.opcodes import OPCODES
-from kazanpy.jit.packed import multiply_fraction
-from kazanpy.jit.target import Target, current_target
+from kazanpy.jit.language.memory import stack, table
+from kazanpy.jit.language.packed import multiply_fraction
+from kazanpy.jit.llvm import backend, printer
+from kazanpy.jit.running import kernel
 from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.compute import COMPUTE, compute
 from kazanpy.spirv.assembler import assemble

@@ -4,8 +4,8 @@ import sys
 
 import pytest
 
-from kazanpy.jit import kernel, tiers
-from kazanpy.jit.kinds import I32
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.running import kernel, tiers
 
 
 def scale(factor, n):
@@ -62,8 +62,9 @@ def test_improvements_are_made_in_order_whatever_fails():
 
 SCRIPT = """
 import os, threading, time
-from kazanpy.jit import kernel, tiers
-from kazanpy.jit.kinds import I32
+from kazanpy.jit.running import kernel
+from kazanpy.jit.running import tiers
+from kazanpy.jit.graph.kinds import I32
 
 def scale(factor, n):
     return n * factor

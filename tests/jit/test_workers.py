@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from kazanpy.errors import UsageError
-from kazanpy.jit.workers import in_background, start_team, thread_count
+from kazanpy.jit.running.workers import in_background, start_team, thread_count
 
 
 def run_script(text):
@@ -53,9 +53,9 @@ def test_a_child_forked_during_a_compilation_can_compile_and_run():
     assert run_script("""
         import os, signal, threading, time
         from llvmlite.binding import ffi
-        from kazanpy.jit.kernel import kernel
-        from kazanpy.jit.kinds import I32
-        from kazanpy.jit.workers import in_background
+        from kazanpy.jit.running.kernel import kernel
+        from kazanpy.jit.graph.kinds import I32
+        from kazanpy.jit.running.workers import in_background
         def run(factor):
             compiled = kernel(lambda n: n * factor, [I32])
             print(compiled(7), flush=True)
@@ -80,7 +80,7 @@ def test_a_child_forked_during_a_compilation_can_compile_and_run():
 def test_workers_round_to_nearest_whatever_their_creator_does():
     assert run_script("""
         import ctypes
-        from kazanpy.jit.workers import start_thread
+        from kazanpy.jit.running.workers import start_thread
         one, tiny, process = 1.0, 2.0**-60, ctypes.CDLL(None)
         assert 0 in map(process.fesetround, (0x800, 0x400000))  # upward on x86, then on Arm
         print(one + tiny > one)

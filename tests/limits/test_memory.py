@@ -34,7 +34,6 @@ def squeezed(spare, kind):
 
 
 def squeeze_all(kind, spares):
-    from kazanpy.device import recording  # noqa: F401
 
     assert work.copying()
     assert kz.render
@@ -118,8 +117,9 @@ def test_work_shares_the_threads_that_the_system_gives(folder):
 
 
 def test_code_that_found_no_memory_is_compiled_again(monkeypatch):
-    from kazanpy.jit import backend, kernel
-    from kazanpy.jit.kinds import I32
+    from kazanpy.jit.graph.kinds import I32
+    from kazanpy.jit.llvm import backend
+    from kazanpy.jit.running import kernel
 
     with monkeypatch.context() as patch:
         patch.setattr(backend, "object_code", lambda *_: bytes(1 << 62))

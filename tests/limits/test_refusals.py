@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 import kazanpy as kz
-from kazanpy.device import limits
+from kazanpy.device.physical import limits
 from tests.limits import work
 from tests.limits.children import MB, cap_memory, in_child, in_fork, linux_only, status
 
@@ -218,7 +218,7 @@ def test_a_scene_may_come_through_a_pipe(tmp_path):
 
 def test_a_scripts_buffers_are_added_up(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("kazanpy.device.limits.installed_memory", lambda: 2500)
+    monkeypatch.setattr("kazanpy.device.physical.limits.installed_memory", lambda: 2500)
     with pytest.raises(kz.KazanError, match="line 4: the buffers would take 3,000 bytes"):
         amber(many("BUFFER b# DATA_TYPE int8 SIZE 1000 FILL 1"))()
 

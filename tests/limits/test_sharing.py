@@ -130,7 +130,7 @@ def test_processes_share_a_cache_that_is_damaged_and_emptied(folder, tmp_path):
 
 @pytest.fixture
 def cache(tmp_path, monkeypatch):
-    from kazanpy.jit import cache
+    from kazanpy.jit.running import cache
 
     monkeypatch.setenv("KAZANPY_CACHE", str(tmp_path))
     return cache

@@ -5,8 +5,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kazanpy import device as d
-from kazanpy.raster.records import BATCH, VERTEX_CACHE
-from kazanpy.texel.formats import FORMATS
+from kazanpy.raster.state.records import BATCH, VERTEX_CACHE
+from kazanpy.texel.encoding.formats import FORMATS
 from tests.drawing import (
     ADD,
     ATTRIBUTES,

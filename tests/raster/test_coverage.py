@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from kazanpy import device as d
-from kazanpy.raster.screen import GUARD_BAND
+from kazanpy.raster.state.screen import GUARD_BAND
 from tests.drawing import (
     ADD,
     INTERPOLATIONS,

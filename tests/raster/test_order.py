@@ -7,7 +7,7 @@ from numpy.testing import assert_array_equal
 from kazanpy import device as d
 from kazanpy.device.passes import workspace
 from kazanpy.errors import LimitError
-from kazanpy.raster.records import ARENA_START, PENDING_DRAWS, PENDING_TRIANGLES
+from kazanpy.raster.state.records import ARENA_START, PENDING_DRAWS, PENDING_TRIANGLES
 from tests.drawing import (
     FLAT,
     RGBA32,

@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 from kazanpy import device as d
-from kazanpy.raster import fragment as kernels
-from kazanpy.texel.descriptor import ViewType
+from kazanpy.raster.fragments import fragment as kernels
+from kazanpy.texel.descriptors.views import ViewType
 from tests.drawing import draw_pixels, fragment, pipeline, random_triangles, render
 
 BODY = """float sum = 0, kept[40];

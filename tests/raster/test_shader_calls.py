@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from kazanpy import device as d
-from kazanpy.jit import kernel
+from kazanpy.jit.running import kernel
 from kazanpy.raster.program import Program, Use
-from kazanpy.raster.records import PROGRAM
-from kazanpy.raster.targets import Targets
+from kazanpy.raster.state.records import PROGRAM
+from kazanpy.raster.state.targets import Targets
 from kazanpy.shader import program
 from kazanpy.shader.bindings import BoundStage
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 from tests.drawing import (
     ADD,
     ATTRIBUTES,

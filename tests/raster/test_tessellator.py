@@ -7,9 +7,9 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from kazanpy.jit.kernel import cached_kernel
-from kazanpy.raster.state import DomainOrigin
-from kazanpy.raster.tessellator import MESH, TESSELLATE, Domain, tessellate
+from kazanpy.jit.running.kernel import cached_kernel
+from kazanpy.raster.state.pipeline import DomainOrigin
+from kazanpy.raster.tessellation.tessellator import MESH, TESSELLATE, Domain, tessellate
 from kazanpy.spirv.enums import ExecutionMode as Mode
 
 SPACINGS = EQUAL, EVEN, ODD = (

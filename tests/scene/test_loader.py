@@ -6,7 +6,7 @@ import pytest
 
 import kazanpy as kz
 from kazanpy.cli import main
-from kazanpy.raster.state import LoadOp
+from kazanpy.raster.state.pipeline import LoadOp
 from kazanpy.scene.patterns import PATTERNS, paint
 
 HEAD = """version = 1

@@ -13,8 +13,8 @@ import kazanpy as kz
 from kazanpy.api import arguments
 from kazanpy.batch.fingerprints import fingerprint
 from kazanpy.cli import main
-from kazanpy.raster import state
-from kazanpy.texel import state as sampling
+from kazanpy.raster.state import pipeline as state
+from kazanpy.texel.descriptors import state as sampling
 from tests.saving import COMPOSED, DECOMPOSED, SAVED_AS, save
 
 SCENE = rf"""version = 1

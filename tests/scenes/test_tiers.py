@@ -6,7 +6,7 @@ import pytest
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential.run import FAMILIES, Recipe, drawer
 from benchmarks.scenes import SCENES
-from kazanpy.jit import backend
+from kazanpy.jit.llvm import backend
 from tests.scenes.small import render_small
 from tests.tiers import TIERS, on_tier
 

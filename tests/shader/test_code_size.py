@@ -9,10 +9,10 @@ import pytest
 from kazanpy import device
 from kazanpy.compilers import compile_glsl
 from kazanpy.errors import LimitError, TimeLimitError
-from kazanpy.jit.kernel import emit_text
+from kazanpy.jit.running.kernel import emit_text
 from kazanpy.shader import compute as kernels
-from kazanpy.shader import inlining
 from kazanpy.shader.bindings import BoundStage
+from kazanpy.shader.control import inlining
 from kazanpy.spirv.assembler import assemble
 from tests.shader.computing import EXTENSIONS, compute, dispatch
 from tests.shader.running import UNTOUCHED, fragment, needs_optimizer, optimized, shade, stage_of

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kazanpy.shader.constant_tables import constant_variables
+from kazanpy.shader.memory.constant_tables import constant_variables
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from tests.shader.computing import compute, dispatch

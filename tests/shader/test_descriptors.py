@@ -8,17 +8,23 @@ import pytest
 
 from kazanpy import device as d
 from kazanpy.device.resources.tables import SamplerEntry, tables_address
-from kazanpy.jit import routines
-from kazanpy.jit.kernel import cached_kernel, emit_text
-from kazanpy.jit.kinds import I32, PTR
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.native import routines
+from kazanpy.jit.running.kernel import cached_kernel, emit_text
 from kazanpy.shader import compute as kernels
 from kazanpy.shader.bindings import BINDING, DESCRIPTOR, BoundStage
 from kazanpy.texel import routines as image_routines
-from kazanpy.texel.descriptor import VIEW_WORDS, ViewState, ViewType
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.descriptors.samplers import SAMPLER_WORDS, SamplerState
+from kazanpy.texel.descriptors.state import (
+    AddressMode,
+    BorderColor,
+    CompareOp,
+    Filter,
+    ReductionMode,
+)
+from kazanpy.texel.descriptors.views import VIEW_WORDS, ViewState, ViewType
+from kazanpy.texel.encoding.formats import FORMATS
 from kazanpy.texel.routines import Action, Operation
-from kazanpy.texel.samplers import SAMPLER_WORDS, SamplerState
-from kazanpy.texel.state import AddressMode, BorderColor, CompareOp, Filter, ReductionMode
 from tests.shader.computing import compute
 from tests.shader.running import run, stage_of
 
@@ -226,7 +232,7 @@ def test_lanes_write_and_count_in_different_images_and_buffers():
 
 
 def test_doubled_lanes_take_their_turns(monkeypatch):
-    monkeypatch.setattr("kazanpy.raster.fragment.gains_by_pairs", lambda *_: True)
+    monkeypatch.setattr("kazanpy.raster.fragments.fragment.gains_by_pairs", lambda *_: True)
     bound = [[d.CombinedImageSampler(flat(n + 1), NEAREST) for n in range(5)]]
     body = "result = texture(doubled[nonuniformEXT((X + 3 * Y) % 6)], vec2(X));"
     found = run(body, "layout(binding = 0) uniform sampler2D doubled[];", size=(16, 8), bound=bound)

@@ -12,10 +12,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kazanpy.device import features, pipeline
+from kazanpy.device import pipeline
+from kazanpy.device.physical import features
 from kazanpy.shader.capabilities import is_claimed
-from kazanpy.shader.glsl import GLSL_PURE
 from kazanpy.shader.instructions import GLSL_HANDLERS, HANDLERS
+from kazanpy.shader.operations.glsl import GLSL_PURE
 from kazanpy.spirv.capabilities import CAPABILITIES
 from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction_syntax
 from tests.raster import test_samples, test_stages
@@ -38,7 +39,7 @@ CONTROL_FLOW = frozenset(
         Op.Switch, Op.Return, Op.ReturnValue, Op.Unreachable, Op.FunctionCall,
     }
 )  # fmt: skip
-"""`shader.control_flow` runs these itself."""
+"""`shader.control.control_flow` runs these itself."""
 
 WITNESSES = {  # each with the arguments to run it with
     test_pure_modules.test_operation_in_a_module: test_pure_modules.OPERATIONS,

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kazanpy.errors import LimitError, SpirvError, TimeLimitError, UnsupportedError
-from kazanpy.jit import program
+from kazanpy.jit.graph import program
 from tests.shader.running import SCREEN, assembled, floats, glsl, run
 
 COLUMNS = np.arange(8)

@@ -6,14 +6,14 @@ import math
 import numpy as np
 import pytest
 
-from kazanpy.jit.kernel import emit_text
-from kazanpy.jit.kinds import BOOL, F32, I32, LANES, PTR
-from kazanpy.jit.lanes import extract
-from kazanpy.jit.value import TRUE, broadcast, constant
-from kazanpy.shader.derivatives import DERIVATIVES
+from kazanpy.jit.graph.kinds import BOOL, F32, I32, LANES, PTR
+from kazanpy.jit.graph.value import TRUE, broadcast, constant
+from kazanpy.jit.language.lanes import extract
+from kazanpy.jit.running.kernel import emit_text
 from kazanpy.shader.floats import scalar_of
-from kazanpy.shader.glsl import GLSL_PURE
-from kazanpy.shader.pure_operations import PURE
+from kazanpy.shader.operations.derivatives import DERIVATIVES
+from kazanpy.shader.operations.glsl import GLSL_PURE
+from kazanpy.shader.operations.pure_operations import PURE
 from kazanpy.shader.values import Operation, from_storage, leaves, scalar_constant, to_storage
 from kazanpy.spirv.grammar import GLSL, Op
 from kazanpy.spirv.types import (

@@ -5,7 +5,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from kazanpy.jit import ops
+from kazanpy.jit.language import ops
 from kazanpy.spirv.grammar import GLSL
 from kazanpy.spirv.types import FloatType
 from tests.cpus import assert_same_bits, on_every_cpu

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 
-from kazanpy.shader import inlining, switches
+from kazanpy.shader.control import inlining, switches
 from tests.shader.programs import Program
 from tests.shader.running import UNTOUCHED, glsl, needs_optimizer, optimized, shade
 

@@ -10,9 +10,9 @@ import pytest
 from kazanpy.device import Buffer, BufferView, Image
 from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import UsageError
-from kazanpy.shader.image_formats import DECLARED_FORMATS
+from kazanpy.shader.images.image_formats import DECLARED_FORMATS
 from kazanpy.spirv.grammar import ImageFormat
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 from tests.shader.running import fragment, run, stage_of
 
 Y, X = np.mgrid[:4, :8]

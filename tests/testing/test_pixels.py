@@ -7,7 +7,7 @@ import pytest
 import kazanpy as kz
 from kazanpy.testing import pixels, previews
 from kazanpy.testing.comparison import Comparison
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding.formats import FORMATS
 
 SHAPES = [(5, 7), (5, 7, 2), (5, 7, 3), (5, 7, 4), (3, 5, 7), (2, 5, 7, 4), (2, 5, 7, 1)]
 

@@ -4,8 +4,8 @@ from itertools import product
 
 import numpy as np
 
-from kazanpy.texel.formats import Numeric
-from kazanpy.texel.state import AddressMode, Filter
+from kazanpy.texel.descriptors.state import AddressMode, Filter
+from kazanpy.texel.encoding.formats import Numeric
 
 BORDERS = [(0, 0, 0, 0), (0, 0, 0, 1), (1, 1, 1, 1)]
 COMPARISONS = [

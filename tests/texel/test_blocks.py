@@ -7,10 +7,10 @@ import pytest
 from kazanpy.device import GenerateMipmaps, submit
 from kazanpy.device.resources import Buffer, BufferView, Image
 from kazanpy.errors import UnsupportedError, UsageError
-from kazanpy.texel import host
-from kazanpy.texel.fetch import fetch
-from kazanpy.texel.formats import FORMATS
-from kazanpy.texel.state import AddressMode, BorderColor, Sampler
+from kazanpy.texel.access.fetch import fetch
+from kazanpy.texel.descriptors.state import AddressMode, BorderColor, Sampler
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import FORMATS
 from tests.texel.test_sample import COUNT, check, run
 
 COMPRESSED = [name for name, format in FORMATS.items() if format.is_compressed]

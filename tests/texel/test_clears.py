@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from kazanpy.texel import host
-from kazanpy.texel.clears import clear_words, encode_clear
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.clears import clear_words, encode_clear
+from kazanpy.texel.encoding.formats import FORMATS
 
 NAMES = """R8G8B8A8_UNORM B8G8R8A8_SRGB R8_SNORM R5G6B5_UNORM_PACK16 A2B10G10R10_UINT_PACK32
 R16G16_SINT R16G16B16A16_SFLOAT B10G11R11_UFLOAT_PACK32 R32G32B32A32_SFLOAT R32_UINT D16_UNORM

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 
 from kazanpy.errors import UsageError
-from kazanpy.jit.control import counting
-from kazanpy.jit.kernel import kernel
-from kazanpy.jit.kinds import I32, LANES, PTR
-from kazanpy.jit.value import broadcast
-from kazanpy.texel import host
-from kazanpy.texel.codec import pack, unpack, value_kind
-from kazanpy.texel.formats import FORMATS, Numeric, find_format
+from kazanpy.jit.graph.kinds import I32, LANES, PTR
+from kazanpy.jit.graph.value import broadcast
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.running.kernel import kernel
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.codec import pack, unpack, value_kind
+from kazanpy.texel.encoding.formats import FORMATS, Numeric, find_format
 
 COUNT = 4096
 STORED = [each for each in FORMATS.values() if len(each.planes) == 1 and not each.is_compressed]

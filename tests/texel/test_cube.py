@@ -7,10 +7,10 @@ import pytest
 
 from kazanpy.device.resources import Image
 from kazanpy.errors import UsageError
-from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.fetch import size
-from kazanpy.texel.lookup import Lookup
-from kazanpy.texel.state import CompareOp, Sampler
+from kazanpy.texel.access.fetch import size
+from kazanpy.texel.access.lookup import Lookup
+from kazanpy.texel.descriptors.state import CompareOp, Sampler
+from kazanpy.texel.descriptors.views import ViewType
 from tests.texel.test_sample import COUNT, NEAREST, explicit, gather, noise, query_lod, run, sample
 
 X, Y, Z = np.eye(3)

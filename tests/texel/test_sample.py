@@ -8,19 +8,16 @@ import numpy as np
 import pytest
 
 from kazanpy.device.resources import Buffer, Image, ImageLayout, full_level_count
-from kazanpy.jit.control import counting
-from kazanpy.jit.kernel import kernel
-from kazanpy.jit.kinds import F32, I32, LANES, PTR
-from kazanpy.jit.memory import Record, table
-from kazanpy.jit.target import current_target
-from kazanpy.jit.value import broadcast, constant
-from kazanpy.texel import host
-from kazanpy.texel import sample as sampling
-from kazanpy.texel.descriptor import IMAGE, ViewType
-from kazanpy.texel.fetch import fetch, size
-from kazanpy.texel.lookup import Lookup
-from kazanpy.texel.samplers import SAMPLER, BoundSampler, SamplerState, sampler_record
-from kazanpy.texel.state import (
+from kazanpy.jit.graph.kinds import F32, I32, LANES, PTR
+from kazanpy.jit.graph.target import current_target
+from kazanpy.jit.graph.value import broadcast, constant
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.language.memory import Record, table
+from kazanpy.jit.running.kernel import kernel
+from kazanpy.texel.access.fetch import fetch, size
+from kazanpy.texel.access.lookup import Lookup
+from kazanpy.texel.descriptors.samplers import SAMPLER, BoundSampler, SamplerState, sampler_record
+from kazanpy.texel.descriptors.state import (
     AddressMode,
     BorderColor,
     CompareOp,
@@ -29,6 +26,9 @@ from kazanpy.texel.state import (
     Sampler,
     Swizzle,
 )
+from kazanpy.texel.descriptors.views import IMAGE, ViewType
+from kazanpy.texel.encoding import host
+from kazanpy.texel.sampling import sample as sampling
 from tests.texel import reference
 
 COUNT = 1024

@@ -110,7 +110,7 @@ def test_a_thousand_cycles_leave_memory_flat(gpu):
 
 @only_kazanpy
 def test_the_code_of_distinct_shaders_goes_when_it_leaves_the_cache(gpu, monkeypatch):
-    monkeypatch.setattr("kazanpy.jit.kernel._recent", deque(maxlen=16))
+    monkeypatch.setattr("kazanpy.jit.running.kernel._recent", deque(maxlen=16))
     template = spirv(scaling(12345), "frag")
 
     def cycles(factors):

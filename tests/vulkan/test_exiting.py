@@ -30,8 +30,9 @@ int main(int count, char **arguments) {
 SCRIPT = """
 import threading, time
 import kazanpy.vulkan.objects.devices
-from kazanpy.jit import kernel, tiers
-from kazanpy.jit.kinds import I32
+from kazanpy.jit.running import kernel
+from kazanpy.jit.running import tiers
+from kazanpy.jit.graph.kinds import I32
 
 def scale(factor, n):
     return n * factor

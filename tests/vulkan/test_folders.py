@@ -8,8 +8,8 @@ import time
 
 import pytest
 
-from kazanpy.jit import cache
 from kazanpy.jit.library import folders
+from kazanpy.jit.running import cache
 from kazanpy.vulkan.loading import files
 from tests.vulkan import clients
 from tests.vulkan.test_loading import LOAD, library_of

@@ -11,7 +11,7 @@ import numpy as np
 import kazanpy
 from benchmarks.vulkan.binding import VK
 from kazanpy.device.passes import variants
-from kazanpy.jit import tiers
+from kazanpy.jit.running import tiers
 from tests.vulkan.gpu import (
     AREA,
     COLOR,

@@ -9,8 +9,8 @@ from kazanpy.amber.outcome import Place, ScriptError
 from kazanpy.amber.script import Buffer
 from kazanpy.amber.sources import read_bytes, read_text
 from kazanpy.amber.tokens import Number, Tokens, spelling
-from kazanpy.device.limits import check_total
-from kazanpy.texel.formats import FORMATS
+from kazanpy.device.physical.limits import check_total
+from kazanpy.texel.encoding.formats import FORMATS
 
 _INITIALIZERS = ("DATA", "FILL", "SERIES_FROM", "FILE")
 _SAMPLE_COUNTS = {str(1 << power): 1 << power for power in range(7)}

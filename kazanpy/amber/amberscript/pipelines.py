@@ -18,8 +18,8 @@ from kazanpy.amber.script import (
 )
 from kazanpy.amber.tokens import Tokens
 from kazanpy.device import Viewport
-from kazanpy.device.limits import MAX_IMAGE_SIZE
-from kazanpy.jit.kinds import LANES
+from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
+from kazanpy.jit.graph.kinds import LANES
 from kazanpy.spirv.stage_kinds import KINDS_BY_NAME
 
 MAX_COLOR_LOCATION = 31

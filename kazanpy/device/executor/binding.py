@@ -7,13 +7,13 @@ from kazanpy.device.resources.handles import Kind
 from kazanpy.device.stream.appending import arrays_of
 from kazanpy.device.stream.state import STATE
 from kazanpy.device.stream.table import INDEX_TYPES, WHOLE
-from kazanpy.jit.control import when
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import Record
-from kazanpy.jit.ops import below, choose, divide, minimum, resize
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
-from kazanpy.raster.records import MAX_VERTEX_BUFFERS
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import when
+from kazanpy.jit.language.memory import Record
+from kazanpy.jit.language.ops import below, choose, divide, minimum, resize
+from kazanpy.jit.native.system import wide
+from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS
 from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
 
 

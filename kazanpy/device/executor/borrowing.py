@@ -12,8 +12,8 @@ from kazanpy.device.executor.queues import Device, Queue
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.stream.appending import LIST
 from kazanpy.device.stream.writer import Writer
-from kazanpy.jit import workers
-from kazanpy.jit.target import current_target
+from kazanpy.jit.graph.target import current_target
+from kazanpy.jit.running import workers
 
 _spare: list[tuple[object, Queue]] = []
 """With the settings that each was made under."""

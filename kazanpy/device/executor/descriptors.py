@@ -15,13 +15,13 @@ from kazanpy.device.resources.sets import (
     first_binding_from,
 )
 from kazanpy.device.stream.appending import aligned, arrays_of
-from kazanpy.jit.control import Var, block, counting, when
-from kazanpy.jit.kinds import I32, LANES, PTR
-from kazanpy.jit.memory import Array, Pointer, Record, table
-from kazanpy.jit.ops import add_saturating, select
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.graph.kinds import I32, LANES, PTR
+from kazanpy.jit.graph.value import Value, constant
+from kazanpy.jit.language.control import Var, block, counting, when
+from kazanpy.jit.language.memory import Array, Pointer, Record, table
+from kazanpy.jit.language.ops import add_saturating, select
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
 from kazanpy.shader.bindings import BINDING, DESCRIPTOR, TABLES, states_of
 
 MOST_EXPECTED = LANES

@@ -22,16 +22,16 @@ from kazanpy.device.resources.sets import NUMBER_BITS, POOL, POOL_SET, SLOT_BITS
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import WHOLE
 from kazanpy.errors import KazanError, LimitError, UsageError
-from kazanpy.jit.control import call, loop, return_if, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import F64, I32, I64, PTR
-from kazanpy.jit.memory import Array, Pointer, Record, stack, table
-from kazanpy.jit.ops import below, bitcast, maximum, resize, select, to_float
-from kazanpy.jit.records import CACHE_LINE, record
-from kazanpy.jit.routines import Family, family
-from kazanpy.jit.system import System, wide
-from kazanpy.jit.value import TRUE, Operand, Value, as_value
-from kazanpy.texel.formats import FORMATS_BY_NUMBER
+from kazanpy.jit.graph.kinds import F64, I32, I64, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value
+from kazanpy.jit.language.control import call, loop, return_if, when
+from kazanpy.jit.language.memory import Array, Pointer, Record, stack, table
+from kazanpy.jit.language.ops import below, bitcast, maximum, resize, select, to_float
+from kazanpy.jit.language.records import CACHE_LINE, record
+from kazanpy.jit.native.routines import Family, family
+from kazanpy.jit.native.system import System, wide
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 
 Argument = Value | Pointer | int | str
 ASK = ctypes.CFUNCTYPE(ctypes.c_int64, ctypes.c_char_p, ctypes.c_void_p)

@@ -14,17 +14,18 @@ from kazanpy.deadline import deadline
 from kazanpy.device.executor import walking
 from kazanpy.device.executor.native import ASK, answer
 from kazanpy.device.executor.records import DEVICE, QUEUE
-from kazanpy.device.memory import aligned_zeros
 from kazanpy.device.resources.handles import OBJECT_TABLE
+from kazanpy.device.resources.memory import aligned_zeros
 from kazanpy.device.resources.tables import tables_address
 from kazanpy.errors import TimeLimitError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
 from kazanpy.free_memory import within_memory
-from kazanpy.jit import routines, workers
-from kazanpy.jit.kernel import compile_times
-from kazanpy.jit.system import SECOND, address_of, system_record
-from kazanpy.raster.records import DRAW
+from kazanpy.jit.native import routines
+from kazanpy.jit.native.system import SECOND, address_of, system_record
+from kazanpy.jit.running import workers
+from kazanpy.jit.running.kernel import compile_times
+from kazanpy.raster.state.records import DRAW
 
 LIGHT_WORK = 1 << 19
 """Samples and vertices in a command buffer, up to which it does not wait for optimised code. Quick

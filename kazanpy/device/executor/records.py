@@ -8,12 +8,12 @@ from kazanpy.device.resources.sets import MAX_SETS, SET
 from kazanpy.device.stream.appending import LIST
 from kazanpy.device.stream.state import STATE
 from kazanpy.device.stream.table import ATTACHMENTS
-from kazanpy.jit.kinds import LANES
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
-from kazanpy.jit.system import SYSTEM
-from kazanpy.jit.waiting import CONDITION
-from kazanpy.raster.records import DRAW, FRAME, MAX_VERTEX_BUFFERS, SURFACE, VERTEX_BUFFER
+from kazanpy.jit.graph.kinds import LANES
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import SYSTEM
+from kazanpy.jit.native.waiting import CONDITION
+from kazanpy.raster.state.records import DRAW, FRAME, MAX_VERTEX_BUFFERS, SURFACE, VERTEX_BUFFER
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 
 _INT, _LONG = np.int32, np.int64

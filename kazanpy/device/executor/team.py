@@ -5,13 +5,13 @@ waits for a helper that has yet to come, so a small job is over before a sleepin
 """
 
 from kazanpy.device.executor.native import Executor
-from kazanpy.jit.control import Var, call, loop, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.memory import Pointer
-from kazanpy.jit.routines import family
-from kazanpy.jit.value import Value
-from kazanpy.jit.waiting import add, notify, wait_until
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, call, loop, when
+from kazanpy.jit.language.memory import Pointer
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.waiting import add, notify, wait_until
+from kazanpy.jit.running.kernel import rarely_run
 
 JOB = (PTR, I32)
 """The signature of a kernel that threads share: its data, and the thread's number."""

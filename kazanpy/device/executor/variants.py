@@ -17,12 +17,12 @@ from kazanpy.device.executor.native import Executor
 from kazanpy.device.pipeline import VARIANT_BITS, Pipeline, is_image
 from kazanpy.device.stream.state import COMPILED_VECTORS, VECTOR
 from kazanpy.device.stream.table import ATTACHMENTS, struct
-from kazanpy.jit.control import return_if
-from kazanpy.jit.hash_tables import search
-from kazanpy.jit.kinds import I32, I64, LANES, PTR
-from kazanpy.jit.memory import Pointer, Record, stack
-from kazanpy.jit.ops import bitcast, resize
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import return_if
+from kazanpy.jit.language.memory import Pointer, Record, stack
+from kazanpy.jit.language.ops import bitcast, resize
+from kazanpy.jit.native.hash_tables import search
 from kazanpy.shader.bindings import BoundStage, Probes
 
 _INT = np.int32

@@ -9,15 +9,15 @@ from kazanpy.device.executor.team import help_leader
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.stream.appending import LIST, List
 from kazanpy.device.stream.table import COMMANDS, EXECUTE, HEADER, Command, Where
-from kazanpy.jit.control import Var, call, loop, return_if, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, I64, PTR
-from kazanpy.jit.memory import Pointer, Record, stack
-from kazanpy.jit.ops import resize
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Value, constant
-from kazanpy.jit.waiting import holding, notify, wait_until
+from kazanpy.jit.graph.kinds import I32, I64, PTR
+from kazanpy.jit.graph.value import TRUE, Value, constant
+from kazanpy.jit.language.control import Var, call, loop, return_if, when
+from kazanpy.jit.language.memory import Pointer, Record, stack
+from kazanpy.jit.language.ops import resize
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.native.waiting import holding, notify, wait_until
+from kazanpy.jit.running.kernel import rarely_run
 
 _MOST_NESTED = 8
 """Command buffers within command buffers. One that runs itself would overflow the stack."""

@@ -2,20 +2,20 @@
 
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.records import PASS, Changed
-from kazanpy.device.limits import MAX_IMAGE_LAYERS, MAX_IMAGE_SIZE
-from kazanpy.device.observing import pass_begins
+from kazanpy.device.instruments.observing import pass_begins
+from kazanpy.device.physical.limits import MAX_IMAGE_LAYERS, MAX_IMAGE_SIZE
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.resources.images import ATTACHABLE
 from kazanpy.device.stream.table import ATTACHMENTS, FIRST_COLOR, RESUMING, STENCIL, SUSPENDING
 from kazanpy.errors import UnsupportedError
-from kazanpy.jit.control import Var, call, counting, when
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import Pointer, Record, stack
-from kazanpy.jit.ops import below, leading_zeros, maximum, minimum, select
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
-from kazanpy.raster.state import LoadOp, StoreOp
-from kazanpy.texel.clears import encode_clear
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, call, counting, when
+from kazanpy.jit.language.memory import Pointer, Record, stack
+from kazanpy.jit.language.ops import below, leading_zeros, maximum, minimum, select
+from kazanpy.jit.native.system import wide
+from kazanpy.raster.state.pipeline import LoadOp, StoreOp
+from kazanpy.texel.encoding.clears import encode_clear
 
 _ROLES = ("depth", "stencil", "colour")
 

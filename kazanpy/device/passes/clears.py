@@ -13,12 +13,12 @@ from kazanpy.device.stream.table import (
     FIRST_COLOR,
     STENCIL,
 )
-from kazanpy.jit.control import counting, when
-from kazanpy.jit.kinds import I32, I64
-from kazanpy.jit.memory import Array, Record, stack
-from kazanpy.jit.ops import choose, clamp, resize
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.kinds import I32, I64
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import counting, when
+from kazanpy.jit.language.memory import Array, Record, stack
+from kazanpy.jit.language.ops import choose, clamp, resize
+from kazanpy.jit.native.system import wide
 
 
 def _clear(queue: Executor, whole: Record, place: Value, given: Record, region: Record) -> None:

@@ -18,12 +18,12 @@ from kazanpy.device.stream.state import STATE, VECTOR
 from kazanpy.device.stream.table import ATTACHMENTS
 from kazanpy.device.stream.table import DRAW as DRAW_COMMAND
 from kazanpy.errors import LimitError
-from kazanpy.jit.control import Var, counting, return_if, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, LANES, PTR
-from kazanpy.jit.lanes import each_bit
-from kazanpy.jit.memory import Array, Pointer, Record, stack
-from kazanpy.jit.ops import (
+from kazanpy.jit.graph.kinds import I32, LANES, PTR
+from kazanpy.jit.graph.value import TRUE, Value
+from kazanpy.jit.language.control import Var, counting, return_if, when
+from kazanpy.jit.language.lanes import each_bit
+from kazanpy.jit.language.memory import Array, Pointer, Record, stack
+from kazanpy.jit.language.ops import (
     below,
     count_ones,
     divide,
@@ -34,11 +34,11 @@ from kazanpy.jit.ops import (
     resize,
     select,
 )
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Value
-from kazanpy.raster.records import BATCH, DRAW, MAX_SAMPLES, PROGRAM, VERTEX_BUFFER
-from kazanpy.raster.topology import primitive_count
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.raster.state.records import BATCH, DRAW, MAX_SAMPLES, PROGRAM, VERTEX_BUFFER
+from kazanpy.raster.state.topology import primitive_count
 from kazanpy.shader.bindings import BINDING, PUSH_CONSTANT_SIZE
 
 MAX_COUNT = (1 << 31) - 1

@@ -3,18 +3,18 @@ drops anything."""
 
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.walking import walk
-from kazanpy.device.observing import part_begins, run_ends
+from kazanpy.device.instruments.observing import part_begins, run_ends
 from kazanpy.device.passes.rounds import draw_rounds
 from kazanpy.device.passes.variants import VARIANT, Tier, link, optimise_soon
 from kazanpy.device.stream.table import ATTACHMENTS
-from kazanpy.jit.control import Var, counting, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import resize
-from kazanpy.jit.routines import family
-from kazanpy.jit.value import Value
-from kazanpy.raster.records import DRAW
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, counting, when
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import resize
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.raster.state.records import DRAW
 
 
 def _charge(queue: Executor, nanoseconds: Value) -> None:

@@ -4,16 +4,16 @@ from collections.abc import Callable
 
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.passes.variants import VARIANT
-from kazanpy.jit.control import Var, counting, when
-from kazanpy.jit.kinds import I32, INTEGERS, LANES, PTR
-from kazanpy.jit.lanes import each_bit, mask_bits
-from kazanpy.jit.memory import Array, Pointer, Record
-from kazanpy.jit.ops import clamp, resize
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
-from kazanpy.raster.records import DRAW, RUN
-from kazanpy.raster.topology import primitive_count
+from kazanpy.jit.graph.kinds import I32, INTEGERS, LANES, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, counting, when
+from kazanpy.jit.language.lanes import each_bit, mask_bits
+from kazanpy.jit.language.memory import Array, Pointer, Record
+from kazanpy.jit.language.ops import clamp, resize
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.raster.state.records import DRAW, RUN
+from kazanpy.raster.state.topology import primitive_count
 
 
 @family((PTR, PTR), int)

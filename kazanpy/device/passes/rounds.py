@@ -12,28 +12,28 @@ Every batch of geometry takes effect once, and in order.
 
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.team import in_parallel
-from kazanpy.device.observing import geometry_ends, round_begins, round_ends
+from kazanpy.device.instruments.observing import geometry_ends, round_begins, round_ends
 from kazanpy.device.passes.workspace import enlarge_arena, make_workspace, use_largest_arena
 from kazanpy.device.stream.table import ATTACHMENTS
 from kazanpy.errors import LimitError
-from kazanpy.jit.control import Var, counting, loop, return_if, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.lanes import each_bit
-from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import clamp, divide, maximum, minimum, resize, select
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
-from kazanpy.raster.batches import run_batches
-from kazanpy.raster.interpolation import load_corners
-from kazanpy.raster.pending import flush
-from kazanpy.raster.records import ARENA_START, BIN, SURFACE, TILE
-from kazanpy.raster.resolve import resolve
-from kazanpy.raster.rows import gather_rows
-from kazanpy.raster.state import ResolveMode
-from kazanpy.raster.tiles import run_tiles
-from kazanpy.raster.transfer import transfer
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, counting, loop, return_if, when
+from kazanpy.jit.language.lanes import each_bit
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import clamp, divide, maximum, minimum, resize, select
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.raster.fragments.interpolation import load_corners
+from kazanpy.raster.state.pipeline import ResolveMode
+from kazanpy.raster.state.records import ARENA_START, BIN, SURFACE, TILE
+from kazanpy.raster.state.rows import gather_rows
+from kazanpy.raster.tiles.pending import flush
+from kazanpy.raster.tiles.phase import run_tiles
+from kazanpy.raster.tiles.resolve import resolve
+from kazanpy.raster.tiles.transfer import transfer
+from kazanpy.raster.vertices.batches import run_batches
 
 _MOST_BATCHES = 1 << 22
 """In one round, where they are counted in 32 bits and each may have a record of statistics."""

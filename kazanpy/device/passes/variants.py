@@ -17,13 +17,13 @@ from numpy.typing import NDArray
 from kazanpy.device.executor.queues import Queue
 from kazanpy.device.executor.variants import VARIANTS, bound_stages, missed, probes_of
 from kazanpy.device.pipeline import GraphicsPipeline
-from kazanpy.jit import tiers
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
-from kazanpy.jit.system import SECOND
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import SECOND
+from kazanpy.jit.running import tiers
 from kazanpy.raster.program import Program, Use
-from kazanpy.raster.targets import Targets
-from kazanpy.texel.formats import FORMATS_BY_NUMBER
+from kazanpy.raster.state.targets import Targets
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 
 PATIENCE = 0.02
 """Seconds that quick code may run for, in all, before it is worth optimising."""

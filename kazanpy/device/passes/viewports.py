@@ -1,14 +1,14 @@
 """The state that is data, as the rasterizer reads it."""
 
 from kazanpy.device.executor.native import Executor
-from kazanpy.device.limits import VIEWPORT_BOUNDS
 from kazanpy.device.passes.variants import VARIANT
+from kazanpy.device.physical.limits import VIEWPORT_BOUNDS
 from kazanpy.device.stream.state import DATA, FACES
-from kazanpy.jit.control import counting, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import F64, I32, PTR
-from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import (
+from kazanpy.jit.graph.kinds import F64, I32, PTR
+from kazanpy.jit.graph.value import TRUE
+from kazanpy.jit.language.control import counting, when
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import (
     below,
     ceil,
     maximum,
@@ -18,11 +18,11 @@ from kazanpy.jit.ops import (
     to_float,
     to_int_unchecked,
 )
-from kazanpy.jit.records import offset_of
-from kazanpy.jit.routines import family
-from kazanpy.jit.value import TRUE
-from kazanpy.raster.records import DYNAMIC, MAX_VIEWPORTS, VIEWPORT
-from kazanpy.raster.state import StencilValues, Viewport
+from kazanpy.jit.language.records import offset_of
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.raster.state.pipeline import StencilValues, Viewport
+from kazanpy.raster.state.records import DYNAMIC, MAX_VIEWPORTS, VIEWPORT
 
 _SHOWN = f"Viewport({', '.join(f'{name}={{:g}}' for name in Viewport._fields)})"
 

@@ -4,11 +4,11 @@ import numpy as np
 
 from kazanpy.device.executor.queues import Queue
 from kazanpy.device.executor.records import QUEUE
-from kazanpy.device.memory import aligned_zeros
+from kazanpy.device.resources.memory import aligned_zeros
 from kazanpy.errors import LimitError
 from kazanpy.free_memory import PLENTY, has_free_memory
-from kazanpy.jit.records import offset_of
-from kazanpy.raster.records import CHUNK, MAX_ATTACHMENTS, MAX_SAMPLES, PLANE, WORKER
+from kazanpy.jit.language.records import offset_of
+from kazanpy.raster.state.records import CHUNK, MAX_ATTACHMENTS, MAX_SAMPLES, PLANE, WORKER
 
 ARENA_SIZE = 192 << 20
 _SMALL_ARENA_SIZE = 16 << 20

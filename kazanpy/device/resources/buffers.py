@@ -6,16 +6,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device import limits
+from kazanpy.device.physical import limits
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.resources.numbers import checked
 from kazanpy.device.resources.tables import BUFFERS, VIEWS, Indexed
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
 from kazanpy.shader.bindings import LARGEST_RANGE
-from kazanpy.texel.descriptor import IMAGE, VIEW_WORDS, ViewState, ViewType
-from kazanpy.texel.formats import Format, find_format
+from kazanpy.texel.descriptors.views import IMAGE, VIEW_WORDS, ViewState, ViewType
+from kazanpy.texel.encoding.formats import Format, find_format
 
 ALIGNMENT = 64
 """Of memory that kazanpy allocates, and of each plane within an image's memory."""

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.resources.slots import Slots
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
 
 OBJECT = record(handle=np.int64, record=ADDRESS, index=np.int32)
 """`index` is the object's place in the table that shaders reach it through, if there is one."""

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from kazanpy.device.format_features import is_renderable
+from kazanpy.device.physical.format_features import is_renderable
 from kazanpy.device.resources.buffers import Buffer
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.resources.layout import ImageLayout, Level
 from kazanpy.device.resources.numbers import checked
 from kazanpy.device.resources.tables import VIEWS, Indexed
 from kazanpy.errors import UsageError
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
 from kazanpy.shader.bindings import LARGEST_RANGE
-from kazanpy.texel import host
-from kazanpy.texel.descriptor import IMAGE, VIEW_WORDS, ViewState, ViewType
-from kazanpy.texel.formats import Format, find_format
-from kazanpy.texel.state import NO_SWIZZLE, Swizzle
+from kazanpy.texel.descriptors.state import NO_SWIZZLE, Swizzle
+from kazanpy.texel.descriptors.views import IMAGE, VIEW_WORDS, ViewState, ViewType
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.formats import Format, find_format
 
 _LAYER_COUNTS: dict[ViewType | None, int] = {ViewType.D1: 1, ViewType.D2: 1, ViewType.CUBE: 6}
 

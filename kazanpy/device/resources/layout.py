@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device import limits
-from kazanpy.device.format_features import format_features
+from kazanpy.device.physical import limits
+from kazanpy.device.physical.format_features import format_features
 from kazanpy.device.resources.buffers import ALIGNMENT
 from kazanpy.device.resources.numbers import checked
 from kazanpy.errors import LimitError, UsageError
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
-from kazanpy.texel.descriptor import LEVEL_SLOTS, OVERREAD
-from kazanpy.texel.formats import Format, find_format
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
+from kazanpy.texel.descriptors.views import LEVEL_SLOTS, OVERREAD
+from kazanpy.texel.encoding.formats import Format, find_format
 
 PLANE_FORMAT = record(
     number=np.int32,

@@ -3,11 +3,11 @@
 import numpy as np
 
 from kazanpy.device.stream.table import NUMBER, SIGNED, struct
-from kazanpy.jit.control import Var, loop
-from kazanpy.jit.memory import ADDRESS, Array, Record
-from kazanpy.jit.ops import below, select
-from kazanpy.jit.records import record
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, loop
+from kazanpy.jit.language.memory import ADDRESS, Array, Record
+from kazanpy.jit.language.ops import below, select
+from kazanpy.jit.language.records import record
 
 MAX_SETS = 32
 """That are bound at one bind point."""

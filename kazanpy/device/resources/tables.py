@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from kazanpy import forks
 from kazanpy.device.resources.slots import Slots
-from kazanpy.jit.routines import Routines, routines
+from kazanpy.jit.native.routines import Routines, routines
 from kazanpy.shader.bindings import BUFFER, TABLES
-from kazanpy.texel.descriptor import IMAGE, OVERREAD
-from kazanpy.texel.samplers import SAMPLER, sampler_record
-from kazanpy.texel.state import Sampler
+from kazanpy.texel.descriptors.samplers import SAMPLER, sampler_record
+from kazanpy.texel.descriptors.state import Sampler
+from kazanpy.texel.descriptors.views import IMAGE, OVERREAD
 
 MAX_BUFFERS = MAX_VIEWS = 1 << 20
 MAX_SAMPLERS = 1 << 16

@@ -5,13 +5,13 @@ from collections.abc import Callable
 import numpy as np
 
 from kazanpy.device.stream.table import ALIGNMENT, Command
-from kazanpy.jit.control import when
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import ADDRESS, Pointer, Record
-from kazanpy.jit.ops import resize
-from kazanpy.jit.records import record
-from kazanpy.jit.system import System, wide
-from kazanpy.jit.value import Operand, Value
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Operand, Value
+from kazanpy.jit.language.control import when
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.language.ops import resize
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import System, wide
 
 LIST = record(address=ADDRESS, size=np.int64, capacity=np.int64)
 """In bytes. It moves when it grows, and its owner frees it."""

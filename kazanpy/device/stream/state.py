@@ -15,9 +15,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.stream.table import NUMBER, RECT, struct
-from kazanpy.jit.kinds import LANES
-from kazanpy.raster.records import MAX_VERTEX_BUFFERS, MAX_VIEWPORTS
-from kazanpy.raster.state import (
+from kazanpy.jit.graph.kinds import LANES
+from kazanpy.raster.state.pipeline import (
     CullMode,
     FrontFace,
     LogicOp,
@@ -28,7 +27,8 @@ from kazanpy.raster.state import (
     Topology,
     Viewport,
 )
-from kazanpy.texel.state import CompareOp
+from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS, MAX_VIEWPORTS
+from kazanpy.texel.descriptors.state import CompareOp
 
 FACES = ("front", "back")
 _FLOAT = np.float32

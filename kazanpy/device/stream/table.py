@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from kazanpy.raster.records import MAX_ATTACHMENTS
+from kazanpy.raster.state.records import MAX_ATTACHMENTS
 
 HANDLE, SIZE, NUMBER, SIGNED = np.int64, np.int64, np.uint32, np.int32
 WHOLE = -1

@@ -11,8 +11,8 @@ from typing import NamedTuple, TypeAlias
 
 from kazanpy.device.resources import Buffer, Image
 from kazanpy.device.resources.layout import Aspect as Aspect
-from kazanpy.raster.state import ResolveMode
-from kazanpy.texel.state import Filter
+from kazanpy.raster.state.pipeline import ResolveMode
+from kazanpy.texel.descriptors.state import Filter
 
 Triple: TypeAlias = tuple[int, int, int]
 

@@ -1,8 +1,8 @@
 """The handlers of the transfers that filter or convert texels: blits, resolves and mip levels."""
 
 from kazanpy.device.executor.native import Executor
-from kazanpy.device.format_features import FormatFeature
-from kazanpy.device.limits import MAX_IMAGE_BYTES
+from kazanpy.device.physical.format_features import FormatFeature
+from kazanpy.device.physical.limits import MAX_IMAGE_BYTES
 from kazanpy.device.resources.layout import Aspect
 from kazanpy.device.transfers.checks import Checker
 from kazanpy.device.transfers.kernel import Purpose, decode_blocks
@@ -20,11 +20,11 @@ from kazanpy.device.transfers.regions import (
 from kazanpy.device.transfers.sharing import spread
 from kazanpy.device.transfers.taps import SPAN, filter_part, new_spans
 from kazanpy.errors import LimitError, UnsupportedError
-from kazanpy.jit.control import counting, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.memory import Array, Pointer, Record
-from kazanpy.jit.ops import (
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.language.control import counting, when
+from kazanpy.jit.language.memory import Array, Pointer, Record
+from kazanpy.jit.language.ops import (
     absolute,
     below,
     count_ones,
@@ -33,12 +33,12 @@ from kazanpy.jit.ops import (
     minimum,
     select,
 )
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Operand, Value
-from kazanpy.raster.state import ResolveMode
-from kazanpy.texel.descriptor import OVERREAD
-from kazanpy.texel.state import Filter
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.raster.state.pipeline import ResolveMode
+from kazanpy.texel.descriptors.state import Filter
+from kazanpy.texel.descriptors.views import OVERREAD
 
 _BLOCKS_PER_THREAD = 1 << 11
 

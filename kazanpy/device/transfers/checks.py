@@ -12,11 +12,11 @@ from kazanpy.device.executor.native import Argument, Executor
 from kazanpy.device.resources.layout import LAYOUT, Aspect
 from kazanpy.device.stream.table import COMMANDS
 from kazanpy.errors import KazanError, UsageError
-from kazanpy.jit.control import return_if, when
-from kazanpy.jit.memory import Pointer
-from kazanpy.jit.routines import Family
-from kazanpy.jit.value import TRUE, Operand, Value
-from kazanpy.texel.formats import FORMATS_BY_NUMBER
+from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.language.control import return_if, when
+from kazanpy.jit.language.memory import Pointer
+from kazanpy.jit.native.routines import Family
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 
 
 class _Shown(int):

@@ -14,13 +14,13 @@ from kazanpy.device.transfers.regions import (
     part_of_range,
 )
 from kazanpy.errors import UnsupportedError
-from kazanpy.jit.control import Var, block, call, loop, return_if, when
-from kazanpy.jit.memory import Pointer, Record, stack
-from kazanpy.jit.ops import below, minimum_unsigned, select
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Value
-from kazanpy.texel.clears import encode_clear
-from kazanpy.texel.formats import FORMATS
+from kazanpy.jit.graph.value import TRUE, Value
+from kazanpy.jit.language.control import Var, block, call, loop, return_if, when
+from kazanpy.jit.language.memory import Pointer, Record, stack
+from kazanpy.jit.language.ops import below, minimum_unsigned, select
+from kazanpy.jit.native.system import wide
+from kazanpy.texel.encoding.clears import encode_clear
+from kazanpy.texel.encoding.formats import FORMATS
 
 _PAST_ANY_BUFFER = 1 << 32
 

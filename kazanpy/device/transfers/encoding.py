@@ -12,9 +12,9 @@ from kazanpy.device.stream import table
 from kazanpy.device.stream.writer import Writer
 from kazanpy.device.transfers import Aspect, Subresource, SubresourceRange, Transfer, Triple
 from kazanpy.errors import UsageError
-from kazanpy.texel import host
-from kazanpy.texel.clears import clear_words
-from kazanpy.texel.formats import FORMATS
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.clears import clear_words
+from kazanpy.texel.encoding.formats import FORMATS
 
 _ORIGIN = 0, 0, 0
 

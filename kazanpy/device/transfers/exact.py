@@ -11,14 +11,14 @@ from operator import add, mul
 
 import numpy as np
 
-from kazanpy.jit.kinds import F32, I32
-from kazanpy.jit.maths import ROUNDER
-from kazanpy.jit.memory import Pointer, table
-from kazanpy.jit.ops import resize, to_float
-from kazanpy.jit.value import Value
-from kazanpy.texel import host
-from kazanpy.texel.codec import pack, unpack, with_defaults
-from kazanpy.texel.formats import Format, Numeric
+from kazanpy.jit.graph.kinds import F32, I32
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.maths import ROUNDER
+from kazanpy.jit.language.memory import Pointer, table
+from kazanpy.jit.language.ops import resize, to_float
+from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.codec import pack, unpack, with_defaults
+from kazanpy.texel.encoding.formats import Format, Numeric
 
 
 def _srgb_tables() -> Pointer:

@@ -15,20 +15,20 @@ from kazanpy.device.executor.team import JOB
 from kazanpy.device.transfers import exact
 from kazanpy.device.transfers.moves import BOX, TWO_BOXES
 from kazanpy.device.transfers.sharing import WORK, shares
-from kazanpy.jit.control import counting
-from kazanpy.jit.kinds import F32, I8, I16, I32, INTEGERS, LANES
-from kazanpy.jit.lanes import LANE, join, shuffle
-from kazanpy.jit.memory import ADDRESS, Pointer, Record
-from kazanpy.jit.ops import divide, fma, minimum, resize
-from kazanpy.jit.records import record
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Value, broadcast, constant
-from kazanpy.raster.resolve import combine
-from kazanpy.raster.state import ResolveMode
-from kazanpy.texel.blocks import decode_texel
-from kazanpy.texel.codec import pack, unpack, with_defaults
-from kazanpy.texel.formats import FORMATS_BY_NUMBER, Format
+from kazanpy.jit.graph.kinds import F32, I8, I16, I32, INTEGERS, LANES
+from kazanpy.jit.graph.value import TRUE, Value, broadcast, constant
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.language.lanes import LANE, join, shuffle
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.language.ops import divide, fma, minimum, resize
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.raster.state.pipeline import ResolveMode
+from kazanpy.raster.tiles.resolve import combine
+from kazanpy.texel.encoding.blocks import decode_texel
+from kazanpy.texel.encoding.codec import pack, unpack, with_defaults
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, Format
 
 AXIS = record(
     offsets=ADDRESS, weights=ADDRESS, **dict.fromkeys(("count", "room", "taps", "step"), np.int32)

@@ -8,14 +8,14 @@ import numpy as np
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.team import JOB
 from kazanpy.device.transfers.sharing import WORK, shares, spread
-from kazanpy.jit.control import Var, counting, loop, return_if, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I8, I32, I64, LANES, PTR
-from kazanpy.jit.memory import ADDRESS, Pointer, Record, stack
-from kazanpy.jit.ops import bitcast, divide, minimum, select
-from kazanpy.jit.records import record
-from kazanpy.jit.routines import family
-from kazanpy.jit.value import TRUE, Operand, Value
+from kazanpy.jit.graph.kinds import I8, I32, I64, LANES, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.language.control import Var, counting, loop, return_if, when
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record, stack
+from kazanpy.jit.language.ops import bitcast, divide, minimum, select
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.running.kernel import rarely_run
 
 _NUMBERS = ("texel_size", "columns", "rows", "planes", "row_pitch", "plane_pitch")
 BOX = record(start=ADDRESS, **dict.fromkeys(_NUMBERS, np.int64))

@@ -13,15 +13,15 @@ from kazanpy.device.resources.layout import LAYOUT, PLANE_FORMAT, Aspect
 from kazanpy.device.stream.table import RANGE, WHOLE
 from kazanpy.device.transfers.checks import Checker
 from kazanpy.device.transfers.moves import BOX, on_stack
-from kazanpy.jit.control import Var, loop
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import I32, I64, PTR
-from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record, stack
-from kazanpy.jit.ops import below, count_ones, maximum, resize, select, trailing_zeros
-from kazanpy.jit.records import record
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Operand, Value
+from kazanpy.jit.graph.kinds import I32, I64, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.language.control import Var, loop
+from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, stack
+from kazanpy.jit.language.ops import below, count_ones, maximum, resize, select, trailing_zeros
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import rarely_run
 
 PART = record(
     box=BOX,

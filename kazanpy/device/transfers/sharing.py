@@ -7,13 +7,13 @@ import numpy as np
 
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.team import in_parallel
-from kazanpy.jit.control import loop, return_if
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import ADDRESS, Pointer, Record
-from kazanpy.jit.ops import divide, maximum, minimum, resize
-from kazanpy.jit.records import record
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import loop, return_if
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.language.ops import divide, maximum, minimum, resize
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import wide
 
 WORK = record(taken=np.int64, count=np.int64, share=np.int64, cancel=ADDRESS)
 

@@ -7,16 +7,16 @@ from kazanpy.device.transfers.kernel import FILTER, Purpose, resample
 from kazanpy.device.transfers.moves import BOX, How, move, on_stack
 from kazanpy.device.transfers.regions import PART
 from kazanpy.device.transfers.sharing import spread
-from kazanpy.jit.control import Var, block, counting, when
-from kazanpy.jit.kernel import rarely_run
-from kazanpy.jit.kinds import F32, F64, I32, LANES, PTR
-from kazanpy.jit.memory import Array, Pointer, Record, stack
-from kazanpy.jit.ops import clamp, divide, maximum, resize, select, to_float
-from kazanpy.jit.records import record
-from kazanpy.jit.routines import family
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Operand, Value, as_value
-from kazanpy.raster.state import ResolveMode
+from kazanpy.jit.graph.kinds import F32, F64, I32, LANES, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value
+from kazanpy.jit.language.control import Var, block, counting, when
+from kazanpy.jit.language.memory import Array, Pointer, Record, stack
+from kazanpy.jit.language.ops import clamp, divide, maximum, resize, select, to_float
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.routines import family
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.raster.state.pipeline import ResolveMode
 
 SPAN = record(**dict.fromkeys(("size", "taps", "first", "last", "step"), np.int32))
 """Where an axis reads. A blit scales from `first` to `last`, and has two taps if it is linear.

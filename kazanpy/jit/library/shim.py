@@ -53,7 +53,7 @@ class Shim(NamedTuple):
         return hashlib.sha256(described + b"".join(map(Path.read_bytes, sources))).hexdigest()
 
     def build(self) -> bytes:
-        from kazanpy.jit.backend import portable_object_code
+        from kazanpy.jit.llvm.backend import portable_object_code
 
         return elf.link(portable_object_code(self._code()), machine())
 

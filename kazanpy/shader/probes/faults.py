@@ -4,21 +4,21 @@ import operator
 from collections.abc import Callable, Sequence
 from functools import reduce
 
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.ops import below, divide, maximum
-from kazanpy.jit.value import Value, constant
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Value, constant
+from kazanpy.jit.language.ops import below, divide, maximum
 from kazanpy.shader.context import Shader
-from kazanpy.shader.handles import image_of, view_of
-from kazanpy.shader.image_access import Access, declared_view, image_type, numbers
-from kazanpy.shader.pointers import DescriptorArray, MemoryPointer, ShaderPointer, as_index
-from kazanpy.shader.probes.events import Event
-from kazanpy.shader.spaces import BufferSpace, Packed
+from kazanpy.shader.events import Event
+from kazanpy.shader.images.handles import image_of, view_of
+from kazanpy.shader.images.image_access import Access, declared_view, image_type, numbers
+from kazanpy.shader.memory.pointers import DescriptorArray, MemoryPointer, ShaderPointer, as_index
+from kazanpy.shader.memory.spaces import BufferSpace, Packed
 from kazanpy.shader.values import leaves
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.layout import COMPOSITES, Placed
 from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import ArrayType, PointerType, StructType, Type, child_count, child_type
-from kazanpy.texel.fetch import locate
+from kazanpy.texel.access.fetch import locate
 
 Fault = Callable[[Event, Value, Sequence[Value]], None]
 """Takes the lanes in which an instruction goes wrong, and the event's words."""

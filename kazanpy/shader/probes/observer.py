@@ -4,18 +4,18 @@ import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial, reduce
 
-from kazanpy.jit.control import Mark, Var
-from kazanpy.jit.kinds import F32, I32, LANES
-from kazanpy.jit.ops import is_finite, is_nan, resize, select, to_float
-from kazanpy.jit.value import FALSE, Value, constant
+from kazanpy.jit.graph.kinds import F32, I32, LANES
+from kazanpy.jit.graph.value import FALSE, Value, constant
+from kazanpy.jit.language.control import Mark, Var
+from kazanpy.jit.language.ops import is_finite, is_nan, resize, select, to_float
 from kazanpy.shader.context import Shader
-from kazanpy.shader.interface import pointer_to
-from kazanpy.shader.pointers import CellPointer, MemoryPointer, as_index
-from kazanpy.shader.probes.events import MAX_MESSAGES, Event, Reporter
+from kazanpy.shader.events import MAX_MESSAGES, Event, Reporter
+from kazanpy.shader.memory.pointers import CellPointer, MemoryPointer, as_index
 from kazanpy.shader.probes.faults import FAULTS
 from kazanpy.shader.probes.origins import Origins, is_float
 from kazanpy.shader.probes.sites import access_path, output_parts, traced_id
 from kazanpy.shader.values import Data, leaves
+from kazanpy.shader.variables.interface import pointer_to
 from kazanpy.spirv.grammar import BuiltIn, ExecutionModel, Op, StorageClass
 from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import PointerType

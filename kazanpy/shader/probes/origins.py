@@ -12,16 +12,16 @@ get the mark of the first instruction that loads or uses them.
 from dataclasses import replace
 from functools import lru_cache
 
-from kazanpy.jit.kinds import I32, LANES
-from kazanpy.jit.memory import stack
-from kazanpy.jit.ops import is_finite, is_nan, select, to_float
-from kazanpy.jit.value import Value, constant
-from kazanpy.shader.composites import COMPOSITES
+from kazanpy.jit.graph.kinds import I32, LANES
+from kazanpy.jit.graph.value import Value, constant
+from kazanpy.jit.language.memory import stack
+from kazanpy.jit.language.ops import is_finite, is_nan, select, to_float
 from kazanpy.shader.context import Shader
 from kazanpy.shader.instructions import operation_of
-from kazanpy.shader.pointers import CellPointer, MemoryPointer, ShaderPointer
-from kazanpy.shader.pure_operations import PURE
-from kazanpy.shader.spaces import LaneSpace, Space
+from kazanpy.shader.memory.pointers import CellPointer, MemoryPointer, ShaderPointer
+from kazanpy.shader.memory.spaces import LaneSpace, Space
+from kazanpy.shader.operations.composites import COMPOSITES
+from kazanpy.shader.operations.pure_operations import PURE
 from kazanpy.shader.values import Data, each, leaves
 from kazanpy.spirv.grammar import GLSL, Op
 from kazanpy.spirv.module import Instruction

@@ -11,12 +11,12 @@ from typing import Any, TypeVar
 
 from kazanpy.device.executor.native import Argument, Native
 from kazanpy.errors import KazanError, UsageError
-from kazanpy.jit.control import Var, loop, return_if
-from kazanpy.jit.kernel import Kernel, cached_kernel, rarely_run
-from kazanpy.jit.kinds import F32, I32, INTEGERS, PTR, Kind
-from kazanpy.jit.memory import Pointer
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Operand, Value, as_value
+from kazanpy.jit.graph.kinds import F32, I32, INTEGERS, PTR, Kind
+from kazanpy.jit.graph.value import Operand, Value, as_value
+from kazanpy.jit.language.control import Var, loop, return_if
+from kazanpy.jit.language.memory import Pointer
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.running.kernel import Kernel, cached_kernel, rarely_run
 from kazanpy.vulkan.abi.entry import COMMAND_NAMES
 from kazanpy.vulkan.abi.registry import COMMANDS, STRUCTS, Declaration, snake_case, vk
 from kazanpy.vulkan.abi.structs import element_type, members

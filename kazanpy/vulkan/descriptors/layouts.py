@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.resources.sets import INLINE_UNIFORM_BLOCK, LAYOUT_BINDING, SET
 from kazanpy.errors import LimitError
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
 from kazanpy.shader.bindings import DESCRIPTOR
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object

@@ -21,13 +21,13 @@ from kazanpy.device.resources.sets import (
     SLOT_BITS,
 )
 from kazanpy.errors import UsageError
-from kazanpy.jit.control import Var, block, counting, when
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import Array, Record
-from kazanpy.jit.ops import clamp, leading_zeros, maximum, minimum_unsigned, resize, select
-from kazanpy.jit.records import offset_of
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import FALSE, TRUE, Value
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import FALSE, TRUE, Value
+from kazanpy.jit.language.control import Var, block, counting, when
+from kazanpy.jit.language.memory import Array, Record
+from kazanpy.jit.language.ops import clamp, leading_zeros, maximum, minimum_unsigned, resize, select
+from kazanpy.jit.language.records import offset_of
+from kazanpy.jit.native.system import wide
 from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import OBJECTS, Object

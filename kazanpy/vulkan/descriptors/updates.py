@@ -12,13 +12,13 @@ from kazanpy.device.resources.sets import (
     count_of,
     first_binding_from,
 )
-from kazanpy.jit.control import Var, block, counting, loop, when
-from kazanpy.jit.kinds import I8, I32
-from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
-from kazanpy.jit.ops import below, minimum, resize, select
-from kazanpy.jit.records import record
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.kinds import I8, I32
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, block, counting, loop, when
+from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record
+from kazanpy.jit.language.ops import below, minimum, resize, select
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import wide
 from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object

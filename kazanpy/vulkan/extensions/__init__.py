@@ -3,7 +3,8 @@
 A module holds the extension's commands, and may set `FEATURES`, the names of those that are true,
 and `PROPERTIES`, its members' values by name. After adding one, run tools/generate_registry.py.
 
-A feature of the renderer itself is in `device/features.py` instead, where Amber scripts see it too.
+A feature of the renderer itself is in `device/physical/features.py` instead, where Amber scripts
+see it too.
 """
 
 import pkgutil

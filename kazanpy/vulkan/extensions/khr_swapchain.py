@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from kazanpy.device.limits import MAX_IMAGE_SIZE
+from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.abi.registry import vk

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import kazanpy
 from kazanpy.errors import UsageError
-from kazanpy.jit import cache, private
 from kazanpy.jit.library import folders
 from kazanpy.jit.library.shim import Shim, machine
+from kazanpy.jit.running import cache, private
 from kazanpy.vulkan.abi.registry import COMMANDS, vk
 from kazanpy.vulkan.loading.system import libpython
 

@@ -11,13 +11,13 @@ from kazanpy.device.executor.records import DISPATCHABLE
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.device.stream.appending import LIST, List
 from kazanpy.device.stream.table import EXECUTE
-from kazanpy.jit import system
-from kazanpy.jit.control import counting
-from kazanpy.jit.kinds import PTR
-from kazanpy.jit.memory import ADDRESS, Pointer, Record
-from kazanpy.jit.ops import bitcast, select
-from kazanpy.jit.records import record
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.kinds import PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import counting
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.language.ops import bitcast, select
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native import system
 from kazanpy.vulkan.abi.entry import command, report
 from kazanpy.vulkan.abi.handles import Dispatchable, Object
 from kazanpy.vulkan.abi.native import Call, Data, native, natives

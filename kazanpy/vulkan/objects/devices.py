@@ -8,11 +8,11 @@ from collections.abc import Sequence
 from kazanpy.debug.checking import driver_checker
 from kazanpy.device.executor import queues
 from kazanpy.device.executor.records import MAX_QUEUES
-from kazanpy.device.observing import Observer
+from kazanpy.device.instruments.observing import Observer
 from kazanpy.device.preload import expect_a_pass, preload
 from kazanpy.errors import TimeLimitError, UsageError
-from kazanpy.jit.system import SECOND
-from kazanpy.jit.workers import thread_count
+from kazanpy.jit.native.system import SECOND
+from kazanpy.jit.running.workers import thread_count
 from kazanpy.vulkan.abi.entry import command, commands, report
 from kazanpy.vulkan.abi.handles import Dispatchable, Object
 from kazanpy.vulkan.abi.registry import COMMANDS, vk

@@ -6,11 +6,11 @@ from collections.abc import Callable
 
 import numpy as np
 
-from kazanpy.jit import tiers
-from kazanpy.jit.control import call, when
-from kazanpy.jit.kernel import cached_kernel, rarely_run
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.language.control import call, when
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
+from kazanpy.jit.running import tiers
+from kazanpy.jit.running.kernel import cached_kernel, rarely_run
 
 _HANDLER = np.dtype([("function", ADDRESS), ("getpid", ADDRESS), ("process", np.int32)])
 

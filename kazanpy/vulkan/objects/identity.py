@@ -1,6 +1,6 @@
 """How the device names itself."""
 
-from kazanpy.jit.cache import source_version
+from kazanpy.jit.running.cache import source_version
 
 VENDOR_ID = 0
 """kazanpy has no vendor id of PCI's or Khronos's."""

@@ -12,8 +12,8 @@ from kazanpy.device.resources import ALIGNMENT, ImageLayout
 from kazanpy.device.resources.buffers import BYTES
 from kazanpy.device.resources.handles import Kind
 from kazanpy.errors import UsageError
-from kazanpy.jit.value import Value
-from kazanpy.texel.formats import FORMATS_BY_NUMBER, Format
+from kazanpy.jit.graph.value import Value
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, Format
 from kazanpy.vulkan.abi.entry import command, commands
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native, natives

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 from kazanpy import device as core
 from kazanpy.device.stream.state import ALL_ONES, STATE, STATES, State, compiled_fields
 from kazanpy.errors import LimitError, UnsupportedError
-from kazanpy.jit.records import offset_of
-from kazanpy.raster.records import MAX_VERTEX_BUFFERS
+from kazanpy.jit.language.records import offset_of
+from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct

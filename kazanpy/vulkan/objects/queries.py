@@ -4,9 +4,9 @@ import numpy as np
 
 from kazanpy.device import queries
 from kazanpy.device.resources.handles import Kind
-from kazanpy.jit.control import when
-from kazanpy.jit.ops import select
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import when
+from kazanpy.jit.language.ops import select
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native

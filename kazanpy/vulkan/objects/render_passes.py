@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.format_features import usual_resolve_mode
+from kazanpy.device.physical.format_features import usual_resolve_mode
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.stream.table import BEGIN_PASS, DEPTH, FIRST_COLOR, STENCIL
 from kazanpy.errors import LimitError
-from kazanpy.jit.memory import ADDRESS
-from kazanpy.jit.records import record
-from kazanpy.raster.records import MAX_ATTACHMENTS
-from kazanpy.raster.state import LoadOp, StoreOp
-from kazanpy.texel.formats import Format
+from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.language.records import record
+from kazanpy.raster.state.pipeline import LoadOp, StoreOp
+from kazanpy.raster.state.records import MAX_ATTACHMENTS
+from kazanpy.texel.encoding.formats import Format
 from kazanpy.vulkan.abi.entry import command, commands
 from kazanpy.vulkan.abi.handles import Object
 from kazanpy.vulkan.abi.registry import vk

@@ -11,13 +11,13 @@ from kazanpy.device.signals import SIGNAL as SIGNAL_RECORD
 from kazanpy.device.signals import has_reached, set_signal, signal_of
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import EXECUTE, SIGNAL, WAIT, Command
-from kazanpy.jit.control import Var, counting, when
-from kazanpy.jit.kinds import I64, PTR
-from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import bitcast, select
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import TRUE, Operand, Value
-from kazanpy.jit.waiting import FOREVER, wait_until
+from kazanpy.jit.graph.kinds import I64, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.language.control import Var, counting, when
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import bitcast, select
+from kazanpy.jit.native.system import wide
+from kazanpy.jit.native.waiting import FOREVER, wait_until
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native, natives

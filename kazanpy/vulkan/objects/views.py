@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from kazanpy import device as core
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.resources.tables import SamplerEntry
-from kazanpy.texel.descriptor import ViewType
-from kazanpy.texel.state import ReductionMode, Swizzle
+from kazanpy.texel.descriptors.state import ReductionMode, Swizzle
+from kazanpy.texel.descriptors.views import ViewType
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.registry import vk

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from kazanpy.device import limits
-from kazanpy.device.format_features import FormatFeature, FormatFeatures, format_features
-from kazanpy.texel.formats import FORMATS_BY_NUMBER
+from kazanpy.device.physical import limits
+from kazanpy.device.physical.format_features import FormatFeature, FormatFeatures, format_features
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.abi.registry import vk

@@ -1,7 +1,7 @@
 """The features and extensions that the driver offers."""
 
-from kazanpy.device import features
-from kazanpy.texel.formats import FORMATS
+from kazanpy.device.physical import features
+from kazanpy.texel.encoding.formats import FORMATS
 from kazanpy.vulkan import extensions
 from kazanpy.vulkan.abi.registry import EXTENSIONS
 

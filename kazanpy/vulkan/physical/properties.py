@@ -10,28 +10,28 @@ from functools import cache
 from typing import Any
 
 from kazanpy import __version__
-from kazanpy.device import features, limits
-from kazanpy.device.limits import MAX_GROUPS, VIEWPORT_BOUNDS
+from kazanpy.device.physical import features, limits
+from kazanpy.device.physical.limits import MAX_GROUPS, VIEWPORT_BOUNDS
 from kazanpy.device.pipeline import MAX_ATTRIBUTE_OFFSET
 from kazanpy.device.resources import ALIGNMENT
 from kazanpy.device.resources.handles import OBJECT_TABLE
 from kazanpy.device.resources.sets import MAX_SETS
 from kazanpy.device.resources.tables import SAMPLERS
-from kazanpy.jit.kinds import LANES
-from kazanpy.raster import records
-from kazanpy.raster.geometry import MAX_EMITTED_WORDS
-from kazanpy.raster.lines_and_points import MAX_WIDTH
-from kazanpy.raster.modes import MAX_GEOMETRY_INVOCATIONS, MAX_GEOMETRY_VERTICES
-from kazanpy.raster.state import ResolveMode
-from kazanpy.raster.tessellator import MAX_LEVEL
+from kazanpy.jit.graph.kinds import LANES
+from kazanpy.raster.primitives.geometry import MAX_EMITTED_WORDS
+from kazanpy.raster.primitives.lines_and_points import MAX_WIDTH
+from kazanpy.raster.primitives.modes import MAX_GEOMETRY_INVOCATIONS, MAX_GEOMETRY_VERTICES
+from kazanpy.raster.state import records
+from kazanpy.raster.state.pipeline import ResolveMode
+from kazanpy.raster.tessellation.tessellator import MAX_LEVEL
 from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
 from kazanpy.shader.compute import MAX_INVOCATIONS
-from kazanpy.shader.shared import MAX_SHARED_BYTES
+from kazanpy.shader.memory.shared import MAX_SHARED_BYTES
 from kazanpy.spirv.limits import MAX_DESCRIPTORS
 from kazanpy.spirv.stage_kinds import KINDS_BY_BIT
-from kazanpy.texel.addressing import FRACTION_BITS, MAX_TEXEL_OFFSET
-from kazanpy.texel.detail import MAX_LOD_BIAS
-from kazanpy.texel.state import MAX_ANISOTROPY
+from kazanpy.texel.descriptors.state import MAX_ANISOTROPY
+from kazanpy.texel.sampling.addressing import FRACTION_BITS, MAX_TEXEL_OFFSET
+from kazanpy.texel.sampling.detail import MAX_LOD_BIAS
 from kazanpy.vulkan import extensions
 from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.descriptors.layouts import MAX_INLINE_BYTES, MAX_SET_DESCRIPTORS

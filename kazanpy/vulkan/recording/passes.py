@@ -14,13 +14,13 @@ from kazanpy.device.stream.table import (
     STENCIL,
 )
 from kazanpy.errors import LimitError
-from kazanpy.jit.control import Var, counting, loop, when
-from kazanpy.jit.kinds import I32
-from kazanpy.jit.memory import Array, Pointer, Record
-from kazanpy.jit.ops import below, resize
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Value
-from kazanpy.raster.records import MAX_ATTACHMENTS
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, counting, loop, when
+from kazanpy.jit.language.memory import Array, Pointer, Record
+from kazanpy.jit.language.ops import below, resize
+from kazanpy.jit.native.system import wide
+from kazanpy.raster.state.records import MAX_ATTACHMENTS
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
 from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.objects.command_buffers import buffer_of, stream_of

@@ -9,13 +9,13 @@ from typing import Any
 from kazanpy.device.stream.appending import aligned, arrays_of
 from kazanpy.device.stream.state import STATE, STATES, State
 from kazanpy.device.stream.table import COMMANDS, HEADER, SET_STATE, Command
-from kazanpy.jit.control import counting, when
-from kazanpy.jit.kinds import I32, INTEGERS
-from kazanpy.jit.memory import Pointer, Record
-from kazanpy.jit.ops import resize
-from kazanpy.jit.records import offset_of
-from kazanpy.jit.system import wide
-from kazanpy.jit.value import Operand, Value, as_value
+from kazanpy.jit.graph.kinds import I32, INTEGERS
+from kazanpy.jit.graph.value import Operand, Value, as_value
+from kazanpy.jit.language.control import counting, when
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import resize
+from kazanpy.jit.language.records import offset_of
+from kazanpy.jit.native.system import wide
 from kazanpy.vulkan.abi.entry import COMMAND_NAMES
 from kazanpy.vulkan.abi.native import EMITTERS, Call, Data, parameters
 from kazanpy.vulkan.abi.registry import STRUCTS, Declaration, snake_case

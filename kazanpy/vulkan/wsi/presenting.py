@@ -8,14 +8,14 @@ from kazanpy.device.resources.handles import Kind
 from kazanpy.device.signals import set_signal, signal_of
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import PRESENT, WAIT
-from kazanpy.jit.control import Var, counting, return_if, when
-from kazanpy.jit.kinds import I32, I64, LANES
-from kazanpy.jit.memory import ADDRESS, Array, Pointer, Record
-from kazanpy.jit.ops import below, maximum, minimum, select
-from kazanpy.jit.records import record
-from kazanpy.jit.system import SYSTEM, System, wide
-from kazanpy.jit.value import TRUE, Value
-from kazanpy.jit.waiting import add
+from kazanpy.jit.graph.kinds import I32, I64, LANES
+from kazanpy.jit.graph.value import TRUE, Value
+from kazanpy.jit.language.control import Var, counting, return_if, when
+from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record
+from kazanpy.jit.language.ops import below, maximum, minimum, select
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import SYSTEM, System, wide
+from kazanpy.jit.native.waiting import add
 from kazanpy.vulkan.abi.native import Call, Data, native
 from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.objects.synchronization import append_signal, wait

@@ -5,9 +5,9 @@ import time
 import numpy as np
 
 from kazanpy.device.resources.handles import Kind
-from kazanpy.jit.kernel import cached_kernel
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.system import system_record
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.native.system import system_record
+from kazanpy.jit.running.kernel import cached_kernel
 from kazanpy.vulkan.abi.handles import Object
 from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct

@@ -12,13 +12,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.jit.control import Var, call, counting, when
-from kazanpy.jit.kinds import I32, PTR
-from kazanpy.jit.memory import ADDRESS, Pointer, Record, stack
-from kazanpy.jit.ops import divide, maximum, minimum
-from kazanpy.jit.records import record
-from kazanpy.jit.system import System, address_of, wide
-from kazanpy.jit.value import Value
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.control import Var, call, counting, when
+from kazanpy.jit.language.memory import ADDRESS, Pointer, Record, stack
+from kazanpy.jit.language.ops import divide, maximum, minimum
+from kazanpy.jit.language.records import record
+from kazanpy.jit.native.system import System, address_of, wide
 from kazanpy.vulkan.abi.entry import report
 from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.abi.registry import vk

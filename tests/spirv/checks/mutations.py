@@ -8,8 +8,8 @@ from kazanpy import device
 from kazanpy.compilers import compile_glsl
 from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import InternalError, KazanError, TimeLimitError
-from kazanpy.shader.image_access import image_type
-from kazanpy.shader.image_formats import DECLARED_FORMATS
+from kazanpy.shader.images.image_access import image_type
+from kazanpy.shader.images.image_formats import DECLARED_FORMATS
 from kazanpy.spirv.assembler import assemble
 from kazanpy.spirv.checks import check_stage_code
 from kazanpy.spirv.grammar import Dim, ExecutionModel, Op, instruction_syntax

@@ -6,8 +6,8 @@ import pytest
 
 from kazanpy.device.standalone import compile_stage
 from kazanpy.errors import InternalError, LimitError, SpirvError, UnsupportedError
-from kazanpy.jit import backend
-from kazanpy.jit.target import current_target
+from kazanpy.jit.graph.target import current_target
+from kazanpy.jit.llvm import backend
 from kazanpy.shader import instructions
 from kazanpy.spirv import limits
 from kazanpy.spirv.checks import check_stage_code

@@ -1,0 +1,1 @@
+"""Watching commands as they run: events, statistics and times."""

@@ -1,0 +1,1 @@
+"""What the device offers: features, formats and limits."""

@@ -1,0 +1,1 @@
+"""Turns Python's commands into a stream, and submits it."""

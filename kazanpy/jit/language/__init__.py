@@ -1,0 +1,1 @@
+"""What kernels are written in: memory, control flow, operations and maths on lane values."""

@@ -1,0 +1,1 @@
+"""From a pending fragment to a colour: interpolation, the fragment shader and blending."""

@@ -1,0 +1,115 @@
+"""What a draw does to its attachments, and so how much of that can be put off or skipped."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from kazanpy.errors import UsageError
+from kazanpy.raster.fragments.blend import Merge, written_bits
+from kazanpy.raster.state.pipeline import ColorState, PipelineState
+from kazanpy.raster.state.sample_tests import SampleTests
+from kazanpy.raster.state.targets import Targets
+from kazanpy.raster.state.varyings import Routing
+from kazanpy.raster.tiles.coverage import Coverage, Shading
+from kazanpy.raster.tiles.pending import Packing
+from kazanpy.shader.bindings import Probes
+from kazanpy.shader.operations.effects import Effects, effects_of
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import IntType
+
+
+@dataclass(frozen=True)
+class OutputState:
+    targets: Targets
+    colors: tuple[Merge | None, ...]
+    """None where nothing is written."""
+    tests: SampleTests
+    effects: Effects
+    alpha_to_coverage: bool
+    alpha_to_one: bool
+    probes: Probes | None = None
+
+    @staticmethod
+    def of(
+        state: PipelineState, targets: Targets, fragment: Stage | None, tests: SampleTests
+    ) -> "OutputState":
+        colors = tuple(_merge(state, targets, fragment, i) for i in range(len(targets.colors)))
+        effects = effects_of(fragment) if fragment else Effects()
+        to_coverage = state.alpha_to_coverage and fragment is not None
+        effects = effects._replace(
+            discards=effects.discards or to_coverage,
+            per_sample=effects.per_sample or state.sample_shading * targets.samples > 1,
+        )
+        return OutputState(targets, colors, tests, effects, to_coverage, state.alpha_to_one)
+
+    @cached_property
+    def _must_run(self) -> bool:
+        """Whether the shader runs even for samples that fail the tests as they stand."""
+        effects = self.effects
+        sees_them = effects.reads_mask and self.packing.merged > 1
+        return effects.writes_memory or sees_them or bool(effects.writes_depth and self.tests.depth)
+
+    @cached_property
+    def late(self) -> bool:
+        """Whether the tests have to wait for the shader."""
+        if not self.tests.exist or self.effects.early_tests:
+            return False
+        return self._must_run or (self.effects.discards and self.tests.have_effects)
+
+    @cached_property
+    def shading(self) -> Shading:
+        if self.late or self.effects.writes_memory or self.probes:
+            return Shading.EVERY
+        if not any(self.colors):
+            return Shading.NONE
+        mixes = self.effects.discards or any(color and color.mixes for color in self.colors)
+        # What is drawn later must not take samples from a fragment that can tell.
+        tells = self.packing.merged > 1 and (self.effects.reads_mask or self.effects.reads_centroid)
+        return Shading.EVERY if mixes or tells else Shading.LAST
+
+    @property
+    def packing(self) -> Packing:
+        samples = self.targets.samples
+        return Packing(samples, self.effects.per_sample and samples > 1, self.effects.needs_quads)
+
+    @property
+    def early(self) -> SampleTests:
+        """The tests that come before the shader."""
+        if not self.late:
+            return self.tests
+        return SampleTests() if self._must_run else self.tests.as_filter()
+
+    def coverage(self, routing: Routing, sample_mask: int) -> Coverage:
+        # To be explained, even a fragment that fails must reach the fragment kernel.
+        tests = SampleTests() if self.probes and self.probes.explains else self.early
+        targets = self.targets.without_colors()
+        return Coverage(targets, tests, self.shading, routing, sample_mask % (1 << targets.samples))
+
+    @property
+    def order(self) -> int:
+        """Equal for draws that may be pending together: those that are shaded in turn, and those
+        that overwrite exactly the same channels. Depth that is still to be written keeps company
+        only with draws that move it the same way, which `coarse_depth` counts on."""
+        if self.shading is Shading.EVERY:
+            depth = self.tests.depth
+            return -2 - depth.compare if self.late and depth and depth.write else -1
+        return sum(color.write_mask << 4 * i for i, color in enumerate(self.colors) if color)
+
+
+def _merge(
+    state: PipelineState, targets: Targets, fragment: Stage | None, index: int
+) -> Merge | None:
+    format = targets.colors[index]
+    slots = [slot for slot in fragment.outputs.slots if slot.location == index] if fragment else []
+    if format is None or fragment is None or not slots:
+        return None
+    color = state.colors[index] if index < len(state.colors) else ColorState()
+    merge = Merge.of(format, color, state.logic_op)
+    if not written_bits(format, merge.write_mask):
+        return None
+    for slot in slots:
+        if format.is_integer != isinstance(slot.scalar, IntType) or slot.scalar.width == 64:
+            raise UsageError(
+                f"output {slot} of {fragment.name} cannot be written to a {format} attachment. "
+                "Integers need an integer format, floats any other, and neither may have 64 bits."
+            )
+    return merge

@@ -1,0 +1,80 @@
+"""Runs a fragment shader on two packets at once, with twice the lanes.
+
+A loop that runs until a value is right, like a texture look-up, is one long chain of dependent
+instructions, which leaves most of the CPU idle. Two chains side by side take little longer than
+one.
+"""
+
+from collections.abc import Callable
+
+from kazanpy.jit.graph.kinds import BOOL, I32, LANES
+from kazanpy.jit.graph.program import has_feature
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.memory import Pointer, stack
+from kazanpy.jit.language.ops import resize
+from kazanpy.shader.control.control_graph import is_loop
+from kazanpy.shader.operations.effects import Effects
+from kazanpy.shader.values import Data, each
+from kazanpy.spirv.grammar import Capability, Op
+from kazanpy.spirv.stage import Stage
+
+_NEED_SIXTEEN = frozenset(
+    {Capability.InputAttachment, Capability.InterpolationFunction}
+    | {each for each in Capability if "Group" in each.name}
+)
+"""These see the subgroup, or ask the rasterizer about one packet while they run."""
+
+_MOST_INSTRUCTIONS = 400
+"""Pairs take nearly twice as long to compile, and a long shader has work enough to overlap."""
+
+
+def gains_by_pairs(stage: Stage, effects: Effects) -> bool:
+    """Without AVX-512 a value already takes two registers, and four would mostly be spilled."""
+    if not has_feature("avx512f") or effects.writes_memory:
+        return False
+    blocks = [block for function in stage.functions for block in function.blocks.values()]
+    too_long = sum(len(block.body) for block in blocks) > _MOST_INSTRUCTIONS
+    if too_long or stage.module.capabilities & _NEED_SIXTEEN:
+        return False
+    ends = {block.merge.operands[0] for block in blocks if block.merge and is_loop(block)}
+    breaks = any(b.terminator.op == Op.Branch and b.terminator.operands[0] in ends for b in blocks)
+    return breaks or any(op.name.startswith("ImageSample") for op in stage.opcodes)
+
+
+class _Buffer:
+    def __init__(self, like: Value) -> None:
+        self._is_mask = like.kind is BOOL
+        self._kind = I32 if self._is_mask else like.kind
+        self._start = stack(2 * LANES * self._kind.size)
+
+    def _at(self, half: Value | int) -> Pointer:
+        return self._start + half * LANES * self._kind.size
+
+    def store(self, half: Value | int, value: Value) -> "_Buffer":
+        self._at(half).store(resize(value, I32, signed=True) if self._is_mask else value)
+        return self
+
+    def load(self, half: Value | int, lanes: int) -> Value:
+        value = self._at(half).load(self._kind, lanes)
+        return value < 0 if self._is_mask else value
+
+
+def _stored(half: Value | int, data: Data) -> Data:
+    """What is uniform is the same for both packets, and stays as it is."""
+    return each(lambda value: value if value.uniform else _Buffer(value).store(half, value), data)
+
+
+def _loaded(stored: Data, half: Value | int, lanes: int) -> Data:
+    return each(lambda part: part.load(half, lanes) if isinstance(part, _Buffer) else part, stored)
+
+
+def gather(half: Value, data: Data) -> Callable[[], Data]:
+    """Keeps one packet's values. After both have been kept, the result gives them together."""
+    stored = _stored(half, data)
+    return lambda: _loaded(stored, 0, 2 * LANES)
+
+
+def split(data: Data) -> Callable[[Value], Data]:
+    """The result gives either packet's share."""
+    stored = _stored(0, data)
+    return lambda half: _loaded(stored, half, LANES)

@@ -1,0 +1,1 @@
+"""From shaded vertices to triangles in bins: the geometry shader, clipping and setup."""

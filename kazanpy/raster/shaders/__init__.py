@@ -1,0 +1,1 @@
+"""How a fixed-function kernel runs a shader, and hands it its variables."""

@@ -1,0 +1,1 @@
+"""Fixed-function state, and the records and layouts that all stages share."""

@@ -1,0 +1,245 @@
+"""Fixed-function state. Enums have Vulkan's names and numbers."""
+
+from dataclasses import dataclass, field
+from enum import IntEnum, IntFlag
+from typing import NamedTuple
+
+from kazanpy.texel.descriptors.state import CompareOp
+from kazanpy.texel.encoding.formats import Format
+
+
+class Topology(IntEnum):
+    POINT_LIST = 0
+    LINE_LIST = 1
+    LINE_STRIP = 2
+    TRIANGLE_LIST = 3
+    TRIANGLE_STRIP = 4
+    TRIANGLE_FAN = 5
+    LINE_LIST_WITH_ADJACENCY = 6
+    LINE_STRIP_WITH_ADJACENCY = 7
+    TRIANGLE_LIST_WITH_ADJACENCY = 8
+    TRIANGLE_STRIP_WITH_ADJACENCY = 9
+    PATCH_LIST = 10
+
+
+class DomainOrigin(IntEnum):
+    UPPER_LEFT = 0
+    LOWER_LEFT = 1
+
+
+class PolygonMode(IntEnum):
+    FILL = 0
+    LINE = 1
+    POINT = 2
+
+
+class CullMode(IntEnum):
+    NONE = 0
+    FRONT = 1
+    BACK = 2
+    FRONT_AND_BACK = 3
+
+
+class FrontFace(IntEnum):
+    COUNTER_CLOCKWISE = 0
+    CLOCKWISE = 1
+
+
+class BlendFactor(IntEnum):
+    ZERO = 0
+    ONE = 1
+    SRC_COLOR = 2
+    ONE_MINUS_SRC_COLOR = 3
+    DST_COLOR = 4
+    ONE_MINUS_DST_COLOR = 5
+    SRC_ALPHA = 6
+    ONE_MINUS_SRC_ALPHA = 7
+    DST_ALPHA = 8
+    ONE_MINUS_DST_ALPHA = 9
+    CONSTANT_COLOR = 10
+    ONE_MINUS_CONSTANT_COLOR = 11
+    CONSTANT_ALPHA = 12
+    ONE_MINUS_CONSTANT_ALPHA = 13
+    SRC_ALPHA_SATURATE = 14
+    SRC1_COLOR = 15
+    ONE_MINUS_SRC1_COLOR = 16
+    SRC1_ALPHA = 17
+    ONE_MINUS_SRC1_ALPHA = 18
+
+
+class BlendOp(IntEnum):
+    ADD = 0
+    SUBTRACT = 1
+    REVERSE_SUBTRACT = 2
+    MIN = 3
+    MAX = 4
+
+
+class LogicOp(IntEnum):
+    CLEAR = 0
+    AND = 1
+    AND_REVERSE = 2
+    COPY = 3
+    AND_INVERTED = 4
+    NO_OP = 5
+    XOR = 6
+    OR = 7
+    NOR = 8
+    EQUIVALENT = 9
+    INVERT = 10
+    OR_REVERSE = 11
+    COPY_INVERTED = 12
+    OR_INVERTED = 13
+    NAND = 14
+    SET = 15
+
+
+class StencilOp(IntEnum):
+    KEEP = 0
+    ZERO = 1
+    REPLACE = 2
+    INCREMENT_AND_CLAMP = 3
+    DECREMENT_AND_CLAMP = 4
+    INVERT = 5
+    INCREMENT_AND_WRAP = 6
+    DECREMENT_AND_WRAP = 7
+
+
+class ColorComponent(IntFlag):
+    R = 1
+    G = 2
+    B = 4
+    A = 8
+    ALL = 15
+
+
+class LoadOp(IntEnum):
+    LOAD = 0
+    CLEAR = 1
+    DONT_CARE = 2
+
+
+class StoreOp(IntEnum):
+    STORE = 0
+    DONT_CARE = 1
+
+
+class ResolveMode(IntEnum):
+    SAMPLE_ZERO = 1
+    AVERAGE = 2
+    MIN = 4
+    MAX = 8
+
+
+class StencilOps(NamedTuple):
+    fail_op: StencilOp = StencilOp.KEEP
+    pass_op: StencilOp = StencilOp.KEEP
+    depth_fail_op: StencilOp = StencilOp.KEEP
+    compare_op: CompareOp = CompareOp.ALWAYS
+
+
+class StencilValues(NamedTuple):
+    compare_mask: int = 255
+    write_mask: int = 255
+    reference: int = 0
+
+
+class DepthBias(NamedTuple):
+    constant: float = 0.0
+    clamp: float = 0.0
+    slope: float = 0.0
+
+
+class Viewport(NamedTuple):
+    x: float
+    y: float
+    width: float
+    height: float
+    min_depth: float = 0.0
+    max_depth: float = 1.0
+
+
+class Rect(NamedTuple):
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class VertexAttribute:
+    """Where one location's values lie in the vertex buffer bound at `binding`."""
+
+    location: int
+    binding: int
+    format: Format
+    offset: int = 0
+    per_instance: bool = False
+    divisor: int = 1
+    """How many instances share a value. With 0, all do."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Blend:
+    src_color: BlendFactor = BlendFactor.ONE
+    dst_color: BlendFactor = BlendFactor.ZERO
+    color_op: BlendOp = BlendOp.ADD
+    src_alpha: BlendFactor = BlendFactor.ONE
+    dst_alpha: BlendFactor = BlendFactor.ZERO
+    alpha_op: BlendOp = BlendOp.ADD
+
+
+@dataclass(frozen=True, kw_only=True)
+class ColorState:
+    """How fragments reach one colour attachment."""
+
+    blend: Blend | None = None
+    write_mask: ColorComponent = ColorComponent.ALL
+
+
+@dataclass(frozen=True, kw_only=True)
+class PipelineState:
+    """The state that code is specialised on. The rest is run-time data, in `DynamicState`."""
+
+    attributes: tuple[VertexAttribute, ...] = ()
+    topology: Topology = Topology.TRIANGLE_LIST
+    primitive_restart: bool = False
+    patch_control_points: int = 3
+    domain_origin: DomainOrigin = DomainOrigin.UPPER_LEFT
+    rasterizer_discard: bool = False
+    polygon_mode: PolygonMode = PolygonMode.FILL
+    depth_clamp: bool = False
+    depth_bias: bool = False
+    cull_mode: CullMode = CullMode.NONE
+    front_face: FrontFace = FrontFace.COUNTER_CLOCKWISE
+    depth_test: bool = False
+    depth_write: bool = False
+    depth_compare: CompareOp = CompareOp.LESS
+    depth_bounds: bool = False
+    stencil_test: bool = False
+    stencil_front: StencilOps = field(default=StencilOps())
+    stencil_back: StencilOps = field(default=StencilOps())
+    sample_shading: float = 0.0
+    """The least share of a pixel's samples to shade apart. All are, if that is more than one."""
+    sample_mask: int = 0xFFFFFFFF
+    alpha_to_coverage: bool = False
+    alpha_to_one: bool = False
+    logic_op: LogicOp | None = None
+    colors: tuple[ColorState, ...] = ()
+    """One for each colour attachment. Attachments past the end get `ColorState()`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DynamicState:
+    """State that changes between draws at no cost in compilation."""
+
+    viewports: tuple[Viewport, ...] = ()
+    """Empty means one viewport over the render area."""
+    scissors: tuple[Rect, ...] = ()
+    """One for each viewport. Empty means the render area."""
+    blend_constants: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)
+    line_width: float = 1.0
+    depth_bias: DepthBias = field(default=DepthBias())
+    depth_bounds: tuple[float, float] = (0.0, 1.0)
+    stencil_front: StencilValues = field(default=StencilValues())
+    stencil_back: StencilValues = field(default=StencilValues())

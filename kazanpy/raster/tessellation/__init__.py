@@ -1,0 +1,1 @@
+"""The control shader, the tessellator and the evaluation shader."""

@@ -1,0 +1,1 @@
+"""The tile phase: loading, coverage, pending fragments, resolving and storing."""

@@ -1,0 +1,233 @@
+"""Which samples of a tile each triangle covers, and whether they pass the early tests.
+
+An edge's function is E(x, y) = a * x + b * y + c, in subpixels, and a sample is inside if it is not
+negative. Samples lie whole pixels apart, so E / 256, rounded down, has the same sign and steps by a
+and b. Those have 23 bits and a tile 6, so with c clamped to 30 bits all of it fits in an I32.
+"""
+
+import operator
+from dataclasses import dataclass
+from enum import Enum
+from functools import reduce
+
+from kazanpy.jit.graph.kinds import F64, I16, I32, LANES, PTR
+from kazanpy.jit.graph.value import FALSE, Value, constant
+from kazanpy.jit.language.control import Var, call, counting, return_if, when
+from kazanpy.jit.language.lanes import LANE, any_lane, each_bit, mask_bits
+from kazanpy.jit.language.memory import Pointer, Record, spill
+from kazanpy.jit.language.ops import (
+    clamp,
+    count_ones,
+    floor,
+    maximum,
+    minimum,
+    resize,
+    select,
+    to_float,
+    to_int_unchecked,
+)
+from kazanpy.raster.primitives.setup import load_triangles
+from kazanpy.raster.state.frame import Worker, draw_at, dynamic_of, viewport_at
+from kazanpy.raster.state.records import CHUNK, PLANE, TILE
+from kazanpy.raster.state.rows import load_columns
+from kazanpy.raster.state.sample_tests import InPlace, Limits, SampleTests, depth_range, extremes
+from kazanpy.raster.state.samples import LANE_X, LANE_Y, POSITIONS, reach
+from kazanpy.raster.state.screen import PIXEL, Plane, Triangle
+from kazanpy.raster.state.targets import Targets
+from kazanpy.raster.state.varyings import Routing
+from kazanpy.raster.tiles.coarse_depth import may_show
+from kazanpy.raster.tiles.pending import begin_segment
+
+
+class Shading(Enum):
+    """What becomes of the samples that pass."""
+
+    NONE = "none"
+    LAST = "last"
+    """Only the last triangle to reach a sample need be shaded there."""
+    EVERY = "every"
+    """Each is shaded in turn, so what is pending must be shaded before it is covered."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    targets: Targets
+    tests: SampleTests
+    shading: Shading
+    routing: Routing
+    sample_mask: int
+
+
+class _Edge:
+    """One edge of each lane's triangle, relative to the tile's first pixel, spilled so that any
+    one triangle's can be read."""
+
+    def __init__(self, triangle: Triangle, index: int, origin: list[Value], samples: int) -> None:
+        start, end = triangle.corners[index], triangle.corners[(index + 1) % 3]
+        a, b = (select(triangle.area > 0.0, v, -v) for v in (start.y - end.y, end.x - start.x))
+        # The top-left rule: a sample exactly on an edge belongs to it only if it is a left edge
+        # (the inside lies to its right), or a top edge (level, with the inside below).
+        bias = select((a > 0) | (a == 0) & (b > 0), 0, -1)
+        constants = []
+        for x, y in POSITIONS[samples]:
+            dx, dy = origin[0] * PIXEL + 16 * x - start.x, origin[1] * PIXEL + 16 * y - start.y
+            wide = [to_float(each, F64) for each in (a, dx, b, dy, bias)]
+            exact = wide[0] * wide[1] + wide[2] * wide[3] + wide[4]  # 48 bits
+            constants.append(to_int_unchecked(clamp(floor(exact / PIXEL), -(2.0**30), 2.0**30)))
+        self.a, self.b, self.c = spill(a), spill(b), spill(constants[0])
+        self.others = [spill(each - constants[0]) for each in constants[1:]]
+        """From the first sample to each of the others."""
+        highest = reduce(maximum, constants) - constants[0]
+        self.rise = spill(3 * (maximum(a, 0) + maximum(b, 0)) + highest)
+        """From the first sample of a block to its highest."""
+
+
+COVER = (PTR, PTR, PTR)
+
+
+def cover(
+    state: Coverage, worker_pointer: Pointer, draw_pointer: Pointer, chunk_pointer: Pointer
+) -> None:
+    """A kernel: rasterizes a chunk's triangles, in order, into the worker's tile."""
+    _Rasterizer(state, Worker(worker_pointer), draw_at(draw_pointer)).run(
+        Record(chunk_pointer, CHUNK)
+    )
+
+
+class _Rasterizer:
+    def __init__(self, state: Coverage, worker: Worker, draw: Record) -> None:
+        self.state, self.worker, self.draw = state, worker, draw
+        self.tile: Pointer = worker.own.tile
+        self.origin = [worker.own.origin[0], worker.own.origin[1]]
+
+    def run(self, chunk: Record) -> None:
+        own = self.worker.own
+        self.entries = chunk.at("triangles")
+        showing = self._set_up(LANE < chunk.count)
+        shaded = self.state.shading is not Shading.NONE
+        self.first_serial, self.passed = Var(own.serial), Var(0)
+        self.touched = Var(constant(I16, 0), LANES)
+        if shaded:
+            self._note_triangles()
+        with each_bit(showing) as index:
+            self._triangle(index)
+        if shaded:
+            self._note_blocks()
+            own.serial = self.first_serial.value + chunk.count
+        self.state.tests.report(self.draw, self.passed.value)
+
+    def _set_up(self, live: Value) -> Value:
+        """Works out on lanes what each triangle will need. Gives a bit for each that may show."""
+        state, origin = self.state, self.origin
+        *references, tags = load_columns(self.entries)
+        triangle = load_triangles(self.worker, references, live)
+        provoking = self.worker.arena + select(live, references[0], 0)
+        self.viewports = spill(index := state.routing.viewport(provoking))
+        viewport = viewport_at(self.draw, index)
+        low, high = triangle.bounds(viewport, reach(state.targets.samples))
+        low = [maximum(v - o, 0) & -4 for v, o in zip(low, origin, strict=True)]
+        high = [minimum(v - o, TILE - 1) for v, o in zip(high, origin, strict=True)]
+        if state.tests.depth:
+            plane, depths = triangle.depth(), [corner.z for corner in triangle.corners]
+            bias = state.tests.bias(dynamic_of(self.draw), plane, depths)
+            span = [clamp(each, *depth_range(viewport)) for each in extremes(depths, bias)]
+            live = may_show(state.tests, state.targets, self.worker.own, live, (low, high), span)
+            return_if(~any_lane(live))
+            self.depth = [spill(each) for each in (*plane, depths[0] + bias)]
+            self.span = [spill(each) for each in span]
+            self.offsets = [
+                spill(to_float(o) - v) for v, o in zip(triangle.origin, origin, strict=True)
+            ]
+        self.low, self.high, self.tags = [*map(spill, low)], [*map(spill, high)], spill(tags)
+        self.edges = [_Edge(triangle, i, origin, state.targets.samples) for i in range(3)]
+        return mask_bits(live)
+
+    def _note_triangles(self) -> None:
+        """Copies the chunk to the list of pending triangles. Any excess is overwritten later."""
+        own = self.worker.own
+        position = self.first_serial.value - own.first_pending
+        own.pending.at(position).store(self.entries.load(I32, 4 * LANES))
+
+    def _note_blocks(self) -> None:
+        own = self.worker.own
+        blocks = own.segments[own.segment_count - 1].at("blocks")
+        blocks.store(blocks.load(I16, LANES) | self.touched.value)
+
+    def _triangle(self, index: Value) -> None:
+        """Tests the 16 blocks of a 16x16 window at once, then the pixels of each that is left."""
+        (left, top), (right, bottom) = ([v[index] for v in each] for each in (self.low, self.high))
+        columns = resize((2 << (right >> 2)) - (1 << (left >> 2)), I16)
+        rows = (LANE >= top >> 2) & (LANE <= bottom >> 2)
+        self.box = select(rows, columns, 0)
+        self.touched.value |= self.box
+        slopes = [(edge.a[index], edge.b[index]) for edge in self.edges]
+        steps = [a * LANE_X + b * LANE_Y for a, b in slopes]
+        with counting(top, bottom + 1, 16, once=True) as y:
+            with counting(left, right + 1, 16, once=True) as x:
+                block_x, block_y = x + LANE_X * 4, y + LANE_Y * 4
+                starts = [
+                    edge.c[index] + a * x + b * y + (step << 2)
+                    for edge, (a, b), step in zip(self.edges, slopes, steps, strict=True)
+                ]
+                highest = [s + edge.rise[index] for s, edge in zip(starts, self.edges, strict=True)]
+                misses = reduce(operator.or_, [*highest, right - block_x, bottom - block_y]) < 0
+                window = [spill(each) for each in (block_x, block_y, *starts)]
+                with each_bit(mask_bits(~misses)) as lane:
+                    block = [each[lane] for each in window]
+                    values = [start + step for start, step in zip(block[2:], steps, strict=True)]
+                    self._block(index, block[0], block[1], values)
+
+    def _block(self, index: Value, x: Value, y: Value, values: list[Value]) -> None:
+        state, targets = self.state, self.state.targets
+        allowed = Var(0, LANES)
+        chosen = self.viewports[index] if state.routing.viewport_offset else constant(I32, 0)
+        viewport = viewport_at(self.draw, chosen)
+        limits = [(viewport.low[i] - o, viewport.high[i] - o) for i, o in enumerate(self.origin)]
+        with when(reduce(operator.or_, [(low > 0) | (high < TILE - 1) for low, high in limits])):
+            places = zip((x + LANE_X, y + LANE_Y), limits, strict=True)
+            allowed.value = reduce(operator.or_, [(v - a) | (b - v) for v, (a, b) in places])
+        masks = {}
+        for sample in range(targets.samples):
+            if state.sample_mask >> sample & 1:
+                pairs = zip(values, self.edges, strict=True)
+                moved = [v + e.others[sample - 1][index] if sample else v for v, e in pairs]
+                masks[sample] = reduce(operator.or_, [*moved, allowed.value]) >= 0
+        block = self.tile + (y * TILE + x * 4) * 4
+        if state.shading is Shading.EVERY:
+            self._shade_what_is_under(block, masks)
+        span = [each[index] for each in self.span] if state.tests.depth else []
+        bounds = Limits(dynamic_of(self.draw), span, self.tags[index] < 0)
+        for sample, mask in masks.items():
+            z = self._depth(index, x, y, sample) if state.tests.depth else None
+            mask = state.tests.run(targets, block + sample * PLANE, InPlace(), bounds, z, mask)
+            self.passed.value += count_ones(mask_bits(mask))
+            if state.shading is not Shading.NONE:
+                at = block + sample * PLANE
+                at.store(select(mask, self.first_serial.value + index, at.load(I32, LANES)))
+
+    def _depth(self, index: Value, x: Value, y: Value, sample: int) -> Value:
+        position = POSITIONS[self.state.targets.samples][sample]
+        dx, dy = (
+            (offset[index] + to_float(start)) + (to_float(lanes) + sixteenths / 16)
+            for offset, start, lanes, sixteenths in zip(
+                self.offsets, (x, y), (LANE_X, LANE_Y), position, strict=True
+            )
+        )
+        along_x, along_y, origin = (each[index] for each in self.depth)
+        return Plane(along_x, along_y).at(dx, dy, origin)
+
+    def _shade_what_is_under(self, block: Pointer, masks: dict[int, Value]) -> None:
+        """Shades all that is pending if any of it lies under these samples."""
+        worker, own, clash = self.worker, self.worker.own, FALSE
+        for sample, mask in masks.items():
+            serials = (block + sample * PLANE).load(I32, LANES)
+            clash |= mask & (serials >= own.first_pending)
+        with when(any_lane(clash)):
+            self._note_blocks()
+            # The triangle's earlier blocks are shaded now, so what is left needs new numbers.
+            own.serial = self.first_serial.value + LANES
+            call(worker.frame.flush, worker.pointer)
+            begin_segment(worker, self.draw, own.serial)
+            self.first_serial.value = own.serial
+            self._note_triangles()
+            self.touched.value = self.box

@@ -1,0 +1,1 @@
+"""From a draw's indices to shaded vertices."""

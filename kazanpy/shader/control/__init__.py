@@ -1,0 +1,1 @@
+"""Branches, loops, switches and calls, under masks of lanes."""

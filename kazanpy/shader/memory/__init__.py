@@ -1,0 +1,1 @@
+"""What a pointer can point into: cells, address spaces and constant tables."""

@@ -1,0 +1,1 @@
+"""The instructions that compute a result from values."""

@@ -1,0 +1,73 @@
+"""What a fragment shader may do, which decides how much of its work can be skipped."""
+
+from typing import NamedTuple
+
+from kazanpy.shader.context import DISCARDS
+from kazanpy.shader.operations.derivatives import DERIVATIVES
+from kazanpy.spirv.grammar import BuiltIn, Capability, ExecutionMode, Op, StorageClass
+from kazanpy.spirv.interface import BuiltInSlot, Interface
+from kazanpy.spirv.module import Instruction, Module
+from kazanpy.spirv.stage import Stage
+from kazanpy.spirv.types import PointerType
+
+_SHARED = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PhysicalStorageBuffer)
+_ACROSS_QUADS = frozenset(
+    {*DERIVATIVES, Op.ImageQueryLod}
+    | {op for op in Op if "ImplicitLod" in op.name or op.name.startswith("GroupNonUniform")}
+)
+"""Any subgroup operation may count on a quad's pixels being four neighbouring lanes."""
+_ALWAYS_WRITE = frozenset({Op.ImageWrite} | {op for op in Op if op.name.startswith("Atomic")})
+_POINTER_OPERAND = {Op.Store: 0, Op.CopyMemory: 0, Op.ExtInst: 3}
+"""Modf and Frexp write through a pointer."""
+
+
+class Effects(NamedTuple):
+    discards: bool = False
+    writes_depth: bool = False
+    writes_memory: bool = False
+    early_tests: bool = False
+    needs_quads: bool = False
+    per_sample: bool = False
+    needs_triangle: bool = False
+    """It reads built-ins that come from its primitive."""
+    reads_mask: bool = False
+    reads_centroid: bool = False
+
+
+def effects_of(stage: Stage) -> Effects:
+    read, written = used_builtins(stage, stage.inputs), used_builtins(stage, stage.outputs)
+    inputs = [slot for slot in stage.inputs.slots if slot.variable in stage.used_variables]
+    return Effects(
+        discards=bool(stage.opcodes & DISCARDS) or BuiltIn.SampleMask in written,
+        writes_depth=BuiltIn.FragDepth in written,
+        writes_memory=bool(stage.opcodes & _ALWAYS_WRITE) or _stores_to_buffers(stage),
+        early_tests=ExecutionMode.EarlyFragmentTests in stage.entry.modes,
+        needs_quads=bool(stage.opcodes & _ACROSS_QUADS),
+        per_sample=bool(read.keys() & {BuiltIn.SampleId, BuiltIn.SamplePosition})
+        or any(slot.sample for slot in inputs),
+        needs_triangle=bool(read),
+        reads_mask=BuiltIn.SampleMask in read,
+        reads_centroid=any(slot.centroid for slot in inputs)
+        or Capability.InterpolationFunction in stage.module.capabilities,
+    )
+
+
+def used_builtins(stage: Stage, interface: Interface) -> dict[BuiltIn, BuiltInSlot]:
+    """Those whose variables the stage uses."""
+    return {
+        b: slot for b, slot in interface.builtins.items() if slot.variable in stage.used_variables
+    }
+
+
+def _stores_to_buffers(stage: Stage) -> bool:
+    blocks = (block for function in stage.functions for block in function.blocks.values())
+    return any(_stores_to_buffer(stage.module, each) for block in blocks for each in block.body)
+
+
+def _stores_to_buffer(module: Module, instruction: Instruction) -> bool:
+    position = _POINTER_OPERAND.get(instruction.op)
+    if position is None or position >= len(instruction.operands):
+        return False
+    definition = module.definitions.get(instruction.operands[position])
+    type = module.types.get(definition.type_id) if definition else None
+    return isinstance(type, PointerType) and type.storage in _SHARED

@@ -1,0 +1,1 @@
+"""Where variables live, and the instructions that load, store and copy them."""

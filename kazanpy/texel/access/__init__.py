@@ -1,0 +1,1 @@
+"""Single texels of one mip level, by integer coordinates."""

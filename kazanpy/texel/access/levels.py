@@ -1,0 +1,111 @@
+"""One mip level of an image in native code: its sizes, and loads of its texels."""
+
+from collections.abc import Sequence
+
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.program import has_feature, lane_count
+from kazanpy.jit.graph.value import Value, broadcast, constant
+from kazanpy.jit.language.control import Var, when
+from kazanpy.jit.language.lanes import any_lane, load_four_words, load_two_words, permute
+from kazanpy.jit.language.memory import Array, Pointer, Record, spill
+from kazanpy.jit.language.ops import divide, maximum, shift_right_unsigned
+from kazanpy.texel.descriptors.views import LEVEL_SLOTS, ViewState
+
+
+def _look_up(table: Array, level: Value) -> Value:
+    if level.uniform or not has_feature("avx2"):
+        # The load may be hoisted out of the branch that makes sure of the level.
+        entry: Value = table[level & LEVEL_SLOTS - 1]
+        return entry
+    return permute(table.vector(0, LEVEL_SLOTS), level)
+
+
+class Level:
+    """`number` must be a level that the view has, in every lane.
+
+    A texel's offset is the sum of `start`, its planes' pitches and a `step` along each axis. That
+    is in bytes; but in a compressed level it is a multiple of the block's, which leaves the low
+    bits for the texel's number in the block.
+    """
+
+    def __init__(self, image: Record, view: ViewState, number: Value) -> None:
+        self._format, self.texel_size = view.format, view.format.size
+        self._padded = view.padded
+        self.sizes: list[Value] = [image.width, image.height, image.depth]
+        if number.constant != 0:
+            self.sizes = [maximum(size >> number, 1) for size in self.sizes]
+        self.start = _look_up(image.level_offset, number)
+        self.plane_pitch = _look_up(image.plane_pitch, number)
+        step, columns = constant(I32, self.texel_size), self.sizes[0]
+        if view.format.is_compressed:
+            across, down = view.format.block
+            self._number_bits = (across * down - 1).bit_length()
+            self._scale_bits = max(self._number_bits - (self.texel_size - 1).bit_length(), 0)
+            scaled = (x << self._scale_bits for x in (self.start, self.plane_pitch, step))
+            self.start, self.plane_pitch, step = scaled
+            columns = divide(columns + (across - 1), across, signed=False)
+        self._strides = [step, columns * step, self.plane_pitch]
+        # Not steady, even if the record is: the load is only safe where it is written.
+        self._texels = Pointer(image.address.address)
+
+    def step(self, axis: int, index: Value) -> Value:
+        if self._format.is_compressed and axis < 2:
+            size, within = self._format.block[axis], (1, self._format.block[0])[axis]
+            block = divide(index, size, signed=False)
+            return block * self._strides[axis] + (index - block * size) * within
+        return index * self._strides[axis]
+
+    def load(self, offset: Value) -> list[Value]:
+        """The words of a texel, in the `decoded` format."""
+        if not self._format.is_compressed:
+            return self._load_bytes(offset)
+        from kazanpy.texel.encoding.blocks import decode_texel
+
+        number = offset & (1 << self._number_bits) - 1
+        block = self._load_bytes(shift_right_unsigned(offset - number, self._scale_bits))
+        return decode_texel(self._format, block, number)
+
+    def _load_bytes(self, offset: Value) -> list[Value]:
+        """The image's padding covers a short texel."""
+        count = -(-self.texel_size // 4)
+        if offset.uniform:
+            return [(self._texels + 4 * word + offset).load(I32) for word in range(count)]
+        if count in (3, 4) and self._padded:
+            return self._load_sixteen_bytes(offset)[:count]
+        words: list[Value] = []
+        while len(words) < count:
+            pointer = self._texels + 4 * len(words) + offset
+            words += load_two_words(pointer) if count - len(words) > 1 else [pointer.load(I32)]
+        return words
+
+    def _load_sixteen_bytes(self, offset: Value) -> list[Value]:
+        return load_four_words(self._texels, spill(offset), offset.lanes)
+
+    def _load_neighbours(self, offset: Value) -> tuple[list[Value], list[Value]]:
+        """The words of a texel of 1, 2, 4 or 8 bytes, and of the next one in memory."""
+        if self.texel_size == 8:
+            words = self._load_sixteen_bytes(offset)
+            return words[:2], words[2:]
+        if self.texel_size == 4:
+            first, second = load_two_words(self._texels + offset)
+            return [first], [second]
+        both = (self._texels + offset).load(I32)
+        return [both], [shift_right_unsigned(both, 8 * self.texel_size)]
+
+    def load_pairs(self, rows: Sequence[Value], left: Value, right: Value) -> list[list[Value]]:
+        """Texels `left` and `right` of each row in turn. Where they are neighbours, which is
+        nearly always, one load brings both."""
+        size = self.texel_size
+        if size not in (1, 2, 4, 8) or self._format.is_compressed:
+            return [self.load(row + self.step(0, x)) for row in rows for x in (left, right)]
+        pairs = [self._load_neighbours(broadcast(row + left * size, lane_count())) for row in rows]
+        rights = [[Var(word) for word in second] for _, second in pairs]
+        with when(any_lane(right != left + 1)):
+            for row, texel in zip(rows, rights, strict=True):
+                for word, loaded in zip(texel, self.load(row + right * size), strict=True):
+                    word.value = loaded
+        return [
+            texel
+            for (first, _), second in zip(pairs, rights, strict=True)
+            for texel in (first, [word.value for word in second])
+        ]

@@ -1,0 +1,1 @@
+"""The formats, and how texels are packed in each."""

@@ -1,0 +1,1 @@
+"""Sampling: the level of detail, addressing and filtering."""
