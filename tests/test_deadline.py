@@ -13,9 +13,10 @@ from kazanpy.jit.running import workers
 
 
 def test_emitting_stops():
-    source = "#version 450\nvoid main() { float never_compiled_elsewhere = 1; }"
+    source = "#version 450\nshared float x; void main() {" + "x = tan(x);" * 5000 + "}"
+    shader = kz.Shader.from_glsl(source, "comp")
     with pytest.raises(TimeLimitError, match="still compiling"):
-        kz.dispatch(kz.Shader.from_glsl(source, "comp"), timeout=1e-9)
+        kz.dispatch(shader, timeout=0.3)
 
 
 def test_the_wait_for_llvm_stops_and_later_code_does_not_queue_behind_it():

@@ -17,7 +17,7 @@ def test_the_figure_is_the_codes(name):
     assert STATED[name] == "; ".join(f"{number:,}" for number in numbers)
 
 
-@pytest.mark.parametrize("module", ["spirv.limits", "device.limits"])
+@pytest.mark.parametrize("module", ["spirv.limits", "device.physical.limits"])
 def test_every_limit_is_stated(module):
     names = filter(str.isupper, vars(pkgutil.resolve_name(f"kazanpy.{module}")))
     assert [name for name in names if f"{module}.{name}" not in STATED] == []

@@ -11,7 +11,7 @@ from pathlib import Path
 from kazanpy.device.physical import features
 from kazanpy.device.physical.format_features import FormatFeature, format_features
 from kazanpy.device.physical.limits import SAMPLE_COUNTS, VIEWPORT_BOUNDS
-from kazanpy.raster import expand
+from kazanpy.raster.primitives import lines_and_points
 from kazanpy.raster.state import pipeline as raster
 from kazanpy.raster.state import records
 from kazanpy.spirv.capabilities import CAPABILITIES
@@ -37,7 +37,7 @@ CHOICES = {
 }
 RANGES = {
     "Samples in a pixel, at the standard positions": ", ".join(map(str, SAMPLE_COUNTS)),
-    "Line width and point size": f"up to {expand.MAX_WIDTH:g}",
+    "Line width and point size": f"up to {lines_and_points.MAX_WIDTH:g}",
     "Control points in a patch": f"up to {records.MAX_PATCH_SIZE}",
     "Clip distances": f"up to {records.MAX_CLIP_DISTANCES}",
     "Anisotropy": f"up to {texel.MAX_ANISOTROPY}",

@@ -2,7 +2,6 @@
 
 import os
 import sys
-from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from kazanpy.terminal import say
@@ -16,15 +15,13 @@ def _is_wanted() -> bool:
     return os.environ.get("KAZANPY_CHECK", "").strip().lower() not in ("", "0", "off", "false")
 
 
-@cache
-def _checker() -> "Listener":
+def driver_checker() -> "Listener | None":
+    """For one device."""
+    if not _is_wanted():
+        return None
     from kazanpy.debug.checks import Checker
 
     return Checker(lambda news: say("\n".join(f"kazanpy: {e}" for e in news.entries()), sys.stderr))
-
-
-def driver_checker() -> "Listener | None":
-    return _checker() if _is_wanted() else None
 
 
 def run_script(*job: Any) -> "Outcome":

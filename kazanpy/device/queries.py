@@ -35,7 +35,8 @@ def reset(queries: Array, count: Value) -> None:
 def all_available(queries: Array, count: Value) -> Value:
     result: Var = Var(TRUE)
     with counting(0, count) as i:
-        result.value &= queries[i].at("available").load_atomic(I64) != 0
+        available: Value = queries[i].at("available").load_atomic(I64) != 0
+        result.value &= available
     return result.value
 
 
@@ -57,7 +58,7 @@ def write_results(
     result: Var = Var(TRUE)
     with counting(0, count) as i:
         query, at = queries[i], start + wide(i) * stride
-        available = query.at("available").load_atomic(I64) != 0
+        available: Value = query.at("available").load_atomic(I64) != 0
         fence()
         result.value &= available
         # Memory is little-endian, so a number's first four bytes are its 32-bit form.

@@ -209,13 +209,13 @@ def test_the_key_covers_every_source_of_native_code(tmp_path, monkeypatch):
         cache._PACKAGE, tmp_path / "kazanpy", ignore=shutil.ignore_patterns("__pycache__")
     )
     monkeypatch.setattr(cache, "_PACKAGE", package)
-    emits = re.compile(rb"kazanpy\.jit(\.| import .*)(value|ops|control|memory|kernel|maths)\b")
+    emits = re.compile(rb"from kazanpy\.jit\.(graph\.value|language|running\.kernel)\b")
     sources = {
         each.parent: each for each in package.rglob("*.py") if emits.search(each.read_bytes())
     }
-    assert package / "vulkan" in sources
+    assert package / "vulkan/objects" in sources
     versions = [cache.source_version.__wrapped__()]
-    for path in [*sources.values(), *package.rglob("*.ll"), package / "vulkan/registry.json"]:
+    for path in [*sources.values(), package / "vulkan/abi/registry.json"]:
         path.write_bytes(path.read_bytes() + b"\n")
         versions.append(cache.source_version.__wrapped__())
         assert versions[-1] != versions[-2], path

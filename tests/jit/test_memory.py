@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -8,7 +10,6 @@ from kazanpy.jit.language.lanes import LANE
 from kazanpy.jit.language.memory import ADDRESS, Array, Record, stack, table
 from kazanpy.jit.language.ops import below
 from kazanpy.jit.running.kernel import kernel
-from kazanpy.jit.running.workers import Watch, run_parallel
 from tests.cpus import CPUS
 
 
@@ -107,5 +108,6 @@ def test_atomics():
         return counter.compare_exchange(counter.load_atomic(I32), constant(I32, -1))
 
     compiled = kernel(count, [PTR])
-    run_parallel(lambda _: compiled(counter.ctypes.data), 3, Watch())
+    with ThreadPoolExecutor(3) as pool:
+        list(pool.map(compiled, [counter.ctypes.data] * 3))
     assert (run(exchange, counter), counter[0]) == (60_000, -1)

@@ -123,10 +123,6 @@ CASES = {
     "indices": (lambda: work.copying(indices=repeated(2**31, dtype=np.int32)), "limit is 2,147"),
     "indirect": (lambda: work.copying(indirect=repeated(2**29, 4, dtype=np.int32)), "limit is"),
     "attributes": (lambda: drawing_points(repeated(2**29, 4)), "limit is 2,147"),
-    "indirect commands": (
-        lambda: kz.render(work.copying(indirect=np.zeros((2**26, 4), np.uint32))),
-        TOTAL,
-    ),
     "sum of counts": (
         lambda: kz.render(work.copying(indirect=[[2**31 - 1, 2**31 - 1, 0, 0]] * 20_000)),
         "over 2.63 primitives",

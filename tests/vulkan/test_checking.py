@@ -2,7 +2,6 @@
 
 import pytest
 
-from kazanpy.debug import checking
 from tests.vulkan.gpu import PAINT, PEER, floats, whole
 
 pytestmark = pytest.mark.skipif(bool(PEER), reason="only kazanpy has a checked mode")
@@ -16,9 +15,10 @@ SOURCE = """#extension GL_EXT_debug_printf : enable
     }"""
 
 
-@pytest.fixture(autouse=True)
-def fresh():
-    checking._checker.cache_clear()
+@pytest.fixture
+def checked(monkeypatch):
+    """It must come before `gpu`, since a device reads the variable when it is made."""
+    monkeypatch.setenv("KAZANPY_CHECK", "1")
 
 
 def dispatch_twice(gpu):
@@ -29,8 +29,7 @@ def dispatch_twice(gpu):
         gpu.dispatch(SOURCE, layout, set)
 
 
-def test_messages_come_each_time_and_a_fault_once(gpu, monkeypatch, capfd):
-    monkeypatch.setenv("KAZANPY_CHECK", "1")
+def test_messages_come_each_time_and_a_fault_once(checked, gpu, capfd):
     dispatch_twice(gpu)
     errors = capfd.readouterr().err
     said = [line.rpartition(": ")[2] for line in errors.splitlines() if "I am" in line]
@@ -38,8 +37,7 @@ def test_messages_come_each_time_and_a_fault_once(gpu, monkeypatch, capfd):
     assert errors.count("index 1 is out of range in `values[...]`, which has 1 elements") == 1
 
 
-def test_a_nan_is_placed_at_its_draw(gpu, monkeypatch, capfd):
-    monkeypatch.setenv("KAZANPY_CHECK", "1")
+def test_a_nan_is_placed_at_its_draw(checked, gpu, capfd):
     source = PAINT.replace("vec4(value)", "vec4(sqrt(value))")
     pipeline, color = gpu.graphics(fragment=source), gpu.image()
     with gpu.commands() as commands, commands.rendering(color):

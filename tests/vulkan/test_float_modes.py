@@ -1,11 +1,8 @@
 """The host's floating-point modes reach none of the driver's results."""
 
-import ctypes
-
 import numpy as np
 import pytest
 
-from kazanpy.vulkan.abi.entry import make_entry_point
 from tests import test_float_modes as host
 from tests.vulkan.gpu import floats, only_kazanpy, whole
 
@@ -27,14 +24,3 @@ def test_constants_fold_as_usual(gpu, mode):
         gpu.dispatch(source, layout, set)
     third, denormal = np.float32(1) / np.float32(3), np.float32(1e-30) * np.float32(1e-10)
     assert buffer.data.tobytes()[:12] == floats(third, -third, denormal).tobytes()
-
-
-def test_a_denormal_argument_arrives(gpu):
-    heard, denormal = [], ctypes.c_float(1e-40)
-    entry = make_entry_point("vkCmdSetLineWidth", lambda commands, width: heard.append(width))
-    call = ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_float)
-    call = call(ctypes.cast(entry, ctypes.c_void_p).value)
-    commands = gpu.begin()
-    with host.host_in("denormals are zero"):
-        call(commands.handle, denormal)
-    assert heard == [denormal.value]

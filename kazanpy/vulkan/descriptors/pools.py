@@ -92,13 +92,15 @@ def _take(pool: Record, length: Value) -> Value:
     number = Var(-1)
     with block() as taking:
         taking.leave((pool.live_sets == pool.max_sets) | (size_class >= SIZE_CLASSES))
-        number.value = free = pool.first_free[size_class] - 1
+        free: Value = pool.first_free[size_class] - 1
+        number.value = free
         with when(free >= 0):
             pool.first_free[size_class] = sets[free].next_free
             taking.leave()
         size = 1 << size_class
         taking.leave((size > pool.capacity - pool.used) | (pool.set_count == pool.most_blocks))
-        number.value = new = pool.set_count
+        new: Value = pool.set_count
+        number.value = new
         sets[new].start, sets[new].size_class = pool.used, size_class
         pool.set_count, pool.used = new + 1, pool.used + size
     return number.value

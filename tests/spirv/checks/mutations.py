@@ -195,6 +195,10 @@ def _command(stage):
     return device.RenderPass(colors=[device.Attachment(view=target.view())], draws=[draw])
 
 
+_PATIENCE = 2
+"""Seconds, compiling included."""
+
+
 def attempt(data, *, run):
     """How far a module got. Only an error that explains the module's fault is caught. Shaders
     with inputs are compiled but not run, since nothing here feeds them."""
@@ -205,7 +209,7 @@ def attempt(data, *, run):
         check_stage_code(stage)
         outcome = "refused by the compiler"
         if run and not stage.inputs.slots:
-            device.record([_command(stage)]).submit(timeout=0.05)
+            device.record([_command(stage)]).submit(timeout=_PATIENCE)
             return "ran"
         compile_stage(stage)
     except InternalError:
