@@ -17,7 +17,7 @@ from benchmarks.vulkan import PeerError, find_driver
 from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import Size
 from kazanpy.vulkan.loading import variables
-from kazanpy.vulkan.loading.system import missing_loader
+from kazanpy.vulkan.system.installation import missing_loader
 
 PYGFX = "pygfx"
 SCENE = Path(__file__).with_name("pygfx_scene.py")

@@ -1,4 +1,4 @@
-"""Write kazanpy/vulkan/abi/registry.json, Vulkan's declarations, from Khronos's vk.xml.
+"""Write kazanpy/vulkan/registry.json, Vulkan's declarations, from Khronos's vk.xml.
 
 Usage: python tools/generate_registry.py PATH/TO/vk.xml
 
@@ -15,7 +15,7 @@ from xml.etree.ElementTree import Element, parse
 
 from kazanpy.vulkan import extensions
 
-OUTPUT = Path(__file__).parent.parent / "kazanpy" / "vulkan" / "abi" / "registry.json"
+OUTPUT = Path(__file__).parent.parent / "kazanpy" / "vulkan" / "registry.json"
 NEWEST_VERSION = "1.3"
 EXTENSIONS = [
     "VK_" + re.sub("^[a-z]+", lambda tag: tag[0].upper(), name) for name in extensions.NAMES

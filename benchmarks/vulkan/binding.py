@@ -13,7 +13,7 @@ from typing import Any
 
 from benchmarks.vulkan.tape import Call
 from kazanpy.errors import KazanError
-from kazanpy.vulkan.abi.registry import COMMANDS, CONSTANTS, STRUCTS, Declaration, vk
+from kazanpy.vulkan.registry import COMMANDS, CONSTANTS, STRUCTS, Declaration, vk
 
 VK = vk
 

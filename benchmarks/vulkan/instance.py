@@ -1,6 +1,7 @@
 """A Vulkan instance that sees one driver, through the stock loader."""
 
 import ctypes
+import json
 import os
 import sys
 from collections.abc import Iterator
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.vulkan.binding import VK, Commands, PeerError, c_type, struct
+from kazanpy.vulkan.loading.files import manifest as own_manifest
 
 LOADER = {"win32": "vulkan-1.dll", "darwin": "libvulkan.1.dylib"}.get(
     sys.platform, "libvulkan.so.1"
@@ -43,10 +45,13 @@ def loader() -> Any:
     raise PeerError(f"the Vulkan loader, {LOADER}, is not installed.")
 
 
-def _kazanpy_command(_instance: int | None, name: bytes) -> int:
-    from kazanpy.vulkan.driver import address_of
-
-    return address_of(name.decode())
+@cache
+def without_loader(manifest: Path) -> Any:
+    """A driver's own vkGetInstanceProcAddr."""
+    library = manifest.parent / json.loads(manifest.read_bytes())["ICD"]["library_path"]
+    function = ctypes.CDLL(str(library)).vk_icdGetInstanceProcAddr
+    function.restype, function.argtypes = ctypes.c_void_p, [ctypes.c_void_p, ctypes.c_char_p]
+    return function
 
 
 @contextmanager
@@ -68,7 +73,7 @@ class Instance:
     With no manifest, it calls kazanpy's entry points with no loader in between."""
 
     def __init__(self, manifest: Path | None, *, validate: bool = False) -> None:
-        find = loader() if manifest else _kazanpy_command
+        find = loader() if manifest else without_loader(own_manifest())
         self.messages: list[str] = []
         self._callback = MESSENGER(self._note)
         messenger = struct(

@@ -11,7 +11,7 @@ from kazanpy.errors import UsageError
 from kazanpy.terminal import complain, say
 from kazanpy.vulkan.loading import variables
 from kazanpy.vulkan.loading.files import manifest
-from kazanpy.vulkan.loading.system import missing_loader
+from kazanpy.vulkan.system.installation import missing_loader
 
 CANNOT_RUN, NOT_FOUND = 126, 127  # as in a shell
 

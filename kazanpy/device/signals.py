@@ -10,14 +10,17 @@ from kazanpy.device.executor.native import Executor, Native
 from kazanpy.device.resources.handles import Kind
 from kazanpy.jit.graph.kinds import I64
 from kazanpy.jit.graph.value import Operand, Value, as_value
-from kazanpy.jit.language.control import call, when
-from kazanpy.jit.language.memory import ADDRESS, Record
+from kazanpy.jit.language.control import when
+from kazanpy.jit.language.memory import ADDRESS, Array, Record
 from kazanpy.jit.language.ops import below, select
 from kazanpy.jit.language.records import record
-from kazanpy.jit.native.waiting import notify, wait_until
+from kazanpy.jit.native.waiting import CONDITION, add, notify, wait_until
 
 SIGNAL = record(value=np.int64, is_binary=np.int32)
 """Only a timeline semaphore holds more than 1. A queue that waits for a binary one resets it."""
+
+PRESENTED = record(changed=CONDITION, indices=ADDRESS, mask=np.int32, count=np.int32)
+"""How a swapchain's record starts: a ring of the images that queues have presented."""
 
 
 def signal_of(caller: Native, handle: Value) -> Record:
@@ -58,7 +61,8 @@ def wait(queue: Executor, command: Record) -> None:
 
 
 def present(queue: Executor, command: Record) -> None:
-    """A swapchain's record starts with the kernel that shows one of its images."""
-    swapchain = queue.resolve(command.swapchain, Kind.SWAPCHAIN, record(show=ADDRESS))
-    call(swapchain.show, swapchain.pointer, command.image_index)
-    notify(queue.system, queue.device.changed)
+    own = queue.resolve(command.swapchain, Kind.SWAPCHAIN, PRESENTED)
+    add(queue.device.at("unshown"), 1)
+    Array(own.indices, np.int32)[own.count & own.mask] = command.image_index
+    add(own.at("count"), 1)
+    notify(queue.system, own.changed)

@@ -16,7 +16,7 @@ from kazanpy.compilers import compile_glsl
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.texel.encoding.formats import FORMATS
-from kazanpy.vulkan.abi.registry import COMMANDS, STRUCTS
+from kazanpy.vulkan.registry import COMMANDS, STRUCTS
 from tests.benchmarks.peers import peer_or_skip
 
 SCREEN = """void main() {

@@ -215,7 +215,7 @@ def test_the_key_covers_every_source_of_native_code(tmp_path, monkeypatch):
     }
     assert package / "vulkan/objects" in sources
     versions = [cache.source_version.__wrapped__()]
-    for path in [*sources.values(), package / "vulkan/abi/registry.json"]:
+    for path in [*sources.values(), package / "vulkan/registry.json"]:
         path.write_bytes(path.read_bytes() + b"\n")
         versions.append(cache.source_version.__wrapped__())
         assert versions[-1] != versions[-2], path

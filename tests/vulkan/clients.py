@@ -4,6 +4,7 @@ A driver is "kazanpy", or the start of a peer's name, such as "lavapipe". Whatev
 skips the test, with a reason.
 """
 
+import json
 import os
 import shutil
 import subprocess
@@ -19,9 +20,20 @@ from benchmarks.vulkan.instance import named_places
 from kazanpy.errors import UnsupportedError
 from kazanpy.vulkan.loading import variables
 from kazanpy.vulkan.loading.files import manifest
-from kazanpy.vulkan.loading.system import missing_libpython, missing_loader
+from kazanpy.vulkan.system.installation import missing_loader
 
 ROOT = Path(__file__).parents[2]
+
+LOAD = """
+import ctypes, sys
+library = ctypes.CDLL(sys.argv[1])
+version = ctypes.c_uint32(7)
+result = library.vk_icdNegotiateLoaderICDInterfaceVersion(ctypes.byref(version))
+find, find_physical = library.vk_icdGetInstanceProcAddr, library.vk_icdGetPhysicalDeviceProcAddr
+find.restype = find_physical.restype = ctypes.c_void_p
+command = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p)
+"""
+"""The start of a script that opens the library as the loader does."""
 
 
 def manifest_of(driver):
@@ -29,6 +41,14 @@ def manifest_of(driver):
         return manifest() if driver == "kazanpy" else find_driver(driver).manifest
     except (PeerError, UnsupportedError) as error:
         pytest.skip(str(error))
+
+
+def library_of(manifest):
+    return manifest.parent / json.loads(manifest.read_bytes())["ICD"]["library_path"]
+
+
+def library():
+    return library_of(manifest_of("kazanpy"))
 
 
 def environment(driver="kazanpy", **settings):
@@ -44,8 +64,6 @@ def programs(name):
 
 
 def program(name):
-    if problem := missing_libpython():
-        pytest.skip(problem)
     return (programs(name) or pytest.skip(f"needs {name}, on PATH or in KAZANPY_PEERS"))[0]
 
 
@@ -73,6 +91,10 @@ def run_python(script, *arguments, driver="kazanpy", needs=(), **options):
         pytest.skip(problem)
     source = [script] if isinstance(script, Path) else ["-c", script]
     return run([sys.executable, *source, *arguments], driver, **options)
+
+
+def in_python(script, python=sys.executable, **options):
+    return run([python, "-c", LOAD + script, library()], **options)
 
 
 def complaints(done):

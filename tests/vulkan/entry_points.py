@@ -1,13 +1,18 @@
 """Calls the driver's C entry points with no loader, as the loader would."""
 
 import ctypes
+from functools import cache
 
-from kazanpy.vulkan import driver
-from kazanpy.vulkan.abi.registry import COMMANDS, STRUCTS, Declaration, vk
+from benchmarks.vulkan.instance import without_loader
 from kazanpy.vulkan.abi.structs import c_type, element_type
+from kazanpy.vulkan.loading.files import manifest
+from kazanpy.vulkan.registry import COMMANDS, STRUCTS, Declaration, vk
 
-address_of = driver.address_of
-"""A program that goes through the loader replaces this."""
+
+@cache
+def address_of(name):
+    """A program that goes through the loader replaces this."""
+    return without_loader(manifest())(None, name.encode())
 
 
 def make(kind, **members):

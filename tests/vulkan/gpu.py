@@ -148,8 +148,9 @@ class Recorder:
 
 
 class Gpu(Device):
-    def __init__(self):
-        self.instance = Instance(find_driver(PEER or KAZANPY_DRIVER).manifest, validate=bool(PEER))
+    def __init__(self, manifest=None):
+        manifest = manifest or find_driver(PEER or KAZANPY_DRIVER).manifest
+        self.instance = Instance(manifest, validate=bool(PEER))
         super().__init__(self.instance)
         self.plain_layout = self.layout()
 

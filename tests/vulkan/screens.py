@@ -66,6 +66,11 @@ class Window:
         )
         self.tell("XMapWindow")
 
+    @property
+    def connection(self):
+        under = ctypes.CFUNCTYPE(c_void_p, c_void_p)
+        return under(("XGetXCBConnection", ctypes.CDLL("libX11-xcb.so.1")))(self.display)
+
     def tell(self, request, *arguments):
         _x(request, c_int, self.display, self.id, *arguments)
         _x("XSync", c_int, self.display, 0)

@@ -90,12 +90,17 @@ def test_empty_slots_and_destroyed_objects_read_as_zero(gpu, type):
     assert array.read(0, 1, 2, MILLION, -1) == [0, 4, 0, 0, 0]
 
 
+def address_of(pool):
+    return OBJECTS[pool]._memory.address
+
+
 @only_kazanpy
 @both_types
-def test_random_bytes_read_as_zero_or_as_something_live(gpu, type):
+def test_random_bytes_read_as_zero_or_as_something_live(watched, type):
+    gpu, in_server = watched
     array, random = Bindless(gpu, type, 4096), np.random.default_rng(5)
     array.put(0, 4)
-    start = OBJECTS[array.pool]._memory.address + 16
+    start = in_server(address_of, array.pool) + 16
     words = np.ctypeslib.as_array((ctypes.c_uint32 * (4 * 4096)).from_address(start)).reshape(-1, 4)
     live = words[0].copy()
     for most in (1 << 32, 2 * int(live.max()) + 1):

@@ -6,10 +6,10 @@ import sys
 
 import pytest
 
-from kazanpy.vulkan.abi.registry import VERSIONS
-from kazanpy.vulkan.driver import address_of
+from kazanpy.vulkan.registry import VERSIONS
 from tests.test_manual import examples
 from tests.vulkan import clients
+from tests.vulkan.entry_points import address_of
 
 PAGE = "docs/driver.md"
 NO_DRIVER = {"VK_DRIVER_FILES": "none", "VK_ICD_FILENAMES": "none"}

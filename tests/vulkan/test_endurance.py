@@ -14,8 +14,10 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from benchmarks.vulkan.binding import VK
+from kazanpy.jit.running import kernel
 from kazanpy.vulkan.abi.handles import OBJECTS
 from tests.vulkan.gpu import ADD, COLOR, GENERAL, PUSHED, SIZE, filled, floats, only_kazanpy, spirv
+from tests.vulkan.watching import watched_gpu
 
 THREADS = 4
 
@@ -75,51 +77,60 @@ def test_four_threads_record_and_submit_at_once(gpu, shared_queue):
 
 
 def memory_in_use():
-    """Bytes that malloc has given out, Python's blocks, mappings, and Vulkan's handles."""
-    library = ctypes.CDLL(None)
-    if not hasattr(library, "mallinfo2"):
-        pytest.skip("needs glibc's mallinfo2")
+    """Bytes that malloc has given out, Python's blocks, mappings, shared memory that is resident,
+    and Vulkan's handles."""
 
     class Statistics(ctypes.Structure):
         _fields_ = (("values", ctypes.c_size_t * 10),)
 
+    library = ctypes.CDLL(None)
     library.mallinfo2.restype = Statistics
     gc.collect()
     values = library.mallinfo2().values
-    with open("/proc/self/maps") as maps:
+    with open("/proc/self/maps") as maps, open("/proc/self/status") as status:
         spans = [line.split()[0].split("-") for line in maps if "[heap]" not in line]
+        [shared] = (1024 * int(line.split()[1]) for line in status if "RssShmem" in line)
     mapped = sum(int(end, 16) - int(start, 16) for start, end in spans)
-    return np.array([values[4] + values[7], sys.getallocatedblocks(), mapped, len(OBJECTS)])
+    return np.array([values[4] + values[7], sys.getallocatedblocks(), mapped, shared, len(OBJECTS)])
+
+
+counts_memory = pytest.mark.skipif(
+    not hasattr(ctypes.CDLL(None), "mallinfo2"), reason="needs glibc's mallinfo2"
+)
 
 
 @only_kazanpy
-def test_a_thousand_cycles_leave_memory_flat(gpu):
+@counts_memory
+def test_a_thousand_cycles_leave_both_processes_flat():
     def cycles(count):
         for number in range(count):
             assert draw_and_read(gpu, scaling(2), [number], gpu.run)[0, 0] == 2 * number
-        return memory_in_use()
+        return np.array([memory_in_use(), in_server(memory_in_use)])
 
-    before = cycles(30)
-    heap, blocks, mapped, handles = cycles(1000) - before
+    with watched_gpu() as (gpu, in_server):
+        before = cycles(30)
+        growth = cycles(1000) - before
     # A leak of one block or one page in each cycle would be past these bounds.
-    assert heap < 256_000
-    assert blocks < 1000
-    assert mapped < 4_000_000
-    assert handles == 0
+    assert (growth < [256_000, 1000, 4_000_000, 1_000_000, 1]).all(), growth
+
+
+def keep_few_kernels():
+    kernel._recent = deque(maxlen=16)
 
 
 @only_kazanpy
-def test_the_code_of_distinct_shaders_goes_when_it_leaves_the_cache(gpu, monkeypatch):
-    monkeypatch.setattr("kazanpy.jit.running.kernel._recent", deque(maxlen=16))
+@counts_memory
+def test_the_code_of_distinct_shaders_goes_when_it_leaves_the_cache():
     template = spirv(scaling(12345), "frag")
 
     def cycles(factors):
         for factor in factors:
             code = template.replace(floats(12345).tobytes(), floats(factor).tobytes())
             assert draw_and_read(gpu, code, [1], gpu.run)[0, 0] == factor
-        return memory_in_use()
+        return in_server(memory_in_use)
 
-    before = cycles(range(100, 140))
-    heap = (cycles(range(140, 180)) - before)[0]
+    with watched_gpu(keep_few_kernels) as (gpu, in_server):
+        before = cycles(range(100, 140))
+        heap = (cycles(range(140, 180)) - before)[0]
     # llvmlite loses 1.5 KB with each pass builder. A kernel's code takes over ten times that.
     assert heap < 40 * 8000

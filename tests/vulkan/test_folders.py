@@ -12,7 +12,7 @@ from kazanpy.jit.library import folders
 from kazanpy.jit.running import cache
 from kazanpy.vulkan.loading import files
 from tests.vulkan import clients
-from tests.vulkan.test_loading import LOAD, library_of
+from tests.vulkan.clients import LOAD, library_of
 
 
 @pytest.fixture(autouse=True)

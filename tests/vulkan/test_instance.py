@@ -2,8 +2,8 @@ import ctypes
 
 import pytest
 
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import element_type
+from kazanpy.vulkan.registry import vk
 from tests.vulkan.entry_points import Session, call, device_info, get, listed, make
 
 
@@ -123,3 +123,27 @@ def test_which_images_can_be_made(session, capfd, format, usage, flags, samples)
     assert result == (vk.SUCCESS if samples else vk.ERROR_FORMAT_NOT_SUPPORTED)
     assert out.imageFormatProperties.sampleCounts == samples
     assert not capfd.readouterr().err
+
+
+def test_a_device_offers_only_its_own_commands(session):
+    def is_offered(name):
+        return bool(call("vkGetDeviceProcAddr", session.device, ctypes.create_string_buffer(name)))
+
+    assert all(map(is_offered, (b"vkCmdDraw", b"vkDestroyDevice", b"vkQueuePresentKHR")))
+    absent = b"vkCreateInstance", b"vkCreateDevice", b"vkDestroySurfaceKHR", b"vkCmdDrawNothing"
+    assert not any(map(is_offered, (*absent, b"vkCmdSetCullModeEXT")))
+
+
+@pytest.mark.parametrize(("setting", "expected"), [("1.3.2.1", [1, 3, 2, 1]), ("1", [1, 0, 0, 0])])
+def test_a_user_may_state_a_conformance_version(monkeypatch, setting, expected):
+    monkeypatch.setenv("KAZANPY_CONFORMANCE_VERSION", setting)
+    with Session() as session:
+        found = session.ask("Properties", "VkPhysicalDeviceDriverProperties")["conformanceVersion"]
+    assert [found.major, found.minor, found.subminor, found.patch] == expected
+
+
+def test_a_bad_conformance_version_is_explained(monkeypatch, capfd):
+    monkeypatch.setenv("KAZANPY_CONFORMANCE_VERSION", "yes")
+    assert call("vkCreateInstance", make("VkInstanceCreateInfo"), None, ctypes.c_uint64()) < 0
+    [line] = capfd.readouterr().err.splitlines()
+    assert "KAZANPY_CONFORMANCE_VERSION='yes'" in line and "1.3.0.0" in line

@@ -3,7 +3,6 @@
 import numpy as np
 
 from benchmarks.vulkan.binding import VK, struct
-from kazanpy.vulkan.physical.properties import properties
 from tests.vulkan.gpu import ALL_STAGES, AREA, COMPUTE, SIZE, bits, only_kazanpy, words
 
 USAGE = bits("BUFFER_USAGE", "SHADER_DEVICE_ADDRESS STORAGE_BUFFER")
@@ -11,6 +10,13 @@ INCREMENT = """#extension GL_EXT_buffer_reference : require
 layout(buffer_reference, buffer_reference_align = 4) buffer Word { uint value; };
 layout(push_constant) uniform Pushed { Word word; };
 void main() { word.value += 1; }"""
+
+
+def limits_of(gpu):
+    later = struct("VkPhysicalDeviceVulkan13Properties")
+    whole = struct("VkPhysicalDeviceProperties2", pNext=later)
+    gpu.instance.vk.GetPhysicalDeviceProperties2(gpu.instance.physical, whole)
+    return whole.properties.limits, later
 
 
 def addressed_memory(gpu, size):
@@ -33,7 +39,7 @@ def increment(gpu, address):
 
 @only_kazanpy
 def test_an_address_reaches_the_last_word_of_the_largest_buffer(gpu):
-    size = properties()["maxBufferSize"]
+    size = limits_of(gpu)[1].maxBufferSize
     memory, last = addressed_memory(gpu, size + 1), size // 4 * 4 - 4
     word = gpu.map(memory, 4, last).view(np.uint32)
     word[0] = 41
@@ -43,11 +49,11 @@ def test_an_address_reaches_the_last_word_of_the_largest_buffer(gpu):
 
 @only_kazanpy
 def test_the_largest_pass_needs_no_attachments(gpu):
-    limits = properties()
+    limits = limits_of(gpu)[0]
     side, pool = 2048, gpu.create("QueryPool", queryType=VK.QUERY_TYPE_OCCLUSION, queryCount=1)
     result = gpu.buffer(words(0))
     pipeline = gpu.graphics(pNext=struct("VkPipelineRenderingCreateInfo"), pColorBlendState=None)
-    shape = {"renderArea": (AREA[0], (side, side)), "layerCount": limits["maxFramebufferLayers"]}
+    shape = {"renderArea": (AREA[0], (side, side)), "layerCount": limits.maxFramebufferLayers}
     with gpu.commands() as commands:
         commands.ResetQueryPool(pool, 0, 1)
         with commands.rendering(**shape):

@@ -1,12 +1,11 @@
 """Commands are recorded and run by native code, which must follow every bind and setting."""
 
-import weakref
+import mmap
 
 import numpy as np
 import pytest
 
 from benchmarks.vulkan.binding import VK, struct
-from kazanpy.vulkan.abi.handles import OBJECTS
 from tests.vulkan.gpu import (
     ADD,
     ALL_COMMANDS,
@@ -202,7 +201,8 @@ def test_a_queue_that_waits_keeps_no_freed_memory(gpu):
     values = struct("VkTimelineSemaphoreSubmitInfo", pWaitSemaphoreValues=[1])
     gpu.submit(pNext=values, pWaitSemaphores=[semaphore], pWaitDstStageMask=[ALL_COMMANDS])
     with gpu.scope():
-        memory = weakref.ref(OBJECTS[gpu.allocate(1 << 20)])
-    is_kept = memory() is not None
+        mapped = gpu.map(gpu.allocate(1 << 20), 1 << 20)
+        mapped[:] = 1
+    is_kept = mapped[:: mmap.PAGESIZE].any()  # Pages that have gone back read as zeros.
     gpu.call("SignalSemaphore", {"semaphore": semaphore, "value": 1})
     assert not is_kept

@@ -6,10 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from kazanpy.vulkan.abi.registry import CONSTANTS, EXTENSIONS, STRUCTS, vk
-from kazanpy.vulkan.driver import address_of
 from kazanpy.vulkan.physical.properties import properties
-from tests.vulkan.entry_points import Session, call, get, make
+from kazanpy.vulkan.registry import CONSTANTS, EXTENSIONS, STRUCTS, vk
+from tests.vulkan.entry_points import Session, address_of, call, get, make
 
 REQUIRED = json.loads(Path(__file__).with_name("requirements.json").read_bytes())
 BOUNDS = {"min": operator.ge, "max": operator.le, "bits": lambda have, bits: have & bits == bits}

@@ -1,9 +1,7 @@
 """A frame that meets nothing new runs none of the driver's Python, on any thread."""
 
-import sys
 import threading
 import time
-from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -20,12 +18,12 @@ from tests.vulkan.gpu import (
     GRAPHICS,
     SIZE,
     VIEWPORT,
-    Gpu,
     Recorder,
     floats,
     only_kazanpy,
     whole,
 )
+from tests.vulkan.watching import watched_gpu
 
 PACKAGE = str(Path(kazanpy.__file__).parent)
 DOUBLE = "layout(binding = 0) buffer B { float x; }; void main() { x *= 2; }"
@@ -99,32 +97,36 @@ class Program:
         commands.CopyQueryPoolResults(self.samples, 0, 1, self.copied.handle, 0, 4, wait)
 
 
-@only_kazanpy
-def test_a_warm_frame_enters_no_python_function_of_the_driver(monkeypatch):
-    monkeypatch.setattr(variants, "PATIENCE", 0)
-    entered = set()
+ENTERED = set()
 
+
+def watch_every_thread():
     def watch(frame, event, argument):
         if event == "call" and frame.f_code.co_filename.startswith(PACKAGE):
-            entered.add((threading.current_thread().name, frame.f_code.co_qualname))
+            ENTERED.add((threading.current_thread().name, frame.f_code.co_qualname))
 
-    threading.setprofile(watch)  # for the device's threads, which have yet to start
-    try:
-        with closing(Gpu()) as gpu:
-            program = Program(gpu)
-            sys.setprofile(watch)
-            entered.clear()
-            program.frame(0)
-            assert ("kazanpy", "make_variant") in entered, "the queue's threads are not watched"
-            tiers.finish()
-            time.sleep(0.2)
-            program.frame(1)
-            entered.clear()
-            for number in range(2, 20):
-                program.frame(number)
-            assert not entered
-            gpu.create("Fence")
-            assert (threading.current_thread().name, "create_fence") in entered
-    finally:
-        sys.setprofile(None)
-        threading.setprofile(None)
+    variants.PATIENCE = 0
+    threading.setprofile(watch)
+
+
+def entered_since():
+    entered = set(ENTERED)
+    ENTERED.clear()
+    return entered
+
+
+@only_kazanpy
+def test_a_warm_frame_enters_no_python_function_of_the_driver():
+    with watched_gpu(watch_every_thread) as (gpu, in_server):
+        program = Program(gpu)
+        program.frame(0)
+        assert ("kazanpy", "make_variant") in in_server(entered_since), "no queue is watched"
+        in_server(tiers.finish)
+        time.sleep(0.2)
+        program.frame(1)
+        in_server(entered_since)
+        for number in range(2, 20):
+            program.frame(number)
+        assert not in_server(entered_since)
+        gpu.create("Fence")
+        assert ("channel 0", "create_fence") in in_server(entered_since)

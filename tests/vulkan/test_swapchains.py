@@ -4,8 +4,7 @@ import ctypes
 import numpy as np
 import pytest
 
-from kazanpy.vulkan.abi.registry import vk
-from kazanpy.vulkan.wsi import x11
+from kazanpy.vulkan.registry import vk
 from tests.vulkan import screens
 from tests.vulkan.entry_points import Session, call, get, listed, make
 
@@ -34,11 +33,7 @@ def surface_on(session, window=None, library="Xlib"):
     if window is None:
         info = make("VkHeadlessSurfaceCreateInfoEXT")
         return get("vkCreateHeadlessSurfaceEXT", session.instance, info, None)
-    link = (
-        {"dpy": window.display}
-        if library == "Xlib"
-        else {"connection": x11.connection_of(window.display)}
-    )
+    link = {"dpy": window.display} if library == "Xlib" else {"connection": window.connection}
     info = make(f"Vk{library}SurfaceCreateInfoKHR", window=window.id, **link)
     return get(f"vkCreate{library}SurfaceKHR", session.instance, info, None)
 

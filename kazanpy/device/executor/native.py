@@ -41,15 +41,22 @@ _HEAD = record(**DISPATCHABLE)
 _LEAST_SCRATCH, _MOST_KEPT_SCRATCH = 1 << 18, 1 << 26
 
 
-def answer(owner: object, name: bytes, arguments: int) -> int:
-    """Python's end of `Native.ask`."""
+def answer(
+    owner: object, name: bytes, arguments: int, read: Callable[..., bytes] = ctypes.string_at
+) -> int:
+    """Python's end of `Native.ask`. `read` gives bytes or a C string of the asker's memory."""
     module, function, codes = name.decode().split(":")
-    numbers = struct.unpack(codes.replace("z", "q"), ctypes.string_at(arguments, 8 * len(codes)))
+    numbers = struct.unpack(codes.replace("z", "q"), read(arguments, 8 * len(codes)))
     values = [
-        ctypes.string_at(number).decode() if code == "z" else number
+        read(number).decode() if code == "z" else number
         for code, number in zip(codes, numbers, strict=True)
     ]
     return getattr(import_module(module), function)(owner, *values) or 0
+
+
+def grow_list(owner: Any, address: int, capacity: int) -> int:
+    owner.grow(address, capacity)
+    return 1
 
 
 class _Number(int):
@@ -90,7 +97,13 @@ class Native:
             is_wide = value.kind.bits == 64
             words[place] = bitcast(value, I64) if is_wide else resize(value, I64, signed=True)
         name = table(f"{function.__module__}:{function.__name__}:{codes}\0".encode())
-        return call(Record(self.pointer, _HEAD).ask, name, words.pointer, returns=I64)
+        return self._send(name, words.pointer)
+
+    def _send(self, name: Pointer, arguments: Pointer) -> Value:
+        return call(Record(self.pointer, _HEAD).ask, name, arguments, returns=I64)
+
+    def check_device(self) -> None:
+        """Ends the kernel if what it waits for can no longer come."""
 
     def require(
         self,
@@ -108,7 +121,12 @@ class Native:
         self.require(granted, "out of memory. Free some, or use smaller sizes.", error=LimitError)
 
     def growing(self, own: Record) -> List:
-        return List(own, self.system, self.require_memory)
+        """A LIST of this record's, whose memory its owner keeps."""
+
+        def grow(own: Record, capacity: Value) -> None:
+            return_if(self.ask(grow_list, own.pointer, capacity) == 0, self.failure)
+
+        return List(own, grow)
 
     def look_up(self, handle: Value, kind: Kind) -> tuple[Record, Value]:
         """A handle's OBJECT, and whether that is a live one of this kind."""
@@ -174,6 +192,16 @@ class Executor(Native):
 
     def cancelled(self) -> Value:
         return self.own.at("cancel").load_atomic(I32) != 0
+
+    def private_list(self, own: Record) -> List:
+        """A LIST that only the leader uses, and that it frees."""
+
+        def grow(own: Record, capacity: Value) -> None:
+            moved = self.system.resized(own.address, capacity)
+            self.require_memory(~moved.is_null)
+            own.address, own.capacity = moved, capacity
+
+        return List(own, grow)
 
     def routine(self, wanted: Family, *words: Operand) -> Pointer:
         found = wanted.find(self.device.routines, *words)

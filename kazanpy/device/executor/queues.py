@@ -17,10 +17,12 @@ from kazanpy.device.executor.records import DEVICE, QUEUE
 from kazanpy.device.resources.handles import OBJECT_TABLE
 from kazanpy.device.resources.memory import aligned_zeros
 from kazanpy.device.resources.tables import tables_address
+from kazanpy.device.stream.appending import LIST
 from kazanpy.errors import TimeLimitError
 from kazanpy.float_modes import in_default_modes
 from kazanpy.forks import delaying_forks
 from kazanpy.free_memory import within_memory
+from kazanpy.jit.language.records import offset_of
 from kazanpy.jit.native import routines
 from kazanpy.jit.native.system import SECOND, address_of, system_record
 from kazanpy.jit.running import workers
@@ -30,6 +32,7 @@ from kazanpy.raster.state.records import DRAW
 LIGHT_WORK = 1 << 19
 """Samples and vertices in a command buffer, up to which it does not wait for optimised code. Quick
 code takes some tens of nanoseconds longer over each."""
+_FIRST_CAPACITY = 1 << 12
 _BREATH = 0.1
 """Seconds after which a waiting thread returns to Python, where Ctrl-C can reach it."""
 
@@ -45,20 +48,36 @@ class Owner:
     """Has a record that starts as DISPATCHABLE says, and answers what native code asks of it."""
 
     def __init__(self, dtype: Any, device: "Device | None") -> None:
-        self.record = aligned_zeros(1, dtype).reshape(())
+        self.record = self.allocate(1, dtype).reshape(())
         self.address: int = self.record.ctypes.data
+        self._lists: dict[int, NDArray[Any]] = {}
+        """The memory of the record's LISTs, by its address."""
         self.context = Context()
         """That the answers are worked out in."""
         me = weakref.proxy(self)  # or only the cycle collector would free its memory
-        self._ask = ASK(lambda name, arguments: me._answer(name, arguments))
+        self._ask = ASK(lambda name, arguments: me.answer(name, arguments))
         self.record["device"] = (device or self).address
         self.record["ask"] = address_of(self._ask)
 
+    def allocate(self, count: int, dtype: Any) -> NDArray[Any]:
+        return aligned_zeros(count, dtype)
+
+    def grow(self, address: int, capacity: int) -> None:
+        """Moves the record's LIST at an address to more memory."""
+        own = np.ndarray((), LIST, self.record.data, address - self.address)
+        start, size, _ = own.item()
+        memory = self.allocate(capacity, np.uint8)
+        if size:
+            memory[:size] = self._lists[start][:size]
+        self._lists.pop(start, None)
+        self._lists[start := memory.ctypes.data] = memory
+        own[...] = start, size, capacity
+
     @in_default_modes
-    def _answer(self, name: bytes, arguments: int) -> int:
+    def answer(self, *question: Any) -> int:
         try:
             with delaying_forks():
-                return self.context.copy().run(within_memory(answer), self, name, arguments)
+                return self.context.copy().run(within_memory(answer), self, *question)
         except BaseException as error:
             self.fail(error)
             return 0
@@ -107,6 +126,8 @@ class Queue(Owner):
         self.observer: Any = None
         self.compile_seconds: dict[str, float] = {}
         """The leader's, by phase."""
+        for name in ("pending", "running"):
+            self.grow(self.address + offset_of(QUEUE, name), _FIRST_CAPACITY)
         expect = device.routines.expect
         serve, self._run, self._wake = map(
             expect, (walking.serve, walking.submit_and_wait, walking.wake_all)

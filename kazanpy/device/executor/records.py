@@ -24,9 +24,9 @@ MAX_QUEUES = 4
 GRAPHICS, COMPUTE = 0, 1
 """VkPipelineBindPoint."""
 
-DISPATCHABLE = {"loader": _LONG, "device": ADDRESS, "ask": ADDRESS}
-"""How each record starts that the driver hands out as a dispatchable handle. Vulkan's loader owns
-the first word, and `ask` is the way to the record's owner in Python."""
+DISPATCHABLE = {"device": ADDRESS, "ask": ADDRESS}
+"""How the record of a device, a queue or a command buffer starts. `ask` is the way to its owner in
+Python."""
 
 DEVICE = record(
     **DISPATCHABLE,
@@ -37,6 +37,8 @@ DEVICE = record(
     object_count=_INT,
     lost=_INT,
     queues=(ADDRESS, MAX_QUEUES),  # those that a driver has handed out
+    commands=ADDRESS,  # for a driver: whether the device has each of Vulkan's
+    unshown=_INT,  # images that queues have presented, and that have yet to reach their surface
     changed=CONDITION,  # of every fence, semaphore, event, query and queue
 )
 

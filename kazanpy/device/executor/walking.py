@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from importlib import import_module
 
-from kazanpy.device.executor.native import Executor, Native
+from kazanpy.device.executor.native import Executor, Native, grow_list
 from kazanpy.device.executor.records import BOUND, QUEUE
 from kazanpy.device.executor.team import help_leader
 from kazanpy.device.resources.handles import Kind
@@ -34,7 +34,8 @@ def handler(command: Command, pointer: Pointer, fields: Pointer) -> None:
         queue.require(~in_pass, f"the command `{name}` belongs outside a render pass.")
     if command.where is Where.AFTER_DRAWS:
         with when(in_pass):
-            queue.growing(queue.own.deferred).extend(record.length).copy_from(fields, record.length)
+            deferred = queue.private_list(queue.own.deferred)
+            deferred.extend(record.length).copy_from(fields, record.length)
             return_if(TRUE)
     getattr(import_module(f"kazanpy.device.{command.module}"), command.name)(queue, record)
 
@@ -105,7 +106,7 @@ def _lead(queue: Executor) -> None:
         own.at("completed").atomic("xchg", taken)
         notify(system, queue.device.changed)
     queue.release_scratch(keep=0)
-    for name in ("pending", "running", "deferred", "draws"):
+    for name in ("deferred", "draws"):
         system.free(getattr(own, name).address)
     system.free(own.frame.bins)
 
@@ -125,20 +126,18 @@ def submit(caller: Native, most: Value | int, write: Callable[[List], None]) -> 
     """From any thread, whose view is of a queue. `write` appends at most `most` bytes of commands,
     and must not end the kernel."""
     own, system = Record(caller.pointer, QUEUE), caller.system
-    granted = Var(TRUE)
-    with holding(system, own.at("lock")):
-        pending = own.pending
-        needed = pending.size + wide(most)
-        with when(needed > pending.capacity):
-            moved = system.resized(pending.address, 2 * needed)
-            granted.value = ~moved.is_null
-            with when(granted.value):
-                pending.address, pending.capacity = moved, 2 * needed
-        with when(granted.value):
-            write(List(pending, system, lambda _: None))
-            own.submitted += 1
+    with loop() as attempts:
+        with holding(system, own.at("lock"), caller.check_device):
+            capacity = 2 * (own.pending.size + wide(most))
+            fits = own.pending.size + wide(most) <= own.pending.capacity
+            with when(fits):
+                write(List(own.pending, lambda *_: None))
+                own.submitted += 1
+            with when(~fits):  # under the lock, since the leader swaps the lists
+                grown = caller.ask(grow_list, own.at("pending"), capacity) != 0
+        attempts.leave(fits)
+        return_if(~grown, caller.failure)
     notify(system, own.submission)
-    caller.require_memory(granted.value)
 
 
 def is_idle(queue: Record) -> Value:

@@ -164,7 +164,7 @@ def list_draw(pointer: Pointer, command_pointer: Pointer) -> None:
     variant = Record(own.next_draw.variant, VARIANT)
     with when((variant.tier != int(Tier.OPTIMISED)) & (own.work > own.light_work)):
         queue.ask(optimise_now, variant.pointer)
-    draw = Record(queue.growing(own.draws).extend(DRAW.itemsize), DRAW)
+    draw = Record(queue.private_list(own.draws).extend(DRAW.itemsize), DRAW)
     draw.pointer.copy_from(own.at("next_draw"), DRAW.itemsize)
     draw.indices, draw.index_limit = select(is_indexed, bound.indices.address, 0), bound.index_limit
     draw.first = select(is_indexed, command.first, 0)

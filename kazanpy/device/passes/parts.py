@@ -30,7 +30,7 @@ def _charge(queue: Executor, nanoseconds: Value) -> None:
 
 def _draw(queue: Executor, is_last: Value) -> None:
     own = queue.own
-    ending = Record(queue.growing(own.draws).extend(DRAW.itemsize), DRAW)
+    ending = Record(queue.private_list(own.draws).extend(DRAW.itemsize), DRAW)
     ending.first_batch = own.next_draw.first_batch
     with when(own.unlinked != 0):
         queue.ask(link)

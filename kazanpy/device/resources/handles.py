@@ -48,10 +48,15 @@ class Kind(IntEnum):
         return self.name.lower().replace("_or_", " or ").replace("e_s", "e, s").replace("_", " ")
 
 
-OBJECT_TABLE = Slots(OBJECT, 1 << 21, "objects")
-_HANDLES, _RECORDS, _INDICES = (
-    OBJECT_TABLE.entries[name] for name in ("handle", "record", "index")
-)
+class _Objects(Slots):
+    def place(self, memory: Any) -> None:
+        super().place(memory)
+        self.handles, self.records, self.indices = (
+            self.entries[name] for name in ("handle", "record", "index")
+        )
+
+
+OBJECT_TABLE = _Objects(OBJECT, 1 << 21, "objects")
 _serials = itertools.count()
 
 
@@ -70,18 +75,19 @@ class Handle:
     def publish(self, record: NDArray[Any], index: int = 0) -> None:
         """Lets native code use the object."""
         self._record = record
-        _RECORDS[self._slot], _INDICES[self._slot] = record.ctypes.data, index
-        _HANDLES[self._slot] = self.number
+        OBJECT_TABLE.records[self._slot] = record.ctypes.data
+        OBJECT_TABLE.indices[self._slot] = index
+        OBJECT_TABLE.handles[self._slot] = self.number
 
     def withdraw(self) -> None:
         """Native code that has already found the record may still be using it."""
-        _HANDLES[self._slot] = 0
+        OBJECT_TABLE.handles[self._slot] = 0
 
-    def __del__(self, handles: Any = _HANDLES, free: Any = OBJECT_TABLE.free) -> None:
-        """The defaults outlast the module's own names, when Python exits."""
+    def __del__(self, table: _Objects = OBJECT_TABLE) -> None:
+        """The default outlasts the module's own names, when Python exits."""
         if self._slot:
-            handles[self._slot] = 0
-            free(self._slot)
+            table.handles[self._slot] = 0
+            table.free(self._slot)
 
     def __reduce__(self) -> Any:
         raise TypeError("a handle means nothing outside its process")

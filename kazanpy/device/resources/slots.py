@@ -18,19 +18,23 @@ _SHARE_OF_CAP = 128
 
 
 class Slots:
-    """The table never moves. Slot 0 is never handed out, and neither it nor an untouched page
+    """A table in use never moves. Slot 0 is never handed out, and neither it nor an untouched page
     holds anything but zeros."""
 
     def __init__(self, dtype: np.dtype[Any], capacity: int, plural: str) -> None:
         self.capacity = int(min(capacity, memory_cap() / _SHARE_OF_CAP / dtype.itemsize))
-        pages = mmap.mmap(-1, self.capacity * dtype.itemsize, access=mmap.ACCESS_COPY)
-        self.entries = np.frombuffer(pages, dtype)
-        self.words = memoryview(pages).cast("I")
-        self.address: int = self.entries.ctypes.data
+        self._dtype, self.size = dtype, self.capacity * dtype.itemsize
+        self.place(mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY))
         self._plural, self._used = plural, 1
         self._freed: deque[int] = deque()
         self._lock = threading.Lock()
         forks.locks.append(self._lock)
+
+    def place(self, memory: Any) -> None:
+        """Puts the table in `size` bytes of zeros, before any slot is taken."""
+        self.entries = np.frombuffer(memory, self._dtype)
+        self.words = memoryview(memory).cast("I")
+        self.address: int = self.entries.ctypes.data
 
     def take(self) -> int:
         with self._lock:

@@ -11,10 +11,13 @@ from kazanpy.jit.language.control import when
 from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
 from kazanpy.jit.language.ops import resize
 from kazanpy.jit.language.records import record
-from kazanpy.jit.native.system import System, wide
+from kazanpy.jit.native.system import wide
 
 LIST = record(address=ADDRESS, size=np.int64, capacity=np.int64)
-"""In bytes. It moves when it grows, and its owner frees it."""
+"""In bytes. It moves when it grows."""
+
+Grow = Callable[[Record, Value], None]
+"""Gives a LIST a larger capacity, or else ends the kernel."""
 
 _LEAST_GROWTH = 1 << 12
 
@@ -29,21 +32,21 @@ def arrays_of(command: Record) -> Pointer:
 
 
 class List:
-    def __init__(self, record: Record, system: System, require: Callable[[Value], None]) -> None:
-        """`require` gets whether there was memory to grow, and ends the kernel if not."""
-        self.record, self._system, self._require = record, system, require
+    def __init__(self, record: Record, grow: Grow) -> None:
+        self.record, self._grow = record, grow
+
+    def reserve(self, size: Operand) -> None:
+        """Makes room for that many more bytes."""
+        end = self.record.size + wide(size)
+        with when(end > self.record.capacity):
+            self._grow(self.record, 2 * end + _LEAST_GROWTH)
 
     def extend(self, size: Operand) -> Pointer:
         """That many more bytes, which hold anything."""
         own = self.record
         start = own.size
-        end = start + wide(size)
-        with when(end > own.capacity):
-            capacity = 2 * end + _LEAST_GROWTH
-            moved = self._system.resized(own.address, capacity)
-            self._require(~moved.is_null)
-            own.address, own.capacity = moved, capacity
-        own.size = end
+        self.reserve(size)
+        own.size = start + wide(size)
         at: Pointer = own.address + start
         return at
 

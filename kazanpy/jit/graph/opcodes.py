@@ -88,6 +88,7 @@ OPCODES = {
     "parameter": _LEAF,
     "stack": _LEAF,  # the address of a block of [size] bytes, aligned to 64
     "table": _LEAF,  # the address of some [bytes], aligned to 64
+    "symbol": _LEAF,  # the address of a [Symbol], which only the code of a library can have
     # Integers wrap. The language sees to it that counts are in range, and that divisions are safe.
     "add": _pure(operator.add, commutes=True, identity=0),
     "sub": _pure(operator.sub, identity=0),

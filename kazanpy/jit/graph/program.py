@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Literal, Self
@@ -116,6 +116,16 @@ class Function:
     ) -> Node:
         """One that is in no scope, for a pass over the finished function to place."""
         return Node(op, kind, lanes, operands, attribute, self.next_number())
+
+
+@dataclass(frozen=True)
+class Symbol:
+    """What has an address in a shared library."""
+
+    name: str
+    content: Callable[[Target], Function] | bytes | Sequence[Symbol | None] | None = None
+    """What makes a function; the first bytes of a variable; or a table of addresses. With none, it
+    is defined elsewhere."""
 
 
 class _Current(threading.local):

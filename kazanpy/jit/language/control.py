@@ -110,7 +110,7 @@ def when(condition: Value, *, rarely: bool = False) -> Iterator[None]:
 def return_if(condition: Value, result: int = 0) -> None:
     """Ends the kernel."""
     with when(condition):
-        emit("return", VOID, 1, (as_value(result),))
+        emit("return", VOID, 1, (as_value(result, current.function.returns),))
 
 
 def resumable(frame: Pointer) -> None:
@@ -184,13 +184,18 @@ def _parameters(types: Sequence[tuple[Kind, int]]) -> list[Value]:
 
 
 def kernel_graph(
-    name: str, body: Callable[..., Value | None], signature: Sequence[Kind], target: Target
+    name: str,
+    body: Callable[..., Value | None],
+    signature: Sequence[Kind],
+    target: Target,
+    returns: Kind = I32,
 ) -> Function:
-    """`body` gets a Pointer for each PTR parameter, and may return a uniform I32."""
+    """`body` gets a Pointer for each PTR parameter, and may return a uniform value."""
     with building(Unit(target)) as function:
-        function.name, inputs = name, _parameters([(kind, 1) for kind in signature])
+        function.name, function.returns = name, returns
+        inputs = _parameters([(kind, 1) for kind in signature])
         result = body(*(Pointer(each) if each.kind is PTR else each for each in inputs))
-        emit("return", VOID, 1, (as_value(0 if result is None else result),))
+        emit("return", VOID, 1, (as_value(0 if result is None else result, returns),))
     return function
 
 

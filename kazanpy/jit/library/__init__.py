@@ -1,4 +1,4 @@
-"""Shared libraries whose exports are Python functions, made with no C compiler or linker.
+"""Shared libraries for C programs to load, made with no C compiler or linker.
 
-`shim` is the library's code, `elf` links it, and `gates` is Python's side of it once it is loaded.
+`building` compiles one from functions of the language, `elf` links it, and `folders` keeps it.
 """

@@ -5,7 +5,7 @@ The library has a read-execute segment (headers, tables, code and constants) and
 """
 
 import struct
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from kazanpy.errors import InternalError
@@ -17,7 +17,7 @@ class Machine(NamedTuple):
     page: int
     pointer: int
     """In the object: an address in data."""
-    patches: dict[int, Callable[[int, int], bytes]]
+    patches: Mapping[int, Callable[[int, int], bytes]]
     """In the object: the bytes that refer to a target, from a place."""
     through_table: frozenset[int]
     """Those of `patches` whose target is the symbol's slot in the global offset table."""
@@ -25,18 +25,21 @@ class Machine(NamedTuple):
     """In the library: GLOB_DAT."""
     rebase: int
     """In the library: RELATIVE."""
+    jump: Callable[[int, int], bytes]
+    """In the library: code at a place that jumps to the address in a slot."""
 
 
 def _distance(target: int, place: int) -> bytes:
     return struct.pack("<i", target - place)
 
 
-MACHINES = {
-    # 2 is PC32 and 4 is PLT32; 9, 41 and 42 are the kinds of GOTPCREL.
-    "x86_64": Machine(
-        4096, 1, dict.fromkeys((2, 4, 9, 41, 42), _distance), frozenset((9, 41, 42)), 6, 8
-    ),
-}
+def _jump(slot: int, place: int) -> bytes:
+    return b"\xff\x25" + _distance(slot, place + 6)
+
+
+# 2 is PC32 and 4 is PLT32; 9, 41 and 42 are the kinds of GOTPCREL.
+_X86_PATCHES = dict.fromkeys((2, 4, 9, 41, 42), _distance)
+MACHINES = {"x86_64": Machine(4096, 1, _X86_PATCHES, frozenset((9, 41, 42)), 6, 8, _jump)}
 
 _NEEDED = (b"libc.so.6", b"libdl.so.2", b"libpthread.so.0")  # one library from glibc 2.34 on
 
@@ -108,8 +111,8 @@ class _Image(bytearray):
 
 
 def link(code: bytes, machine: Machine) -> bytes:
-    """Global symbols are exported, or else imported from the C library, through the global offset
-    table only. The library stays loaded for good."""
+    """Global symbols are exported, or else imported from the C library. The library stays loaded
+    for good."""
     sections = list(_sections(code))
     symbols = list(_symbols(sections))
     shared = [each for each in symbols if each.is_global]
@@ -127,9 +130,10 @@ def link(code: bytes, machine: Machine) -> bytes:
                 starts[index] = image.add(section.data, section.alignment)
 
     def address(symbol: _Symbol) -> int:
-        return starts[symbol.section] + symbol.offset
+        return starts[symbol.section] + symbol.offset if symbol.section else jumps[symbol]
 
     add_sections(_ALLOCATE)
+    jumps = {each: image.add(machine.jump(0, 0)) for each in shared if not each.section}
     names = b"\0".join([b"", *_NEEDED, *(each.name for each in shared), b""])
     name_at = {name: names.index(b"\0" + name + b"\0") + 1 for name in names.split(b"\0")[1:-1]}
     count = len(shared) + 1
@@ -153,6 +157,8 @@ def link(code: bytes, machine: Machine) -> bytes:
     entries = [*(("NEEDED", name_at[name]) for name in _NEEDED), *tables.items()]
     dynamic = image.add(b"".join(struct.pack("<qQ", _TAGS[tag], value) for tag, value in entries))
 
+    for symbol, place in jumps.items():
+        image.put(place, machine.jump(slots[symbol], place))
     at_load = []
     for index, symbol in enumerate(shared, 1):
         value = address(symbol) if symbol.section else 0
@@ -163,9 +169,9 @@ def link(code: bytes, machine: Machine) -> bytes:
         place, symbol = starts[section] + offset, symbols[index]
         if type in machine.through_table and symbol in slots:
             image.put(place, machine.patches[type](slots[symbol] + addend, place))
-        elif type in machine.patches.keys() - machine.through_table and symbol.section:
+        elif type in machine.patches.keys() - machine.through_table:
             image.put(place, machine.patches[type](address(symbol) + addend, place))
-        elif type == machine.pointer and symbol.section and place >= writable:
+        elif type == machine.pointer and place >= writable:
             at_load.append(_RELOCATION.pack(place, machine.rebase, 0, address(symbol) + addend))
         else:
             raise InternalError.at("linking", LookupError(f"relocation {type} of {symbol.name!r}"))

@@ -118,13 +118,16 @@ def object_code(module: Module, target: Target, quick: bool) -> bytes:
         return unlocked.emit_object(_machine(target, quick), module.parsed)
 
 
+PORTABLE = Target("", frozenset(), "")
+"""Any CPU of this one's family."""
+
+
 def portable_object_code(text: str) -> bytes:
-    """An object file for a shared library, which runs on any CPU of this one's family."""
-    machine = _llvm_target().create_target_machine(opt=1, reloc="pic", codemodel="small")
-    module = llvm.parse_assembly(text, llvm.create_context())
-    module.triple, module.data_layout = machine.triple, str(machine.target_data)
-    module.verify()
-    return bytes(machine.emit_object(module))
+    """An object file for a shared library."""
+    machine = _llvm_target().create_target_machine(opt=0, reloc="pic", codemodel="small")
+    module = prepare(text, PORTABLE)
+    with _memory_for(module.characters):
+        return unlocked.emit_object(machine, module.parsed)
 
 
 def assembly(text: str, target: Target) -> str:

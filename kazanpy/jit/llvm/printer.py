@@ -4,12 +4,13 @@ LLVM's parser declares intrinsics for itself, and adds the types to their names.
 """
 
 import struct
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
 from typing import Any
 
 from kazanpy.jit.graph.kinds import F32, I16, I32, PTR, VOID, Kind
-from kazanpy.jit.graph.program import Function, Node
+from kazanpy.jit.graph.program import Function, Node, Symbol
+from kazanpy.jit.graph.target import Target
 from kazanpy.jit.llvm.lowering import lower
 
 _ATTRIBUTES = (
@@ -213,17 +214,58 @@ SPELLINGS: dict[str, str | Callable[[Node], str]] = {
 with their types, {first} is the first without, {t} the result's type and {r} its name."""
 
 
+class _Module:
+    """What the functions printed so far refer to."""
+
+    def __init__(self) -> None:
+        self.tables: dict[bytes, str] = {}
+        self.symbols: list[Symbol] = []
+
+    def with_subroutines(self, kernel: Function, linkage: str = "") -> list[str]:
+        functions = [kernel]  # which grows
+        return [_print_function(each, functions, self, linkage) for each in functions]
+
+    def finish(self, texts: list[str]) -> str:
+        tables = (f"{name} = private constant {_data(data)}" for data, name in self.tables.items())
+        return "\n".join([*texts, *tables, _ATTRIBUTES, ""])
+
+
+def _data(data: bytes) -> str:
+    escaped = "\\" + data.hex("\\")
+    return f'[{len(data)} x i8] c"{escaped}", align 64'
+
+
 def print_kernel(kernel: Function) -> str:
     """With the subroutines and the tables that it needs."""
-    functions, tables = [kernel], dict[bytes, str]()
-    texts = [_print_function(each, functions, tables) for each in functions]  # which grows
-    for data, name in tables.items():
-        escaped = "\\" + data.hex("\\")
-        texts.append(f'{name} = private constant [{len(data)} x i8] c"{escaped}", align 64')
-    return "\n".join([*texts, _ATTRIBUTES, ""])
+    module = _Module()
+    return module.finish(module.with_subroutines(kernel))
 
 
-def _print_function(function: Function, functions: list[Function], tables: dict[bytes, str]) -> str:
+def print_library(exports: Sequence[Symbol], defined: Sequence[Symbol], target: Target) -> str:
+    """With all that they refer to. `defined` take the place of imports with their names."""
+    module, texts, printed = _Module(), list[str](), set()
+    module.symbols += [*exports, *defined]
+    for symbol in module.symbols:  # which grows
+        name, content = symbol.name, symbol.content
+        if name in printed:
+            continue
+        printed.add(name)
+        if content is None:
+            texts.append(f"declare void @{name}() nonlazybind")
+        elif callable(content):
+            texts += module.with_subroutines(content(target), "internal " * (symbol not in exports))
+        elif isinstance(content, bytes):
+            texts.append(f"@{name} = internal global {_data(content)}")
+        else:
+            module.symbols += filter(None, content)
+            entries = ", ".join(f"ptr @{each.name}" if each else "ptr null" for each in content)
+            texts.append(f"@{name} = internal global [{len(content)} x ptr] [{entries}]")
+    return module.finish(texts)
+
+
+def _print_function(
+    function: Function, functions: list[Function], module: _Module, linkage: str
+) -> str:
     variables, blocks, nodes = lower(function)
     names: dict[Hashable, str] = {}
     typed: dict[Hashable, str] = {}
@@ -232,13 +274,16 @@ def _print_function(function: Function, functions: list[Function], tables: dict[
         if leaf.op == "constant":
             name = _literal(leaf.kind, leaf.constant, leaf.lanes)
         elif leaf.op == "table":
-            name = tables.setdefault(leaf.attribute, f"@table{len(tables)}")
+            name = module.tables.setdefault(leaf.attribute, f"@table{len(module.tables)}")
+        elif leaf.op == "symbol":
+            module.symbols.append(leaf.attribute)
+            name = f"@{leaf.attribute.name}"
         else:
             name = f"%{leaf.op}{leaf.key}"
         names[leaf.key], typed[leaf.key] = name, f"{_type(leaf.kind, leaf.lanes)} {name}"
         return typed[leaf.key]
 
-    linkage = "" if function is functions[0] else "internal fastcc "
+    linkage = linkage if function is functions[0] else "internal fastcc "
     head = f"{linkage}{_type(function.returns, 1)} @{function.name}"
     lines = [f"define {head}({', '.join(map(name_leaf, function.parameters))}) #0 {{"]
     lines += [f"%var{each.number} = alloca {_type(each.kind, each.lanes)}" for each in variables]

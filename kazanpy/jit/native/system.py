@@ -1,7 +1,8 @@
 """All that native code asks of the operating system: memory, a clock, and sleeping on a word.
 
 Cached code cannot hold addresses, so it calls through a SYSTEM record. On Linux that leads straight
-to the C library. Elsewhere, Python stands in for the calls that are Linux's own.
+to the C library. Elsewhere, Python stands in for the calls that are Linux's own. The code of a
+shared library imports the same functions.
 """
 
 import ctypes
@@ -21,15 +22,22 @@ from kazanpy.jit.language.control import call
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, stack
 from kazanpy.jit.language.ops import divide, resize
 from kazanpy.jit.language.records import record
+from kazanpy.jit.language.symbols import imported
+from kazanpy.jit.running.workers import usable_cpus
 
 _FUNCTIONS = ("realloc", "calloc", "free", "syscall", "clock_gettime", "sched_yield")
-SYSTEM = record(**dict.fromkeys(_FUNCTIONS, ADDRESS), futex=np.int64)
+SYSTEM = record(**dict.fromkeys(_FUNCTIONS, ADDRESS), futex=np.int64, spin=np.int64)
 
 SECOND = 10**9
 _FUTEX_NUMBERS = {"x86_64": 202, "aarch64": 98}
-_FUTEX_WAIT, _FUTEX_WAKE = 128, 129  # the forms that are private to a process
+_FUTEX_WAIT, _FUTEX_WAKE = 0, 1  # the forms that work between processes
 _CLOCK_MONOTONIC = 1
 _EVERYONE = (1 << 31) - 1
+_SPIN = 50_000
+"""Nanoseconds for which a thread keeps looking before it sleeps, if there is another core for the
+thread that it waits for. Waking a sleeper takes tens of microseconds, which is as long as a small
+frame. It does not give way meanwhile: on a busy machine that costs a whole time slice, where a
+sleeper is let back in at once."""
 
 
 def wide(number: Operand) -> Value:
@@ -37,9 +45,24 @@ def wide(number: Operand) -> Value:
     return resize(as_value(number, I64), I64)
 
 
+class Imports:
+    """Stands for a SYSTEM record, in the code of a shared library."""
+
+    def __init__(self, spin: Value) -> None:
+        self.spin, self.futex = spin, wide(_futex_number() or 0)
+
+    def __getattr__(self, name: str) -> Pointer:
+        return imported(name)
+
+
 class System:
-    def __init__(self, record: Record) -> None:
-        self._record = record
+    def __init__(self, record: Record | Imports, longest_sleep: int = 3600 * SECOND) -> None:
+        self._record, self.longest_sleep = record, longest_sleep
+
+    @property
+    def spin(self) -> Value:
+        nanoseconds: Value = self._record.spin
+        return nanoseconds
 
     def resized(self, memory: Pointer, size: Operand) -> Pointer:
         """C's `realloc`."""
@@ -118,11 +141,7 @@ def _futex_number() -> int | None:
     return _FUTEX_NUMBERS.get(platform.machine()) if sys.platform == "linux" else None
 
 
-def free(address: int) -> None:
-    """What native code has allocated."""
-    _functions(_futex_number())["free"](ctypes.c_void_p(address))
-
-
 def system_record() -> NDArray[Any]:
     futex = _futex_number()
-    return np.array((*map(address_of, _functions(futex).values()), futex or 0), SYSTEM)
+    spin = 0 if len(usable_cpus()) == 1 else _SPIN
+    return np.array((*map(address_of, _functions(futex).values()), futex or 0, spin), SYSTEM)

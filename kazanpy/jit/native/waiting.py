@@ -11,19 +11,13 @@ from kazanpy.jit.language.control import Var, loop, when
 from kazanpy.jit.language.memory import Pointer, Record, fence
 from kazanpy.jit.language.ops import minimum, minimum_unsigned
 from kazanpy.jit.language.records import record
-from kazanpy.jit.native.system import SECOND, System, wide
+from kazanpy.jit.native.system import System, wide
 
 CONDITION = record(changes=np.int32, sleepers=np.int32, padding=(np.int32, 14))
 """Whoever changes what others wait for notifies it. It has a cache line to itself."""
 
 FOREVER = 1 << 62
 """In nanoseconds."""
-
-_SPIN = 50_000
-"""Nanoseconds for which a thread keeps looking before it sleeps. Waking a sleeper takes tens of
-microseconds, which is as long as a small frame. It does not give way meanwhile: on a busy machine
-that costs a whole time slice, where a sleeper is let back in at once."""
-_LONGEST_SLEEP = 3600 * SECOND
 
 
 def add(word: Pointer, amount: int) -> Value:
@@ -58,9 +52,9 @@ def wait_until(
             start.value = now
         waited = now - start.value
         looks.leave(waited >= limit)
-        looks.repeat(waited < _SPIN)
+        looks.repeat(waited < system.spin)
         add(condition.at("sleepers"), 1)
-        nap = minimum(limit - waited, _LONGEST_SLEEP)
+        nap = minimum(limit - waited, system.longest_sleep)
         woken = system.sleep_while(changes, seen, nap)
         add(condition.at("sleepers"), -1)
         with when(~woken & (changes.load_atomic(I32) == seen)), when(system.now() - now < nap):
@@ -70,11 +64,14 @@ def wait_until(
 
 
 @contextmanager
-def holding(system: System, lock: Pointer) -> Iterator[None]:
+def holding(
+    system: System, lock: Pointer, kept_out: Callable[[], None] = lambda: None
+) -> Iterator[None]:
     """For work so brief that nobody need sleep. The lock is an int32, and the kernel must not
-    return while it holds it."""
+    return while it holds it. `kept_out` is emitted after an attempt that fails."""
     with loop() as attempts:
         attempts.leave(lock.atomic("xchg", constant(I32, 1)) == 0)
+        kept_out()
         system.give_way()
     yield
     lock.atomic("xchg", constant(I32, 0))

@@ -34,7 +34,7 @@ def source_version() -> str:
     for layer in _NATIVE_LAYERS:
         for folder, inner, names in os.walk(_PACKAGE / layer):
             inner[:] = sorted(name for name in inner if name != "__pycache__")
-            for name in sorted(name for name in names if name.endswith((".py", ".ll", ".json"))):
+            for name in sorted(name for name in names if name.endswith((".py", ".json"))):
                 with open(os.path.join(folder, name), "rb", buffering=0) as file:
                     digest.update(file.read())
     return digest.hexdigest()

@@ -1,17 +1,22 @@
 """Vulkan's objects, and the handles that programs know them by."""
 
 import threading
+from collections import deque
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.resources.handles import Handle, Kind
 from kazanpy.errors import KazanError, UsageError
+from kazanpy.vulkan.link import heap
+from kazanpy.vulkan.link.caller import caller
+from kazanpy.vulkan.link.records import HANDLE
 
 _LOADER_MAGIC = 0x01CDC0DE
+_HANDLES_AT_ONCE = 256
 
 
 class Status(KazanError):
@@ -54,7 +59,8 @@ class Object:
         return self._native.number
 
     def publish(self, record: NDArray[Any], index: int = 0) -> None:
-        """Gives native code what the handle leads to."""
+        """Gives native code what the handle leads to. If the client reads it, it must come from the
+        shared `heap`."""
         self._native = self._native or Handle(self.kind)
         self._native.publish(record, index)
 
@@ -73,13 +79,56 @@ class Wrapper(Object):
         self.inner = inner
 
 
-class Dispatchable(Object):
-    """Its handle is the address of its record, whose first word the loader owns."""
+def _dispatchable(connection: int, record: int) -> bytes:
+    return np.array((_LOADER_MAGIC, connection, record), HANDLE).tobytes()
 
-    record: NDArray[Any]
+
+_spare_handles: deque[int] = deque()
+
+
+class Dispatchable(Object):
+    """A device, a queue or a command buffer. Its handle is the address of a HANDLE."""
+
+    address: int
+
+    def allocate(self, count: int, dtype: Any) -> NDArray[Any]:
+        return heap.zeros(count, dtype)
 
     def _new_handle(self) -> int:
-        if not hasattr(self, "record"):
-            self.record = np.zeros((), [("loader", np.int64)])
-        self.record["loader"] = _LOADER_MAGIC
-        return int(self.record.ctypes.data)
+        program = caller()
+        if not _spare_handles:
+            start = program.allocate(size := _HANDLES_AT_ONCE * HANDLE.itemsize)
+            _spare_handles.extend(range(start, start + size, HANDLE.itemsize))
+        handle = _spare_handles.popleft()
+        program.write(handle, _dispatchable(program.connection, self.address))
+        program.flush()  # before another thread can ask for the same queue
+        return handle
+
+    def destroy(self) -> None:
+        super().destroy()
+        if self._handle:
+            _spare_handles.append(self._handle)
+            self._handle = 0
+
+
+class Instance(NamedTuple):
+    """An instance or its one physical device, whose HANDLE follows the instance's. The server keeps
+    nothing of them, so they still work in a forked child, or after a server is lost."""
+
+    handle: int
+    flags: int
+
+    @staticmethod
+    def create(flags: int) -> int:
+        handle = caller().allocate(2 * HANDLE.itemsize)
+        caller().write(handle, 2 * _dispatchable(0, flags))
+        return handle
+
+    @staticmethod
+    def of(handle: int) -> "Instance":
+        own = np.frombuffer(caller().borrow(handle, HANDLE.itemsize), HANDLE)
+        return Instance(handle, int(own["record"][0]))
+
+    @property
+    def physical_device(self) -> int:
+        return self.handle + HANDLE.itemsize

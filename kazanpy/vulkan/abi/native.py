@@ -1,4 +1,4 @@
-"""Entry points that are native code, for the commands that programs call in every frame.
+"""The client's entry points. It runs the commands of every frame itself, and passes on the rest.
 
 `@native def get_fence_status(call, fence)` emits vkGetFenceStatus. `call` is a view of the first
 parameter: a device, a queue or a command buffer. The others follow in order, a number or a handle
@@ -6,20 +6,23 @@ as a Value and a pointer as `Data`. The function may give a VkResult.
 """
 
 import ctypes
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from kazanpy.device.executor.native import Argument, Native
 from kazanpy.errors import KazanError, UsageError
-from kazanpy.jit.graph.kinds import F32, I32, INTEGERS, PTR, Kind
-from kazanpy.jit.graph.value import Operand, Value, as_value
-from kazanpy.jit.language.control import Var, loop, return_if
-from kazanpy.jit.language.memory import Pointer
+from kazanpy.jit.graph.kinds import F32, I32, I64, INTEGERS, PTR, Kind
+from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value
+from kazanpy.jit.language.control import Var, loop, return_if, when
+from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.symbols import LibraryFunction
 from kazanpy.jit.native.system import wide
-from kazanpy.jit.running.kernel import Kernel, cached_kernel, rarely_run
 from kazanpy.vulkan.abi.entry import COMMAND_NAMES
-from kazanpy.vulkan.abi.registry import COMMANDS, STRUCTS, Declaration, snake_case, vk
 from kazanpy.vulkan.abi.structs import element_type, members
+from kazanpy.vulkan.link import client
+from kazanpy.vulkan.link.records import ASK, CONNECTION, DISOWNED, HANDLE, NUMBERS
+from kazanpy.vulkan.registry import COMMANDS, STRUCTS, Declaration, is_of_device, snake_case, vk
 
 Emitter = TypeVar("Emitter", bound=Callable[..., Any])
 EMITTERS: dict[str, Callable[..., Value | int | None]] = {}
@@ -76,9 +79,14 @@ class Call(Native):
 
     failure = vk.ERROR_UNKNOWN
 
-    def __init__(self, name: str, handle: Pointer) -> None:
-        super().__init__(handle)
-        self.name = name
+    def __init__(self, name: str, handle: Record) -> None:
+        super().__init__(handle.record)
+        self.name, self._handle = name, handle.pointer
+        self.connection = Record(handle.connection, CONNECTION)
+        self.system = client.system_of(self.connection)
+
+    def _send(self, name: Pointer, arguments: Pointer) -> Value:
+        return client.call_server(self.connection, ASK, (self._handle, name, arguments))
 
     def require(
         self,
@@ -91,7 +99,7 @@ class Call(Native):
 
     def is_lost(self) -> Value:
         lost: Value = self.device.at("lost").load_atomic(I32) != 0
-        return lost
+        return lost | client.has_ended(self.connection)
 
     def check_device(self) -> None:
         return_if(self.is_lost(), vk.ERROR_DEVICE_LOST)
@@ -121,8 +129,23 @@ def _is_pointer(parameter: Declaration) -> bool:
     return bool(parameter.pointers or parameter.sizes)
 
 
-@rarely_run
-def _entry_point(name: str, handle: Pointer, *arguments: Any) -> Value | None:
+def _refusal(name: str, code: int = vk.ERROR_DEVICE_LOST) -> int:
+    return code if COMMANDS[name][0].startswith("VkResult") else 0
+
+
+def _stop_in_child(name: str, connection: Record, arguments: Sequence[Any]) -> None:
+    """In a forked child, its parent's objects do nothing. There is nothing to wait for or to free,
+    and wgpu aborts if either fails while it drops its device."""
+    with when(connection.state == DISOWNED):
+        if name == "vkGetSemaphoreCounterValue":
+            arguments[-1].store(wide(-1))
+        ends = any(word in name for word in ("Wait", "Free", "Reset", "FenceStatus", "Counter"))
+        return_if(TRUE, vk.SUCCESS if ends else _refusal(name))
+
+
+def _run(name: str, pointer: Pointer, *arguments: Any) -> Value | None:
+    handle = Record(pointer, HANDLE)
+    _stop_in_child(name, Record(handle.connection, CONNECTION), arguments)
     given = [
         Data(argument, "address" if each.pointers > 1 else each.base)
         if _is_pointer(each)
@@ -133,6 +156,31 @@ def _entry_point(name: str, handle: Pointer, *arguments: Any) -> Value | None:
     return None if result is None else as_value(result)
 
 
-def native_entry_point(name: str) -> Kernel:
+def _size_to_copy(parameter: Declaration) -> int:
+    if parameter.name in ("instance", "physicalDevice"):
+        return HANDLE.itemsize
+    is_one = parameter.pointers == 1 and not parameter.length and parameter.name != "pAllocator"
+    wanted = parameter.base in STRUCTS or parameter.name.endswith(("Count", "Size"))
+    return ctypes.sizeof(element_type(parameter.base)) if is_one and wanted else 0
+
+
+def _pass_on(name: str, *arguments: Any) -> Value:
+    if is_of_device(name):
+        return_if(arguments[0].is_null)
+        connection = Record(Record(arguments[0], HANDLE).connection, CONNECTION)
+        _stop_in_child(name, connection, arguments)
+    else:
+        may_start = not name.startswith("vkDestroy")
+        connection = Record(Pointer(client.connect(int(may_start))), CONNECTION)
+        return_if(connection.pointer.is_null, _refusal(name, vk.ERROR_INITIALIZATION_FAILED))
+    sizes = [_size_to_copy(Declaration.parse(each)) for each in COMMANDS[name][1:]]
+    return client.call_server(connection, NUMBERS[name], arguments, sizes, _refusal(name))
+
+
+def entry_point(name: str) -> LibraryFunction:
+    """A result narrower than 64 bits is in the low ones."""
     kinds = [PTR if _is_pointer(each) else _kind(each.base) for each in parameters(name).values()]
-    return cached_kernel(_entry_point, (PTR, *kinds), name)
+    if name in EMITTERS:
+        returns = PTR if name.endswith("ProcAddr") else I32
+        return LibraryFunction(name, partial(_run, name), (PTR, *kinds), returns)
+    return LibraryFunction(name, partial(_pass_on, name), (PTR, *kinds), I64)

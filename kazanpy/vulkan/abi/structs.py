@@ -2,8 +2,8 @@
 
 Members have the specification's names in snake case, less any `p`. They are read when asked for,
 since a pointer that Vulkan says is ignored may be garbage. A handle reads as its object, a counted
-pointer as a list, and a null pointer as None or an empty list. Nothing here outlives the command
-that it was passed to.
+pointer as a list, and a null pointer as None or an empty list. A struct here is a copy, which goes
+back to the program if the command changes it. None outlives the command that it was passed to.
 """
 
 import ctypes
@@ -13,7 +13,8 @@ from operator import attrgetter
 from typing import Any
 
 from kazanpy.vulkan.abi.handles import OBJECTS, Object
-from kazanpy.vulkan.abi.registry import STRUCTS, Declaration, snake_case
+from kazanpy.vulkan.link.caller import caller
+from kazanpy.vulkan.registry import STRUCTS, Declaration, snake_case
 
 _SCALARS: dict[str, Any] = {
     "char": ctypes.c_char,
@@ -80,28 +81,36 @@ def _decoded(base: str, raw: Any) -> Any:
     return OBJECTS[raw] if base == "handle" else raw
 
 
+def borrowed(type: Any, address: int) -> Any:
+    """A ctypes object for the program's memory."""
+    return type.from_buffer(caller().borrow(address, ctypes.sizeof(type)))
+
+
 def read_pointer(declaration: Declaration, address: int, count: int | None) -> Any:
     """What a pointer leads to. Untyped memory is bytes if it is counted, and else its address."""
     base = declaration.base
     if base in ("void", "opaque"):
-        return address if count is None else ctypes.string_at(address, count) if address else b""
+        return address if count is None else caller().read(address, count) if address else b""
     if not address or count == 0:
         return None if count is None else []
     if base == "char":
-        addresses = [address] if count is None else (ctypes.c_uint64 * count).from_address(address)
-        texts = [ctypes.string_at(each).decode(errors="replace") for each in addresses]
+        addresses = [address] if count is None else borrowed(_array_type("address", count), address)
+        texts = [caller().read(each).decode(errors="replace") for each in addresses]
         return texts[0] if count is None else texts
     if base in STRUCTS:
         if count is None:
-            return Struct(_layout(base).from_address(address))
-        return list(map(Struct, _array_type(base, count).from_address(address)))
-    values = _decoded(base, _array_type(base, count or 1).from_address(address))
+            return Struct(borrowed(_layout(base), address))
+        return list(map(Struct, borrowed(_array_type(base, count), address)))
+    values = _decoded(base, borrowed(_array_type(base, count or 1), address))
     return values[0] if count is None else values
 
 
 def write_array(base: str, address: int, values: Sequence[Any]) -> None:
-    array = _array_type(base, len(values)).from_address(address)
-    _write_elements(base, array, values)
+    type = _array_type(base, len(values))
+    if base in STRUCTS:  # whose other members stay as they are
+        _write_elements(base, borrowed(type, address), values)
+    else:
+        caller().write(address, bytes(type(*map(_encoded, values))))
 
 
 def _write_elements(base: str, array: Any, values: Sequence[Any]) -> None:
@@ -173,14 +182,20 @@ class Struct:
     def clear(self) -> None:
         ctypes.memset(ctypes.addressof(self.raw), 0, ctypes.sizeof(self.raw))
 
-    def chain(self) -> Iterator["Struct"]:
-        """The structs that extend this one, apart from those that the registry lacks."""
+    def _chain(self) -> Iterator[tuple[str, int]]:
         address = getattr(self.raw, "pNext", 0)
         while address:
-            header = _layout("VkBaseInStructure").from_address(address)
+            header = borrowed(_layout("VkBaseInStructure"), address)
             if header.sType in _TAGGED:
-                yield Struct(_layout(_TAGGED[header.sType]).from_address(address))
+                yield _TAGGED[header.sType], address
             address = header.pNext
 
+    def chain(self) -> Iterator["Struct"]:
+        """The structs that extend this one, apart from those that the registry lacks."""
+        return (Struct(borrowed(_layout(kind), address)) for kind, address in self._chain())
+
     def find(self, kind: str) -> "Struct | None":
-        return next((each for each in self.chain() if each.kind == kind), None)
+        for each, address in self._chain():
+            if each == kind:
+                return Struct(borrowed(_layout(kind), address))
+        return None

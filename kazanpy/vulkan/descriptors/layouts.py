@@ -14,9 +14,10 @@ from kazanpy.jit.language.records import record
 from kazanpy.shader.bindings import DESCRIPTOR
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.registry import vk
 
 MAX_SET_DESCRIPTORS = 1 << 20
 MAX_INLINE_BYTES = 1 << 16
@@ -64,14 +65,14 @@ def _bindings(info: Struct) -> list[_Binding]:
 @cache
 def _lasting(rows: tuple[tuple[int, ...], ...]) -> NDArray[Any]:
     """A set may be bound after its layout is destroyed. Programs have few distinct ones."""
-    return np.array(list(rows), LAYOUT_BINDING)
+    return heap.array(list(rows), LAYOUT_BINDING)
 
 
 class SetLayout(Object):
     kind = Kind.DESCRIPTOR_SET_LAYOUT
 
     def __init__(self, info: Struct) -> None:
-        own, rows, presets = np.zeros((), SET_LAYOUT), [], []
+        own, rows, presets = heap.zeros((), SET_LAYOUT), [], []
         length = offsets = 0
         for number, type, count, varies, samplers in _bindings(info):
             first_offset = offsets if type in DYNAMIC else -1
@@ -88,7 +89,7 @@ class SetLayout(Object):
             offsets += count * (type in DYNAMIC)
         if length >> 26:
             raise LimitError(f"a set can have at most {MAX_SET_DESCRIPTORS:,} descriptors.")
-        self._presets, set = np.array(presets, PRESET), own["set"]
+        self._presets, set = heap.array(presets, PRESET), own["set"]
         set["bindings"], set["binding_count"] = _lasting(tuple(rows)).ctypes.data, len(rows)
         set["dynamic_count"], own["length"] = offsets, length
         own["presets"], own["preset_count"] = self._presets.ctypes.data, len(presets)

@@ -6,8 +6,6 @@ its size class, until the pool is reset or empty.
 
 import itertools
 
-import numpy as np
-
 from kazanpy import device as core
 from kazanpy.device.resources.handles import KIND_SHIFT, OBJECT_TABLE, Kind
 from kazanpy.device.resources.sets import (
@@ -32,11 +30,11 @@ from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import OBJECTS, Object
 from kazanpy.vulkan.abi.native import Call, Data, native
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.descriptors.layouts import PRESET, SET_LAYOUT
+from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.objects.memory import pages
+from kazanpy.vulkan.registry import vk
 
 _SIZE = DESCRIPTOR.itemsize
 _SLACK, _SPARE_IN_SET = 16, 64
@@ -54,10 +52,10 @@ class DescriptorPool(Object):
         for each in info.pool_sizes:
             asked += each.descriptor_count // (4 if each.type == INLINE_UNIFORM_BLOCK else 1)
         capacity = min(_SLACK * asked + _SPARE_IN_SET * (max_sets + 1), LARGEST_RANGE // _SIZE)
-        self._memory = core.Buffer(pages(capacity * _SIZE))
+        self._memory = core.Buffer(heap.zeros(capacity * _SIZE))
         most_blocks = min(SIZE_CLASSES * max_sets + 1, 1 << NUMBER_BITS)
-        self.sets = pages(most_blocks * POOL_SET.itemsize)
-        own = np.zeros((), POOL)
+        self.sets = heap.zeros(most_blocks * POOL_SET.itemsize)
+        own = heap.zeros((), POOL)
         own["sets"], own["descriptors"] = self.sets.ctypes.data, self._memory.address
         own["max_sets"], own["capacity"], own["buffer"] = max_sets, capacity, self._memory.index
         own["most_blocks"], own["serial"] = most_blocks, next(_pools) << 32

@@ -3,9 +3,9 @@
 from kazanpy.device.resources.sets import NUMBER_BITS, SLOT_BITS
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import OBJECTS, Object
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.descriptors.pools import serial_of
+from kazanpy.vulkan.registry import vk
 
 
 class Slot(Object):

@@ -23,10 +23,11 @@ from kazanpy.shader.bindings import DESCRIPTOR, LARGEST_RANGE
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object
 from kazanpy.vulkan.abi.native import Call, Data, native
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.descriptors.layouts import DYNAMIC, WITH_SAMPLER
+from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.registry import vk
 
 _BUFFERS = (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER, *DYNAMIC)
 _TEXELS = (vk.DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER)
@@ -148,8 +149,10 @@ class UpdateTemplate(Object):
     kind = Kind.DESCRIPTOR_UPDATE_TEMPLATE
 
     def __init__(self, entries: list[Struct]) -> None:
-        self._entries = np.frombuffer(b"".join(bytes(each.raw) for each in entries), np.uint8)
-        self.publish(np.array((self._entries.ctypes.data, len(entries)), _TEMPLATE))
+        data = b"".join(bytes(each.raw) for each in entries)
+        self._entries = heap.zeros(len(data))
+        self._entries.data[:] = data
+        self.publish(heap.array((self._entries.ctypes.data, len(entries)), _TEMPLATE))
 
 
 @command

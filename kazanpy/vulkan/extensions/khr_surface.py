@@ -4,8 +4,8 @@ from typing import Any
 
 from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 from kazanpy.vulkan.abi.entry import command
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.wsi.surfaces import FORMATS, Surface, extent
 
 _USAGES = "TRANSFER_SRC TRANSFER_DST SAMPLED STORAGE COLOR_ATTACHMENT INPUT_ATTACHMENT"

@@ -1,15 +1,12 @@
-"""Gets the Khronos loader to load the driver. Importing this loads neither numpy nor LLVM.
-
-`files` makes the manifest and the library, `system` finds what they need on this machine, and
-`bootstrap` is the script that the library runs inside a Vulkan program.
-"""
+"""Gets the Khronos loader to load the driver. Only the first use of an installation, which builds
+the library, loads numpy or LLVM."""
 
 import os
 import warnings
 from pathlib import Path
 
 from kazanpy.vulkan.loading.files import manifest
-from kazanpy.vulkan.loading.system import missing_loader
+from kazanpy.vulkan.system.installation import missing_loader
 
 
 def variables(path: Path) -> dict[str, str]:

@@ -1,8 +1,6 @@
 """Command pools and command buffers. A buffer is a stream, which native recorders append to."""
 
-import weakref
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -16,12 +14,13 @@ from kazanpy.jit.graph.value import Value
 from kazanpy.jit.language.control import counting
 from kazanpy.jit.language.memory import ADDRESS, Pointer, Record
 from kazanpy.jit.language.ops import bitcast, select
-from kazanpy.jit.language.records import record
-from kazanpy.jit.native import system
+from kazanpy.jit.language.records import offset_of, record
 from kazanpy.vulkan.abi.entry import command, report
 from kazanpy.vulkan.abi.handles import Dispatchable, Object
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link import heap
+from kazanpy.vulkan.link.records import HANDLE
 from kazanpy.vulkan.objects.devices import Device
 
 COMMAND_POOL = record(resets=np.int64)
@@ -37,9 +36,15 @@ COMMAND_BUFFER = record(
     next_subpass=np.int64,
 )
 
+_FIRST_CAPACITY = 1 << 12
+
 
 def buffer_of(call: Call) -> Record:
     return Record(call.pointer, COMMAND_BUFFER)
+
+
+def buffer_at(handle: Value) -> Record:
+    return Record(Record(Pointer(bitcast(handle, PTR)), HANDLE).record, COMMAND_BUFFER)
 
 
 def stream_of(call: Call) -> List:
@@ -49,7 +54,7 @@ def stream_of(call: Call) -> List:
 def ended_buffer(call: Call, handle: Value) -> Value:
     """From the handle that a program has of a command buffer, the one that a stream takes."""
     call.require(handle != 0, "a command buffer is null.")
-    buffer = Record(Pointer(bitcast(handle, PTR)), COMMAND_BUFFER)
+    buffer = buffer_at(handle)
     is_ended = buffer.ended_at >= 0
     call.require(is_ended, "a command buffer was not ended without error.")
     resets = Record(buffer.pool, COMMAND_POOL).resets
@@ -58,18 +63,13 @@ def ended_buffer(call: Call, handle: Value) -> Value:
     return own
 
 
-def _free_lists(record: Any) -> None:
-    for name in ("stream", "subpasses"):
-        system.free(int(record[name]["address"]))
-
-
 class CommandBuffer(Dispatchable, Owner):
     def __init__(self, device: Device, pool: "CommandPool") -> None:
         Owner.__init__(self, COMMAND_BUFFER, device)
         self._stream, self._pool = Handle(Kind.COMMAND_BUFFER, self.record["stream"]), pool.record
         self.record["handle"], self.record["ended_at"] = self._stream.number, -1
         self.record["pool"] = pool.record.ctypes.data
-        weakref.finalize(self, _free_lists, self.record).atexit = False
+        self.grow(self.address + offset_of(COMMAND_BUFFER, "stream"), _FIRST_CAPACITY)
 
     def fail(self, error: BaseException) -> None:
         """After the first fault, the rest are most likely its consequences."""
@@ -87,7 +87,7 @@ class CommandPool(Object):
 
     def __init__(self, device: Device) -> None:
         self._device, self.buffers = device, set[CommandBuffer]()
-        self.record = np.zeros((), COMMAND_POOL)
+        self.record = heap.zeros((), COMMAND_POOL)
         self.publish(self.record)
 
     def free(self, buffers: Sequence[CommandBuffer | None]) -> None:

@@ -5,6 +5,8 @@ import threading
 import time
 from collections.abc import Sequence
 
+import numpy as np
+
 from kazanpy.debug.checking import driver_checker
 from kazanpy.device.executor import queues
 from kazanpy.device.executor.records import MAX_QUEUES
@@ -15,9 +17,10 @@ from kazanpy.jit.native.system import SECOND
 from kazanpy.jit.running.workers import thread_count
 from kazanpy.vulkan.abi.entry import command, commands, report
 from kazanpy.vulkan.abi.handles import Dispatchable, Object
-from kazanpy.vulkan.abi.registry import COMMANDS, vk
 from kazanpy.vulkan.abi.structs import Struct
-from kazanpy.vulkan.objects.exiting import wait_at_exit
+from kazanpy.vulkan.link import heap
+from kazanpy.vulkan.link.records import NAMES
+from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, is_of_device, vk
 
 QUEUE_COUNT = MAX_QUEUES
 
@@ -34,6 +37,13 @@ def _timeout() -> float | None:
     return float(setting) if setting else None
 
 
+def _offered(enabled: frozenset[str]) -> list[bool]:
+    """For each command, whether a device has it. An extension's are there if it is enabled."""
+    of_any = {name for each in EXTENSIONS.values() for name in each["commands"]}
+    absent = of_any.difference(*(EXTENSIONS[name]["commands"] for name in enabled))
+    return [is_of_device(name) and name not in absent for name in NAMES]
+
+
 class Device(Dispatchable, queues.Device):
     def __init__(self, extensions: Sequence[str]) -> None:
         self.extensions, self._timeout = frozenset(extensions), _timeout()
@@ -41,7 +51,8 @@ class Device(Dispatchable, queues.Device):
         preload()
         queues.Device.__init__(self)
         expect_a_pass(self.routines)
-        wait_at_exit()
+        self._commands = heap.array(_offered(self.extensions), np.uint8)
+        self.record["commands"] = self._commands.ctypes.data
         self._numbered: dict[int, Queue] = {}
         self._starting, self._destroyed = threading.Lock(), threading.Event()
         if self._timeout:
@@ -96,10 +107,6 @@ class Queue(Dispatchable, queues.Queue):
         elif not self.device.record["lost"]:
             report(error, "a queue")
             self.device.note(vk.ERROR_DEVICE_LOST)
-
-
-def heed_signals(owner: object) -> None:
-    """A signal has interrupted a wait. Coming here runs Python's handler, which may raise."""
 
 
 def timestamp() -> int:

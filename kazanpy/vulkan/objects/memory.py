@@ -1,25 +1,25 @@
 """Device memory, and the buffers, images, views and samplers that are made on it."""
 
 import mmap
+import os
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
-
-import numpy as np
-from numpy.typing import NDArray
 
 from kazanpy import device as core
 from kazanpy.device.resources import ALIGNMENT, ImageLayout
 from kazanpy.device.resources.buffers import BYTES
 from kazanpy.device.resources.handles import Kind
-from kazanpy.errors import UsageError
+from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.graph.value import Value
 from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, Format
 from kazanpy.vulkan.abi.entry import command, commands
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.registry import vk
 
 
 def format_of(number: int) -> Format:
@@ -28,20 +28,19 @@ def format_of(number: int) -> Format:
     return FORMATS_BY_NUMBER[number]
 
 
-def pages(size: int) -> NDArray[np.uint8]:
-    """Whole ones, which take no memory until they are touched and go back when they are freed."""
-    try:
-        return np.frombuffer(mmap.mmap(-1, size, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS), np.uint8)
-    except (OSError, OverflowError):
-        raise Status(vk.ERROR_OUT_OF_DEVICE_MEMORY, f"{size:,} bytes are not free.") from None
+@cache
+def heap_size() -> int:
+    return min(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE, heap.capacity)
 
 
 class Memory(Object):
     kind = Kind.MEMORY
 
     def __init__(self, size: int) -> None:
-        self.data = pages(size)
-        self.publish(np.array((self.data.ctypes.data, size), BYTES))
+        if size > heap_size():
+            raise LimitError(f"{size:,} bytes are more than the heap's {heap_size():,}.")
+        self.data = heap.zeros(size)
+        self.publish(heap.array((self.data.ctypes.data, size), BYTES))
 
     def part(self, offset: int, size: int) -> core.Buffer:
         if offset + size > len(self.data):
@@ -58,7 +57,7 @@ class Buffer(Object):
 
     def bind(self, memory: Memory, offset: int) -> None:
         self._bound = memory.part(offset, self.size)
-        self.publish(self._bound.record, self._bound.index)
+        self.publish(heap.array((self._bound.address, self.size), BYTES), self._bound.index)
 
     def destroy(self) -> None:
         if self._bound:
@@ -116,7 +115,7 @@ def map_memory(
 
 @natives("vkUnmapMemory", "vkFlushMappedMemoryRanges", "vkInvalidateMappedMemoryRanges")
 def keep_coherent(call: Call, *memory: object) -> None:
-    """Memory is the program's own, so it is always mapped and always coherent."""
+    """The program shares all memory, so it is always mapped and always coherent."""
 
 
 @command

@@ -13,9 +13,9 @@ from kazanpy.errors import LimitError, UnsupportedError
 from kazanpy.jit.language.records import offset_of
 from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS
 from kazanpy.spirv.grammar import ExecutionModel
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.memory import format_of
+from kazanpy.vulkan.registry import vk
 
 _WHEN_IGNORED = {"samples": 1, "sample_mask": 0xFFFFFFFF, "patch_control_points": 3}
 """Where that is not zero."""

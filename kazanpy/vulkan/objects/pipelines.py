@@ -1,6 +1,5 @@
 """Shader modules, pipelines, and their layouts and caches."""
 
-import ctypes
 import struct
 from collections.abc import Callable, Sequence
 
@@ -13,11 +12,12 @@ from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import KINDS_BY_BIT
 from kazanpy.vulkan.abi.entry import WithResult, command, report
 from kazanpy.vulkan.abi.handles import Object, Wrapper
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link.caller import caller
 from kazanpy.vulkan.objects import identity
 from kazanpy.vulkan.objects.devices import Device, timestamp
 from kazanpy.vulkan.objects.pipeline_state import read_state
+from kazanpy.vulkan.registry import vk
 
 
 class Pipeline(Object):
@@ -57,7 +57,7 @@ def _stage(info: Struct) -> Stage:
 
 @command
 def create_shader_module(device: Device, info: Struct) -> Wrapper:
-    return Wrapper(read_module(ctypes.string_at(info.raw.pCode, info.code_size), "a shader module"))
+    return Wrapper(read_module(caller().read(info.raw.pCode, info.code_size), "a shader module"))
 
 
 def _create_all(

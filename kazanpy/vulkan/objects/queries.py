@@ -1,7 +1,5 @@
 """Query pools, and what a program asks of them directly."""
 
-import numpy as np
-
 from kazanpy.device import queries
 from kazanpy.device.resources.handles import Kind
 from kazanpy.jit.graph.value import Value
@@ -10,18 +8,19 @@ from kazanpy.jit.language.ops import select
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
 from kazanpy.vulkan.objects.synchronization import wait
+from kazanpy.vulkan.registry import vk
 
 
 class QueryPool(Object):
     kind = Kind.QUERY_POOL
 
     def __init__(self, count: int) -> None:
-        self._queries = np.zeros(count, queries.QUERY)
-        self.publish(np.array((self._queries.ctypes.data, count), queries.QUERY_POOL))
+        self._queries = heap.zeros(count, queries.QUERY)
+        self.publish(heap.array((self._queries.ctypes.data, count), queries.QUERY_POOL))
 
 
 @command

@@ -24,10 +24,11 @@ from kazanpy.raster.state.records import MAX_ATTACHMENTS
 from kazanpy.texel.encoding.formats import Format
 from kazanpy.vulkan.abi.entry import command, commands
 from kazanpy.vulkan.abi.handles import Object
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
 from kazanpy.vulkan.objects.memory import format_of
+from kazanpy.vulkan.registry import vk
 
 RENDER_PASS = record(steps=ADDRESS, step_count=np.int32, count=np.int32)
 FRAMEBUFFER = record(views=ADDRESS, count=np.int32, layers=np.int32)
@@ -107,9 +108,10 @@ class RenderPass(Object):
             Subpass(each, formats, mask) for each, mask in zip(info.subpasses, masks, strict=True)
         ]
         numbers = range(len(self.subpasses))
-        self._steps = np.array([s for n in numbers for s in self._steps_of(n, info.attachments)])
+        steps = [step for n in numbers for step in self._steps_of(n, info.attachments)]
+        self._steps = heap.array(steps, BEGIN_PASS.dtype)
         self.publish(
-            np.array((self._steps.ctypes.data, len(self._steps), len(formats)), RENDER_PASS)
+            heap.array((self._steps.ctypes.data, len(self._steps), len(formats)), RENDER_PASS)
         )
 
     def _steps_of(self, number: int, attachments: Sequence[Struct]) -> Iterator[NDArray[Any]]:
@@ -141,8 +143,8 @@ class Framebuffer(Object):
     def __init__(self, info: Struct) -> None:
         imageless = info.flags & vk.FRAMEBUFFER_CREATE_IMAGELESS_BIT
         views = [] if imageless else [view.handle for view in info.attachments]
-        self._views = np.array(views, np.int64)
-        self.publish(np.array((self._views.ctypes.data, len(views), info.layers), FRAMEBUFFER))
+        self._views = heap.array(views, np.int64)
+        self.publish(heap.array((self._views.ctypes.data, len(views), info.layers), FRAMEBUFFER))
 
 
 @commands("vkCreateRenderPass", "vkCreateRenderPass2")

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from kazanpy.device.executor.records import QUEUE
 from kazanpy.device.executor.walking import is_idle, submit
 from kazanpy.device.resources.handles import Kind
@@ -11,20 +9,21 @@ from kazanpy.device.signals import SIGNAL as SIGNAL_RECORD
 from kazanpy.device.signals import has_reached, set_signal, signal_of
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import EXECUTE, SIGNAL, WAIT, Command
-from kazanpy.jit.graph.kinds import I64, PTR
+from kazanpy.jit.graph.kinds import I32, I64
 from kazanpy.jit.graph.value import TRUE, Operand, Value
 from kazanpy.jit.language.control import Var, counting, when
-from kazanpy.jit.language.memory import Pointer, Record
-from kazanpy.jit.language.ops import bitcast, select
+from kazanpy.jit.language.memory import Record
+from kazanpy.jit.language.ops import select
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.native.waiting import FOREVER, wait_until
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
-from kazanpy.vulkan.objects.command_buffers import COMMAND_BUFFER, ended_buffer
-from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device, heed_signals
+from kazanpy.vulkan.link import heap
+from kazanpy.vulkan.objects.command_buffers import buffer_at, ended_buffer
+from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
+from kazanpy.vulkan.registry import vk
 
 
 class Signal(Object):
@@ -32,7 +31,7 @@ class Signal(Object):
 
     def __init__(self, value: int = 0, *, is_binary: bool = False) -> None:
         signed = value - (value >> 63 << 64)
-        self.publish(np.array((signed, is_binary), SIGNAL_RECORD))
+        self.publish(heap.array((signed, is_binary), SIGNAL_RECORD))
 
 
 @command
@@ -56,13 +55,10 @@ def create_event(device: Device, info: Struct) -> Signal:
 def wait(call: Call, done: Callable[[], Value], timeout: Operand = FOREVER) -> Value:
     """Gives VK_SUCCESS or VK_TIMEOUT, unless the device is lost."""
 
-    def interrupted() -> None:
-        call.ask(heed_signals)
-
     def ends() -> Value:
         return done() | call.is_lost()
 
-    finished = wait_until(call.system, call.device.changed, ends, timeout, interrupted)
+    finished = wait_until(call.system, call.device.changed, ends, timeout)
     call.check_device()
     return select(finished, vk.SUCCESS, vk.TIMEOUT)
 
@@ -182,8 +178,7 @@ def queue_submit(call: Call, count: Value, submits: Data, fence: Value) -> None:
     def write(stream: List) -> None:
         def append(which: Command, handle: Value, value: Operand) -> None:
             if which is EXECUTE:
-                buffer = Record(Pointer(bitcast(handle, PTR)), COMMAND_BUFFER)
-                stream.command(EXECUTE).command_buffer = buffer.handle
+                stream.command(EXECUTE).command_buffer = buffer_at(handle).handle
             else:
                 append_signal(stream, which, handle, value)
 
@@ -194,9 +189,14 @@ def queue_submit(call: Call, count: Value, submits: Data, fence: Value) -> None:
     submit(call, size.value, write)
 
 
+def _has_shown_all(call: Call) -> Value:
+    shown: Value = call.device.at("unshown").load_atomic(I32) == 0
+    return shown
+
+
 @native
 def queue_wait_idle(call: Call) -> Value:
-    return wait(call, lambda: is_idle(Record(call.pointer, QUEUE)))
+    return wait(call, lambda: is_idle(Record(call.pointer, QUEUE)) & _has_shown_all(call))
 
 
 @native
@@ -207,7 +207,7 @@ def device_wait_idle(call: Call) -> Value:
             queue = call.device.queues[i]
             with when(~queue.is_null):
                 result.value &= is_idle(Record(queue, QUEUE))
-        return result.value
+        return result.value & _has_shown_all(call)
 
     return wait(call, all_idle)
 

@@ -12,10 +12,10 @@ from kazanpy.texel.descriptors.state import ReductionMode, Swizzle
 from kazanpy.texel.descriptors.views import ViewType
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.devices import Device
 from kazanpy.vulkan.objects.memory import format_of
+from kazanpy.vulkan.registry import vk
 
 _NO_RECORD = np.zeros(1)
 

@@ -7,9 +7,9 @@ from kazanpy.device.physical.format_features import FormatFeature, FormatFeature
 from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Status
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.physical.properties import SAMPLE_COUNTS
+from kazanpy.vulkan.registry import vk
 
 _NOTHING = FormatFeatures(FormatFeature(0), FormatFeature(0))
 _ATTACHMENT = FormatFeature.COLOR_ATTACHMENT | FormatFeature.DEPTH_STENCIL_ATTACHMENT

@@ -5,36 +5,31 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from kazanpy.vulkan.abi.entry import command, commands
-from kazanpy.vulkan.abi.handles import Dispatchable, Status
-from kazanpy.vulkan.abi.registry import STRUCTS, vk
+from kazanpy.vulkan.abi.handles import Instance, Status
 from kazanpy.vulkan.abi.structs import Struct, members
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
+from kazanpy.vulkan.objects.memory import heap_size
+from kazanpy.vulkan.physical import settings
 from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS, FEATURES, INSTANCE_EXTENSIONS
-from kazanpy.vulkan.physical.properties import API_VERSION, heap_size, properties, version_number
+from kazanpy.vulkan.physical.properties import API_VERSION, properties, version_number
+from kazanpy.vulkan.registry import STRUCTS, vk
 
 _HEADER = ("sType", "pNext")
 
 
-class PhysicalDevice(Dispatchable):
-    """Each instance has its own, since the loader writes through its handle."""
-
-    def __init__(self, engine: str | None) -> None:
-        self.version, self.extensions = API_VERSION, dict(DEVICE_EXTENSIONS)
-        if engine == "wgpu-hal":
-            # wgpu hides a device whose conformance version is 0, and wgpu-py ignores the variable
-            # that allows one. kazanpy has none to state, so it offers Vulkan 1.1, which has no
-            # such property, and the rest as extensions.
-            self.version = version_number(1, 1)
-            self.extensions.pop("VK_KHR_driver_properties", None)
+_FOR_WGPU = 1
+"""An instance's flag. wgpu hides a device whose conformance version is 0, and wgpu-py ignores the
+variable that allows one. So it is offered Vulkan 1.1, which has no such property, and the rest as
+extensions."""
 
 
-class Instance(Dispatchable):
-    def __init__(self, engine: str | None) -> None:
-        self.physical = PhysicalDevice(engine)
+def _version(physical: Instance) -> int:
+    return version_number(1, 1) if physical.flags & _FOR_WGPU else API_VERSION
 
-    def destroy(self) -> None:
-        self.physical.destroy()
-        super().destroy()
+
+def _extensions(physical: Instance) -> dict[str, int]:
+    hidden = "VK_KHR_driver_properties" if physical.flags & _FOR_WGPU else ""
+    return {name: version for name, version in DEVICE_EXTENSIONS.items() if name != hidden}
 
 
 def _require(kind: str, wanted: Iterable[str], offered: Iterable[str]) -> None:
@@ -78,9 +73,9 @@ def enumerate_instance_extension_properties(layer: str | None) -> list[dict[str,
 
 @command
 def enumerate_device_extension_properties(
-    physical: PhysicalDevice, layer: str | None
+    physical: Instance, layer: str | None
 ) -> list[dict[str, Any]]:
-    return _listed(physical.extensions, layer)
+    return _listed(_extensions(physical), layer)
 
 
 @commands(
@@ -96,34 +91,37 @@ def enumerate_nothing(*question: object) -> list[Any]:
 
 
 @command
-def create_instance(info: Struct) -> Instance:
+def create_instance(info: Struct) -> int:
     _require("extension", info.enabled_extension_names, INSTANCE_EXTENSIONS)
-    return Instance(info.application_info and info.application_info.engine_name)
+    settings.follow_program()
+    is_wgpu = info.application_info and info.application_info.engine_name == "wgpu-hal"
+    return Instance.create(_FOR_WGPU if not settings.conformance_version() and is_wgpu else 0)
 
 
 @command
-def enumerate_physical_devices(instance: Instance) -> list[PhysicalDevice]:
-    return [instance.physical]
+def enumerate_physical_devices(instance: Instance) -> list[int]:
+    return [instance.physical_device]
 
 
 @command
 def enumerate_physical_device_groups(instance: Instance) -> list[dict[str, Any]]:
-    members = {"physical_device_count": 1, "physical_devices": [instance.physical]}
+    members = {"physical_device_count": 1, "physical_devices": [instance.physical_device]}
     return [members | {"subset_allocation": False}]
 
 
 @commands("vkGetPhysicalDeviceFeatures", "vkGetPhysicalDeviceFeatures2")
-def get_features(physical: PhysicalDevice, out: Struct) -> None:
+def get_features(physical: Instance, out: Struct) -> None:
     for each in (out, *out.chain()):
         if "Features" in each.kind:
             _answer(each, dict.fromkeys(FEATURES, True))
 
 
 @commands("vkGetPhysicalDeviceProperties", "vkGetPhysicalDeviceProperties2")
-def get_properties(physical: PhysicalDevice, out: Struct) -> None:
+def get_properties(physical: Instance, out: Struct) -> None:
+    values = {**properties(), "apiVersion": _version(physical), **settings.conformance_version()}
     for each in (out, *out.chain()):
         if "Properties" in each.kind:
-            _answer(each, {**properties(), "apiVersion": physical.version})
+            _answer(each, values)
 
 
 @commands(
@@ -131,13 +129,13 @@ def get_properties(physical: PhysicalDevice, out: Struct) -> None:
     "vkGetPhysicalDeviceExternalFenceProperties",
     "vkGetPhysicalDeviceExternalSemaphoreProperties",
 )
-def get_external_properties(physical: PhysicalDevice, info: Struct, out: Struct) -> None:
+def get_external_properties(physical: Instance, info: Struct, out: Struct) -> None:
     """Nothing can be imported or exported."""
     _answer(out, {})
 
 
 @command
-def get_physical_device_queue_family_properties(physical: PhysicalDevice) -> list[dict[str, Any]]:
+def get_physical_device_queue_family_properties(physical: Instance) -> list[dict[str, Any]]:
     family = {
         "queue_flags": vk.QUEUE_GRAPHICS_BIT | vk.QUEUE_COMPUTE_BIT | vk.QUEUE_TRANSFER_BIT,
         "queue_count": QUEUE_COUNT,
@@ -148,13 +146,13 @@ def get_physical_device_queue_family_properties(physical: PhysicalDevice) -> lis
 
 
 @command
-def get_physical_device_queue_family_properties2(physical: PhysicalDevice) -> list[dict[str, Any]]:
+def get_physical_device_queue_family_properties2(physical: Instance) -> list[dict[str, Any]]:
     families = get_physical_device_queue_family_properties(physical)
     return [{"queue_family_properties": each} for each in families]
 
 
 @command
-def get_physical_device_memory_properties(physical: PhysicalDevice, out: Struct) -> None:
+def get_physical_device_memory_properties(physical: Instance, out: Struct) -> None:
     qualities = ("DEVICE_LOCAL", "HOST_VISIBLE", "HOST_COHERENT", "HOST_CACHED")
     flags = sum(getattr(vk, f"MEMORY_PROPERTY_{each}_BIT") for each in qualities)
     out.fill(
@@ -168,7 +166,7 @@ def get_physical_device_memory_properties(physical: PhysicalDevice, out: Struct)
 
 
 @command
-def get_physical_device_memory_properties2(physical: PhysicalDevice, out: Struct) -> None:
+def get_physical_device_memory_properties2(physical: Instance, out: Struct) -> None:
     get_physical_device_memory_properties(physical, out.memory_properties)
 
 
@@ -181,8 +179,8 @@ def _enabled(features: Struct) -> Iterator[str]:
 
 
 @command
-def create_device(physical: PhysicalDevice, info: Struct) -> Device:
-    _require("extension", info.enabled_extension_names, physical.extensions)
+def create_device(physical: Instance, info: Struct) -> Device:
+    _require("extension", info.enabled_extension_names, _extensions(physical))
     asked = [each for each in (info.enabled_features, *info.chain()) if each]
     wanted = [name for each in asked if "Features" in each.kind for name in _enabled(each)]
     _require("feature", wanted, FEATURES)
@@ -192,4 +190,5 @@ def create_device(physical: PhysicalDevice, info: Struct) -> Device:
                 vk.ERROR_INITIALIZATION_FAILED,
                 f"kazanpy has only queue family 0, of {QUEUE_COUNT} unprotected queues.",
             )
+    settings.follow_program()
     return Device(info.enabled_extension_names)

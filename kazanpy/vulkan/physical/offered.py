@@ -3,7 +3,7 @@
 from kazanpy.device.physical import features
 from kazanpy.texel.encoding.formats import FORMATS
 from kazanpy.vulkan import extensions
-from kazanpy.vulkan.abi.registry import EXTENSIONS
+from kazanpy.vulkan.registry import EXTENSIONS
 
 _OF_THE_DRIVER = """
     timelineSemaphore synchronization2 dynamicRendering imagelessFramebuffer hostQueryReset

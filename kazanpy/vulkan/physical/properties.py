@@ -4,8 +4,6 @@ A member has one value, whichever struct it is asked for in. One that is not her
 """
 
 import hashlib
-import mmap
-import os
 from functools import cache
 from typing import Any
 
@@ -33,9 +31,9 @@ from kazanpy.texel.descriptors.state import MAX_ANISOTROPY
 from kazanpy.texel.sampling.addressing import FRACTION_BITS, MAX_TEXEL_OFFSET
 from kazanpy.texel.sampling.detail import MAX_LOD_BIAS
 from kazanpy.vulkan import extensions
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.descriptors.layouts import MAX_INLINE_BYTES, MAX_SET_DESCRIPTORS
 from kazanpy.vulkan.objects import identity
+from kazanpy.vulkan.registry import vk
 
 SAMPLE_COUNTS = sum(limits.SAMPLE_COUNTS)
 """As VkSampleCountFlags."""
@@ -60,10 +58,6 @@ def _each(pattern: str, words: str, value: Any) -> dict[str, Any]:
 
 def _bits(pattern: str, words: str) -> int:
     return sum(getattr(vk, pattern.format(word)) for word in words.split())
-
-
-def heap_size() -> int:
-    return os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE
 
 
 def _identity() -> dict[str, Any]:

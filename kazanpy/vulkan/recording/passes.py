@@ -22,9 +22,9 @@ from kazanpy.jit.language.ops import below, resize
 from kazanpy.jit.native.system import wide
 from kazanpy.raster.state.records import MAX_ATTACHMENTS
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
-from kazanpy.vulkan.abi.registry import vk
 from kazanpy.vulkan.objects.command_buffers import buffer_of, stream_of
 from kazanpy.vulkan.objects.render_passes import FRAMEBUFFER, ONLY_CLEARS, RENDER_PASS
+from kazanpy.vulkan.registry import vk
 
 _STEP = BEGIN_PASS.dtype
 _CLEAR_SIZE = ATTACHMENT["clear_value"].itemsize

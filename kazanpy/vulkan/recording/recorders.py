@@ -18,9 +18,9 @@ from kazanpy.jit.language.records import offset_of
 from kazanpy.jit.native.system import wide
 from kazanpy.vulkan.abi.entry import COMMAND_NAMES
 from kazanpy.vulkan.abi.native import EMITTERS, Call, Data, parameters
-from kazanpy.vulkan.abi.registry import STRUCTS, Declaration, snake_case
 from kazanpy.vulkan.abi.structs import members
 from kazanpy.vulkan.objects.command_buffers import stream_of
+from kazanpy.vulkan.registry import STRUCTS, Declaration, snake_case
 
 
 class _Sources:

@@ -1,32 +1,40 @@
-"""Acquires and presents a swapchain's images, in native code. An image is free again as soon as a
-queue has copied it to the surface."""
+"""Acquires and presents a swapchain's images, in native code. Once a queue has come to an image, a
+thread in the program copies it to the surface, and it is free again."""
 
 import numpy as np
 
+from kazanpy.device.executor.records import DEVICE
 from kazanpy.device.executor.walking import submit
 from kazanpy.device.resources.handles import Kind
-from kazanpy.device.signals import set_signal, signal_of
+from kazanpy.device.signals import PRESENTED, set_signal, signal_of
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import PRESENT, WAIT
-from kazanpy.jit.graph.kinds import I32, I64, LANES
+from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.graph.value import TRUE, Value
-from kazanpy.jit.language.control import Var, counting, return_if, when
+from kazanpy.jit.language.control import Var, counting, loop, return_if, when
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record
 from kazanpy.jit.language.ops import below, maximum, minimum, select
 from kazanpy.jit.language.records import record
-from kazanpy.jit.native.system import SYSTEM, System, wide
-from kazanpy.jit.native.waiting import add
+from kazanpy.jit.language.symbols import function
+from kazanpy.jit.native.system import System, wide
+from kazanpy.jit.native.waiting import add, notify, wait_until
 from kazanpy.vulkan.abi.native import Call, Data, native
-from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.link import client
+from kazanpy.vulkan.link.records import CONNECTION
 from kazanpy.vulkan.objects.synchronization import append_signal, wait
+from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.system.client import join, start_thread
 from kazanpy.vulkan.wsi import x11
 
 IMAGE = record(pixels=ADDRESS, freed=np.int64)
 """`freed` puts the free images in order, and is 0 for any other."""
 
 SWAPCHAIN = record(
-    show=ADDRESS,
-    system=SYSTEM,
+    presented=PRESENTED,
+    connection=ADDRESS,
+    device=ADDRESS,
+    thread=np.int64,
+    is_closing=np.int32,
     window=x11.WINDOW,  # with no connection if the surface is headless
     width=np.int32,
     height=np.int32,
@@ -41,9 +49,8 @@ SWAPCHAIN = record(
 )
 
 
-def show(pointer: Pointer, index: Value) -> None:
-    """A kernel, which a queue calls. If the window has gone, the next acquire reports that."""
-    own = Record(pointer, SWAPCHAIN)
+def _show(system: System, own: Record, index: Value) -> None:
+    """If the window has gone, the next acquire reports that."""
     image = Array(own.images, IMAGE)[index]
     pixels = Var(image.pixels.address)
     with when(~own.converted.is_null):  # an image's padding covers the last vector
@@ -53,9 +60,48 @@ def show(pointer: Pointer, index: Value) -> None:
             (own.converted + at).store(select(own.is_rgba != 0, swapped, texels) | own.alpha)
         pixels.value = own.converted.address
     with when(~own.window.connection.is_null):
-        x11.put(System(own.system), own.window, Pointer(pixels.value), own.width, own.height)
+        x11.put(system, own.window, Pointer(pixels.value), own.width, own.height)
     image.at("freed").atomic("xchg", own.at("last_freed").atomic("add", wide(1)) + 1)
-    add(own.at("queued"), -1)
+
+
+@function(PTR)
+def _keep_showing(pointer: Pointer) -> None:
+    own, shown = Record(pointer, SWAPCHAIN), Var(0)
+    connection, device = Record(own.connection, CONNECTION), Record(own.device, DEVICE)
+    system, presented = client.system_of(connection), own.presented
+
+    def has_more() -> Value:
+        more: Value = presented.at("count").load_atomic(I32) != shown.value
+        return more
+
+    def is_over() -> Value:
+        closing: Value = own.at("is_closing").load_atomic(I32) != 0
+        return closing | client.has_ended(connection)
+
+    with loop() as images:
+        wait_until(system, presented.changed, lambda: has_more() | is_over())
+        images.leave(is_over())
+        _show(system, own, Array(presented.indices, np.int32)[shown.value & presented.mask])
+        shown.value += 1
+        for count in (own.at("queued"), device.at("unshown")):
+            add(count, -1)
+        notify(system, device.changed)
+
+
+@client.helper
+@function(PTR, returns=I64)
+def start_showing(pointer: Pointer) -> Value:
+    """Gives 0, or an error number."""
+    return wide(start_thread(_keep_showing, pointer, Record(pointer, SWAPCHAIN).at("thread")))
+
+
+@client.helper
+@function(PTR)
+def stop_showing(pointer: Pointer) -> None:
+    own = Record(pointer, SWAPCHAIN)
+    add(own.at("is_closing"), 1)
+    notify(client.system_of(Record(own.connection, CONNECTION)), own.presented.changed)
+    join(own.thread)
 
 
 def _outlook(call: Call, own: Record, misfit: int) -> Value:

@@ -3,7 +3,7 @@
 from typing import Any
 
 from kazanpy.vulkan.abi.handles import Object
-from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.wsi import x11
 
 FORMATS = (

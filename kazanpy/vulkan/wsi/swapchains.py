@@ -1,20 +1,20 @@
 """Swapchains. `presenting` has what they do in every frame."""
 
+import os
 import time
 
 import numpy as np
 
 from kazanpy.device.resources.handles import Kind
-from kazanpy.jit.graph.kinds import I32, PTR
-from kazanpy.jit.native.system import system_record
-from kazanpy.jit.running.kernel import cached_kernel
-from kazanpy.vulkan.abi.handles import Object
-from kazanpy.vulkan.abi.registry import vk
+from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.link import heap
+from kazanpy.vulkan.link.caller import caller
 from kazanpy.vulkan.objects.devices import Device
 from kazanpy.vulkan.objects.memory import Image, Memory, format_of
+from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.wsi import surfaces
-from kazanpy.vulkan.wsi.presenting import IMAGE, SWAPCHAIN, show
+from kazanpy.vulkan.wsi.presenting import IMAGE, SWAPCHAIN
 
 _NAP = 0.001
 
@@ -34,9 +34,12 @@ class Swapchain(Object):
         for image, memory in zip(self.images, self.memories, strict=True):
             image.bind(memory, 0)
         rows = [(each.data.ctypes.data, order) for order, each in enumerate(self.memories, 1)]
-        self._rows, self._show = np.array(rows, IMAGE), cached_kernel(show, (PTR, I32))
-        self.record = own = np.zeros((), SWAPCHAIN)
-        own["show"], own["system"] = self._show.address, system_record()
+        self._rows = heap.array(rows, IMAGE)
+        self._ring = heap.zeros(1 << len(rows).bit_length(), np.int32)
+        self.record = own = heap.zeros((), SWAPCHAIN)
+        own["connection"], own["device"] = caller().connection, device.address
+        own["presented"]["indices"] = self._ring.ctypes.data
+        own["presented"]["mask"] = len(self._ring) - 1
         own["width"], own["height"] = size
         own["images"], own["image_count"], own["last_freed"] = (
             self._rows.ctypes.data,
@@ -53,12 +56,16 @@ class Swapchain(Object):
             if own["is_rgba"] or own["alpha"]:
                 self._converted = Memory(self.images[0].size)
                 own["converted"] = self._converted.data.ctypes.data
+        if error := caller().call("start_showing", own.ctypes.data, may_wait=True):
+            message = f"a swapchain needs a thread ({os.strerror(error)})."
+            raise Status(vk.ERROR_OUT_OF_HOST_MEMORY, message)
         self.publish(own)
 
     def destroy(self) -> None:
         """No fence tells a program when presenting ends, and it may close its connection next."""
         while self.record["queued"] and not self._device.record["lost"]:
             time.sleep(_NAP)
+        caller().call("stop_showing", self.record.ctypes.data, may_wait=True)
         if self._surface.swapchain is self:
             self._surface.swapchain = None
         for image in self.images:

@@ -1,11 +1,10 @@
-"""Puts pixels in X windows, through the program's own connection and its own libxcb.
+"""Puts pixels in X windows, through the program's own connection and its own libxcb. The server
+has the calling thread make its requests.
 
 Every request is a checked one, so that no error reaches the program's handler. Xlib's would exit.
 """
 
-import ctypes
 import struct
-from ctypes import c_uint16, c_uint32, c_void_p
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -18,21 +17,11 @@ from kazanpy.jit.language.control import Var, call, counting, when
 from kazanpy.jit.language.memory import ADDRESS, Pointer, Record, stack
 from kazanpy.jit.language.ops import divide, maximum, minimum
 from kazanpy.jit.language.records import record
-from kazanpy.jit.native.system import System, address_of, wide
+from kazanpy.jit.native.system import System, wide
 from kazanpy.vulkan.abi.entry import report
 from kazanpy.vulkan.abi.handles import Status
-from kazanpy.vulkan.abi.registry import vk
-
-_COOKIE = c_uint32
-_FUNCTIONS: dict[str, tuple[Any, ...]] = {
-    "get_setup": (c_void_p,),
-    "get_geometry": (_COOKIE, c_uint32),
-    "get_geometry_reply": (c_void_p, _COOKIE, c_void_p),
-    "get_window_attributes": (_COOKIE, c_uint32),
-    "get_window_attributes_reply": (c_void_p, _COOKIE, c_void_p),
-}
-"""Results, then the parameters that follow the connection."""
-
+from kazanpy.vulkan.link.caller import caller
+from kazanpy.vulkan.registry import vk
 
 _IN_FRAMES = (
     *("generate_id", "discard_reply", "get_geometry", "get_geometry_reply"),
@@ -50,38 +39,32 @@ _BGRA_MASKS = (0xFF0000, 0xFF00, 0xFF)
 _COLOUR_CLASSES = (4, 5)  # TrueColor and DirectColor
 
 
-def _library(name: str, package: str) -> ctypes.CDLL:
-    try:
-        return ctypes.CDLL(name)
-    except OSError:
-        message = f"X windows need {name}. Install it; Debian calls it {package}."
-        raise Status(vk.ERROR_INITIALIZATION_FAILED, message) from None
+_PACKAGES = {"libxcb.so.1": "libxcb1", "libX11-xcb.so.1": "libx11-xcb1"}
+_AT_ONCE = 2  # RTLD_NOW
 
 
 @cache
-def _function(name: str) -> Any:
-    result, *parameters = _FUNCTIONS[name]
-    prototype = ctypes.CFUNCTYPE(result, c_void_p, *parameters)
-    return prototype((f"xcb_{name}", _library("libxcb.so.1", "libxcb1")))
-
-
-@cache
-def _free() -> Any:
-    return ctypes.CFUNCTYPE(None, c_void_p)(("free", ctypes.CDLL(None)))
+def _function(name: str, library: str = "libxcb.so.1") -> int:
+    """Its address in the program."""
+    program = caller()
+    opened = program.call("dlopen", program.placed(library.encode()), _AT_ONCE, may_wait=True)
+    if not opened:
+        message = f"X windows need {library}. Install it; Debian calls it {_PACKAGES[library]}."
+        raise Status(vk.ERROR_INITIALIZATION_FAILED, message)
+    return program.call("dlsym", opened, program.placed(name.encode()), may_wait=True)
 
 
 def connection_of(display: int) -> int:
     """The XCB connection under an Xlib display."""
-    library = _library("libX11-xcb.so.1", "libx11-xcb1")
-    return int(ctypes.CFUNCTYPE(c_void_p, c_void_p)(("XGetXCBConnection", library))(display))
+    return caller().call(_function("XGetXCBConnection", "libX11-xcb.so.1"), display)
 
 
 def usable_visuals(connection: int) -> set[int]:
     """Those whose pixels are four bytes: blue, green, red, and alpha or nothing."""
-    address = _function("get_setup")(connection)
+    address = caller().call(_function("xcb_get_setup"), connection)
     if not address:
         return set()
-    setup = ctypes.string_at(address, 8 + 4 * c_uint16.from_address(address + 6).value)
+    setup = caller().read(address, 8 + 4 * struct.unpack("=H", caller().read(address + 6, 2))[0])
     vendor_length, screens, formats, big_endian = struct.unpack_from("=H2x3B", setup, 24)
     at = 40 + vendor_length + -vendor_length % 4
     bits_per_pixel = dict(struct.iter_unpack("=BB6x", setup[at : at + 8 * formats]))
@@ -121,14 +104,15 @@ class Window(NamedTuple):
     id: int
 
     def _ask(self, request: str, layout: str) -> tuple[int, ...]:
-        error = c_void_p()
-        cookie = _function(request)(self.connection, self.id)
-        reply = _function(f"{request}_reply")(self.connection, cookie, ctypes.byref(error))
-        _free()(error)
+        program, functions = caller(), [_function(f"xcb_{request}{end}") for end in ("", "_reply")]
+        cookie = program.call(functions[0], self.connection, self.id, may_wait=True)
+        error = program.placed(bytes(8))
+        reply = program.call(functions[1], self.connection, cookie, error, may_wait=True)
         if not reply:
+            program.call("free", *struct.unpack("=Q", program.read(error, 8)))
             raise _gone(self.id)
-        fields = struct.unpack(layout, ctypes.string_at(reply, struct.calcsize(layout)))
-        _free()(reply)
+        fields = struct.unpack(layout, program.read(reply, struct.calcsize(layout)))
+        program.call("free", reply)
         return fields
 
     def geometry(self) -> Geometry:
@@ -138,8 +122,7 @@ class Window(NamedTuple):
         return self._ask("get_window_attributes", "=8xI")[0] in usable_visuals(self.connection)
 
     def record(self) -> NDArray[Any]:
-        library = _library("libxcb.so.1", "libxcb1")
-        functions = (address_of(library[f"xcb_{name}"]) for name in _IN_FRAMES)
+        functions = [_function(f"xcb_{name}") for name in _IN_FRAMES]
         return np.array((self.connection, *functions, self.id, self.geometry().depth), WINDOW)
 
 

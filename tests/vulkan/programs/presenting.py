@@ -6,8 +6,7 @@ python presenting.py Xlib|Xcb|Headless [DISPLAY]
 import ctypes
 import sys
 
-from kazanpy.vulkan.abi.registry import vk
-from kazanpy.vulkan.wsi import x11
+from kazanpy.vulkan.registry import vk
 from tests.vulkan import entry_points, screens
 from tests.vulkan.entry_points import call, device_info, get, listed, make
 
@@ -24,7 +23,7 @@ def make_surface(kind, display=None):
         if kind == "Xlib":
             link["dpy"] = window.display
         else:
-            link["connection"] = x11.connection_of(window.display)
+            link["connection"] = window.connection
     info = make(
         "VkInstanceCreateInfo",
         pApplicationInfo=make("VkApplicationInfo", apiVersion=1 << 22 | 3 << 12),

@@ -56,3 +56,20 @@ class Declaration(NamedTuple):
         return Declaration(
             name, base, type.count("*"), sizes, text.startswith("const "), "".join(length)
         )
+
+
+def declared_name(command: str) -> str:
+    """The command that it is another name for, if it is."""
+    while isinstance(COMMANDS[command], str):
+        command = COMMANDS[command]
+    return command
+
+
+def first_parameter(command: str) -> str:
+    """Its name."""
+    return str(COMMANDS[declared_name(command)][1].split()[-1])
+
+
+def is_of_device(command: str) -> bool:
+    """Whether it is called on a device, a queue or a command buffer."""
+    return first_parameter(command) in ("device", "queue", "commandBuffer")

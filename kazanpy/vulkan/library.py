@@ -1,0 +1,106 @@
+"""The client: the library that the loader opens, with a C function for every command."""
+
+import os
+from collections.abc import Sequence
+
+import numpy as np
+
+from kazanpy.jit.graph.kinds import I32, PTR
+from kazanpy.jit.graph.program import Symbol
+from kazanpy.jit.graph.value import Value, as_value
+from kazanpy.jit.language.control import Var, loop, return_if, when
+from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, table
+from kazanpy.jit.language.ops import resize, select
+from kazanpy.jit.language.symbols import LibraryFunction, call_c, function, pointer_to
+from kazanpy.jit.library import building
+from kazanpy.vulkan.abi.native import Call, Data, entry_point, native
+from kazanpy.vulkan.commands import IN_CLIENT, IN_SERVER
+from kazanpy.vulkan.link import client
+from kazanpy.vulkan.link.records import CONNECTION, GREET, MAX_HELPERS, NAMES
+from kazanpy.vulkan.registry import declared_name, first_parameter, vk
+from kazanpy.vulkan.system.client import LAUNCH
+from kazanpy.vulkan.system.installation import machine
+
+_INTERFACE_VERSION = 5
+"""Of the loader's interface with drivers. Loaders for Vulkan 1.1 and later have it."""
+_ENTRY_POINTS = "entry_points"
+_NAME_SIZE = max(map(len, NAMES)) + 1
+
+
+@function(PTR)
+def _number_of(name: Pointer) -> Value:
+    """A command's place in NAMES, or -1."""
+    names = table(np.array(NAMES, f"S{_NAME_SIZE}").tobytes())
+    low, high = Var(0), Var(len(NAMES))
+    with when(~name.is_null), loop() as search:
+        search.leave(low.value >= high.value)
+        middle = low.value + high.value >> 1
+        order = call_c("strcmp", name, names + middle * _NAME_SIZE)
+        with when(order == 0):
+            low.value, high.value = middle, -1
+            search.leave()
+        low.value = select(order > 0, middle + 1, low.value)
+        high.value = select(order > 0, high.value, middle)
+    return select(high.value < 0, low.value, -1)
+
+
+def _address_of(name: Pointer, offered: Pointer | None = None) -> Value:
+    """Null for a command that the driver lacks, or whose byte in `offered` is 0."""
+    number = _number_of(name)
+    return_if(number < 0)
+    if offered:
+        return_if(Array(offered, np.uint8)[number] == 0)
+    address: Value = Array(pointer_to(Symbol(_ENTRY_POINTS)), ADDRESS)[number].address
+    return address
+
+
+@native
+def get_device_proc_addr(call: Call, name: Data) -> Value:
+    return _address_of(name.pointer, call.device.commands)
+
+
+def _negotiate(version: Pointer) -> Value:
+    """The loader passes over a driver that fails here."""
+    return_if(version.load(I32) < _INTERFACE_VERSION, vk.ERROR_INCOMPATIBLE_DRIVER)
+    version.store(as_value(_INTERFACE_VERSION))
+    connection = Record(Pointer(client.connect(1)), CONNECTION)
+    return_if(connection.pointer.is_null, vk.ERROR_INCOMPATIBLE_DRIVER)
+    return resize(client.call_server(connection, GREET, lost=vk.ERROR_INCOMPATIBLE_DRIVER), I32)
+
+
+def _any_address(instance: Pointer, name: Pointer) -> Value:
+    return _address_of(name)
+
+
+def _physical_device_address(instance: Pointer, name: Pointer) -> Value:
+    offered = bytes(first_parameter(each) == "physicalDevice" for each in NAMES)
+    return _address_of(name, table(offered))
+
+
+def _destroy_instance(instance: Pointer, allocator: Pointer) -> None:
+    call_c("free", instance)
+
+
+_ANY_ADDRESS = LibraryFunction("vk_icdGetInstanceProcAddr", _any_address, (PTR, PTR), PTR)
+_EXPORTS = (
+    LibraryFunction("vk_icdNegotiateLoaderICDInterfaceVersion", _negotiate, (PTR,), I32),
+    LibraryFunction("vk_icdGetPhysicalDeviceProcAddr", _physical_device_address, (PTR, PTR), PTR),
+    _ANY_ADDRESS,
+)
+_WITHOUT_SERVER = {
+    "vkGetInstanceProcAddr": _ANY_ADDRESS,
+    "vkDestroyInstance": LibraryFunction("vkDestroyInstance", _destroy_instance, (PTR, PTR), I32),
+}
+
+
+def build(launch: Sequence[str]) -> bytes:
+    names = {declared_name(name) for name in (*IN_SERVER, *IN_CLIENT)}
+    functions = {name: entry_point(name) for name in names} | _WITHOUT_SERVER
+    own = [functions.get(declared_name(name)) for name in NAMES]
+    helpers: list[Symbol | None] = [client.HELPERS[name] for name in sorted(client.HELPERS)]
+    defined = (
+        Symbol(_ENTRY_POINTS, [each.symbol if each else None for each in own]),
+        Symbol(client.HELPERS_TABLE, helpers + [None] * (MAX_HELPERS - len(helpers))),
+        Symbol(LAUNCH, b"".join(os.fsencode(each) + b"\0" for each in (*launch, ""))),
+    )
+    return building.build([each.symbol for each in _EXPORTS], defined, machine())

@@ -1,0 +1,76 @@
+"""The server: it runs the commands that need Python, with a thread for each channel in use."""
+
+import ctypes
+import gc
+import sys
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.device.resources.handles import OBJECT_TABLE
+from kazanpy.errors import UsageError
+from kazanpy.jit.library import folders
+from kazanpy.jit.native.system import system_record
+from kazanpy.jit.running.cache import source_version
+from kazanpy.vulkan.abi.entry import Arguments, make_handler
+from kazanpy.vulkan.abi.handles import OBJECTS
+from kazanpy.vulkan.commands import IN_SERVER
+from kazanpy.vulkan.link import heap
+from kazanpy.vulkan.link.caller import Caller, caller
+from kazanpy.vulkan.link.records import ASK, CONNECTION, GREET, MAX_CHANNELS, NAMES, OPEN
+from kazanpy.vulkan.system.keeper import give_up
+
+_TURN = 0.0005
+"""Seconds for which a slow call, or compiling, may keep the GIL from another thread's call."""
+
+
+def _answer(given: Arguments) -> int:
+    owner, read = OBJECTS.get(given[0]), caller().read
+    return int(owner.answer(read(given[1]), given[2], read)) if owner else 0
+
+
+@cache
+def _handler(command: int) -> Callable[[Arguments], int]:
+    own: dict[int, Callable[[Arguments], int]] = {ASK: _answer, GREET: lambda given: 0}
+    return own.get(command) or make_handler(NAMES[command], IN_SERVER[NAMES[command]])
+
+
+def _open_channel(connection: NDArray[Any], number: int) -> None:
+    arguments = connection, number, Caller(connection, number)
+    threading.Thread(target=_serve, args=arguments, name=f"channel {number}", daemon=True).start()
+
+
+def _serve(connection: NDArray[Any], number: int, own: Caller) -> None:
+    """One channel is always left in reserve, so that no call waits for a slow one."""
+    try:
+        connection["channel_count"], connection["state"] = number + 1, OPEN
+        command, given = own.first_command()
+        if number + 1 < MAX_CHANNELS:
+            with suppress(RuntimeError):  # With no more threads, calls take turns.
+                _open_channel(connection, number + 1)
+        while True:
+            command, given = own.next_command(_handler(command)(given))
+    except BaseException as error:
+        give_up("the driver's server has failed", error, "The device is lost.")
+
+
+def start(version: str, library: str, address: int, size: int) -> None:
+    """With shared memory of that size at the address."""
+    if version != source_version():
+        raise UsageError("kazanpy has changed since this driver's manifest was written")
+    folders.hold(Path(library).parent)  # The loader reads it again for each instance.
+    memory = (ctypes.c_uint8 * CONNECTION.itemsize).from_address(address)
+    connection = np.ndarray((), CONNECTION, memoryview(memory))
+    heap.use(address + CONNECTION.itemsize, size - CONNECTION.itemsize)
+    OBJECT_TABLE.place(heap.zeros(OBJECT_TABLE.size))
+    connection["spin"] = system_record()["spin"]
+    sys.setswitchinterval(_TURN)
+    gc.freeze()
+    gc.enable()
+    _open_channel(connection, 0)

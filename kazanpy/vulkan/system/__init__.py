@@ -1,0 +1,11 @@
+"""All that the driver's two processes need of the operating system. These modules are Linux's.
+
+| Module | Runs in | Gives |
+| --- | --- | --- |
+| `client` | The program, as native code | Shared memory, a detached process, threads, and forks |
+| `server` | The server | The same memory, and the way to the program's standard error |
+| `keeper` | The process that the client starts | The server's life and death |
+| `installation` | Whoever writes the manifest | The library's format, and the keeper's command |
+
+Sleeping on a word is in `jit.native.system`, since the renderer needs it too.
+"""

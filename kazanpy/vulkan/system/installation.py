@@ -1,0 +1,52 @@
+"""What the driver needs from this machine, and how its library starts the server there."""
+
+import ctypes
+import os
+import platform
+import sys
+from importlib.util import find_spec
+from pathlib import Path
+
+import kazanpy
+from kazanpy.errors import UnsupportedError
+from kazanpy.jit.library import elf
+from kazanpy.jit.running.cache import source_version
+
+LIBRARY = "libvulkan_kazanpy.so"
+_LOADER = "libvulkan.so.1"
+_DEPENDENCIES = ("numpy", "llvmlite", "platformdirs")
+
+
+def machine() -> elf.Machine:
+    name = platform.machine() if sys.maxsize > 1 << 32 else "a 32-bit Python"
+    if platform.system() != "Linux" or name not in elf.MACHINES:
+        raise UnsupportedError(
+            f"The Vulkan driver needs Linux on {' or '.join(elf.MACHINES)}, and this is "
+            f"{platform.system()} on {name}. The rest of kazanpy works without it."
+        )
+    return elf.MACHINES[name]
+
+
+def launch() -> list[str]:
+    """A variable for the keeper's environment, and then its command. This Python may have found
+    its packages by PYTHONPATH, in the current folder or in the user's own, where an isolated one
+    does not look."""
+    home = Path(kazanpy.__file__).absolute().parent
+    origins = [spec.origin for spec in map(find_spec, _DEPENDENCIES) if spec and spec.origin]
+    folders = dict.fromkeys(str(Path(origin).absolute().parents[1]) for origin in origins)
+    libraries = f"LD_LIBRARY_PATH={os.environ.get('LD_LIBRARY_PATH', '')}"
+    keeper = home / "vulkan" / "system" / "keeper.py"
+    return [libraries, sys.executable, "-I", str(keeper), source_version(), *folders]
+
+
+def missing_loader() -> str | None:
+    try:
+        loader = ctypes.CDLL(_LOADER)
+    except OSError:
+        return (
+            f"The Vulkan loader, {_LOADER}, was not found. Unless the program brings its own, "
+            "install it (Debian: libvulkan1, Fedora: vulkan-loader, conda-forge: libvulkan-loader)."
+        )
+    # Left open, it would stand in for a loader that the program brings.
+    ctypes.CDLL("libdl.so.2").dlclose(ctypes.c_void_p(loader._handle))
+    return None

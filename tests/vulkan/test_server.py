@@ -1,0 +1,124 @@
+"""The server's life: how it starts, what ends it, and what the program is told."""
+
+import os
+import signal
+import subprocess
+import sys
+import time
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pytest
+
+from benchmarks.processes import driver_processes
+from kazanpy.vulkan.system import installation
+from tests.vulkan import clients
+from tests.vulkan.clients import LOAD, in_python
+
+INCOMPATIBLE_DRIVER = -9
+PROGRAM = """
+import os, sys, time
+from benchmarks.vulkan import PeerError
+from tests.vulkan.gpu import Gpu, words
+gpu = Gpu()
+buffer, fence = gpu.buffer(words(7)), gpu.create("Fence")
+"""
+
+
+@contextmanager
+def running(script):
+    """Gives the program, its keeper and its server, once it has printed a line."""
+    command = [sys.executable, "-c", PROGRAM + script]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, env=clients.environment(), text=True, **pipes) as program:
+        try:
+            assert program.stdout.readline(), program.stderr.read()
+            yield program, *driver_processes(program.pid)
+        finally:
+            program.kill()
+
+
+def have_ended(*processes):
+    def is_running(process):
+        with suppress(OSError):
+            return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0] != "Z"
+
+    deadline = time.monotonic() + 30
+    while any(map(is_running, processes)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+    return not any(map(is_running, processes))
+
+
+@pytest.mark.parametrize(
+    ("victim", "reason"), [(0, "has gone, as if it was killed"), (1, "was killed (SIGKILL)")]
+)
+def test_a_killed_server_loses_the_device_with_one_line(victim, reason):
+    script = """
+print("waiting", flush=True)
+for attempt in (lambda: gpu.wait(fence, timeout=2**64 - 1), lambda: gpu.create("Fence")):
+    try:
+        attempt()
+    except PeerError as error:
+        print("DEVICE_LOST" in str(error))
+print(buffer.data[0])
+gpu.close()
+gpu = Gpu()
+gpu.submit(fence=(fence := gpu.create("Fence")))
+print(gpu.wait(fence))
+"""
+    with running(script) as (program, *processes):
+        os.kill(processes[victim], signal.SIGKILL)
+        output, errors = program.stdout.read(), program.stderr.read()
+        assert (program.wait(), output.split()) == (0, ["True", "True", "7", "0"]), errors
+    [line] = errors.splitlines()
+    assert line.startswith("kazanpy: the driver's server") and reason in line
+    assert have_ended(*processes)
+
+
+@pytest.mark.parametrize(
+    "before", ["", "os.fork() or (sys.stdin.read(), os._exit(0))"], ids=["alone", "forked"]
+)
+def test_nothing_outlives_a_killed_program(before):
+    with running(f"{before}\nprint(flush=True); time.sleep(100)") as (program, *processes):
+        children = Path(f"/proc/{program.pid}/task/{program.pid}/children").read_text().split()
+        assert len(children) == bool(before)
+        program.kill()
+        assert have_ended(*processes)
+        for child in children:
+            assert "memfd:kazanpy" not in Path(f"/proc/{child}/maps").read_text()
+
+
+def test_the_server_holds_none_of_the_programs_files_and_listens_nowhere():
+    with running("print(flush=True); sys.stdin.read()") as (program, *processes):
+        links = {os.readlink(each) for n in processes for each in Path(f"/proc/{n}/fd").iterdir()}
+        assert not any(link.startswith("pipe:") for link in links)
+        sockets = {link[8:-1] for link in links if link.startswith("socket:")}
+        rows = [line.split() for line in Path("/proc/net/unix").read_text().splitlines()]
+        unnamed_and_connected = {row[6] for row in rows if len(row) == 7 and row[5] == "03"}
+        assert sockets and sockets <= unnamed_and_connected
+        assert os.getpgid(processes[1]) != os.getpgid(program.pid)
+
+
+@pytest.mark.parametrize(
+    ("place", "word", "reason"),
+    [
+        (1, "/100%s/python", "/100%s/python does not run (No such file or directory)"),
+        (4, "another", "kazanpy has changed since this driver's manifest was written"),
+    ],
+)
+def test_a_server_that_cannot_start_is_one_line_and_no_driver(monkeypatch, place, word, reason):
+    launch = installation.launch()
+    launch[place] = word
+    monkeypatch.setattr(installation, "launch", lambda: launch)
+    done = in_python("print(result)")
+    assert done.stdout == f"{INCOMPATIBLE_DRIVER}\n"
+    [line] = done.stderr.splitlines()
+    assert line.startswith("kazanpy: the driver's server cannot start") and reason in line
+
+
+def test_too_little_address_space_is_one_line_and_no_driver():
+    first = "import resource; resource.setrlimit(resource.RLIMIT_AS, (200 << 20,) * 2)"
+    done = clients.run([sys.executable, "-c", f"{first}{LOAD}print(result)", clients.library()])
+    assert done.stdout == f"{INCOMPATIBLE_DRIVER}\n"
+    [line] = done.stderr.splitlines()
+    assert "ulimit -v" in line
