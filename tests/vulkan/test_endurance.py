@@ -14,6 +14,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 from benchmarks.vulkan.binding import VK
+from kazanpy.device.resources import slots
 from kazanpy.jit.running import kernel
 from kazanpy.vulkan.abi.handles import OBJECTS
 from tests.vulkan.gpu import ADD, COLOR, GENERAL, PUSHED, SIZE, filled, floats, only_kazanpy, spirv
@@ -99,6 +100,10 @@ counts_memory = pytest.mark.skipif(
 )
 
 
+def use_slots_again_at_once():
+    slots._RESTING = 0
+
+
 @only_kazanpy
 @counts_memory
 def test_a_thousand_cycles_leave_both_processes_flat():
@@ -107,7 +112,7 @@ def test_a_thousand_cycles_leave_both_processes_flat():
             assert draw_and_read(gpu, scaling(2), [number], gpu.run)[0, 0] == 2 * number
         return np.array([memory_in_use(), in_server(memory_in_use)])
 
-    with watched_gpu() as (gpu, in_server):
+    with watched_gpu(use_slots_again_at_once) as (gpu, in_server):
         before = cycles(30)
         growth = cycles(1000) - before
     # A leak of one block or one page in each cycle would be past these bounds.

@@ -8,6 +8,7 @@ import time
 
 import pytest
 
+from benchmarks.processes import driver_processes, have_ended
 from kazanpy.jit.library import folders
 from kazanpy.jit.running import cache
 from kazanpy.vulkan.loading import files
@@ -61,6 +62,8 @@ def test_a_folder_stays_while_a_program_has_it_loaded(parent):
         assert folder.stat().st_mtime > time.time() - 86400
         folders.trim(aged(folder).parent)
         assert folder.exists()
+        processes = driver_processes(program.pid)
+    assert have_ended(*processes)
     folders.trim(parent)
     assert not folder.exists()
 

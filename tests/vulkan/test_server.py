@@ -4,13 +4,12 @@ import os
 import signal
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
-from benchmarks.processes import driver_processes
+from benchmarks.processes import driver_processes, have_ended
 from kazanpy.vulkan.system import installation
 from tests.vulkan import clients
 from tests.vulkan.clients import LOAD, in_python
@@ -36,17 +35,6 @@ def running(script):
             yield program, *driver_processes(program.pid)
         finally:
             program.kill()
-
-
-def have_ended(*processes):
-    def is_running(process):
-        with suppress(OSError):
-            return Path(f"/proc/{process}/stat").read_text().rpartition(") ")[2][0] != "Z"
-
-    deadline = time.monotonic() + 30
-    while any(map(is_running, processes)) and time.monotonic() < deadline:
-        time.sleep(0.01)
-    return not any(map(is_running, processes))
 
 
 @pytest.mark.parametrize(
