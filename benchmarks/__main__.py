@@ -2,7 +2,7 @@
 
 Peers are looked for in the standard places, and in KAZANPY_PEERS: a list, like PATH, of driver
 manifests and installation prefixes. `differential --help` tells of the comparison of random cases,
-and `page --help` of writing docs/performance.md from the results.
+`endurance --help` of long runs and kills, and `page --help` of writing docs/performance.md.
 """
 
 import argparse
@@ -17,7 +17,18 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from benchmarks import against, compilation, frames, light, page, scaling, scenes, tables
+from benchmarks import (
+    against,
+    compilation,
+    costs,
+    endurance,
+    frames,
+    light,
+    page,
+    scaling,
+    scenes,
+    tables,
+)
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential import command as differential
 from benchmarks.light_workloads import LIGHT_WORKLOADS
@@ -27,8 +38,8 @@ from benchmarks.vulkan import find_driver, find_drivers
 from benchmarks.workloads import FULL_HD, WORKLOADS, Size
 from kazanpy.errors import KazanError, UsageError
 
-PARTS = ("frames", "light", "jit", "scaling", "scenes")
-COMMANDS = {"differential": differential.main, "page": page.main}
+PARTS = ("frames", "light", "costs", "jit", "scaling", "scenes")
+COMMANDS = {"differential": differential.main, "endurance": endurance.main, "page": page.main}
 SETTINGS = ("KAZANPY_THREADS", "KAZANPY_CPU", "LP_NUM_THREADS")
 
 
@@ -65,7 +76,7 @@ def _parser() -> argparse.ArgumentParser:
         metavar="NAME",
         help="such as 'lavapipe 26' or 'kazanpy driver'; or none",
     )
-    add("--against", type=Path, metavar="FOLDER", help="time `frames` beside another checkout")
+    add("--against", type=Path, metavar="FOLDER", help="add a checkout to `frames` or `costs`")
     add("--peers-only", action="store_true", help="leave kazanpy out")
     add("--patient", action="store_true", help="wait for peers that compile for minutes")
     add("--rounds", type=_count, default=4, help="turns for each contestant (default: 4)")
@@ -88,9 +99,9 @@ def _machine() -> dict[str, Any]:
 
 
 def _run(options: argparse.Namespace, command: str) -> None:
-    if options.against:
+    if options.against and options.part != "costs":
         if options.part not in (None, "frames"):
-            raise UsageError(f"--against compares `frames`, not `{options.part}`.")
+            raise UsageError(f"--against compares `frames` or `costs`, not `{options.part}`.")
         options.part, options.peers = "against", []
     drivers = find_drivers() if options.peers is None else map(find_driver, options.peers)
     peers = {driver.name: driver.device for driver in drivers}
@@ -106,12 +117,13 @@ def _run(options: argparse.Namespace, command: str) -> None:
     parts: dict[str, Callable[[], dict[str, Any]]] = {
         "frames": lambda: frames.run(names, options.workloads, size, rounds, options.pictures),
         "light": lambda: light.run(names, options.light, rounds, options.pictures),
+        "costs": lambda: costs.run(names, rounds, options.against),
         "against": lambda: against.run(options.against, own_workloads, size, rounds),
         "jit": lambda: compilation.run(names, options.shaders, rounds, options.patient),
         "scaling": lambda: scaling.run(options.workloads, size, rounds),
         "scenes": lambda: scenes.run(names, options.scenes, options.size, options.pictures),
     }
-    usual = PARTS[:3] if options.peers_only else PARTS[:4]
+    usual = PARTS[:4] if options.peers_only else PARTS[:5]
     for part in [options.part] if options.part else usual:
         start = perf_counter()
         results[part] = found = parts[part]()

@@ -11,6 +11,7 @@ from pathlib import Path
 
 from benchmarks.contestants import repeat
 from benchmarks.light_workloads import bindless
+from benchmarks.processes import driver_processes
 from benchmarks.vulkan import Peer
 from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import Frame
@@ -22,13 +23,13 @@ FRAGMENT_SHADER = re.compile(r"kazanpy:\w*fragment\w*:")
 def measure(frame: Frame, seconds: float) -> dict[str, int]:
     """Sizes come from the map that is written for `perf`. A shader may be compiled again, and
     better, so its last kernel is the one that runs."""
-    symbols = Path(f"/tmp/perf-{os.getpid()}.map")
-    try:
-        with Peer.open(KAZANPY_DRIVER) as peer:
+    with Peer.open(KAZANPY_DRIVER) as peer:
+        symbols = Path(f"/tmp/perf-{driver_processes(os.getpid())[1]}.map")
+        try:
             repeat(peer.record(frame.commands).whole_frame().play, seconds)
-        kernels = [line.split(maxsplit=2) for line in symbols.read_text().splitlines()]
-    finally:
-        symbols.unlink(missing_ok=True)
+            kernels = [line.split(maxsplit=2) for line in symbols.read_text().splitlines()]
+        finally:
+            symbols.unlink(missing_ok=True)
     sizes = [(name, int(size, 16)) for _, size, name in kernels]
     return {
         "fragment shader": [size for name, size in sizes if FRAGMENT_SHADER.match(name)][-1],

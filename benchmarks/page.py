@@ -8,10 +8,13 @@ from pathlib import Path
 
 from benchmarks.compilation import ONCE, PATIENCE, process_count
 from benchmarks.contestants import FRAMES_A_TURN
+from benchmarks.costs import STARTS_A_ROUND
 from benchmarks.light import BURST, PAUSE, WARM_UP
 from benchmarks.light_workloads import LIGHT_WORKLOADS
+from benchmarks.object_costs import REPEATS
 from benchmarks.report import Table
 from benchmarks.tables import MODES, TABLES, Results, compile_ratios, left_out
+from benchmarks.vulkan.drivers import KAZANPY_DRIVER
 from benchmarks.workloads import WORKLOADS
 from kazanpy.errors import UsageError
 
@@ -68,6 +71,15 @@ is the median of the bursts' medians.
 `bindless` indexes its update-after-bind array differently from pixel to pixel. Its machine code is
 measured in a fresh process, with all of the textures and with one. The total for all kernels
 includes the sampling routines, which shaders share.""",
+    "costs": """\
+## Objects and start-up
+
+kazanpy makes objects in its server process, in Python, so they cost far more than a peer's. Each
+figure is the time inside the two Vulkan calls: the median of {repeats} pairs in a fresh process,
+and then the median of {rounds} such processes.
+
+Programs are timed as whole processes, with every driver's disk cache warm. Each figure is the
+median of {starts}.""",
     "jit": """\
 ## Compiling
 
@@ -92,13 +104,18 @@ These time kazanpy alone. Triangles grow in `mesh`, draws in `draws` and pixels 
 
 
 def losses(results: Results) -> Iterator[str]:
-    """Every frame and cold compilation on which some peer is faster."""
+    """Every frame, start and cold compilation on which some peer is faster."""
     summaries = {title: results["frames"][mode] for mode, title in MODES.items()}
     for title, summary in (summaries | {"a light frame": results["light"]["driver"]}).items():
         for workload, speed in summary["speed"].items():
             if speed < 1:
                 peer = summary["fastest_peer"][workload]
                 yield f"- `{workload}`, {title.lower()}: {speed:.2f} of the speed of {peer}."
+    for program, row in results["costs"]["starts"].items():
+        peer = min(row, key=row.__getitem__)
+        if peer != KAZANPY_DRIVER:
+            ratio = row[KAZANPY_DRIVER] / row[peer]
+            yield f"- Starting a program ({program}): {ratio:.1f} times the time of {peer}."
     for program, peer, (cold, *_) in compile_ratios(results["jit"]["median_seconds"]):
         if cold > 1:
             yield f"- Compiling `{program}`, cold: {cold:.2f} times the time of {peer}."
@@ -115,6 +132,7 @@ def text(results: Results, chart: str) -> str:
     words = {"width": width, "height": height, "rounds": rounds, "frames": FRAMES_A_TURN}
     words |= {"processes": process_count(rounds), "once": ONCE, "patience": PATIENCE}
     words |= {"warm_up": WARM_UP * rounds, "burst": BURST, "pause": PAUSE}
+    words |= {"repeats": REPEATS, "starts": STARTS_A_ROUND * rounds}
     setup = [[name, str(value)] for name, value in (results["machine"] | results["peers"]).items()]
     blocks: list[object] = [
         INTRODUCTION.format(chart=chart, command=results["command"]),

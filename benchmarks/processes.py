@@ -1,5 +1,6 @@
 """Finds the processes that kazanpy's driver has started for a program."""
 
+import mmap
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,3 +31,10 @@ def have_ended(*processes: int) -> bool:
     while any(map(_is_running, processes)) and time.monotonic() < deadline:
         time.sleep(0.01)
     return not any(map(_is_running, processes))
+
+
+def resident_bytes(process: int) -> int:
+    """0 once it has ended."""
+    with suppress(OSError):
+        return int(Path(f"/proc/{process}/statm").read_text().split()[1]) * mmap.PAGESIZE
+    return 0

@@ -73,6 +73,25 @@ def light(results: Results) -> Iterator[Table]:
     yield from agreement(results)
 
 
+def costs(results: Results) -> Iterator[Table]:
+    for key, title, label, scale, digits in (
+        ("objects", "Creating and destroying one object, in microseconds:", "object", 1e6, 1),
+        (
+            "starts",
+            "From a program's start, past its first frame, to its exit, in ms:",
+            "program",
+            1e3,
+            0,
+        ),
+    ):
+        rows = [
+            [name, *(f"{seconds * scale:.{digits}f}" for seconds in row.values())]
+            for name, row in results[key].items()
+        ]
+        if rows:
+            yield Table(title, [label, *_columns(results[key])], rows)
+
+
 def against(results: Results) -> Iterator[Table]:
     def cells(found: Results) -> list[str]:
         here, there = found["seconds"][HERE], found["seconds"][THERE]
@@ -175,6 +194,7 @@ def left_out(results: Results) -> list[str]:
 TABLES: dict[str, Callable[[Results], Iterator[Table]]] = {
     "frames": frames,
     "light": light,
+    "costs": costs,
     "against": against,
     "jit": jit,
     "scaling": scaling,

@@ -6,6 +6,7 @@ becomes an array and sets its count, and a struct keeps alive all that it points
 
 import ctypes
 import re
+import threading
 from collections.abc import Callable
 from functools import cache
 from time import perf_counter
@@ -63,8 +64,16 @@ def signature(command: str) -> list[str]:
     return [_spelling(Declaration.parse(each)) for each in declared]
 
 
-@cache
+_making_types = threading.RLock()
+
+
 def c_type(declaration: str) -> Any:
+    with _making_types:  # ctypes tells two classes apart, however alike they are
+        return _c_type(declaration)
+
+
+@cache
+def _c_type(declaration: str) -> Any:
     if declaration in SCALARS:
         return SCALARS[declaration]
     if array := re.fullmatch(r"([^\[]+)\[(\d+)\](.*)", declaration):

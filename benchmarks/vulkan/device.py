@@ -109,22 +109,24 @@ class Device:
         """`create("Sampler", ...)` calls vkCreateSampler with a VkSamplerCreateInfo."""
         return self.own(kind, self.vk.output(f"Create{kind}", self.handle, info, None))
 
-    def bind_memory(self, kind: str, handle: int, properties: int = 0) -> int:
-        """Give a Buffer or an Image memory of its own."""
+    def bind_memory(self, kind: str, handle: int, properties: int = 0, more: Any = None) -> int:
+        """Give a Buffer or an Image memory of its own. `more` extends its VkMemoryAllocateInfo."""
         needs = self.vk.output(f"Get{kind}MemoryRequirements", self.handle, handle)
         for index, type in enumerate(self._memory.memoryTypes[: self._memory.memoryTypeCount]):
             if needs.memoryTypeBits >> index & 1 and type.propertyFlags & properties == properties:
-                info = {"allocationSize": needs.size, "memoryTypeIndex": index}
+                info = {"allocationSize": needs.size, "memoryTypeIndex": index, "pNext": more}
                 memory: int = self.vk.output("AllocateMemory", self.handle, info, None)
                 self._objects.callback(self.vk.FreeMemory, self.handle, memory, None)
                 getattr(self.vk, f"Bind{kind}Memory")(self.handle, handle, memory, 0)
                 return memory
         raise PeerError(f"the driver has no suitable memory for a Vk{kind}.")
 
-    def mapped_buffer(self, size: int, usage: int) -> tuple[int, NDArray[np.uint8]]:
+    def mapped_buffer(
+        self, size: int, usage: int, more: Any = None
+    ) -> tuple[int, NDArray[np.uint8]]:
         handle = self.create("Buffer", size=max(size, 1), usage=usage)
         mappable = VK.MEMORY_PROPERTY_HOST_VISIBLE_BIT | VK.MEMORY_PROPERTY_HOST_COHERENT_BIT
-        memory = self.bind_memory("Buffer", handle, mappable)
+        memory = self.bind_memory("Buffer", handle, mappable, more)
         address = self.vk.output("MapMemory", self.handle, memory, 0, VK.WHOLE_SIZE, 0)
         return handle, np.asarray((ctypes.c_uint8 * size).from_address(address), np.uint8)
 

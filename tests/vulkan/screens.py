@@ -2,13 +2,13 @@
 
 import contextlib
 import ctypes
-import os
 import shutil
-import subprocess
 from ctypes import c_char_p, c_int, c_ulong, c_void_p
 
 import numpy as np
 import pytest
+
+from benchmarks import xvfb
 
 WIDTH, HEIGHT = 2400, 2000
 """More than the 16 MB that one request can hold."""
@@ -30,18 +30,8 @@ class Screen:
 def screen(folder, width=WIDTH, height=HEIGHT, depth=24):
     if not shutil.which("Xvfb"):
         pytest.skip("Xvfb is not installed")
-    reader, writer = os.pipe()
-    options = f"-screen 0 {width}x{height}x{depth} -nolisten tcp -nocursor -noreset -br".split()
-    command = ["Xvfb", "-displayfd", str(writer), "-fbdir", str(folder), *options]
-    with subprocess.Popen(command, pass_fds=[writer], stderr=subprocess.DEVNULL) as server:
-        try:
-            os.close(writer)
-            with open(reader) as announcement:
-                number = announcement.readline().strip()
-            assert number, "Xvfb did not start"
-            yield Screen(f":{number}", folder / "Xvfb_screen0")
-        finally:
-            server.terminate()
+    with xvfb.display(width, height, depth, "-fbdir", str(folder)) as name:
+        yield Screen(name, folder / "Xvfb_screen0")
 
 
 def _x(name, result, *arguments):

@@ -43,7 +43,9 @@ def running(script):
 def test_a_killed_server_loses_the_device_with_one_line(victim, reason):
     script = """
 print("waiting", flush=True)
-for attempt in (lambda: gpu.wait(fence, timeout=2**64 - 1), lambda: gpu.create("Fence")):
+for attempt in (lambda: gpu.wait(fence, timeout=2**64 - 1), lambda: gpu.create("Fence"),
+                lambda: gpu.bind_memory("Buffer", buffer.handle),
+                lambda: gpu.vk.QueueWaitIdle(gpu.get("GetDeviceQueue", 0, 0))):
     try:
         attempt()
     except PeerError as error:
@@ -57,7 +59,7 @@ print(gpu.wait(fence))
     with running(script) as (program, *processes):
         os.kill(processes[victim], signal.SIGKILL)
         output, errors = program.stdout.read(), program.stderr.read()
-        assert (program.wait(), output.split()) == (0, ["True", "True", "7", "0"]), errors
+        assert (program.wait(), output.split()) == (0, ["True"] * 4 + ["7", "0"]), errors
     [line] = errors.splitlines()
     assert line.startswith("kazanpy: the driver's server") and reason in line
     assert have_ended(*processes)

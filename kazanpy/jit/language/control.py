@@ -107,7 +107,7 @@ def when(condition: Value, *, rarely: bool = False) -> Iterator[None]:
         region.discarded = condition.constant == 0
 
 
-def return_if(condition: Value, result: int = 0) -> None:
+def return_if(condition: Value, result: Operand = 0) -> None:
     """Ends the kernel."""
     with when(condition):
         emit("return", VOID, 1, (as_value(result, current.function.returns),))

@@ -25,7 +25,15 @@ from kazanpy.jit.language.records import record
 from kazanpy.jit.language.symbols import imported
 from kazanpy.jit.running.workers import usable_cpus
 
-_FUNCTIONS = ("realloc", "calloc", "free", "syscall", "clock_gettime", "sched_yield")
+_FUNCTIONS = (
+    "realloc",
+    "calloc",
+    "free",
+    "syscall",
+    "clock_gettime",
+    "sched_yield",
+    "sched_getcpu",
+)
 SYSTEM = record(**dict.fromkeys(_FUNCTIONS, ADDRESS), futex=np.int64, spin=np.int64)
 
 SECOND = 10**9
@@ -86,6 +94,10 @@ class System:
         """Lets any other thread that wants this core have it."""
         call(self._record.sched_yield)
 
+    def core(self) -> Value:
+        """The number of the one that this thread is on just now."""
+        return call(self._record.sched_getcpu, returns=I32)
+
     def sleep_while(self, word: Pointer, value: Value, nanoseconds: Value) -> Value:
         """Sleeps if the word holds the value. Gives whether another thread woke it, which it did
         not if the word had changed, the time ran out or a signal came."""
@@ -122,6 +134,7 @@ def _stand_ins() -> dict[str, Any]:
         "syscall": futex(syscall),
         "clock_gettime": ctypes.CFUNCTYPE(None, ctypes.c_int32, timespec)(clock_gettime),
         "sched_yield": ctypes.CFUNCTYPE(None)(lambda: time.sleep(0)),
+        "sched_getcpu": ctypes.CFUNCTYPE(ctypes.c_int32)(threading.get_native_id),
     }
 
 

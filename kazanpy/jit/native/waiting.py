@@ -37,9 +37,10 @@ def wait_until(
     ready: Callable[[], Value],
     timeout: Operand = FOREVER,
     interrupted: Callable[[], None] = lambda: None,
+    spin: Value | None = None,
 ) -> Value:
     """Gives whether `ready` came true within `timeout` nanoseconds, which is unsigned.
-    `interrupted` is emitted where a signal has ended a sleep."""
+    `interrupted` is emitted where a signal has ended a sleep. `spin` replaces the system's."""
     result, start = Var(FALSE), Var(constant(I64, -1))
     limit, changes = minimum_unsigned(wide(timeout), FOREVER), condition.at("changes")
     with loop() as looks:
@@ -52,7 +53,7 @@ def wait_until(
             start.value = now
         waited = now - start.value
         looks.leave(waited >= limit)
-        looks.repeat(waited < system.spin)
+        looks.repeat(waited < (system.spin if spin is None else spin))
         add(condition.at("sleepers"), 1)
         nap = minimum(limit - waited, system.longest_sleep)
         woken = system.sleep_while(changes, seen, nap)

@@ -14,7 +14,7 @@ from kazanpy.device.executor.native import Argument, Native
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.jit.graph.kinds import F32, I32, I64, INTEGERS, PTR, Kind
 from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value
-from kazanpy.jit.language.control import Var, loop, return_if, when
+from kazanpy.jit.language.control import Var, counting, loop, return_if, when
 from kazanpy.jit.language.memory import Pointer, Record
 from kazanpy.jit.language.symbols import LibraryFunction
 from kazanpy.jit.native.system import wide
@@ -57,11 +57,17 @@ class Data:
     def __getattr__(self, name: str) -> Any:
         if self.base not in STRUCTS or name not in members(self.base):
             raise AttributeError(f"{self.base} has no member {name}")
-        member = members(self.base)[name]
-        at = self.pointer + getattr(element_type(self.base), member.name).offset
+        member, at = members(self.base)[name], self._place_of(name)
         if member.pointers:
             return Data(at.load_pointer(), member.base)
         return Data(at, member.base) if member.sizes else Data(at, member.base)[0]
+
+    def _place_of(self, name: str) -> Pointer:
+        offset: int = getattr(element_type(self.base), members(self.base)[name].name).offset
+        return self.pointer + offset
+
+    def store(self, name: str, value: Operand) -> None:
+        Data(self._place_of(name), members(self.base)[name].base)[0] = value
 
     def find(self, struct: str) -> "Data":
         """The struct of this kind among those that extend this one; null if there is none."""
@@ -164,17 +170,36 @@ def _size_to_copy(parameter: Declaration) -> int:
     return ctypes.sizeof(element_type(parameter.base)) if is_one and wanted else 0
 
 
+def _answer_when_lost(name: str, arguments: Sequence[Any]) -> None:
+    """Some questions cannot fail. A harmless answer leads on to a command that can."""
+    out = Data(arguments[-1], Declaration.parse(COMMANDS[name][-1]).base)
+    if out.base.startswith("VkMemoryRequirements"):
+        needs = out if out.base == "VkMemoryRequirements" else out.memory_requirements
+        for member in ("size", "alignment", "memory_type_bits"):
+            needs.store(member, 1)
+    elif name.startswith("vkGetDeviceQueue"):  # To native code, a lost queue is like its device.
+        out.pointer.store(arguments[0].address)
+
+
 def _pass_on(name: str, *arguments: Any) -> Value:
+    sizes = [_size_to_copy(Declaration.parse(each)) for each in COMMANDS[name][1:]]
     if is_of_device(name):
         return_if(arguments[0].is_null)
         connection = Record(Record(arguments[0], HANDLE).connection, CONNECTION)
         _stop_in_child(name, connection, arguments)
-    else:
-        may_start = not name.startswith("vkDestroy")
+        given = client.call_server(connection, NUMBERS[name], arguments, sizes, _refusal(name))
+        if name.startswith("vkGet"):
+            with when(client.has_ended(connection)):
+                _answer_when_lost(name, arguments)
+        return given
+    result, may_start = Var(wide(0)), not name.startswith("vkDestroy")
+    with counting(0, 1 + may_start):  # A new server can answer what a lost one did not.
         connection = Record(Pointer(client.connect(int(may_start))), CONNECTION)
         return_if(connection.pointer.is_null, _refusal(name, vk.ERROR_INITIALIZATION_FAILED))
-    sizes = [_size_to_copy(Declaration.parse(each)) for each in COMMANDS[name][1:]]
-    return client.call_server(connection, NUMBERS[name], arguments, sizes, _refusal(name))
+        lost = _refusal(name)
+        result.value = client.call_server(connection, NUMBERS[name], arguments, sizes, lost)
+        return_if(~client.has_ended(connection), result.value)
+    return result.value
 
 
 def entry_point(name: str) -> LibraryFunction:

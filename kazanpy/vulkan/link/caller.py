@@ -10,22 +10,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.jit.graph.kinds import I32, I64, PTR
-from kazanpy.jit.graph.value import Value, as_value
+from kazanpy.jit.graph.value import Value
 from kazanpy.jit.language.control import when
 from kazanpy.jit.language.memory import Pointer, Record
 from kazanpy.jit.language.ops import resize
 from kazanpy.jit.language.records import offset_of
 from kazanpy.jit.native.system import SYSTEM, System, system_record
-from kazanpy.jit.native.waiting import FOREVER, notify, wait_until
+from kazanpy.jit.native.waiting import FOREVER
 from kazanpy.jit.running.kernel import cached_kernel, rarely_run
 from kazanpy.vulkan.link.client import HELPERS
-from kazanpy.vulkan.link.records import (
-    CHANNEL,
-    CLIENTS_TURN,
-    DATA_SIZE,
-    MAX_ARGUMENTS,
-    SERVERS_TURN,
-)
+from kazanpy.vulkan.link.records import CHANNEL, DATA_SIZE, MAX_ARGUMENTS
+from kazanpy.vulkan.link.turns import SERVER, await_turn, hand_over
 
 _COMMAND, _FUNCTION, _RESULT, _WRITTEN, _COPIED, _ARGUMENTS = (
     offset_of(CHANNEL, name) // 8
@@ -43,14 +38,8 @@ back takes far longer, if another thread is busy."""
 def _take_turn(system: Pointer, pointer: Pointer, hands_over: Value, timeout: Value) -> Value:
     own_system, channel = System(Record(system, SYSTEM)), Record(pointer, CHANNEL)
     with when(hands_over != 0):
-        channel.at("turn").atomic("xchg", as_value(CLIENTS_TURN))
-        notify(own_system, channel.changed)
-
-    def is_ours() -> Value:
-        ours: Value = channel.at("turn").load_atomic(I32) == SERVERS_TURN
-        return ours
-
-    return resize(wait_until(own_system, channel.changed, is_ours, timeout), I32)
+        hand_over(own_system, channel, SERVER)
+    return resize(await_turn(own_system, channel, SERVER, timeout), I32)
 
 
 class Caller:

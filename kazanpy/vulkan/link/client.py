@@ -1,6 +1,7 @@
 """The client's side of the link, in native code: finding a server, and calling it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 
@@ -13,10 +14,8 @@ from kazanpy.jit.language.ops import bitcast, maximum, select
 from kazanpy.jit.language.records import record
 from kazanpy.jit.language.symbols import LibraryFunction, call_c, function, imported, variable
 from kazanpy.jit.native.system import SECOND, Imports, System, wide
-from kazanpy.jit.native.waiting import notify, wait_until
 from kazanpy.vulkan.link.records import (
     CHANNEL,
-    CLIENTS_TURN,
     CONNECTION,
     DISOWNED,
     LOST,
@@ -26,9 +25,9 @@ from kazanpy.vulkan.link.records import (
     NEVER_OPENED,
     OPEN,
     PIECE,
-    SERVERS_TURN,
     STARTING,
 )
+from kazanpy.vulkan.link.turns import CLIENT, await_turn, hand_over
 from kazanpy.vulkan.system import client as system
 
 _LINK = record(server=system.SERVER, earlier=ADDRESS)
@@ -176,20 +175,14 @@ def _apply_writes(channel: Record) -> None:
 def _call(pointer: Pointer, command: Value, given: Pointer, sizes: Pointer, lost: Value) -> Value:
     connection, result = Record(pointer, CONNECTION), Var(lost)
     own_system, channel = system_of(connection), Record(Pointer(_take_channel(pointer)), CHANNEL)
-
-    def is_answered() -> Value:
-        answered: Value = channel.at("turn").load_atomic(I32) == CLIENTS_TURN
-        return answered
-
     with when(~channel.pointer.is_null):
         channel.command = wide(command)
         channel.at("arguments").copy_from(given, 8 * MAX_ARGUMENTS)
         _copy_structs(channel, Array(sizes, np.uint16))
         with loop() as turns:
-            channel.at("turn").atomic("xchg", as_value(SERVERS_TURN))
-            notify(own_system, channel.changed)
-            wait_until(own_system, channel.changed, lambda: is_answered() | has_ended(connection))
-            turns.leave(~is_answered())
+            hand_over(own_system, channel, CLIENT)
+            has_gone = partial(has_ended, connection)
+            turns.leave(~await_turn(own_system, channel, CLIENT, gives_up=has_gone))
             _apply_writes(channel)
             with when(channel.function.is_null):
                 result.value = channel.at("result").load(I64)

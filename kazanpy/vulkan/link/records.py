@@ -15,12 +15,12 @@ ASK, GREET = len(NAMES), len(NAMES) + 1
 
 MAX_ARGUMENTS, MAX_HELPER_ARGUMENTS, MAX_CHANNELS, MAX_HELPERS = 12, 4, 32, 16
 DATA_SIZE = 1 << 16
-CLIENTS_TURN, SERVERS_TURN = 0, 1
 
 CHANNEL = record(
     changed=CONDITION,
     is_taken=np.int32,
     turn=np.int32,
+    cores=(np.int32, 2),  # where each end last ran
     command=np.int64,
     function=ADDRESS,  # that the server wants called; null when the command is done
     result=np.int64,  # of either
