@@ -88,6 +88,7 @@ def test_a_run_without_peers_reports_every_part(tmp_path, capsys):
     assert list(results["frames"]["internal"]["seconds"]["march"]) == [KAZANPY]
     assert list(results["frames"]["driver"]["seconds"]["march"]) == [KAZANPY_DRIVER]
     assert list(results["light"]["driver"]["seconds"]["cube"]) == [KAZANPY_DRIVER]
+    assert results["costs"]["objects"]["fence"][KAZANPY_DRIVER] > 0
     assert list(results["scaling"]["threads"]) == ["blend", "march"]
     for row in results["scaling"]["tenfold"].values():
         assert row["amounts"][1] / row["amounts"][0] == pytest.approx(10, rel=0.01)

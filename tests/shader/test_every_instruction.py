@@ -111,6 +111,10 @@ def test_every_claimed_instruction_is_run(monkeypatch):
     assert sorted({*in_blocks, *(name for name in CLAIMED if "GLSL" in name)} - handled) == []
 
 
+def test_every_instruction_with_a_handler_is_claimed():
+    assert sorted(set(map(name_of, HANDLERS)) - CLAIMED) == []
+
+
 def test_the_device_advertises_each_capability():
     assert set(CAPABILITIES.values()) - {None} <= features.FEATURES | features.PROPERTIES
 

@@ -1,7 +1,7 @@
 """Images, and the views that shaders sample and passes draw to."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,14 @@ ATTACHABLE = record(
     **dict.fromkeys(("format", "is_renderable", "width", "height", "layers", "samples"), np.int32),
 )
 """What a view's handle leads to: its base level, for a pass to draw to."""
+
+
+_SWIZZLES = tuple(Swizzle)
+
+
+@cache
+def _without_identity(*swizzle: int) -> tuple[Swizzle, ...]:
+    return tuple(Swizzle(x or y) for x, y in zip(swizzle, NO_SWIZZLE, strict=True))
 
 
 class Image(ImageLayout):
@@ -191,9 +199,9 @@ class ImageView(Indexed):
         self.type = (ViewType.D3 if image.depth > 1 else flat) if type is None else ViewType(type)
         if self.type.is_cube and not self.is_cube:
             raise UsageError(f"{self!r} is not a cube map, which has six square layers a cube.")
-        if len(swizzle) != 4 or not all(each in tuple(Swizzle) for each in swizzle):
+        if len(swizzle) != 4 or not all(map(_SWIZZLES.__contains__, swizzle)):
             raise UsageError(f"a view's `swizzle` is four Swizzle values, not {swizzle!r}.")
-        self.swizzle = tuple(Swizzle(x or y) for x, y in zip(swizzle, NO_SWIZZLE, strict=True))
+        self.swizzle = _without_identity(*swizzle)
 
     @property
     def is_cube(self) -> bool:
@@ -220,18 +228,18 @@ class ImageView(Indexed):
 
     @cached_property
     def attachable(self) -> NDArray[Any]:
-        own = np.zeros((), ATTACHABLE)
-        own["format"], own["is_renderable"] = self.format.number, is_renderable(self.format)
-        own["width"], own["height"], own["samples"] = self.width, self.height, self.samples
-        own["layers"] = max(self.layers, self.depth)
+        aspects = [(0, 0, 0, 0, 0, 0)] * 3
         for aspect, format in enumerate(self.format.planes, self._aspect):
             level = self.image.aspects[aspect][self.base_level]
             columns, _ = self.image.format.blocks(level.width, level.height)
             pitches = columns * format.size, level.plane_pitch * self.samples, level.plane_pitch
             address = self.image.memory.address + self._offset(level)
             role = 0 if format.has_depth else 1 if format.has_stencil else 2
-            own["aspects"][role] = address, *pitches, format.number, format.size
-        return own
+            aspects[role] = address, *pitches, format.number, format.size
+        shape = self.width, self.height, max(self.layers, self.depth), self.samples
+        return np.array(
+            (aspects, self.format.number, is_renderable(self.format), *shape), ATTACHABLE
+        )
 
     @cached_property
     def handle(self) -> Handle:

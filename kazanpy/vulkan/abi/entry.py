@@ -49,7 +49,7 @@ class WithResult(NamedTuple):
 def report(error: BaseException, place: str = "") -> int:
     """Says on one line what went wrong, and gives its VkResult."""
     if isinstance(error, Exception) and not isinstance(error, KazanError | MemoryError):
-        error = InternalError.at(place or "the driver", error)
+        error, place = InternalError.at(place or "the driver", error), ""
     message = " ".join(str(error).split())
     if message or not isinstance(error, Status):
         say(": ".join(filter(None, ("kazanpy", place, message or "out of memory"))), sys.stderr)

@@ -30,18 +30,17 @@ class GivenState(NamedTuple):
     """Two STATE records: the pipeline's values, and all ones where they are dynamic instead."""
 
 
+_FREED_BY: dict[int, list[State]] = {}
+for _row in STATES:
+    for _name in _row.dynamic.split():
+        _FREED_BY.setdefault(getattr(vk, f"DYNAMIC_STATE_{_name}"), []).append(_row)
+
+
 def _dynamic_rows(info: Struct) -> list[State]:
-    rows: list[State] = []
-    for number in info.dynamic_state.dynamic_states if info.dynamic_state else ():
-        own = [
-            row
-            for row in STATES
-            if any(getattr(vk, f"DYNAMIC_STATE_{name}") == number for name in row.dynamic.split())
-        ]
-        if not own:
-            raise UnsupportedError(f"kazanpy does not have VkDynamicState {number}.")
-        rows += own
-    return rows
+    numbers = info.dynamic_state.dynamic_states if info.dynamic_state else []
+    for number in set(numbers).difference(_FREED_BY):
+        raise UnsupportedError(f"kazanpy does not have VkDynamicState {number}.")
+    return [row for number in numbers for row in _FREED_BY[number]]
 
 
 def _attachments(info: Struct) -> tuple[bool, bool]:

@@ -1,5 +1,6 @@
 """What descriptors name besides buffers: views and samplers."""
 
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,7 @@ from numpy.typing import NDArray
 from kazanpy import device as core
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.resources.tables import SamplerEntry
-from kazanpy.texel.descriptors.state import ReductionMode, Swizzle
+from kazanpy.texel.descriptors.state import ReductionMode
 from kazanpy.texel.descriptors.views import ViewType
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
@@ -18,6 +19,7 @@ from kazanpy.vulkan.objects.memory import format_of
 from kazanpy.vulkan.registry import vk
 
 _NO_RECORD = np.zeros(1)
+_CHANNELS = attrgetter(*"rgba")
 
 
 def _remaining(count: int) -> int | None:
@@ -50,7 +52,7 @@ def create_image_view(device: Device, info: Struct) -> Entry:
     part, format, image = info.subresource_range, format_of(info.format), info.image.image
     levels, layers = _remaining(part.level_count), _remaining(part.layer_count)
     shape = part.base_mip_level, levels, part.base_array_layer, layers
-    swizzle = [Swizzle(getattr(info.components, channel)) for channel in "rgba"]
+    swizzle = _CHANNELS(info.raw.components)
     view = sampled = image.view(format, *shape, type=ViewType(info.view_type), swizzle=swizzle)
     if format.has_depth and part.aspect_mask == vk.IMAGE_ASPECT_STENCIL_BIT:
         sampled = image.view(format.planes[-1], *shape, type=view.type, swizzle=swizzle)

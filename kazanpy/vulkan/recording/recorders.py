@@ -145,10 +145,10 @@ def _make_recorders() -> None:
             commands[f"vkCmd{name}"].append(command)
     for row in STATES:
         for dynamic in row.dynamic.split():
-            states[COMMAND_NAMES.get(f"cmd_set_{dynamic.lower()}")].append(row)
-    states.pop(None)  # the strides, which are set along with vertex buffers
+            if row.name != "strides":  # which are set along with vertex buffers
+                states[COMMAND_NAMES[f"cmd_set_{dynamic.lower()}"]].append(row)
     EMITTERS.update({name: partial(_record_commands, rows) for name, rows in commands.items()})
-    EMITTERS.update({name: partial(_record_states, rows) for name, rows in states.items() if name})
+    EMITTERS.update({name: partial(_record_states, rows) for name, rows in states.items()})
 
 
 _make_recorders()
