@@ -2,7 +2,8 @@
 
 Peers are looked for in the standard places, and in KAZANPY_PEERS: a list, like PATH, of driver
 manifests and installation prefixes. `differential --help` tells of the comparison of random cases,
-`endurance --help` of long runs and kills, and `page --help` of writing docs/performance.md.
+`conformance --help` of Khronos's suite, `endurance --help` of long runs and kills, and
+`page --help` of writing docs/performance.md.
 """
 
 import argparse
@@ -29,6 +30,7 @@ from benchmarks import (
     scenes,
     tables,
 )
+from benchmarks.conformance import command as conformance
 from benchmarks.contestants import KAZANPY
 from benchmarks.differential import command as differential
 from benchmarks.light_workloads import LIGHT_WORKLOADS
@@ -39,7 +41,12 @@ from benchmarks.workloads import FULL_HD, WORKLOADS, Size
 from kazanpy.errors import KazanError, UsageError
 
 PARTS = ("frames", "light", "costs", "jit", "scaling", "scenes")
-COMMANDS = {"differential": differential.main, "endurance": endurance.main, "page": page.main}
+COMMANDS = {
+    "conformance": conformance.main,
+    "differential": differential.main,
+    "endurance": endurance.main,
+    "page": page.main,
+}
 SETTINGS = ("KAZANPY_THREADS", "KAZANPY_CPU", "LP_NUM_THREADS")
 
 

@@ -112,7 +112,8 @@ def test_every_claimed_instruction_is_run(monkeypatch):
 
 
 def test_every_instruction_with_a_handler_is_claimed():
-    assert sorted(set(map(name_of, HANDLERS)) - CLAIMED) == []
+    """But for one, whose capability is for OpenCL and which means the same as OpPtrAccessChain."""
+    assert set(map(name_of, HANDLERS)) - CLAIMED == {"Op.InBoundsPtrAccessChain"}
 
 
 def test_the_device_advertises_each_capability():
