@@ -1,7 +1,7 @@
 """A logical device, and the objects made on it."""
 
 import ctypes
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -11,31 +11,35 @@ from numpy.typing import NDArray
 from benchmarks.vulkan.binding import VK, PeerError, PeerLacksError, struct
 from benchmarks.vulkan.instance import Instance
 from benchmarks.vulkan.tape import Call
+from kazanpy.vulkan.registry import EXTENSIONS
 
 FEATURES = tuple(f"VkPhysicalDeviceVulkan1{minor}Features" for minor in (1, 2, 3))
 UNWANTED_FEATURES = ("robustBufferAccess", "robustImageAccess")
 """Bounds checks would slow a peer down, and valid work does not need them."""
-EXTENSIONS = {
-    "VK_EXT_index_type_uint8": "VkPhysicalDeviceIndexTypeUint8Features",
-    "VK_EXT_primitive_topology_list_restart": (
-        "VkPhysicalDevicePrimitiveTopologyListRestartFeaturesEXT"
-    ),
-    "VK_EXT_vertex_attribute_divisor": "VkPhysicalDeviceVertexAttributeDivisorFeatures",
-}
-"""Enabled where present, with their feature structs."""
+USUAL_EXTENSIONS = (
+    "VK_EXT_index_type_uint8",
+    "VK_EXT_primitive_topology_list_restart",
+    "VK_EXT_vertex_attribute_divisor",
+)
+"""Enabled where present."""
 
 
 class Device:
     """Every object lives until `close`, or to the end of the `scope` that it was made in."""
 
-    def __init__(self, instance: Instance) -> None:
+    def __init__(self, instance: Instance, needed: Sequence[str] = ()) -> None:
+        """Every feature of the `needed` extensions is enabled, if the driver has it."""
         self.vk = vk = instance.vk
         self.physical = physical = instance.physical
         families = vk.listing("GetPhysicalDeviceQueueFamilyProperties", physical)
         family = next(i for i, f in enumerate(families) if f.queueFlags & VK.QUEUE_GRAPHICS_BIT)
         priorities = [1.0] * families[family].queueCount
         offered = vk.listing("EnumerateDeviceExtensionProperties", physical, None)
-        extensions = sorted(EXTENSIONS.keys() & {each.extensionName.decode() for each in offered})
+        names = {each.extensionName.decode() for each in offered}
+        if lacking := set(needed) - names:
+            raise PeerLacksError(f"the driver lacks {', '.join(sorted(lacking))}.")
+        extensions = sorted(names.intersection(USUAL_EXTENSIONS).union(needed))
+        self._unwanted = () if any("robustness2" in each for each in needed) else UNWANTED_FEATURES
         self.handle = vk.output(
             "CreateDevice",
             physical,
@@ -58,13 +62,14 @@ class Device:
     def _features(self, extensions: list[str]) -> Any:
         properties = self.vk.output("GetPhysicalDeviceProperties", self.physical)
         minor = properties.apiVersion >> 12 & 1023
-        names = [*FEATURES[: minor if minor >= 2 else 0], *(EXTENSIONS[e] for e in extensions)]
+        own = {name for each in extensions for name in EXTENSIONS[each]["feature_structs"]}
+        names = [*FEATURES[: minor if minor >= 2 else 0], *sorted(own)]
         chain: list[Any] = [None]
         for name in [*names, "VkPhysicalDeviceFeatures2"]:
             chain.append(struct(name, pNext=chain[-1]))
         self.vk.GetPhysicalDeviceFeatures2(self.physical, chain[-1])
         for features in [*chain, chain[-1].features]:
-            for name in UNWANTED_FEATURES:
+            for name in self._unwanted:
                 if hasattr(features, name):
                     setattr(features, name, False)
         self._enabled = [*chain[1:], chain[-1].features]

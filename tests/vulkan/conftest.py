@@ -7,8 +7,10 @@ from tests.vulkan.watching import watched_gpu
 
 
 @pytest.fixture
-def gpu():
-    with closing(Gpu()) as device:
+def gpu(request):
+    """With the extensions that `pytest.mark.extensions` names, and all their features."""
+    names = [name for mark in request.node.iter_markers("extensions") for name in mark.args]
+    with closing(Gpu(extensions=names)) as device:
         yield device
         device.call("DeviceWaitIdle")
     assert not device.instance.messages, "\n".join(device.instance.messages)

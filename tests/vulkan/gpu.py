@@ -148,10 +148,10 @@ class Recorder:
 
 
 class Gpu(Device):
-    def __init__(self, manifest=None):
+    def __init__(self, manifest=None, extensions=()):
         manifest = manifest or find_driver(PEER or KAZANPY_DRIVER).manifest
         self.instance = Instance(manifest, validate=bool(PEER))
-        super().__init__(self.instance)
+        super().__init__(self.instance, extensions)
         self.plain_layout = self.layout()
 
     def close(self):

@@ -1,6 +1,15 @@
 """What the device has, by Vulkan's names."""
 
-FEATURES = frozenset(
+from kazanpy.texel.encoding.formats import FORMATS
+
+_FAMILIES = {"BC": "BC1_RGB", "ETC2": "ETC2_R8G8B8", "ASTC_LDR": "ASTC_4x4"}
+_COMPRESSION = {
+    f"textureCompression{family}"
+    for family, one in _FAMILIES.items()
+    if f"{one}_UNORM_BLOCK" in FORMATS
+}
+
+FEATURES = frozenset(_COMPRESSION).union(
     """
     robustBufferAccess fullDrawIndexUint32 independentBlend fragmentStoresAndAtomics
     vertexPipelineStoresAndAtomics shaderFloat64 shaderInt64 shaderInt16 shaderInt8 shaderFloat16
@@ -30,7 +39,7 @@ FEATURES = frozenset(
     shaderCullDistance shaderOutputLayer shaderOutputViewportIndex multiview indexTypeUint8
     primitiveTopologyListRestart primitiveTopologyPatchListRestart depthClampZeroOne
     vertexAttributeInstanceRateDivisor vertexAttributeInstanceRateZeroDivisor
-    imageCubeArray samplerAnisotropy textureCompressionBC samplerFilterMinmax
+    imageCubeArray samplerAnisotropy samplerFilterMinmax
     samplerMirrorClampToEdge shaderInputAttachmentArrayDynamicIndexing
     shaderInputAttachmentArrayNonUniformIndexing
     geometryShader tessellationShader shaderTessellationAndGeometryPointSize

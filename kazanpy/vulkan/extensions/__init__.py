@@ -1,4 +1,4 @@
-"""The extensions that Vulkan's core has not taken in. Each is one module, named as it is.
+"""The extensions beyond those that Vulkan 1.3 took in. Each is one module, named as it is.
 
 A module holds the extension's commands, and may set `FEATURES`, the names of those that are true,
 and `PROPERTIES`, its members' values by name. After adding one, run tools/generate_registry.py.
@@ -12,6 +12,11 @@ from importlib import import_module
 from typing import Any
 
 NAMES = [module.name for module in pkgutil.iter_modules(__path__)]
+
+
+def has_module(extension: str) -> bool:
+    """Given a name such as `VK_KHR_swapchain`."""
+    return extension.removeprefix("VK_").lower() in NAMES
 
 
 def declared(table: str) -> list[Any]:

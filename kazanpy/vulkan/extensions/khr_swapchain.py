@@ -7,7 +7,7 @@ from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.objects.memory import Image, format_of
+from kazanpy.vulkan.objects.images import Image, format_of
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.wsi.surfaces import FORMATS, Surface, extent
 from kazanpy.vulkan.wsi.swapchains import Swapchain

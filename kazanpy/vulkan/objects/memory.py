@@ -1,31 +1,23 @@
-"""Device memory, and the buffers, images, views and samplers that are made on it."""
+"""Device memory, and the buffers that are made on it."""
 
 import mmap
 import os
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Protocol
 
 from kazanpy import device as core
-from kazanpy.device.resources import ALIGNMENT, ImageLayout
+from kazanpy.device.resources import ALIGNMENT
 from kazanpy.device.resources.buffers import BYTES
 from kazanpy.device.resources.handles import Kind
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.graph.value import Value
-from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, Format
 from kazanpy.vulkan.abi.entry import command, commands
-from kazanpy.vulkan.abi.handles import Object, Status
+from kazanpy.vulkan.abi.handles import Object
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.registry import vk
-
-
-def format_of(number: int) -> Format:
-    if number not in FORMATS_BY_NUMBER:
-        raise Status(vk.ERROR_FORMAT_NOT_SUPPORTED, f"kazanpy does not have VkFormat {number}.")
-    return FORMATS_BY_NUMBER[number]
 
 
 @cache
@@ -48,6 +40,14 @@ class Memory(Object):
         return core.Buffer(self.data[offset : offset + size])
 
 
+class Resource(Protocol):
+    """A buffer or an image."""
+
+    size: int
+
+    def bind(self, memory: Memory, offset: int) -> None: ...
+
+
 class Buffer(Object):
     kind = Kind.BUFFER
 
@@ -68,35 +68,6 @@ class Buffer(Object):
     def bytes(self) -> core.Buffer:
         if self._bound is None:
             raise UsageError("a buffer is used before memory is bound to it.")
-        return self._bound
-
-
-class Image(Object):
-    """Optimal and linear tiling are the same."""
-
-    kind = Kind.IMAGE
-
-    def __init__(self, format: Format, extent: Sequence[int], **shape: int) -> None:
-        self.layout = ImageLayout(format, *extent, **shape)
-        self.size = self.layout.memory_size
-        self._arguments: tuple[Format, Sequence[int], dict[str, Any]] = format, extent, shape
-        self._bound: core.Image | None = None
-
-    @staticmethod
-    def described(info: Struct) -> "Image":
-        extent = info.extent.width, info.extent.height, info.extent.depth
-        shape = {"levels": info.mip_levels, "layers": info.array_layers, "samples": info.samples}
-        return Image(format_of(info.format), extent, **shape)
-
-    def bind(self, memory: Memory, offset: int) -> None:
-        format, extent, shape = self._arguments
-        self._bound = core.Image(format, *extent, **shape, memory=memory.part(offset, self.size))
-        self.publish(self._bound.record)
-
-    @property
-    def image(self) -> core.Image:
-        if self._bound is None:
-            raise UsageError("an image is used before memory is bound to it.")
         return self._bound
 
 
@@ -128,13 +99,8 @@ def create_buffer(device: Device, info: Struct) -> Buffer:
     return Buffer(info)
 
 
-@command
-def create_image(device: Device, info: Struct) -> Image:
-    return Image.described(info)
-
-
 @commands("vkBindBufferMemory", "vkBindImageMemory")
-def bind_memory(device: Device, resource: Buffer | Image, memory: Memory, offset: int) -> None:
+def bind_memory(device: Device, resource: Resource, memory: Memory, offset: int) -> None:
     resource.bind(memory, offset)
 
 
@@ -144,23 +110,14 @@ def bind_buffer_memory2(device: Device, infos: Sequence[Struct]) -> None:
         info.buffer.bind(info.memory, info.memory_offset)
 
 
-@command
-def bind_image_memory2(device: Device, infos: Sequence[Struct]) -> None:
-    for info in infos:
-        if shared := info.find("VkBindImageMemorySwapchainInfoKHR"):
-            info.image.bind(shared.swapchain.memories[shared.image_index], 0)
-        else:
-            info.image.bind(info.memory, info.memory_offset)
-
-
 @commands("vkGetBufferMemoryRequirements", "vkGetImageMemoryRequirements")
-def get_requirements(device: Device, resource: Buffer | Image, out: Struct) -> None:
+def get_requirements(device: Device, resource: Resource, out: Struct) -> None:
     out.fill(
         {"size": resource.size + -resource.size % 4, "alignment": ALIGNMENT, "memory_type_bits": 1}
     )
 
 
-def _get_requirements2(device: Device, resource: Buffer | Image, out: Struct) -> None:
+def fill_requirements2(device: Device, resource: Resource, out: Struct) -> None:
     get_requirements(device, resource, out.memory_requirements)
     if dedicated := out.find("VkMemoryDedicatedRequirements"):
         dedicated.fill({"prefers_dedicated_allocation": 0, "requires_dedicated_allocation": 0})
@@ -168,32 +125,12 @@ def _get_requirements2(device: Device, resource: Buffer | Image, out: Struct) ->
 
 @command
 def get_buffer_memory_requirements2(device: Device, info: Struct, out: Struct) -> None:
-    _get_requirements2(device, info.buffer, out)
-
-
-@command
-def get_image_memory_requirements2(device: Device, info: Struct, out: Struct) -> None:
-    _get_requirements2(device, info.image, out)
+    fill_requirements2(device, info.buffer, out)
 
 
 @command
 def get_device_buffer_memory_requirements(device: Device, info: Struct, out: Struct) -> None:
-    _get_requirements2(device, Buffer(info.create_info), out)
-
-
-@command
-def get_device_image_memory_requirements(device: Device, info: Struct, out: Struct) -> None:
-    _get_requirements2(device, Image.described(info.create_info), out)
-
-
-@commands(
-    "vkGetImageSparseMemoryRequirements",
-    "vkGetImageSparseMemoryRequirements2",
-    "vkGetDeviceImageSparseMemoryRequirements",
-)
-def get_sparse_requirements(device: Device, image: object) -> list[Any]:
-    """No image is sparse."""
-    return []
+    fill_requirements2(device, Buffer(info.create_info), out)
 
 
 @command
@@ -204,19 +141,3 @@ def get_buffer_device_address(device: Device, info: Struct) -> int:
 @commands("vkGetBufferOpaqueCaptureAddress", "vkGetDeviceMemoryOpaqueCaptureAddress")
 def get_capture_address(device: Device, info: Struct) -> int:
     raise UsageError("kazanpy does not have the feature bufferDeviceAddressCaptureReplay.")
-
-
-@command
-def get_image_subresource_layout(device: Device, image: Image, part: Struct, out: Struct) -> None:
-    layout, aspect = image.layout, -1 if part.aspect_mask == vk.IMAGE_ASPECT_STENCIL_BIT else 0
-    level, format = layout.aspects[aspect][part.mip_level], layout.format.planes[aspect]
-    layer = level.plane_pitch * level.depth * layout.samples
-    out.fill(
-        {
-            "offset": level.offset + part.array_layer * layer,
-            "size": layer,
-            "row_pitch": -(-level.width // format.block[0]) * format.size,
-            "array_pitch": layer,
-            "depth_pitch": level.plane_pitch,
-        }
-    )

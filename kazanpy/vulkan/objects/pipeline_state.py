@@ -14,7 +14,7 @@ from kazanpy.jit.language.records import offset_of
 from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.vulkan.abi.structs import Struct
-from kazanpy.vulkan.objects.memory import format_of
+from kazanpy.vulkan.objects.images import format_of
 from kazanpy.vulkan.registry import vk
 
 _WHEN_IGNORED = {"samples": 1, "sample_mask": 0xFFFFFFFF, "patch_control_points": 3}

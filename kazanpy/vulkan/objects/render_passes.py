@@ -27,7 +27,7 @@ from kazanpy.vulkan.abi.handles import Object
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.objects.memory import format_of
+from kazanpy.vulkan.objects.images import format_of
 from kazanpy.vulkan.registry import vk
 
 RENDER_PASS = record(steps=ADDRESS, step_count=np.int32, count=np.int32)

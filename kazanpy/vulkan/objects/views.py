@@ -15,7 +15,7 @@ from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.objects.memory import format_of
+from kazanpy.vulkan.objects.images import format_of
 from kazanpy.vulkan.registry import vk
 
 _NO_RECORD = np.zeros(1)

@@ -30,6 +30,7 @@ def _extensions(type: str) -> dict[str, int]:
         name: extension["version"]
         for name, extension in EXTENSIONS.items()
         if extension["type"] == type
+        and (extension["promoted"] or extensions.has_module(name))
         and all(FEATURES.intersection(choice) for choice in extension["features"])
     }
 

@@ -11,7 +11,8 @@ from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.link.caller import caller
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.objects.memory import Image, Memory, format_of
+from kazanpy.vulkan.objects.images import Image, format_of
+from kazanpy.vulkan.objects.memory import Memory
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.wsi import surfaces
 from kazanpy.vulkan.wsi.presenting import IMAGE, SWAPCHAIN
