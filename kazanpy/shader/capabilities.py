@@ -14,7 +14,6 @@ from kazanpy.spirv.grammar import (
     instruction_syntax,
 )
 from kazanpy.spirv.stage import Stage
-from kazanpy.spirv.types import ImageType, SampledImageType
 
 _HARMLESS_MODES = frozenset({ExecutionMode.FPFastMathDefault})
 """It only permits liberties, and none is taken."""
@@ -53,15 +52,6 @@ def check_capabilities(stage: Stage) -> None:
             raise UnsupportedError(
                 f"{stage.name} has the execution mode {mode.name}{_belonging(syntax)}, "
                 "which kazanpy does not support. Compile it without."
-            )
-    for resource in stage.resources:
-        image = (
-            resource.type.image if isinstance(resource.type, SampledImageType) else resource.type
-        )
-        if isinstance(image, ImageType) and getattr(image.sampled_type, "width", 0) == 64:
-            raise UnsupportedError(
-                f"{stage.name} uses a {image}, of the capability Int64ImageEXT, "
-                "which kazanpy does not support."
             )
     for builtin, slot in stage.outputs.builtins.items():
         syntax = enumerant_syntax("BuiltIn", builtin)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.graph.program import lane_count
@@ -37,6 +37,7 @@ if TYPE_CHECKING:  # a shader without probes need not load them
     from kazanpy.shader.events import Channel, Event
 
 DISCARDS = frozenset({Op.Kill, Op.TerminateInvocation, Op.DemoteToHelperInvocation})
+EMITS = frozenset({Op.EmitVertex, Op.EndPrimitive, Op.EmitStreamVertex, Op.EndStreamPrimitive})
 
 
 class Fragment(Protocol):
@@ -55,11 +56,11 @@ class Fragment(Protocol):
 
 
 class Geometry(Protocol):
-    """Takes what a geometry shader emits."""
+    """Takes what a geometry shader emits. An instruction that names a stream passes its number."""
 
-    def emit_vertex(self, shader: Shader) -> None: ...
+    def emit_vertex(self, shader: Shader, *stream: Any, **_: Any) -> None: ...
 
-    def end_primitive(self, shader: Shader) -> None: ...
+    def end_primitive(self, shader: Shader, *stream: Any, **_: Any) -> None: ...
 
 
 class Observer(Protocol):

@@ -16,6 +16,7 @@ from kazanpy.shader.variables.addresses import ADDRESSES, convert, involves_poin
 from kazanpy.shader.variables.atomics import ATOMICS
 from kazanpy.shader.variables.interface import interpolate_at
 from kazanpy.shader.variables.places import VARIABLES, pointer_of
+from kazanpy.spirv.constants import bits_of
 from kazanpy.spirv.grammar import GLSL, Decoration, FPRoundingMode, Op, instruction_syntax
 from kazanpy.spirv.module import Instruction
 
@@ -92,6 +93,23 @@ def _geometry(shader: Shader) -> Geometry:
     return shader.host.geometry
 
 
+def _stream(shader: Shader, instruction: Instruction) -> list[int]:
+    """Its number, if the instruction has one."""
+    return [bits_of(shader.module.constants[id]) for id in instruction.operands]
+
+
+def _emit_vertex(shader: Shader, instruction: Instruction) -> None:
+    _geometry(shader).emit_vertex(shader, *_stream(shader, instruction))
+
+
+def _end_primitive(shader: Shader, instruction: Instruction) -> None:
+    _geometry(shader).end_primitive(shader, *_stream(shader, instruction))
+
+
+def _nothing(shader: Shader, instruction: Instruction) -> None:
+    return None
+
+
 HANDLERS: Mapping[Op, Handler] = {
     **dict.fromkeys(PURE, _pure),
     **VARIABLES,
@@ -102,8 +120,10 @@ HANDLERS: Mapping[Op, Handler] = {
     **SUBGROUPS,
     **dict.fromkeys(DISCARDS, lambda shader, _: shader.discard()),
     Op.IsHelperInvocationEXT: lambda shader, _: shader.helpers,
-    Op.EmitVertex: lambda shader, _: _geometry(shader).emit_vertex(shader),
-    Op.EndPrimitive: lambda shader, _: _geometry(shader).end_primitive(shader),
+    **dict.fromkeys((Op.EmitVertex, Op.EmitStreamVertex), _emit_vertex),
+    **dict.fromkeys((Op.EndPrimitive, Op.EndStreamPrimitive), _end_primitive),
+    # One thread shades a tile, and the rasterizer keeps a pixel's fragments in order.
+    **dict.fromkeys((Op.BeginInvocationInterlockEXT, Op.EndInvocationInterlockEXT), _nothing),
     Op.ExtInst: _extended,
 }
 

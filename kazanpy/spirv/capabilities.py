@@ -67,6 +67,13 @@ _BY_FEATURE = {
     "workgroupMemoryExplicitLayout16BitAccess": "WorkgroupMemoryExplicitLayout16BitAccessKHR",
     "shaderIntegerDotProduct": """
         DotProduct DotProductInputAll DotProductInput4x8Bit DotProductInput4x8BitPacked""",
+    "fragmentShaderPixelInterlock": "FragmentShaderPixelInterlockEXT",
+    "fragmentShaderSampleInterlock": "FragmentShaderSampleInterlockEXT",
+    "shaderImageInt64Atomics": "Int64ImageEXT",
+    "transformFeedback": "TransformFeedback",
+    "geometryStreams": "GeometryStreams",
+    "VK_EXT_post_depth_coverage": "SampleMaskPostDepthCoverage",
+    "VK_EXT_shader_stencil_export": "StencilExportEXT",
 }
 
 CAPABILITIES: dict[Capability, str | None] = {
@@ -74,7 +81,7 @@ CAPABILITIES: dict[Capability, str | None] = {
     **{Capability[name]: "shader" + name for name in _NAMED_ALIKE.split()},
     **{Capability[n]: feature for feature, names in _BY_FEATURE.items() for n in names.split()},
 }
-"""Each with the Vulkan feature or property by which the device advertises it."""
+"""Each with the Vulkan feature, property or extension by which the device advertises it."""
 
 _NOT_FOR_VULKAN = (Capability.Kernel, Capability.Addresses, Capability.Linkage)
 _EXTENSIONS_WITHOUT_ENUMERANTS = ("SPV_KHR_non_semantic_info", "SPV_GOOGLE_decorate_string")

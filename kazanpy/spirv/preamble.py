@@ -13,7 +13,7 @@ from kazanpy.spirv.words import id_operands
 _Found = dict[Decoration, tuple[int, ...]]
 
 _SINGLE_NAMES = """Location Component Index Binding DescriptorSet Offset ArrayStride MatrixStride
-    BuiltIn SpecId InputAttachmentIndex FPRoundingMode"""
+    BuiltIn SpecId InputAttachmentIndex FPRoundingMode XfbBuffer XfbStride Stream"""
 _SINGLE = frozenset(Decoration[name] for name in _SINGLE_NAMES.split())
 """Two of these with different values leave no way to tell which is meant."""
 _SINGLE_MODES = (ExecutionMode.OutputVertices, ExecutionMode.Invocations)

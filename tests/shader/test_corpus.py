@@ -364,7 +364,7 @@ def test_a_capability_is_refused_only_where_it_is_used():
 
 def test_an_output_that_would_be_ignored_is_refused():
     source = """#version 450
-    #extension GL_ARB_shader_stencil_export : require
-    void main() { gl_FragStencilRefARB = 1; }"""
-    with pytest.raises(UnsupportedError, match="of the capability StencilExportEXT"):
-        compile_stage(Stage(read_module(compile_glsl(source, "frag"))))
+    #extension GL_EXT_fragment_shading_rate : require
+    void main() { gl_PrimitiveShadingRateEXT = 1; }"""
+    with pytest.raises(UnsupportedError, match="of the capability FragmentShadingRateKHR"):
+        compile_stage(Stage(read_module(compile_glsl(source, "vert"))))

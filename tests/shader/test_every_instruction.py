@@ -33,6 +33,8 @@ EXCLUDED = {
     "GLSL.IMix": "GLSL.std.450 reserves the number, and defines no such instruction",
 }
 
+ADVERTISED = features.FEATURES | features.PROPERTIES | features.EXTENSIONS
+
 CONTROL_FLOW = frozenset(
     {
         Op.Label, Op.Phi, Op.SelectionMerge, Op.LoopMerge, Op.Branch, Op.BranchConditional,
@@ -117,7 +119,7 @@ def test_every_instruction_with_a_handler_is_claimed():
 
 
 def test_the_device_advertises_each_capability():
-    assert set(CAPABILITIES.values()) - {None} <= features.FEATURES | features.PROPERTIES
+    assert set(CAPABILITIES.values()) - {None} <= ADVERTISED
 
 
 def test_every_capability_that_a_feature_promises_is_claimed():
@@ -125,11 +127,11 @@ def test_every_capability_that_a_feature_promises_is_claimed():
     registry = tool and Path(tool).parents[1] / "share/vulkan/registry/vk.xml"
     if not registry or not registry.exists():
         pytest.skip("vk.xml is not installed beside spirv-val")
-    advertised = features.FEATURES | features.PROPERTIES
+    ways = ("feature", "member", "extension")
     promised = {
         Capability[capability.get("name")]
         for capability in ElementTree.parse(registry).getroot().find("spirvcapabilities")
-        if any((way.get("feature") or way.get("member")) in advertised for way in capability)
+        if any(way.get(key) in ADVERTISED for way in capability for key in ways)
     }
     assert promised <= CAPABILITIES.keys()
     # The registry ties this one to an extension, whose core features are advertised instead.

@@ -44,6 +44,8 @@ FEATURES = frozenset(_COMPRESSION).union(
     shaderInputAttachmentArrayNonUniformIndexing
     geometryShader tessellationShader shaderTessellationAndGeometryPointSize
     multiviewGeometryShader multiviewTessellationShader
+    fragmentShaderPixelInterlock fragmentShaderSampleInterlock shaderImageInt64Atomics
+    transformFeedback geometryStreams
     """.split()  # noqa: SIM905
 )
 """The members of VkPhysicalDevice*Features that are true."""
@@ -60,8 +62,12 @@ PROPERTIES = frozenset(
 EXTENSIONS = frozenset(
     {
         "VK_EXT_depth_clamp_zero_one",
+        "VK_EXT_fragment_shader_interlock",
         "VK_EXT_index_type_uint8",
+        "VK_EXT_post_depth_coverage",
         "VK_EXT_primitive_topology_list_restart",
+        "VK_EXT_shader_image_atomic_int64",
+        "VK_EXT_shader_stencil_export",
         "VK_KHR_vertex_attribute_divisor",
         "VK_KHR_shader_maximal_reconvergence",
         "VK_KHR_shader_subgroup_uniform_control_flow",

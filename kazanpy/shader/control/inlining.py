@@ -3,7 +3,7 @@
 from collections import Counter
 
 from kazanpy.errors import LimitError
-from kazanpy.shader.context import DISCARDS, Shader
+from kazanpy.shader.context import DISCARDS, EMITS, Shader
 from kazanpy.shader.variables.large_arrays import can_be_stored
 from kazanpy.spirv.grammar import BuiltIn, Capability, Op, StorageClass
 from kazanpy.spirv.limits import MAX_INLINED_INSTRUCTIONS
@@ -80,7 +80,7 @@ def _needs_kernel(shader: Shader, function: Function, variables: set[int]) -> bo
     return (
         shader.bound.probes is not None
         or (Op.ControlBarrier in opcodes and shader.host.takes_turns)
-        or not opcodes.isdisjoint((Op.EmitVertex, Op.EndPrimitive))
+        or not opcodes.isdisjoint(EMITS)
         or (Op.ImageRead in opcodes and Capability.InputAttachment in module.capabilities)
         or not variables.isdisjoint(shader.host.variables)
         or not all(can_be_stored(module.variables[id].type.pointee) for id in variables)

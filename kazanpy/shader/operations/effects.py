@@ -32,6 +32,12 @@ class Effects(NamedTuple):
     """It reads built-ins that come from its primitive."""
     reads_mask: bool = False
     reads_centroid: bool = False
+    writes_stencil: bool = False
+    """It gives the stencil reference, in FragStencilRefEXT."""
+    post_depth_coverage: bool = False
+    """The SampleMask that it reads has only the samples that passed the early tests."""
+    interlocks: bool = False
+    """It has a critical section, which a pixel's fragments must run one at a time, in order."""
 
 
 def effects_of(stage: Stage) -> Effects:
@@ -49,6 +55,9 @@ def effects_of(stage: Stage) -> Effects:
         reads_mask=BuiltIn.SampleMask in read,
         reads_centroid=any(slot.centroid for slot in inputs)
         or Capability.InterpolationFunction in stage.module.capabilities,
+        writes_stencil=BuiltIn.FragStencilRefEXT in written,
+        post_depth_coverage=ExecutionMode.PostDepthCoverage in stage.entry.modes,
+        interlocks=Op.BeginInvocationInterlockEXT in stage.opcodes,
     )
 
 

@@ -74,7 +74,7 @@ class Probing:
         if op == Op.ImageWrite or (op in (Op.Store, Op.CopyMemory) and self._lasts(instruction)):
             data, twin = self._origins.written(instruction)
             self._check_finite(Event.NOT_FINITE, instruction.offset, data, twin, shader.effective)
-        elif op == Op.EmitVertex:
+        elif op in (Op.EmitVertex, Op.EmitStreamVertex):
             self._check_outputs(shader.mask)
         elif op == Op.ExtInst and shader.module.ext_imports[instruction.operands[0]] == _PRINTF:
             self._print(instruction)

@@ -24,7 +24,7 @@ _BUILTINS = {
     "ce/": "PatchVertices",
     "f/": "FragCoord PointCoord FrontFacing SampleId SamplePosition HelperInvocation",
     "f/f": "SampleMask",
-    "/f": "FragDepth",
+    "/f": "FragDepth FragStencilRefEXT",
     "w/": """NumWorkgroups WorkgroupSize WorkgroupId LocalInvocationId GlobalInvocationId
         LocalInvocationIndex NumSubgroups SubgroupId""",
     "vcegfw/": "SubgroupSize SubgroupLocalInvocationId DeviceIndex ViewIndex",
@@ -34,8 +34,11 @@ _BUILTINS = {
 _SPACINGS = "SpacingEqual SpacingFractionalEven SpacingFractionalOdd"
 _INPUTS = "InputPoints InputLines InputLinesAdjacency InputTrianglesAdjacency"
 _OUTPUTS = "OutputPoints OutputLineStrip OutputTriangleStrip"
+_INTERLOCKS = """PixelInterlockOrderedEXT PixelInterlockUnorderedEXT SampleInterlockOrderedEXT
+    SampleInterlockUnorderedEXT"""
 _MODES = {
-    "f": "OriginUpperLeft EarlyFragmentTests DepthReplacing DepthGreater DepthLess DepthUnchanged",
+    "f": f"""OriginUpperLeft EarlyFragmentTests DepthReplacing DepthGreater DepthLess DepthUnchanged
+        StencilRefReplacingEXT PostDepthCoverage {_INTERLOCKS}""",
     "w": "LocalSize LocalSizeId",
     "ce": f"{_SPACINGS} VertexOrderCw VertexOrderCcw PointMode Quads Isolines",
     "ceg": "Triangles OutputVertices",
@@ -44,6 +47,7 @@ _MODES = {
 _RIVAL_MODES = (
     _SPACINGS,
     _OUTPUTS,
+    _INTERLOCKS,
     f"{_INPUTS} Triangles Quads Isolines",
     "VertexOrderCw VertexOrderCcw",
 )

@@ -22,8 +22,9 @@ _DERIVATIVES = (
     Op.ImageQueryLod,
 )
 _EMITS = (Op.EmitVertex, Op.EndPrimitive, Op.EmitStreamVertex, Op.EndStreamPrimitive)
+_INTERLOCKS = (Op.BeginInvocationInterlockEXT, Op.EndInvocationInterlockEXT)
 _STAGES: dict[Op, tuple[ExecutionModel, ...]] = {
-    **dict.fromkeys(_DISCARDS, (ExecutionModel.Fragment,)),
+    **dict.fromkeys(_DISCARDS + _INTERLOCKS, (ExecutionModel.Fragment,)),
     **dict.fromkeys(_DERIVATIVES, (ExecutionModel.Fragment, ExecutionModel.GLCompute)),
     **dict.fromkeys(_EMITS, (ExecutionModel.Geometry,)),
 }
