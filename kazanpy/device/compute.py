@@ -25,6 +25,8 @@ from kazanpy.jit.language.ops import clamp, divide, maximum, minimum, resize
 from kazanpy.jit.language.records import CACHE_LINE, record
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.running.kernel import cached_kernel
+from kazanpy.raster.state.frame import add_statistics
+from kazanpy.raster.state.records import Statistic
 from kazanpy.shader import compute
 from kazanpy.shader.memory.shared import shared_layout
 
@@ -97,6 +99,8 @@ def dispatch(queue: Executor, command: Record) -> None:
     job.bindings, job.push_constants = own.bindings, queue.bound.at("push_constants")
     job.tables, job.cancel = queue.device.tables, own.at("cancel")
     _divide_into_runs(queue, job, groups, variant.invocations)
+    invocations = groups[0] * groups[1] * groups[2] * wide(variant.invocations)
+    add_statistics(queue.bound.statistics, {Statistic.COMPUTE_INVOCATIONS: invocations})
     threads = resize(minimum(job.runs, wide(own.threads)), I32)
     job.frames_offset = shared = wide(variant.shared_size) + (CACHE_LINE - 1) & -CACHE_LINE
     job.thread_pitch = pitch = shared + variant.frame_size * wide(variant.subgroups) + CACHE_LINE

@@ -1,4 +1,4 @@
-"""Occlusion queries and timestamps."""
+"""Occlusion queries, pipeline statistics and timestamps."""
 
 import numpy as np
 
@@ -8,21 +8,33 @@ from kazanpy.device.resources.handles import Kind
 from kazanpy.jit.graph.kinds import I32, I64
 from kazanpy.jit.graph.value import TRUE, Operand, Value
 from kazanpy.jit.language.control import Var, counting, when
+from kazanpy.jit.language.lanes import each_bit
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, fence
 from kazanpy.jit.language.ops import below, count_ones, divide, maximum, resize, select
 from kazanpy.jit.language.records import record
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.native.waiting import notify, wait_until
+from kazanpy.raster.state.records import Statistic
 
-QUERY = record(value=np.int64, available=np.int64)
-QUERY_POOL = record(queries=ADDRESS, count=np.int64)
+QUERY = record(values=(np.int64, len(Statistic)), available=np.int64)
+"""Samples and times are the first value. Statistics are all counted, whichever are reported."""
+QUERY_POOL = record(
+    queries=ADDRESS,
+    count=np.int64,
+    reported=np.int32,  # a bit for each of a query's values
+    has_statistics=np.int32,
+)
 
 WIDE, WAIT, WITH_AVAILABILITY, PARTIAL = 1, 2, 4, 8
 """VkQueryResultFlags."""
 
 
+def pool_of(caller: Native, handle: Value) -> Record:
+    return caller.resolve(handle, Kind.QUERY_POOL, QUERY_POOL)
+
+
 def queries_of(caller: Native, handle: Value, first: Value, count: Operand) -> Array:
-    pool = caller.resolve(handle, Kind.QUERY_POOL, QUERY_POOL)
+    pool = pool_of(caller, handle)
     end = wide(first) + wide(count)
     caller.require(end <= pool.count, "queries {:u} to {} are not all in the pool.", first, end - 1)
     return Array(pool.queries + wide(first) * QUERY.itemsize, QUERY)
@@ -42,6 +54,7 @@ def all_available(queries: Array, count: Value) -> Value:
 
 def write_results(
     caller: Native,
+    handle: Value,
     queries: Array,
     count: Value,
     target: tuple[Pointer, Value],
@@ -49,8 +62,9 @@ def write_results(
     flags: Value,
 ) -> Value:
     """`target` is a start and a size. Gives whether they were all available."""
-    word = select(flags & WIDE != 0, wide(8), 4)
-    each, (start, size) = select(flags & WITH_AVAILABILITY != 0, 2 * word, word), target
+    word, reported = select(flags & WIDE != 0, wide(8), 4), pool_of(caller, handle).reported
+    length = word * wide(count_ones(reported))
+    each, (start, size) = select(flags & WITH_AVAILABILITY != 0, length + word, length), target
     steps = divide(size - each, stride, signed=False)  # dividing, since a product may not fit
     fits = (size >= each) & ((stride == 0) | ~below(steps, wide(count) - 1))
     message = "{:u} results, {} bytes apart, do not fit in {} bytes."
@@ -62,11 +76,12 @@ def write_results(
         fence()
         result.value &= available
         # Memory is little-endian, so a number's first four bytes are its 32-bit form.
-        with when(available | (flags & PARTIAL != 0)):
-            at.copy_from(query.at("value"), word)
+        with when(available | (flags & PARTIAL != 0)), each_bit(reported) as bit:
+            place = wide(count_ones(reported & (1 << bit) - 1))
+            (at + place * word).copy_from(query.values.at(bit), word)
         with when(flags & WITH_AVAILABILITY != 0):
-            (at + word).fill(0, word)
-            (at + word).store(resize(available, I32))
+            (at + length).fill(0, word)
+            (at + length).store(resize(available, I32))
     return result.value
 
 
@@ -75,9 +90,23 @@ def reset_queries(queue: Executor, command: Record) -> None:
     reset(queries_of(queue, command.query_pool, command.first_query, count), count)
 
 
-def begin_query(queue: Executor, command: Record) -> None:
-    queue.bound.query = queries_of(queue, command.query_pool, command.query, 1)[0].at("value")
+def _count_into(queue: Executor, handle: Value, values: Pointer | int) -> None:
+    """One query of each type may be active at once."""
+    has_statistics = pool_of(queue, handle).has_statistics != 0
+    with when(has_statistics):
+        queue.bound.statistics = values
+    with when(~has_statistics):
+        queue.bound.query = values
     queue.change(Changed.VARIANT)
+
+
+def begin_query(queue: Executor, command: Record) -> None:
+    query = queries_of(queue, command.query_pool, command.query, 1)[0]
+    _count_into(queue, command.query_pool, query.at("values"))
+
+
+def end_query(queue: Executor, command: Record) -> None:
+    _count_into(queue, command.query_pool, 0)
 
 
 def count_samples(queue: Executor, command: Record) -> None:
@@ -92,7 +121,7 @@ def finish_query(queue: Executor, command: Record) -> None:
     count = maximum(count_ones(queue.render_pass.view_mask), 1)
     queries = queries_of(queue, command.query_pool, command.query, count)
     with when(command.stamps != 0):
-        queries[0].value = queue.system.now()
+        queries[0].values[0] = queue.system.now()
     with counting(0, count) as i:
         queries[i].at("available").atomic("xchg", wide(1))
     notify(queue.system, queue.device.changed)
@@ -108,4 +137,4 @@ def copy_queries(queue: Executor, command: Record) -> None:
             queue.device.changed,
             lambda: all_available(queries, count) | queue.cancelled(),
         )
-    write_results(queue, queries, count, target, command.stride, command.flags)
+    write_results(queue, command.query_pool, queries, count, target, command.stride, command.flags)

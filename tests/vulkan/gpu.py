@@ -288,7 +288,7 @@ class Gpu(Device):
     def stage(self, source, kind, **info):
         code = source if isinstance(source, bytes) else spirv(source, kind)
         module = self.create("ShaderModule", codeSize=len(code), pCode=code)
-        stage = {"vert": 1, "frag": 16, "comp": 32}[kind]
+        stage = {"vert": 1, "tesc": 2, "tese": 4, "geom": 8, "frag": 16, "comp": 32}[kind]
         return {"stage": stage, "module": module, "pName": "main", **info}
 
     def compute(self, source, layout, cache=0, **info):

@@ -36,12 +36,12 @@ def test_an_unknown_instance_extension_is_named(capfd):
             {
                 "pNext": make(
                     "VkPhysicalDeviceFeatures2",
-                    features=make("VkPhysicalDeviceFeatures", pipelineStatisticsQuery=1),
+                    features=make("VkPhysicalDeviceFeatures", sparseBinding=1),
                     pNext=make("VkPhysicalDeviceVulkan11Features", protectedMemory=1),
                 )
             },
             vk.ERROR_FEATURE_NOT_PRESENT,
-            "features pipelineStatisticsQuery, protectedMemory.",
+            "features protectedMemory, sparseBinding.",
         ),
     ],
 )

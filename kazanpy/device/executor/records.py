@@ -66,6 +66,7 @@ BOUND = record(
     index_limit=_INT,
     index_size=_INT,
     query=ADDRESS,
+    statistics=ADDRESS,
     changed=_INT,
 )
 """All that commands have set and bound. It belongs to the command buffer: a pipeline takes from it

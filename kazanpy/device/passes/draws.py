@@ -37,7 +37,8 @@ from kazanpy.jit.language.ops import (
 from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.running.kernel import rarely_run
-from kazanpy.raster.state.records import BATCH, DRAW, MAX_SAMPLES, PROGRAM, VERTEX_BUFFER
+from kazanpy.raster.state.frame import add_statistics
+from kazanpy.raster.state.records import BATCH, DRAW, MAX_SAMPLES, PROGRAM, VERTEX_BUFFER, Statistic
 from kazanpy.raster.state.topology import primitive_count
 from kazanpy.shader.bindings import BINDING, PUSH_CONSTANT_SIZE
 
@@ -85,7 +86,8 @@ def _choose_variant(queue: Executor, pipeline: Record) -> None:
         queue.change(Changed.STATE)  # for what its DYNAMIC takes from the variant
     draw.variant, draw.program, draw.query = variant.pointer, variant.program, queue.bound.query
     own.unlinked |= resize(variant.is_linked == 0, I32)
-    own.has_effects |= variant.has_effects
+    draw.statistics = queue.bound.statistics
+    own.has_effects |= variant.has_effects | resize(~draw.statistics.is_null, I32)
     own.has_quick |= resize(variant.tier == int(Tier.QUICK), I32)
 
 
@@ -174,6 +176,9 @@ def list_draw(pointer: Pointer, command_pointer: Pointer) -> None:
     draw.primitives = wide(primitive_count(count, variant.corners, variant.step))
     with when(variant.restarts != 0):
         queue.run(find_runs, draw.pointer, words=[index_size])
+    views = maximum(count_ones(queue.render_pass.view_mask), 1)
+    vertices = wide(count - draw.restart_count) * draw.instances * wide(views)
+    add_statistics(draw.statistics, {Statistic.ASSEMBLED_VERTICES: vertices})
     _divide_into_batches(queue, draw)
 
 

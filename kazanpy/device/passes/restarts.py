@@ -39,6 +39,7 @@ def find_runs(index_size: int, pointer: Pointer, draw_pointer: Pointer) -> None:
         most.value += 1
 
     each_restart(tally)
+    draw.restart_count = most.value
     runs = Array(queue.scratch((wide(most.value) + 2) * RUN.itemsize), RUN)
 
     def end_run(end: Value) -> None:

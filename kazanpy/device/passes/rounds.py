@@ -5,9 +5,9 @@ Every batch of geometry takes effect once, and in order.
 - Threads work on many batches at once, and one may find the arena full. Then it and those after it
   are left out of the round, and done afresh in the next. Nothing can tell: all that they have made
   is in the arena, and they are counted only when a round takes them.
-- Shaders that write to memory or report to a listener could tell. A part that has any runs its
-  geometry on one thread, and in the largest arena. It ends a round between two batches, and never
-  begins one that it cannot finish.
+- Shaders that write to memory or report to a listener could tell, and so could pipeline statistics
+  queries. A part that has any runs its geometry on one thread, and in the largest arena. It ends a
+  round between two batches, and never begins one that it cannot finish.
 """
 
 from kazanpy.device.executor.native import Executor

@@ -333,7 +333,8 @@ RESET_QUERIES = _command(
     query_count=NUMBER,
 )
 BEGIN_QUERY = _command("queries.begin_query", "BeginQuery", query_pool=HANDLE, query=NUMBER)
-COUNT_SAMPLES = _command("queries.count_samples", "EndQuery", buffer=HANDLE)  # null stops it
+END_QUERY = _command("queries.end_query", "EndQuery", query_pool=HANDLE)
+COUNT_SAMPLES = _command("queries.count_samples", buffer=HANDLE)  # null stops it
 FINISH_QUERY = _command(
     "queries.finish_query",
     {"EndQuery": {}, "WriteTimestamp": {"stamps": 1}, "WriteTimestamp2": {"stamps": 1}},

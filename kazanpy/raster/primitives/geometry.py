@@ -17,8 +17,15 @@ from kazanpy.jit.language.ops import divide, maximum, minimum, resize, select, t
 from kazanpy.raster.primitives.modes import GeometryModes
 from kazanpy.raster.shaders.arrayed_variables import pass_on, pointers, read_by, vertex_inputs
 from kazanpy.raster.shaders.shader_calls import FINISHED, Results, ShaderCall, call_kernel_of
-from kazanpy.raster.state.frame import Worker, draw_at, primitive_list, program_of
-from kazanpy.raster.state.records import BATCH, PRIMITIVES
+from kazanpy.raster.state.frame import (
+    Worker,
+    add_statistics,
+    clipping_statistics,
+    draw_at,
+    primitive_list,
+    program_of,
+)
+from kazanpy.raster.state.records import BATCH, PRIMITIVES, Statistic
 from kazanpy.raster.state.rows import ROW, ROW_PITCH, WORD_PITCH, store_rows
 from kazanpy.raster.state.varyings import Varyings, Word, builtin_words
 from kazanpy.raster.vertices.vertex import final_rows
@@ -211,9 +218,16 @@ def shade_geometry(
                     made.tags[at] = lane_tags[lane]
                     total.value = at + resize(place >= modes.corners_out - 1, I32)
                 with when(total.value > BATCH - modes.vertices):
-                    pass_on(worker, draw, program_of(draw).after_geometry, made, total.value)
+                    _pass_on_emitted(worker, draw, made, total.value)
                     total.value = 0
-    pass_on(worker, draw, program_of(draw).after_geometry, made, total.value)
+    add_statistics(draw.statistics, {Statistic.GEOMETRY_INVOCATIONS: count * modes.invocations})
+    _pass_on_emitted(worker, draw, made, total.value)
+
+
+def _pass_on_emitted(worker: Worker, draw: Record, made: Record, count: Value) -> None:
+    amounts = {Statistic.GEOMETRY_PRIMITIVES: count} | clipping_statistics(count)
+    add_statistics(draw.statistics, amounts)
+    pass_on(worker, draw, program_of(draw).after_geometry, made, count)
 
 
 def _steps_back(corners: int, place: Value) -> list[Value | int]:

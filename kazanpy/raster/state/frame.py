@@ -1,6 +1,6 @@
 """A kernel's view of its worker, the pass and the draw."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 from kazanpy.jit.graph.kinds import I32, I64
 from kazanpy.jit.graph.value import Value, constant
@@ -16,6 +16,7 @@ from kazanpy.raster.state.records import (
     PROGRAM,
     WORKER,
     Activity,
+    Statistic,
 )
 from kazanpy.shader.context import Host
 from kazanpy.shader.events import Channel
@@ -95,6 +96,18 @@ def worker_of(workers: Pointer, thread: Value) -> Pointer:
 def tally(counts: Record, **amounts: Value) -> None:
     for name, amount in amounts.items():
         setattr(counts, name, getattr(counts, name) + resize(amount, I64))
+
+
+def add_statistics(counters: Pointer, amounts: Mapping[Statistic, Value]) -> None:
+    """Adds to a pipeline statistics query, unless its `counters` are null."""
+    with when(~counters.is_null):
+        for statistic, amount in amounts.items():
+            (counters + int(statistic) * I64.size).atomic("add", resize(amount, I64))
+
+
+def clipping_statistics(primitives: Value) -> dict[Statistic, Value]:
+    """For what the last stage makes. Vulkan lets clipping count one out for each that comes in."""
+    return {Statistic.CLIPPING_INVOCATIONS: primitives, Statistic.CLIPPING_PRIMITIVES: primitives}
 
 
 def primitive_list(corners: int) -> Record:

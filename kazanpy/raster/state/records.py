@@ -98,6 +98,7 @@ DRAW = record(
     bindings=(ADDRESS, len(GRAPHICS_KINDS)),  # by `StageKind.index`
     vertex_buffers=ADDRESS,
     query=ADDRESS,
+    statistics=ADDRESS,  # null, or a query's 64-bit counter for each Statistic
     indices=ADDRESS,
     index_limit=_INT,  # how many indices the buffer holds
     push_constants=ADDRESS,
@@ -117,6 +118,7 @@ DRAW = record(
     variant=ADDRESS,
     position=_INT,  # of its command among the pass's draws
     count=_INT,  # of vertices or indices
+    restart_count=_INT,  # among those indices
 )
 
 RUN = record(first_primitive=_INT, start=_INT)
@@ -146,6 +148,22 @@ class Activity(IntEnum):
     COVERAGE = 3
     FRAGMENT = 4
     LOAD_STORE = 5
+
+
+class Statistic(IntEnum):
+    """What a pipeline statistics query counts, by its bit in VkQueryPipelineStatisticFlags."""
+
+    ASSEMBLED_VERTICES = 0
+    ASSEMBLED_PRIMITIVES = 1
+    VERTEX_INVOCATIONS = 2
+    GEOMETRY_INVOCATIONS = 3
+    GEOMETRY_PRIMITIVES = 4
+    CLIPPING_INVOCATIONS = 5
+    CLIPPING_PRIMITIVES = 6
+    FRAGMENT_INVOCATIONS = 7
+    CONTROL_PATCHES = 8
+    EVALUATION_INVOCATIONS = 9
+    COMPUTE_INVOCATIONS = 10
 
 
 BATCH_COUNTS = record(primitives=_LONG, vertices=_LONG, clipped=_LONG, culled=_LONG, binned=_LONG)

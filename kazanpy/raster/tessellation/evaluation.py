@@ -10,8 +10,15 @@ from kazanpy.jit.language.memory import Array, Pointer, Record, spill, stack
 from kazanpy.jit.language.ops import minimum, select
 from kazanpy.raster.shaders.arrayed_variables import pass_on
 from kazanpy.raster.shaders.shader_calls import Invocations, Results, ShaderCall, answer, run
-from kazanpy.raster.state.frame import Worker, draw_at, primitive_list, program_of
-from kazanpy.raster.state.records import BATCH, CORNERS, MAX_PATCH_SIZE, PRIMITIVES
+from kazanpy.raster.state.frame import (
+    Worker,
+    add_statistics,
+    clipping_statistics,
+    draw_at,
+    primitive_list,
+    program_of,
+)
+from kazanpy.raster.state.records import BATCH, CORNERS, MAX_PATCH_SIZE, PRIMITIVES, Statistic
 from kazanpy.raster.state.rows import ROW, ROW_PITCH, WORD_PITCH, reference, store_rows
 from kazanpy.raster.state.varyings import Varyings
 from kazanpy.raster.tessellation.patches import LEVELS, Patch, make_patches
@@ -102,6 +109,7 @@ def shade_patches(
     `read` is its `own_layout`."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     patches = make_patches(worker, draw, layout, Record(list_pointer, PRIMITIVES), count)
+    add_statistics(draw.statistics, {Statistic.CONTROL_PATCHES: count})
     meshes = _Meshes(corners)
     # Each lane has a copy of its patch, which serves until the lanes move on to other patches.
     copies, copied = stack(layout.rows * ROW_PITCH), Var(-1, LANES)
@@ -136,6 +144,8 @@ def shade_patches(
                 )
                 group = worker.arena + (start + i * (varyings.rows * ROW))
                 store_rows(group, rows, unrolled=bool(shader.inlined))
+            amounts = clipping_statistics(meshes.primitives.value) if is_last else {}
+            add_statistics(draw.statistics, amounts | {Statistic.EVALUATION_INVOCATIONS: points})
             meshes.pass_on(worker, draw, start, varyings.rows)
 
 

@@ -23,8 +23,8 @@ from kazanpy.jit.language.memory import Pointer, Record
 from kazanpy.jit.language.ops import below, count_ones, maximum, select
 from kazanpy.jit.native.routines import family
 from kazanpy.jit.running.kernel import rarely_run
-from kazanpy.raster.state.frame import Worker, draw_at, program_of, tally
-from kazanpy.raster.state.records import PLANE, SEGMENT, Activity
+from kazanpy.raster.state.frame import Worker, add_statistics, draw_at, program_of, tally
+from kazanpy.raster.state.records import PLANE, SEGMENT, Activity, Statistic
 
 
 def begin_segment(worker: Worker, draw: Record, serial: Value) -> None:
@@ -88,6 +88,8 @@ def collect(packing: Packing, worker_pointer: Pointer, segment_pointer: Pointer)
         with when(whole + loose != 0):
             filled = whole * LANES + loose
             tally(own.tile_counts, fragments=filled - helpers, lanes=filled + (LANES - 1) & -LANES)
+            invocations = {Statistic.FRAGMENT_INVOCATIONS: filled - helpers}
+            add_statistics(draw_at(draw).statistics, invocations)
             # The last vector is filled up with copies of a real fragment.
             for field in (own.loose_pixels, own.loose_serials):
                 field[loose] = broadcast(field[maximum(loose - 1, 0)], LANES)

@@ -8,9 +8,16 @@ from kazanpy.jit.language.control import Var, call, counting, loop, return_if
 from kazanpy.jit.language.lanes import LANE
 from kazanpy.jit.language.memory import Array, Pointer, Record, table
 from kazanpy.jit.language.ops import below, minimum_unsigned, resize, select, shift_right_unsigned
-from kazanpy.raster.state.frame import Worker, draw_at, program_of, tally
+from kazanpy.raster.state.frame import (
+    Worker,
+    add_statistics,
+    clipping_statistics,
+    draw_at,
+    program_of,
+    tally,
+)
 from kazanpy.raster.state.pipeline import Topology
-from kazanpy.raster.state.records import RUN, VERTEX_CACHE, Activity
+from kazanpy.raster.state.records import RUN, VERTEX_CACHE, Activity, Statistic
 from kazanpy.raster.state.rows import ROW_PITCH, reference
 from kazanpy.raster.state.topology import shape_of
 
@@ -22,6 +29,7 @@ class Assembly:
     index_size: int
     restarts: bool
     keeps_adjacent: bool
+    """A stage follows the vertex shader."""
 
 
 class _Runs:
@@ -120,6 +128,13 @@ def assemble(
                 own.assembled.corners[corner][at] = reference(start, program.vertex_rows, slot)
             own.assembled.tags[at] = first + i + LANE
     tally(own.batch_counts, primitives=count * instances, vertices=vertices * instances)
+    amounts = {
+        Statistic.ASSEMBLED_PRIMITIVES: count * instances,
+        Statistic.VERTEX_INVOCATIONS: vertices * instances,
+    }
+    if not state.keeps_adjacent:
+        amounts |= clipping_statistics(count * instances)
+    add_statistics(draw.statistics, amounts)
     worker.switch(Activity.SETUP, Activity.VERTEX)
     call(program.vertex, worker_pointer, draw_pointer, start, vertices * instances)
     worker.switch(Activity.VERTEX, Activity.SETUP)

@@ -5,6 +5,7 @@ from kazanpy.device.resources.handles import Kind
 from kazanpy.jit.graph.value import Value
 from kazanpy.jit.language.control import when
 from kazanpy.jit.language.ops import select
+from kazanpy.raster.state.records import Statistic
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native
@@ -18,18 +19,24 @@ from kazanpy.vulkan.registry import vk
 class QueryPool(Object):
     kind = Kind.QUERY_POOL
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, statistics: int | None) -> None:
         self._queries = heap.zeros(count, queries.QUERY)
-        self.publish(heap.array((self._queries.ctypes.data, count), queries.QUERY_POOL))
+        reported = 1 if statistics is None else statistics
+        fields = self._queries.ctypes.data, count, reported, statistics is not None
+        self.publish(heap.array(fields, queries.QUERY_POOL))
 
 
 @command
 def create_query_pool(device: Device, info: Struct) -> QueryPool:
-    if info.query_type not in (vk.QUERY_TYPE_OCCLUSION, vk.QUERY_TYPE_TIMESTAMP):
-        raise Status(
-            vk.ERROR_FEATURE_NOT_PRESENT, "kazanpy has only occlusion and timestamp queries."
-        )
-    return QueryPool(info.query_count)
+    if info.query_type in (vk.QUERY_TYPE_OCCLUSION, vk.QUERY_TYPE_TIMESTAMP):
+        return QueryPool(info.query_count, None)
+    if info.query_type != vk.QUERY_TYPE_PIPELINE_STATISTICS:
+        message = "kazanpy has only occlusion, pipeline statistics and timestamp queries."
+        raise Status(vk.ERROR_FEATURE_NOT_PRESENT, message)
+    if info.pipeline_statistics >> len(Statistic):
+        message = f"pipelineStatistics {info.pipeline_statistics:#x} has bits beyond Vulkan 1.0's."
+        raise Status(vk.ERROR_FEATURE_NOT_PRESENT, message)
+    return QueryPool(info.query_count, info.pipeline_statistics)
 
 
 @native
@@ -52,5 +59,5 @@ def get_query_pool_results(
     own = queries.queries_of(call, pool, first, count)
     with when(flags & queries.WAIT != 0):
         wait(call, lambda: queries.all_available(own, count))
-    available = queries.write_results(call, own, count, (out.pointer, size), stride, flags)
+    available = queries.write_results(call, pool, own, count, (out.pointer, size), stride, flags)
     return select(available, vk.SUCCESS, vk.NOT_READY)

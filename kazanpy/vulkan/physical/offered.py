@@ -10,7 +10,7 @@ _OF_THE_DRIVER = """
     privateData inlineUniformBlock separateDepthStencilLayouts pipelineCreationCacheControl
     descriptorBindingVariableDescriptorCount extendedDynamicState extendedDynamicState2
     texelBufferAlignment inheritedQueries descriptorIndexing variableMultisampleRate
-    descriptorBindingUpdateUnusedWhilePending
+    descriptorBindingUpdateUnusedWhilePending pipelineStatisticsQuery
 """
 _UPDATED_AFTER_BIND = """
     UniformBuffer SampledImage StorageImage StorageBuffer UniformTexelBuffer StorageTexelBuffer
