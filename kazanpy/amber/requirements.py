@@ -25,7 +25,7 @@ _KNOWN_FEATURES = _words(
     """
 )
 _SUBGROUP_FEATURES = _words(
-    "basic vote ballot arithmetic shuffle shuffleRelative clustered quad",
+    "basic vote ballot arithmetic shuffle shuffleRelative clustered quad rotate rotateClustered",
     "SubgroupSupportedOperations.",
 ) | _words(
     "vertex tessellationControl tessellationEvaluation geometry fragment compute",

@@ -15,9 +15,6 @@ from kazanpy.spirv.grammar import (
 )
 from kazanpy.spirv.stage import Stage
 
-_HARMLESS_MODES = frozenset({ExecutionMode.FPFastMathDefault})
-"""It only permits liberties, and none is taken."""
-
 _LACKING_MODES = frozenset(
     {
         ExecutionMode.PixelCenterInteger,
@@ -46,7 +43,7 @@ def unsupported_instruction(op: Op) -> UnsupportedError:
 
 def check_capabilities(stage: Stage) -> None:
     """Refuses the modes and the outputs that would otherwise be ignored, for a wrong result."""
-    for mode in sorted(stage.entry.modes.keys() - _HARMLESS_MODES):
+    for mode in sorted(stage.entry.modes):
         syntax = enumerant_syntax("ExecutionMode", mode)
         if syntax is None or mode in _LACKING_MODES or not is_claimed(syntax):
             raise UnsupportedError(

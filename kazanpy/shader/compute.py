@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from kazanpy.errors import LimitError
+from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.graph.value import TRUE, Value, as_value, constant
 from kazanpy.jit.language.control import Var, call, counting, loop, resumable, return_if, when
@@ -17,7 +17,7 @@ from kazanpy.shader.bindings import BoundStage
 from kazanpy.shader.context import Host, Shader
 from kazanpy.shader.events import Channel
 from kazanpy.shader.memory.shared import shared_layout
-from kazanpy.spirv.grammar import BuiltIn, Capability, Decoration, Op
+from kazanpy.spirv.grammar import BuiltIn, Capability, Decoration, ExecutionMode, Op
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import StructType
 
@@ -59,6 +59,10 @@ def workgroup_size(stage: Stage) -> tuple[int, ...]:
             f"{stage.name} has workgroups of {'x'.join(map(str, size))}; "
             f"the limit is {MAX_INVOCATIONS} invocations."
         )
+    if ExecutionMode.DerivativeGroupQuadsKHR in stage.entry.modes and (size[0] | size[1]) & 1:
+        raise SpirvError(f"{stage.name} has 2x2 quads, so its workgroups need an even x and y.")
+    if ExecutionMode.DerivativeGroupLinearKHR in stage.entry.modes and math.prod(size) % 4:
+        raise SpirvError(f"{stage.name} has quads, so its workgroups need a multiple of 4 in all.")
     return size
 
 
@@ -111,6 +115,13 @@ def _local_id(size: tuple[int, ...], first: Value, lane: Value) -> tuple[Value, 
     return x, remainder(row, height, signed=False), divide(row, height, signed=False)
 
 
+def _local_id_in_quads(size: tuple[int, ...], position: Value) -> tuple[Value, ...]:
+    """Each four lanes are a 2x2 block of invocations."""
+    width, height, depth = size
+    x, y, z = _local_id((width // 2, height // 2, depth), constant(I32, 0), position >> 2)
+    return 2 * x + (position & 1), 2 * y + (position >> 1 & 1), z
+
+
 def _run_subgroup(
     bound: BoundStage,
     dispatch: Record,
@@ -124,6 +135,9 @@ def _run_subgroup(
     index, local = subgroup * LANES + lane, _local_id(size, subgroup * LANES, lane)
     if math.prod(size) % LANES:
         mask &= index < math.prod(size)
+    if ExecutionMode.DerivativeGroupQuadsKHR in stage.entry.modes:
+        local = _local_id_in_quads(size, index)
+        index = (local[2] * size[1] + local[1]) * size[0] + local[0]
     ids = [dispatch.base[axis] + each for axis, each in enumerate(group)]
     builtins = {
         BuiltIn.NumWorkgroups: lambda: tuple(dispatch.groups[axis] for axis in range(3)),

@@ -17,6 +17,8 @@ from kazanpy.jit.language.ops import (
     fma,
     half_to_float,
     is_nan,
+    maximum,
+    minimum,
     select,
     to_bits,
     to_float,
@@ -65,6 +67,17 @@ def ignoring_nan(extreme: Extreme) -> Extreme:
     return lambda x, y: select(is_nan(y), x, extreme(x, y))
 
 
+def strict_minimum(x: Value, y: Value) -> Value:
+    """-0 is less than +0, and only two NaNs give NaN."""
+    both = bitcast(to_bits(x) | to_bits(y), x.kind)
+    return select(x == y, both, ignoring_nan(minimum)(x, y))
+
+
+def strict_maximum(x: Value, y: Value) -> Value:
+    both = bitcast(to_bits(x) & to_bits(y), x.kind)
+    return select(x == y, both, ignoring_nan(maximum)(x, y))
+
+
 def factors_of(x: Value) -> Sequence[Value]:
     x = unbroadcast(x)
     return x.operands if x.op == "fmul" else ()
@@ -111,5 +124,10 @@ def componentwise(function: Callable[..., Value]) -> Rule:
 
 
 def fusing(fused: Rule, exact: Rule) -> Rule:
-    """Picks between two rules by NoContraction."""
+    """Picks between two rules by whether the operation may fuse."""
     return lambda operation: (exact if operation.exact else fused)(operation)
+
+
+def unless_strict(quick: Rule, strict: Rule) -> Rule:
+    """Picks between two rules by whether special values matter."""
+    return lambda operation: (strict if operation.strict else quick)(operation)

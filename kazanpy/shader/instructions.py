@@ -5,9 +5,12 @@ from functools import cache
 
 from kazanpy.deadline import deadline
 from kazanpy.errors import InternalError, KazanError, SpirvError, UnsupportedError
+from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.language.memory import ticks
 from kazanpy.shader.capabilities import unsupported_instruction
 from kazanpy.shader.context import DISCARDS, Geometry, Handler, Shader
 from kazanpy.shader.images.sampling import IMAGES
+from kazanpy.shader.operations.conversions import split_bits
 from kazanpy.shader.operations.glsl import GLSL_PURE
 from kazanpy.shader.operations.pure_operations import PURE
 from kazanpy.shader.operations.subgroups import SUBGROUPS
@@ -17,21 +20,26 @@ from kazanpy.shader.variables.atomics import ATOMICS
 from kazanpy.shader.variables.interface import interpolate_at
 from kazanpy.shader.variables.places import VARIABLES, pointer_of
 from kazanpy.spirv.constants import bits_of
+from kazanpy.spirv.fast_math import liberties
 from kazanpy.spirv.grammar import GLSL, Decoration, FPRoundingMode, Op, instruction_syntax
 from kazanpy.spirv.module import Instruction
+from kazanpy.spirv.types import child_count
 
 
 def _operation(shader: Shader, instruction: Instruction, start: int, stop: int | None) -> Operation:
     """Operands from `start` to `stop` are ids, and the rest literals."""
     module, ids = shader.module, instruction.operands[start:stop]
     decorations = module.decorations(instruction.result)
+    result, types = module.types[instruction.type_id], [module.type_of(id) for id in ids]
+    allowed = liberties(shader.stage, decorations, [result, *types])
     return Operation(
-        module.types[instruction.type_id],
+        result,
         [shader.value(id) for id in ids],
-        [module.type_of(id) for id in ids],
+        types,
         instruction.operands[start + len(ids) :],
-        Decoration.NoContraction in decorations,
+        not allowed.fuses,
         FPRoundingMode(decorations.get(Decoration.FPRoundingMode, (FPRoundingMode.RTE,))[0]),
+        not allowed.ignores_special_values,
     )
 
 
@@ -110,6 +118,17 @@ def _nothing(shader: Shader, instruction: Instruction) -> None:
     return None
 
 
+def _replicate(shader: Shader, instruction: Instruction) -> Data:
+    count = child_count(shader.module.types[instruction.type_id])
+    return (shader.value(instruction.operands[0]),) * count
+
+
+def _read_clock(shader: Shader, instruction: Instruction) -> Data:
+    """One counter serves both scopes, since all of a CPU's cores share it."""
+    is_scalar = shader.module.types[instruction.type_id].scalars == 1
+    return ticks() if is_scalar else tuple(split_bits(ticks(), I32))
+
+
 HANDLERS: Mapping[Op, Handler] = {
     **dict.fromkeys(PURE, _pure),
     **VARIABLES,
@@ -124,6 +143,10 @@ HANDLERS: Mapping[Op, Handler] = {
     **dict.fromkeys((Op.EndPrimitive, Op.EndStreamPrimitive), _end_primitive),
     # One thread shades a tile, and the rasterizer keeps a pixel's fragments in order.
     **dict.fromkeys((Op.BeginInvocationInterlockEXT, Op.EndInvocationInterlockEXT), _nothing),
+    Op.CompositeConstructReplicateEXT: _replicate,
+    Op.ReadClockKHR: _read_clock,
+    Op.AssumeTrueKHR: _nothing,
+    Op.ExpectKHR: lambda shader, instruction: shader.value(instruction.operands[0]),
     Op.ExtInst: _extended,
 }
 

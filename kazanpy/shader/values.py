@@ -65,9 +65,11 @@ class Operation(NamedTuple):
     literals: tuple[int, ...] = ()
     """The operands that are not ids."""
     exact: bool = False
-    """NoContraction: the operation may not fuse with another."""
+    """The operation may not fuse with another."""
     rounding: FPRoundingMode = FPRoundingMode.RTE
     """Vulkan allows another only on conversions between floats."""
+    strict: bool = False
+    """NaNs, infinities and the sign of zero must come out as IEEE 754 has them."""
 
 
 def kind_of(scalar: Type) -> Kind:

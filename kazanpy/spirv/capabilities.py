@@ -72,6 +72,21 @@ _BY_FEATURE = {
     "shaderImageInt64Atomics": "Int64ImageEXT",
     "transformFeedback": "TransformFeedback",
     "geometryStreams": "GeometryStreams",
+    "shaderSubgroupRotate": "GroupNonUniformRotateKHR",
+    "shaderExpectAssume": "ExpectAssumeKHR",
+    "shaderFloatControls2": "FloatControls2",
+    "shaderQuadControl": "QuadControlKHR",
+    "shaderReplicatedComposites": "ReplicatedCompositesEXT",
+    "computeDerivativeGroupQuads": "ComputeDerivativeGroupQuadsKHR",
+    "computeDerivativeGroupLinear": "ComputeDerivativeGroupLinearKHR",
+    **{
+        f"shaderBufferFloat{width}Atomic{kind}": f"AtomicFloat{width}{kind}EXT"
+        for width in (16, 32, 64)
+        for kind in ("Add", "MinMax")
+    },
+    "VK_KHR_shader_clock": "ShaderClockKHR",
+    "VK_EXT_shader_subgroup_ballot": "SubgroupBallotKHR",
+    "VK_EXT_shader_subgroup_vote": "SubgroupVoteKHR",
     "VK_EXT_post_depth_coverage": "SampleMaskPostDepthCoverage",
     "VK_EXT_shader_stencil_export": "StencilExportEXT",
 }

@@ -356,10 +356,10 @@ def test_modes_that_would_be_ignored_are_refused(mode):
 
 
 def test_a_capability_is_refused_only_where_it_is_used():
-    head = 'OpCapability ShaderClockKHR OpExtension "SPV_KHR_shader_clock"'
+    head = 'OpCapability FMAKHR OpExtension "SPV_KHR_fma"'
     assert words([0], stores("_5"), head=head) == [5]
-    with pytest.raises(UnsupportedError, match=r"OpReadClockKHR .* capability ShaderClockKHR"):
-        words([0], "%now = OpReadClockKHR %ulong %_3", head=head)
+    with pytest.raises(UnsupportedError, match=r"OpFmaKHR .* capability FMAKHR"):
+        words([0], "%x = OpBitcast %float %i %y = OpFmaKHR %float %x %x %x", head=head)
 
 
 def test_an_output_that_would_be_ignored_is_refused():

@@ -22,6 +22,7 @@ from kazanpy.spirv.grammar import GLSL, Capability, Op, glsl_syntax, instruction
 from tests.raster import test_samples, test_stages
 from tests.shader import (
     test_corpus,
+    test_extensions,
     test_fragment_instructions,
     test_images,
     test_pure_modules,
@@ -53,7 +54,9 @@ WITNESSES = {  # each with the arguments to run it with
     test_corpus.test_what_only_describes_a_module_changes_nothing: None,
     test_corpus.test_logical_copies_and_results_through_pointers: None,
     test_corpus.test_every_operation_on_specialization_constants: None,
+    test_extensions.run_case: test_extensions.CASES,
     test_fragment_instructions.test_derivatives: None,
+    test_fragment_instructions.test_a_critical_section_runs_once_for_each_fragment: None,
     test_fragment_instructions.test_discards: test_fragment_instructions.DISCARDS,
     test_samples.test_interpolation_functions: [4],
     test_images.test_texture_functions: test_images.LOOKUPS,

@@ -21,6 +21,15 @@ def test_derivatives():
         assert (run(body) == [3, -5, 8, 0]).all()
 
 
+def test_a_critical_section_runs_once_for_each_fragment():
+    declarations = """#extension GL_ARB_fragment_shader_interlock : require
+        layout(pixel_interlock_ordered) in; layout(binding = 0) coherent buffer B { int n[]; };"""
+    body = "beginInvocationInterlockARB(); n[8 * Y + X] += X; endInvocationInterlockARB();"
+    counts = np.ones((4, 8), np.int32)
+    run(body, declarations, bound=[counts])
+    assert (counts == 1 + X).all()
+
+
 @pytest.mark.parametrize("name", DISCARDS)
 def test_discards(name):
     module = assemble(f"""

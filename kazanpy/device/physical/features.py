@@ -9,7 +9,14 @@ _COMPRESSION = {
     if f"{one}_UNORM_BLOCK" in FORMATS
 }
 
-FEATURES = frozenset(_COMPRESSION).union(
+_FLOAT_ATOMICS = {
+    f"shader{place}Float{width}Atomic{kind}"
+    for place, widths in {"Buffer": (16, 32, 64), "Shared": (16, 32, 64), "Image": (32,)}.items()
+    for width in widths
+    for kind in ("s", "Add", "MinMax")
+}
+
+FEATURES = frozenset(_COMPRESSION | _FLOAT_ATOMICS).union(
     """
     robustBufferAccess fullDrawIndexUint32 independentBlend fragmentStoresAndAtomics
     vertexPipelineStoresAndAtomics shaderFloat64 shaderInt64 shaderInt16 shaderInt8 shaderFloat16
@@ -45,7 +52,10 @@ FEATURES = frozenset(_COMPRESSION).union(
     geometryShader tessellationShader shaderTessellationAndGeometryPointSize
     multiviewGeometryShader multiviewTessellationShader
     fragmentShaderPixelInterlock fragmentShaderSampleInterlock shaderImageInt64Atomics
-    transformFeedback geometryStreams
+    transformFeedback geometryStreams shaderSubgroupRotate shaderSubgroupRotateClustered
+    shaderExpectAssume shaderFloatControls2 shaderQuadControl shaderReplicatedComposites
+    computeDerivativeGroupQuads computeDerivativeGroupLinear shaderSubgroupClock shaderDeviceClock
+    shaderRelaxedExtendedInstruction
     """.split()  # noqa: SIM905
 )
 """The members of VkPhysicalDevice*Features that are true."""
@@ -59,6 +69,12 @@ PROPERTIES = frozenset(
 )
 """The members of VkPhysicalDeviceFloatControlsProperties that are true."""
 
+SUBGROUP_OPERATIONS = (
+    *("BASIC", "VOTE", "ARITHMETIC", "BALLOT", "SHUFFLE", "SHUFFLE_RELATIVE", "CLUSTERED", "QUAD"),
+    *("ROTATE", "ROTATE_CLUSTERED"),
+)
+"""The VkSubgroupFeatureFlagBits."""
+
 EXTENSIONS = frozenset(
     {
         "VK_EXT_depth_clamp_zero_one",
@@ -66,11 +82,26 @@ EXTENSIONS = frozenset(
         "VK_EXT_index_type_uint8",
         "VK_EXT_post_depth_coverage",
         "VK_EXT_primitive_topology_list_restart",
+        "VK_EXT_shader_atomic_float",
+        "VK_EXT_shader_atomic_float2",
         "VK_EXT_shader_image_atomic_int64",
+        "VK_EXT_shader_replicated_composites",
         "VK_EXT_shader_stencil_export",
-        "VK_KHR_vertex_attribute_divisor",
+        "VK_EXT_shader_subgroup_ballot",
+        "VK_EXT_shader_subgroup_vote",
+        "VK_GOOGLE_decorate_string",
+        "VK_GOOGLE_hlsl_functionality1",
+        "VK_GOOGLE_user_type",
+        "VK_KHR_compute_shader_derivatives",
+        "VK_KHR_shader_clock",
+        "VK_KHR_shader_expect_assume",
+        "VK_KHR_shader_float_controls2",
         "VK_KHR_shader_maximal_reconvergence",
+        "VK_KHR_shader_quad_control",
+        "VK_KHR_shader_relaxed_extended_instruction",
+        "VK_KHR_shader_subgroup_rotate",
         "VK_KHR_shader_subgroup_uniform_control_flow",
+        "VK_KHR_vertex_attribute_divisor",
         "VK_KHR_workgroup_memory_explicit_layout",
     }
 )

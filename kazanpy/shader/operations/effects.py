@@ -13,7 +13,8 @@ from kazanpy.spirv.types import PointerType
 _SHARED = (StorageClass.Uniform, StorageClass.StorageBuffer, StorageClass.PhysicalStorageBuffer)
 _ACROSS_QUADS = frozenset(
     {*DERIVATIVES, Op.ImageQueryLod}
-    | {op for op in Op if "ImplicitLod" in op.name or op.name.startswith("GroupNonUniform")}
+    | {op for op in Op if "ImplicitLod" in op.name}
+    | {op for op in Op if op.name.startswith(("GroupNonUniform", "Subgroup"))}
 )
 """Any subgroup operation may count on a quad's pixels being four neighbouring lanes."""
 _ALWAYS_WRITE = frozenset({Op.ImageWrite} | {op for op in Op if op.name.startswith("Atomic")})
@@ -48,7 +49,8 @@ def effects_of(stage: Stage) -> Effects:
         writes_depth=BuiltIn.FragDepth in written,
         writes_memory=bool(stage.opcodes & _ALWAYS_WRITE) or _stores_to_buffers(stage),
         early_tests=ExecutionMode.EarlyFragmentTests in stage.entry.modes,
-        needs_quads=bool(stage.opcodes & _ACROSS_QUADS),
+        needs_quads=bool(stage.opcodes & _ACROSS_QUADS)
+        or ExecutionMode.RequireFullQuadsKHR in stage.entry.modes,
         per_sample=bool(read.keys() & {BuiltIn.SampleId, BuiltIn.SamplePosition})
         or any(slot.sample for slot in inputs),
         needs_triangle=bool(read),

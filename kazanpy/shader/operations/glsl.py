@@ -2,16 +2,31 @@
 
 import math
 import operator
+from collections.abc import Callable
 
-from kazanpy.jit.graph.kinds import I8, I16, I32, Kind
+from kazanpy.jit.graph.kinds import F32, I8, I16, I32, Kind
 from kazanpy.jit.graph.value import Value, constant
 from kazanpy.jit.language import maths, ops
 from kazanpy.jit.language.ops import absolute, clamp, fma, maximum, minimum, resize, select, sqrt
-from kazanpy.shader.floats import Extreme, Rule, Vector, componentwise, ignoring_nan, whole
+from kazanpy.shader.floats import (
+    Extreme,
+    Rule,
+    Vector,
+    componentwise,
+    finished,
+    ignoring_nan,
+    is_half,
+    result_kind,
+    rounded_to_half,
+    strict_maximum,
+    strict_minimum,
+    unless_strict,
+    whole,
+)
 from kazanpy.shader.operations.conversions import join_bits, reinterpret, split_bits
 from kazanpy.shader.operations.integers import paired
 from kazanpy.shader.operations.matrices import determinant, dot, inverse
-from kazanpy.shader.values import Data, each
+from kazanpy.shader.values import Data, Operation, each
 from kazanpy.spirv.grammar import GLSL
 
 
@@ -23,6 +38,26 @@ def _preferring_constants(extreme: Extreme) -> Extreme:
 
 def _clamp_with(least: Extreme, greatest: Extreme) -> Rule:
     return componentwise(lambda x, low, high: least(greatest(x, low), high))
+
+
+_STRICT_MIN, _STRICT_MAX = componentwise(strict_minimum), componentwise(strict_maximum)
+_STRICT_CLAMP = _clamp_with(strict_minimum, strict_maximum)
+
+
+def _scaling(factor: float) -> Rule:
+    """Vulkan has the factor rounded to the result's precision."""
+
+    def rule(operation: Operation) -> Data:
+        rounded = rounded_to_half(constant(F32, factor)) if is_half(operation.result) else factor
+        return finished(operation, each(lambda x: x * rounded, *operation.arguments))
+
+    return rule
+
+
+def _bit_position(function: Callable[[Value], Value]) -> Rule:
+    return lambda operation: each(
+        lambda x: resize(function(x), result_kind(operation), signed=True), *operation.arguments
+    )
 
 
 def _float_sign(x: Value) -> Value:
@@ -41,6 +76,11 @@ def _smoothstep(low: Value, high: Value, x: Value) -> Value:
 def _mix(x: Value, y: Value, share: Value) -> Value:
     """Exact at both ends, which x + (y - x) * share is not."""
     return fma(share, y, fma(-share, x, x))
+
+
+def _strict_mix(x: Value, y: Value, share: Value) -> Value:
+    """`_mix` would take an infinite x from itself."""
+    return x * (1.0 - share) + y * share
 
 
 def _modf(x: Value) -> tuple[Value, Value]:
@@ -112,8 +152,8 @@ GLSL_PURE: dict[GLSL, Rule] = {
     GLSL.SAbs: componentwise(absolute),
     GLSL.FSign: componentwise(_float_sign),
     GLSL.SSign: componentwise(lambda x: clamp(x, -1, 1)),
-    GLSL.Radians: componentwise(lambda x: x * (math.pi / 180)),
-    GLSL.Degrees: componentwise(lambda x: x * (180 / math.pi)),
+    GLSL.Radians: _scaling(math.pi / 180),
+    GLSL.Degrees: _scaling(180 / math.pi),
     GLSL.Sin: componentwise(maths.sin),
     GLSL.Cos: componentwise(maths.cos),
     GLSL.Tan: componentwise(maths.tan),
@@ -139,19 +179,21 @@ GLSL_PURE: dict[GLSL, Rule] = {
     GLSL.ModfStruct: paired(_modf),
     GLSL.FrexpStruct: paired(maths.frexp),
     GLSL.Ldexp: componentwise(maths.ldexp),
-    GLSL.FMin: componentwise(_preferring_constants(minimum)),
-    GLSL.FMax: componentwise(_preferring_constants(maximum)),
-    GLSL.FClamp: componentwise(clamp),
-    GLSL.NMin: componentwise(ignoring_nan(minimum)),
-    GLSL.NMax: componentwise(ignoring_nan(maximum)),
-    GLSL.NClamp: _clamp_with(ignoring_nan(minimum), ignoring_nan(maximum)),
+    GLSL.FMin: unless_strict(componentwise(_preferring_constants(minimum)), _STRICT_MIN),
+    GLSL.FMax: unless_strict(componentwise(_preferring_constants(maximum)), _STRICT_MAX),
+    GLSL.FClamp: unless_strict(componentwise(clamp), _STRICT_CLAMP),
+    GLSL.NMin: unless_strict(componentwise(ignoring_nan(minimum)), _STRICT_MIN),
+    GLSL.NMax: unless_strict(componentwise(ignoring_nan(maximum)), _STRICT_MAX),
+    GLSL.NClamp: unless_strict(
+        _clamp_with(ignoring_nan(minimum), ignoring_nan(maximum)), _STRICT_CLAMP
+    ),
     GLSL.SMin: componentwise(minimum),
     GLSL.SMax: componentwise(maximum),
     GLSL.SClamp: componentwise(clamp),
     GLSL.UMin: componentwise(ops.minimum_unsigned),
     GLSL.UMax: componentwise(ops.maximum_unsigned),
     GLSL.UClamp: _clamp_with(ops.minimum_unsigned, ops.maximum_unsigned),
-    GLSL.FMix: componentwise(_mix),
+    GLSL.FMix: unless_strict(componentwise(_mix), componentwise(_strict_mix)),
     GLSL.Step: componentwise(_step),
     GLSL.SmoothStep: componentwise(_smoothstep),
     GLSL.Fma: componentwise(fma),
@@ -174,7 +216,7 @@ GLSL_PURE: dict[GLSL, Rule] = {
     GLSL.FaceForward: whole(_face_forward),
     GLSL.Reflect: whole(_reflect),
     GLSL.Refract: whole(_refract),
-    GLSL.FindILsb: componentwise(lambda x: select(x == 0, -1, ops.trailing_zeros(x))),
-    GLSL.FindSMsb: componentwise(lambda x: _highest_bit(x ^ x >> x.kind.bits - 1)),
-    GLSL.FindUMsb: componentwise(_highest_bit),
+    GLSL.FindILsb: _bit_position(lambda x: select(x == 0, -1, ops.trailing_zeros(x))),
+    GLSL.FindSMsb: _bit_position(lambda x: _highest_bit(x ^ x >> x.kind.bits - 1)),
+    GLSL.FindUMsb: _bit_position(_highest_bit),
 }

@@ -69,6 +69,13 @@ def _rule(function: Callable[..., Data]) -> Handler:
     )
 
 
+def _unscoped(function: Callable[..., Data]) -> Handler:
+    """Like `_rule`, for the instructions that name no scope."""
+    return lambda shader, instruction: function(
+        shader.mask, *map(shader.value, instruction.operands)
+    )
+
+
 def _first(active: Value) -> Value:
     return ops.trailing_zeros(mask_bits(active))
 
@@ -100,12 +107,47 @@ def _reading(source: Callable[[Value], Value]) -> Handler:
     return _rule(lambda active, data, operand: _read(active, data, source(as_index(operand))))
 
 
+def _read_first(active: Value, data: Data) -> Data:
+    return _read(active, data, _first(active))
+
+
+def _broadcast(active: Value, data: Data, id: Value) -> Data:
+    """The lane's number is the same in all active lanes, even where the compiler cannot tell."""
+    return _read(active, data, _read_first(active, as_index(id)))
+
+
+def _cluster_size(given: Value | None) -> int:
+    size = LANES if given is None else given.constant
+    if not isinstance(size, int) or size < 1 or size.bit_count() != 1:
+        raise SpirvError("the cluster size must be a constant power of two.")
+    return min(size, LANES)
+
+
+def _rotate(active: Value, data: Data, delta: Value, cluster: Value | None = None) -> Data:
+    last = _cluster_size(cluster) - 1
+    return _read(active, data, LANE & ~last | LANE + resize(delta, I32) & last)
+
+
+def _vote(active: Value, condition: Value) -> Data:
+    return _ballot(mask_bits(active & condition))
+
+
+def _any(active: Value, condition: Value) -> Value:
+    return any_lane(active & condition)
+
+
+def _any_in_quad(active: Value, condition: Value) -> Value:
+    votes = active & condition
+    in_row = votes | lanes.quad_lane(votes, (1, 0, 3, 2))
+    return in_row | lanes.quad_lane(in_row, (2, 3, 0, 1))
+
+
 def _all(active: Value, condition: Value) -> Value:
     return ~any_lane(active & ~condition)
 
 
 def _all_equal(active: Value, data: Data) -> Value:
-    equal = each(operator.eq, data, _read(active, data, _first(active)))
+    equal = each(operator.eq, data, _read_first(active, data))
     return _all(active, reduce(operator.and_, leaves(equal)))
 
 
@@ -193,9 +235,7 @@ _MONOIDS = {
 
 def _arithmetic(shader: Shader, instruction: Instruction) -> Data:
     monoid, (how, operand, *cluster) = _MONOIDS[instruction.op], _operands(shader, instruction)
-    size = shader.value(cluster[0]).constant if cluster else LANES
-    if not isinstance(size, int) or size < 1 or size.bit_count() != 1:
-        raise SpirvError("the cluster size must be a constant power of two.")
+    size = _cluster_size(shader.value(cluster[0]) if cluster else None)
     ways: dict[int, Callable[[Value, Value], Value]] = {
         GroupOperation.Reduce: monoid.reduce,
         GroupOperation.InclusiveScan: monoid.inclusive,
@@ -213,14 +253,11 @@ def _arithmetic(shader: Shader, instruction: Instruction) -> Data:
 SUBGROUPS: dict[Op, Handler] = {
     Op.GroupNonUniformElect: _rule(lambda active: _first(active) == LANE),
     Op.GroupNonUniformAll: _rule(_all),
-    Op.GroupNonUniformAny: _rule(lambda active, condition: any_lane(active & condition)),
+    Op.GroupNonUniformAny: _rule(_any),
     Op.GroupNonUniformAllEqual: _rule(_all_equal),
-    # The lane's number is the same in all active lanes, even where the compiler cannot tell.
-    Op.GroupNonUniformBroadcast: _rule(
-        lambda active, data, id: _read(active, data, _read(active, as_index(id), _first(active)))
-    ),
-    Op.GroupNonUniformBroadcastFirst: _rule(lambda active, x: _read(active, x, _first(active))),
-    Op.GroupNonUniformBallot: _rule(lambda active, vote: _ballot(mask_bits(active & vote))),
+    Op.GroupNonUniformBroadcast: _rule(_broadcast),
+    Op.GroupNonUniformBroadcastFirst: _rule(_read_first),
+    Op.GroupNonUniformBallot: _rule(_vote),
     Op.GroupNonUniformInverseBallot: _rule(lambda _, ballot: _has_bit(ballot, LANE)),
     Op.GroupNonUniformBallotBitExtract: _rule(lambda _, ballot, i: _has_bit(ballot, as_index(i))),
     Op.GroupNonUniformBallotBitCount: _bit_count,
@@ -234,5 +271,14 @@ SUBGROUPS: dict[Op, Handler] = {
     Op.GroupNonUniformShuffleDown: _reading(lambda delta: LANE + delta),
     Op.GroupNonUniformQuadBroadcast: _reading(lambda index: LANE & ~3 | index & 3),
     Op.GroupNonUniformQuadSwap: _reading(lambda direction: LANE ^ direction + 1 & 3),
+    Op.GroupNonUniformRotateKHR: _rule(_rotate),
+    Op.GroupNonUniformQuadAnyKHR: _unscoped(_any_in_quad),
+    Op.GroupNonUniformQuadAllKHR: _unscoped(lambda active, it: ~_any_in_quad(active, ~it)),
     **dict.fromkeys(_MONOIDS, _arithmetic),
+    Op.SubgroupAllKHR: _unscoped(_all),
+    Op.SubgroupAnyKHR: _unscoped(_any),
+    Op.SubgroupAllEqualKHR: _unscoped(_all_equal),
+    Op.SubgroupBallotKHR: _unscoped(_vote),
+    Op.SubgroupFirstInvocationKHR: _unscoped(_read_first),
+    Op.SubgroupReadInvocationKHR: _unscoped(_broadcast),
 }

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from kazanpy.errors import UnsupportedError
 from kazanpy.jit.graph.kinds import I64, INTEGERS, LANES, PTR
 from kazanpy.jit.graph.value import Value, constant
-from kazanpy.jit.language.control import suspend
+from kazanpy.jit.language.control import Var, loop, suspend
 from kazanpy.jit.language.lanes import each_bit, mask_bits
 from kazanpy.jit.language.memory import Pointer, fence, spill
 from kazanpy.jit.language.ops import (
@@ -23,16 +23,18 @@ from kazanpy.jit.language.ops import (
     select,
 )
 from kazanpy.shader.context import Shader
+from kazanpy.shader.floats import strict_maximum, strict_minimum
 from kazanpy.shader.values import Data, from_storage, to_storage
 from kazanpy.shader.variables.places import memory_pointer_of
 from kazanpy.spirv.grammar import Op, Scope
 from kazanpy.spirv.layout import scalar_size
 from kazanpy.spirv.module import Instruction
+from kazanpy.spirv.types import Type
 
 
 class _Atomic(NamedTuple):
     name: str
-    """As `Pointer.atomic` takes it."""
+    """As `Pointer.atomic` takes it, or "float" for those that CPUs have no instruction for."""
     result: Callable[..., Value]
     """The new value, from the old one and the operands."""
     operands: slice = slice(3, 4)
@@ -58,7 +60,25 @@ _ATOMICS = {
     Op.AtomicAnd: _Atomic("and", operator.and_),
     Op.AtomicOr: _Atomic("or", operator.or_),
     Op.AtomicXor: _Atomic("xor", operator.xor),
+    Op.AtomicFAddEXT: _Atomic("float", operator.add),
+    Op.AtomicFMinEXT: _Atomic("float", strict_minimum),
+    Op.AtomicFMaxEXT: _Atomic("float", strict_maximum),
 }
+
+
+def _on_bits(scalar: Type, function: Callable[..., Value]) -> Callable[..., Value]:
+    """A sum of halves is rounded to a single first, which has enough bits to do no harm."""
+    return lambda *bits: to_storage(scalar, function(*(from_storage(scalar, it) for it in bits)))
+
+
+def _update(at: Pointer, function: Callable[..., Value], operand: Value) -> Value:
+    """Tries until no other thread comes between the read and the write. Gives the old value."""
+    seen = Var(at.load_atomic(operand.kind))
+    with loop() as attempts:
+        old = seen.value
+        seen.value = found = at.compare_exchange(old, function(old, operand))
+        attempts.leave(found == old)
+    return seen.value
 
 
 def _atomic(shader: Shader, instruction: Instruction) -> Data:
@@ -73,12 +93,15 @@ def _atomic(shader: Shader, instruction: Instruction) -> Data:
     start, fits = space.locate(pointer.place, kind.size)
     address = bitcast((start + pointer.place.offset).address, I64)
     addresses, results = spill(address), spill(constant(kind, 0))
+    result = _on_bits(scalar, rule.result) if rule.name == "float" else rule.result
     running = shader.mask if instruction.op == Op.AtomicLoad else shader.effective
     with each_bit(mask_bits(running & fits & (address & kind.size - 1 == 0))) as lane:
         at, values = Pointer(bitcast(addresses[lane], PTR)), [each[lane] for each in operands]
         if space.exclusive:
             results[lane] = old = at.load(kind)
-            at.store(rule.result(old, *values))
+            at.store(result(old, *values))
+        elif rule.name == "float":
+            results[lane] = _update(at, result, values[0])
         elif rule.name == "load":
             results[lane] = at.load_atomic(kind)
         elif rule.name == "cmpxchg":

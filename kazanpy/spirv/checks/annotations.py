@@ -36,10 +36,11 @@ _INPUTS = "InputPoints InputLines InputLinesAdjacency InputTrianglesAdjacency"
 _OUTPUTS = "OutputPoints OutputLineStrip OutputTriangleStrip"
 _INTERLOCKS = """PixelInterlockOrderedEXT PixelInterlockUnorderedEXT SampleInterlockOrderedEXT
     SampleInterlockUnorderedEXT"""
+_DERIVATIVE_GROUPS = "DerivativeGroupQuadsKHR DerivativeGroupLinearKHR"
 _MODES = {
     "f": f"""OriginUpperLeft EarlyFragmentTests DepthReplacing DepthGreater DepthLess DepthUnchanged
-        StencilRefReplacingEXT PostDepthCoverage {_INTERLOCKS}""",
-    "w": "LocalSize LocalSizeId",
+        StencilRefReplacingEXT PostDepthCoverage RequireFullQuadsKHR {_INTERLOCKS}""",
+    "w": f"LocalSize LocalSizeId {_DERIVATIVE_GROUPS}",
     "ce": f"{_SPACINGS} VertexOrderCw VertexOrderCcw PointMode Quads Isolines",
     "ceg": "Triangles OutputVertices",
     "g": f"Invocations {_INPUTS} {_OUTPUTS}",
@@ -48,6 +49,7 @@ _RIVAL_MODES = (
     _SPACINGS,
     _OUTPUTS,
     _INTERLOCKS,
+    _DERIVATIVE_GROUPS,
     f"{_INPUTS} Triangles Quads Isolines",
     "VertexOrderCw VertexOrderCcw",
 )

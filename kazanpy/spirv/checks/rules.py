@@ -78,6 +78,14 @@ def _construct(typing: Typing, result: Type, operands: Ids) -> None:
         raise MalformedError(f"a {result} has {count} parts, but it gives {given}")
 
 
+def _replicate(typing: Typing, result: Type, operands: Ids) -> None:
+    count = child_count(result)
+    if not count:
+        raise MalformedError(f"a {result} is not made of parts")
+    for index in range(count if isinstance(result, StructType) else 1):
+        typing.expect(operands[0], child_type(result, index))
+
+
 def _extract(typing: Typing, result: Type, operands: Ids) -> None:
     typing.expect_result(result, _part(typing.type_of(operands[0]), operands[1:]))
 
@@ -260,6 +268,14 @@ def _subgroup(signature: Signature) -> Rule:
     return rule
 
 
+def _read_clock(typing: Typing, result: Type, operands: Ids) -> None:
+    shape = typing.shapes[result]
+    if (shape.kind, shape.width, shape.rows) not in (("i", 64, 1), ("i", 32, 2)):
+        raise MalformedError(f"its result has the type {result}, where it needs uint64_t or uvec2")
+    if typing.constant(operands[0]) not in (Scope.Subgroup, Scope.Device):
+        raise MalformedError("its scope must be Subgroup or Device")
+
+
 def _atomic_write(signature: Signature) -> Rule:
     def rule(typing: Typing, result: Type, operands: Ids) -> None:
         signature(typing, result, operands)
@@ -277,6 +293,7 @@ RULES: dict[Op, Rule] = {
     Op.AtomicLoad: SIGNATURES[Op.AtomicLoad],
     Op.ControlBarrier: SIGNATURES[Op.ControlBarrier],  # its scope may be wider
     Op.CompositeConstruct: _construct,
+    Op.CompositeConstructReplicateEXT: _replicate,
     Op.CompositeExtract: _extract,
     Op.CompositeInsert: _insert,
     Op.VectorShuffle: _shuffle,
@@ -301,5 +318,6 @@ RULES: dict[Op, Rule] = {
     Op.ConvertPtrToU: _to_address,
     Op.ConvertUToPtr: _from_address,
     Op.FunctionCall: _call,
+    Op.ReadClockKHR: _read_clock,
     Op.ExtInst: _extended,
 }

@@ -39,7 +39,7 @@ _CORE = {
         FOrdGreaterThanEqual FUnordGreaterThanEqual Ordered Unordered""",
     "bifW = bifWxR i?": "VectorExtractDynamic",
     "bifWxR = bifWxR bifW i?": "VectorInsertDynamic",
-    "- = b": "BranchConditional",
+    "- = b": "BranchConditional AssumeTrueKHR",
     "- = i?": "Switch",
     "- = #i?": "EmitStreamVertex EndStreamPrimitive",
     "b =": "IsHelperInvocationEXT",

@@ -1,0 +1,1 @@
+"""Atomic loads, stores, exchanges and sums of singles and doubles."""

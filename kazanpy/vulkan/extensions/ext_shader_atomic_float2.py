@@ -1,0 +1,1 @@
+"""Atomics on half floats, and atomic minima and maxima of any floats."""

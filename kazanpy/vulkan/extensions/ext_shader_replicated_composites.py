@@ -1,0 +1,1 @@
+"""Composites whose parts are all one value."""

@@ -1,0 +1,1 @@
+"""Decorations may hold strings."""

@@ -1,0 +1,1 @@
+"""Modules may keep HLSL's semantics and counter buffers, as decorations that change nothing."""

@@ -1,0 +1,1 @@
+"""Derivatives and implicit levels of detail in compute shaders."""

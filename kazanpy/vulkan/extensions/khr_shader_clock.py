@@ -1,0 +1,1 @@
+"""Shaders read the CPU's counter of time, so their results differ from run to run."""

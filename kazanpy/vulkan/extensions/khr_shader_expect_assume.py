@@ -1,0 +1,1 @@
+"""Hints for an optimiser, which are accepted and change nothing."""

@@ -1,0 +1,1 @@
+"""Shaders say, by type or by instruction, which liberties may be taken with floats."""

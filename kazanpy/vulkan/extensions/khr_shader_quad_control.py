@@ -1,0 +1,1 @@
+"""Votes within a quad, and modes that ask for whole quads."""

@@ -1,0 +1,1 @@
+"""Debug information may refer to what is defined after it."""

@@ -1,0 +1,38 @@
+import numpy as np
+import pytest
+
+from kazanpy.device import Image
+from kazanpy.errors import SpirvError
+from tests.shader.computing import dispatch
+from tests.shader.extension_cases import CASES, glsl
+from tests.shader.test_corpus import words
+
+
+def run_case(name):
+    """The driver's tests run these too, so here they serve only as witnesses."""
+    data = CASES[name].given.copy()
+    dispatch(CASES[name].code(), data)
+    CASES[name].check(data)
+
+
+def test_threads_lose_no_float_sums_in_buffers_or_images():
+    head = "layout(local_size_x = 16) in; layout(binding = 1, r32f) uniform image2D picture;"
+    body = "atomicAdd(a[0], 0.5); imageAtomicAdd(picture, ivec2(i & 1, 0), 2.0);"
+    data, image = np.float32([0]), Image("R32_SFLOAT", 2, 1)
+    dispatch(
+        glsl("EXT_shader_atomic_float", "float", body, head)(), data, image.view(), groups=9000
+    )
+    assert [*data, *image.texels().ravel()] == [72000, 144000, 144000]
+
+
+def test_degrees_of_a_half_use_a_factor_that_is_a_half():
+    given = np.uint16([0x03F0, 0x3C00, 0x4248]).view(np.float16)
+    data = given.copy()
+    dispatch(glsl("", "float16_t", "if (i < 3) a[i] = degrees(a[i]);")(), data)
+    assert data.tolist() == (given * np.float16(180 / np.pi)).tolist()
+
+
+@pytest.mark.parametrize(("mode", "cure"), [("Quads", "even x and y"), ("Linear", "multiple of 4")])
+def test_workgroups_must_be_made_of_whole_quads(mode, cure):
+    with pytest.raises(SpirvError, match=cure):
+        words([0], "", notes=f"OpExecutionMode %main DerivativeGroup{mode}KHR", size=6)

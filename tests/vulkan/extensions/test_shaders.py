@@ -1,0 +1,31 @@
+import pytest
+
+from benchmarks.vulkan.binding import VK, struct
+from tests.shader.extension_cases import CASES
+from tests.vulkan.gpu import only_kazanpy, whole
+
+pytestmark = only_kazanpy  # the cases count on subgroups of 16
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        pytest.param(case, id=name, marks=pytest.mark.extensions(*case.extensions.split()))
+        for name, case in CASES.items()
+    ],
+)
+def test_what_a_shader_leaves_in_a_buffer(gpu, case):
+    buffer, layout = gpu.buffer(case.given), gpu.set_layout((0, "STORAGE_BUFFER", 1))
+    set = gpu.set(layout)
+    gpu.update(set, 0, "STORAGE_BUFFER", pBufferInfo=whole(buffer))
+    gpu.dispatch(case.code(), gpu.layout(layout), set)
+    case.check(buffer.data)
+
+
+@pytest.mark.extensions("VK_KHR_shader_subgroup_rotate")
+def test_rotations_are_among_the_subgroup_operations(gpu):
+    subgroups = struct("VkPhysicalDeviceSubgroupProperties")
+    properties = struct("VkPhysicalDeviceProperties2", pNext=subgroups)
+    gpu.vk.GetPhysicalDeviceProperties2(gpu.physical, properties)
+    rotations = VK.SUBGROUP_FEATURE_ROTATE_BIT | VK.SUBGROUP_FEATURE_ROTATE_CLUSTERED_BIT
+    assert subgroups.supportedOperations == 0xFF | rotations
