@@ -76,7 +76,7 @@ def test_too_large_a_local_array():
 @pytest.mark.parametrize(
     ("declarations", "body", "message"),
     [
-        ("", "%t = ReadClockKHR %uint %two", "OpReadClockKHR"),
+        ("", "%x = Undef %float; %t = FmaKHR %float %x %x %x", "OpFmaKHR"),
         (
             "%query = TypeRayQueryKHR; %p = TypePointer StorageClass.Function %query",
             "%q = Variable %p StorageClass.Function",
