@@ -140,6 +140,17 @@ class Registry:
         parts = [*command.findall("proto"), *for_vulkan(command.findall("param"))]
         return [self.declaration(part) for part in parts]
 
+    def holds(self, depends: str) -> bool:
+        """Whether the extensions that a condition names are declared. A `+` is "and", a comma is
+        "or", and neither binds more tightly."""
+        while inner := re.search(r"\(([^()]*)\)", depends):
+            depends = depends.replace(inner[0], str(self.holds(inner[1])))
+        declared, result = {"True", *(each.get("name") for each in self.extensions)}, True
+        for operator, name in re.findall(r"([+,]?)([\w:]+)", depends):
+            known = name in declared or name.startswith("VK_VERSION") or "::" in name
+            result = (result or known) if operator == "," else (result and known)
+        return result
+
     def extension(self, extension: Element) -> dict[str, Any]:
         [version] = [
             name
@@ -161,7 +172,14 @@ class Registry:
                 for name in named([extension], "type")
                 if re.fullmatch(r"VkPhysicalDevice\w+Features[A-Z]*", name)
             ],
-            "commands": sorted(set(named([extension], "command"))),
+            "commands": sorted(
+                {
+                    command.attrib["name"]
+                    for block in extension.findall("require")
+                    if self.holds(block.get("depends", ""))
+                    for command in block.findall("command")
+                }
+            ),
         }
 
     def tables(self) -> dict[str, dict[str, Any]]:

@@ -1,7 +1,6 @@
 """Pipelines: linked shader stages, the state around them, and their native record."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
@@ -10,13 +9,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.resources.handles import Handle, Kind
-from kazanpy.device.stream.state import ALL_ONES, DATA, STATE, compiled_fields
+from kazanpy.device.resources.sets import MAX_SETS
+from kazanpy.device.stream.state import (
+    ALL_ONES,
+    COMPILED_VECTORS,
+    DATA,
+    STATE,
+    VECTOR,
+    compiled_fields,
+)
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.language.memory import ADDRESS
 from kazanpy.jit.language.records import record
 from kazanpy.jit.native.hash_tables import HashTable
 from kazanpy.raster.primitives.modes import check_primitives
-from kazanpy.raster.state.pipeline import PipelineState
+from kazanpy.raster.state.pipeline import PipelineState, VertexAttribute
 from kazanpy.raster.state.records import DRAW, MAX_VERTEX_BUFFERS
 from kazanpy.shader.capabilities import check_capabilities
 from kazanpy.spirv.grammar import ExecutionModel
@@ -35,7 +42,6 @@ PIPELINE = record(
     resource_count=np.int32,
     bind_point=np.int32,
     first_resources=(np.int32, DRAW["bindings"].shape),
-    vertex_buffers=np.uint32,  # a bit for each that it reads
     state=STATE,
     dynamic=STATE,  # all ones in the state that comes from the command buffer
 )
@@ -84,6 +90,12 @@ class Pipeline:
         _pipelines[own.ctypes.data] = self
         return own
 
+    def describe_as_declared(self) -> NDArray[Any]:
+        """For Vulkan's streams, which bind the sets that shaders name."""
+        if (last := max((each.set for each in self.resources), default=0)) >= MAX_SETS:
+            raise LimitError(f"there is no descriptor set {last}. The last is {MAX_SETS - 1}.")
+        return self.describe([(each.set, each.binding) for each in self.resources])
+
     @cached_property
     def handle(self) -> Handle:
         """For Python's streams, which push one set with a binding for each of `resources`. So a
@@ -117,13 +129,29 @@ class GraphicsPipeline(Pipeline):
         super().__init__()
         self.linked = link(stages)
         self.stages, self.state, self._varies = self.linked.stages, state or PipelineState(), varies
+        self._state_records: dict[str, NDArray[Any]] = {}
         for stage in self.stages:
             check_stage(stage)
-        check_primitives(self.stages, self.state)
+        self.used_attributes = self.attributes_in(self.state)
+        if not varies:
+            check_primitives(self.stages, self.state)
+
+    @staticmethod
+    def from_records(
+        stages: Iterable[Stage], fixed: NDArray[Any], dynamic: NDArray[Any]
+    ) -> "GraphicsPipeline":
+        """Two STATE records: its values, and all ones where they are dynamic instead."""
+        varies = any(dynamic.tobytes()[: COMPILED_VECTORS * VECTOR])
+        own = GraphicsPipeline(stages, PipelineState(**compiled_fields(fixed)), varies=varies)
+        own._state_records = {"state": fixed, "dynamic": dynamic}
+        return own
+
+    def attributes_in(self, state: PipelineState) -> list[VertexAttribute]:
+        """Those that the vertex shader reads."""
         vertex = self.stages[0]
-        used = {s.location for s in vertex.inputs.slots if s.variable in vertex.used_variables}
-        self.used_attributes = [each for each in self.state.attributes if each.location in used]
-        for each in self.used_attributes:
+        read = {s.location for s in vertex.inputs.slots if s.variable in vertex.used_variables}
+        used = [each for each in state.attributes if each.location in read]
+        for each in used:
             if not 0 <= each.divisor < 1 << 32:
                 raise UsageError(f"{each} needs a divisor that fits in a uint32.")
             if not (
@@ -133,13 +161,14 @@ class GraphicsPipeline(Pipeline):
                     f"{each} needs a binding under {MAX_VERTEX_BUFFERS} and an offset of at most "
                     f"{MAX_ATTRIBUTE_OFFSET}."
                 )
+        return used
 
     def state_for(self, compiled: bytes) -> PipelineState:
         """With the start of a STATE record."""
         if not self._varies:
             return self.state
         words = np.frombuffer(compiled.ljust(STATE.itemsize, b"\0"), STATE).reshape(())
-        state = replace(self.state, **compiled_fields(words))
+        state = PipelineState(**compiled_fields(words))
         check_primitives(self.stages, state)
         return state
 
@@ -147,5 +176,6 @@ class GraphicsPipeline(Pipeline):
         own, first = super().describe(places), 0
         for stage in self.stages:
             own["first_resources"][stage.kind.index], first = first, first + len(stage.resources)
-        own["vertex_buffers"] = sum({1 << each.binding for each in self.used_attributes})
+        for field, given in self._state_records.items():
+            own[field] = given
         return own

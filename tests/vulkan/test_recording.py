@@ -162,7 +162,6 @@ def test_each_dispatch_sees_all_that_the_one_before_wrote(gpu):
         (lambda c, b: c.BindVertexBuffers(0, 1, [b], [1 << 63]), "outside their buffer"),
         (lambda c, b: c.BindVertexBuffers(32, 1, [b], [0]), "no vertex buffer 32"),
         (lambda c, b: c.BindVertexBuffers(0, 1, [12345], [0]), "no buffer's handle"),
-        (lambda c, b: c.BindVertexBuffers(0, 1, [0], [0]), "no buffer's handle"),
         (lambda c, b: c.BindPipeline(GRAPHICS, 0), "no pipeline's handle"),
         (lambda c, b: c.DrawIndexed(1, 1, 0, 0, 0), "no index buffer"),
         (lambda c, b: c.DrawIndirect(b, 68, 1, 16), "outside their buffer"),

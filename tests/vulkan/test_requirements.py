@@ -12,11 +12,6 @@ from tests.vulkan.entry_points import Session, address_of, call, get, make
 
 REQUIRED = json.loads(Path(__file__).with_name("requirements.json").read_bytes())
 BOUNDS = {"min": operator.ge, "max": operator.le, "bits": lambda have, bits: have & bits == bits}
-OF_OTHER_EXTENSIONS = {
-    "vkCmdPushDescriptorSetWithTemplateKHR",  # with VK_KHR_push_descriptor
-    "vkCmdSetLogicOpEXT",  # with extendedDynamicState2LogicOp
-    "vkCmdSetPatchControlPointsEXT",  # with extendedDynamicState2PatchControlPoints
-}
 
 
 @pytest.fixture(scope="module")
@@ -50,9 +45,7 @@ def test_every_core_command_is_there():
 
 def test_every_command_of_an_offered_extension_is_there(session):
     commands = {name for each in session.extensions() for name in EXTENSIONS[each]["commands"]}
-    assert {name for name in commands if not address_of(name)} <= OF_OTHER_EXTENSIONS
-    features = merged(session, "Features")
-    assert not features["extendedDynamicState2LogicOp"] or address_of("vkCmdSetLogicOpEXT")
+    assert sorted(name for name in commands if not address_of(name)) == []
 
 
 def test_every_required_feature_is_there(session):

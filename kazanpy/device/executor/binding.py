@@ -1,20 +1,23 @@
 """The commands that set and bind. Each only notes what has changed, for the next draw to use."""
 
 from kazanpy.device.executor.native import Executor
-from kazanpy.device.executor.records import COMPUTE, Changed
+from kazanpy.device.executor.records import BOUND, COMPUTE, GRAPHICS, Changed
 from kazanpy.device.pipeline import PIPELINE
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.stream.appending import arrays_of
-from kazanpy.device.stream.state import STATE
+from kazanpy.device.stream.state import STATE, VECTOR
 from kazanpy.device.stream.table import INDEX_TYPES, WHOLE
 from kazanpy.jit.graph.kinds import I32
 from kazanpy.jit.graph.value import Value
-from kazanpy.jit.language.control import when
-from kazanpy.jit.language.memory import Record
+from kazanpy.jit.language.control import Var, when
+from kazanpy.jit.language.memory import Pointer, Record, table
 from kazanpy.jit.language.ops import below, choose, divide, minimum, resize
 from kazanpy.jit.native.system import wide
 from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS
 from kazanpy.shader.bindings import LARGEST_RANGE, PUSH_CONSTANT_SIZE
+
+_INVERTED = 1
+"""VkConditionalRenderingFlagsEXT."""
 
 
 def require_bind_point(queue: Executor, point: Value) -> None:
@@ -35,6 +38,8 @@ def bind_pipeline(queue: Executor, command: Record) -> None:
     queue.require(pipeline.bind_point == point, "a pipeline is bound at the other kind's point.")
     with when(queue.bound.pipelines[point].address != pipeline.pointer.address):
         queue.bound.pipelines[point] = pipeline.pointer
+        with when(point == GRAPHICS):
+            queue.bound.at("shaders").fill(0, BOUND["shaders"].itemsize)
         queue.change(Changed.ALL)
 
 
@@ -45,8 +50,28 @@ def push_constants(queue: Executor, command: Record) -> None:
     queue.change(Changed.PUSH_CONSTANTS)
 
 
+def set_condition(queue: Executor, command: Record) -> None:
+    """The value is read once, as Vulkan allows."""
+    queue.bound.skips = 0
+    with when(command.buffer != 0):
+        start, _ = queue.buffer_range(command.buffer, command.offset, I32.size)
+        queue.bound.skips = resize((start.load(I32) == 0) ^ (command.flags & _INVERTED != 0), I32)
+
+
+def _range_or_nothing(
+    queue: Executor, handle: Value, offset: Value, size: Value
+) -> tuple[Pointer, Value]:
+    """A null buffer has no bytes, and so reads as zeros."""
+    start, length = Var(table(bytes(VECTOR)).address), Var(wide(0))
+    with when(handle != 0):
+        found, length.value = queue.buffer_range(handle, offset, size)
+        start.value = found.address
+    return Pointer(start.value), length.value
+
+
 def bind_index_buffer(queue: Executor, command: Record) -> None:
-    bound, (start, size) = queue.bound, queue.buffer_range(command.buffer, command.offset)
+    start, size = _range_or_nothing(queue, command.buffer, command.offset, command.size)
+    bound = queue.bound
     index_size = choose(command.index_type, [2, 4], 1)
     known = (index_size != 1) | (command.index_type == INDEX_TYPES[1])
     queue.require(known, "there is no index type {}.", command.index_type)
@@ -58,7 +83,7 @@ def bind_vertex_buffer(queue: Executor, command: Record) -> None:
     number = wide(command.first_binding) + wide(command.element)
     last = MAX_VERTEX_BUFFERS - 1
     queue.require(number <= last, f"there is no vertex buffer {{}}. The last is {last}.", number)
-    start, size = queue.buffer_range(command.buffers, command.offsets, command.sizes)
+    start, size = _range_or_nothing(queue, command.buffers, command.offsets, command.sizes)
     entry = queue.bound.vertex_buffers[number]
     entry.address, entry.size = start, resize(minimum(size, LARGEST_RANGE), I32)
     queue.change(Changed.VERTEX_BUFFERS)

@@ -54,11 +54,18 @@ class Changed(IntFlag):
     ALL = 31
 
 
-BOUND_SET = record(set=SET, dynamic_offsets=ADDRESS)
+BOUND_SET = record(
+    set=SET,
+    dynamic_offsets=ADDRESS,
+    device_address=_LONG,  # of its descriptors, if they are in a descriptor buffer
+)
 
 BOUND = record(
     state=STATE,
     pipelines=(ADDRESS, 2),
+    shaders=(_LONG, LANES // 2),  # handles of shader objects, by `StageKind.index`
+    descriptor_buffers=(_LONG, MAX_SETS),  # device addresses
+    skips=_INT,  # conditional rendering has turned draws and dispatches off
     sets=(BOUND_SET, (2, MAX_SETS)),
     push_constants=(np.uint8, PUSH_CONSTANT_SIZE),
     vertex_buffers=(VERTEX_BUFFER, MAX_VERTEX_BUFFERS),

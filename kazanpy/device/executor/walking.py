@@ -8,18 +8,19 @@ from kazanpy.device.executor.records import BOUND, QUEUE
 from kazanpy.device.executor.team import help_leader
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.stream.appending import LIST, List
+from kazanpy.device.stream.state import DEFAULTS
 from kazanpy.device.stream.table import COMMANDS, EXECUTE, HEADER, Command, Where
 from kazanpy.jit.graph.kinds import I32, I64, PTR
 from kazanpy.jit.graph.value import TRUE, Value, constant
 from kazanpy.jit.language.control import Var, call, loop, return_if, when
-from kazanpy.jit.language.memory import Pointer, Record, stack
+from kazanpy.jit.language.memory import Pointer, Record, stack, table
 from kazanpy.jit.language.ops import resize
 from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.native.waiting import holding, notify, wait_until
 from kazanpy.jit.running.kernel import rarely_run
 
-_MOST_NESTED = 8
+MOST_NESTED = 8
 """Command buffers within command buffers. One that runs itself would overflow the stack."""
 
 
@@ -32,6 +33,8 @@ def handler(command: Command, pointer: Pointer, fields: Pointer) -> None:
         queue.require(in_pass, f"the command `{name}` belongs inside a render pass.")
     if command.where is Where.OUTSIDE:
         queue.require(~in_pass, f"the command `{name}` belongs outside a render pass.")
+    if command.is_conditional:
+        return_if(queue.bound.skips != 0)
     if command.where is Where.AFTER_DRAWS:
         with when(in_pass):
             deferred = queue.private_list(queue.own.deferred)
@@ -60,11 +63,12 @@ def _leave_buffer(queue: Record) -> None:
 
 def execute(queue: Executor, command: Record) -> None:
     own = queue.own
-    queue.require(own.depth < _MOST_NESTED, "a command buffer executes itself.")
+    queue.require(own.depth < MOST_NESTED, "a command buffer executes itself.")
     is_primary = own.depth == 0
     with when(is_primary):
         own.at("running_buffer").atomic("add", wide(1))
         queue.bound.pointer.fill(0, BOUND.itemsize)
+        queue.bound.at("state").copy_from(table(DEFAULTS.tobytes()), DEFAULTS.itemsize)
         queue.release_scratch()
         own.work, own.busy_since = 0, queue.system.now()
     stream = queue.resolve(command.command_buffer, Kind.COMMAND_BUFFER, LIST)

@@ -7,6 +7,7 @@ commands have changed are worked out again.
 from kazanpy.device.executor.descriptors import gather_bindings
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.executor.records import GRAPHICS, Changed
+from kazanpy.device.executor.shader_objects import link_shaders
 from kazanpy.device.executor.variants import KEY, find_variant, new_key
 from kazanpy.device.passes.parts import draw_part
 from kazanpy.device.passes.restarts import find_runs
@@ -91,8 +92,8 @@ def _choose_variant(queue: Executor, pipeline: Record) -> None:
     own.has_quick |= resize(variant.tier == int(Tier.QUICK), I32)
 
 
-def _list_vertex_buffers(queue: Executor, pipeline: Record) -> None:
-    used = pipeline.vertex_buffers
+def _list_vertex_buffers(queue: Executor) -> None:
+    used = Record(queue.own.next_draw.variant, VARIANT).vertex_buffers
     table = Array(queue.scratch((32 - leading_zeros(used)) * VERTEX_BUFFER.itemsize), VERTEX_BUFFER)
     queue.own.next_draw.vertex_buffers = table.pointer
     with each_bit(used) as number:
@@ -108,8 +109,9 @@ def _list_vertex_buffers(queue: Executor, pipeline: Record) -> None:
 def update_next_draw(pointer: Pointer) -> None:
     queue = Executor(pointer)
     own, draw = queue.own, queue.own.next_draw
+    with when(queue.bound.pipelines[GRAPHICS].is_null):
+        queue.run(link_shaders)
     pipeline = Record(queue.bound.pipelines[GRAPHICS], PIPELINE)
-    queue.require(~pipeline.pointer.is_null, "no graphics pipeline is bound.")
     with when(_has_changed(queue, Changed.STATE)):
         _merge_state(queue, pipeline)
     with when(_has_changed(queue, Changed.DESCRIPTORS)):
@@ -121,7 +123,7 @@ def update_next_draw(pointer: Pointer) -> None:
     with when(_has_changed(queue, Changed.STATE)):
         queue.run(describe_dynamic)
     with when(_has_changed(queue, Changed.STATE | Changed.VERTEX_BUFFERS)):
-        _list_vertex_buffers(queue, pipeline)
+        _list_vertex_buffers(queue)
     with when(_has_changed(queue, Changed.PUSH_CONSTANTS)):
         draw.push_constants = queue.scratch(PUSH_CONSTANT_SIZE)
         draw.push_constants.copy_from(queue.bound.at("push_constants"), PUSH_CONSTANT_SIZE)

@@ -34,6 +34,7 @@ VARIANT = record(
     program=ADDRESS,
     corners=np.int32,
     step=np.int32,
+    vertex_buffers=np.uint32,  # a bit for each that it reads
     **dict.fromkeys(_FLAGS, np.int32),
     tier=np.int32,
     is_linked=np.int32,  # until then, its PROGRAM has no kernels
@@ -80,6 +81,7 @@ class Variant:
         fields = (
             shape.corners,
             shape.step,
+            sum({1 << each.binding for each in pipeline.attributes_in(state)}),
             *map(flags.get, _FLAGS),
             tier,
             False,

@@ -107,7 +107,9 @@ class Encoder:
             write(table.BIND_PIPELINE, self._writer.handle(pipeline), point)
         if self._changes(("set", point), (pipeline, id(command.bindings))):
             contents = _pushed_set(self._binder.descriptors(pipeline.stages, command.bindings))
-            write(table.PUSH_DESCRIPTOR_SET, point, 0, len(pipeline.resources), array=contents)
+            write(
+                table.PUSH_DESCRIPTOR_SET, point, 0, 0, len(pipeline.resources), 0, array=contents
+            )
         is_live = isinstance(pushed, bytearray)
         if self._changes("push_constants", id(pushed) if is_live else pushed):
             whole = push_constant_bytes(pushed)
@@ -182,7 +184,8 @@ class Encoder:
         if indices.index_size not in table.INDEX_TYPES:
             raise UsageError(f"indices have 1, 2 or 4 bytes, not {indices.index_size}.")
         type = table.INDEX_TYPES[indices.index_size]
-        self._writer.write(table.BIND_INDEX_BUFFER, self._writer.handle(indices.buffer), 0, type)
+        handle = self._writer.handle(indices.buffer)
+        self._writer.write(table.BIND_INDEX_BUFFER, handle, 0, table.WHOLE, type)
 
     def _bind_vertex_buffers(
         self, pipeline: GraphicsPipeline, buffers: Mapping[int, VertexBuffer]

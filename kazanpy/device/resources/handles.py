@@ -41,7 +41,9 @@ class Kind(IntEnum):
     COMMAND_BUFFER = 16
     MEMORY = 17
     SWAPCHAIN = 18
-    OTHER_OBJECT = 19
+    PIPELINE_LAYOUT = 19
+    SHADER = 20
+    OTHER_OBJECT = 21
 
     @property
     def words(self) -> str:

@@ -25,7 +25,7 @@ class Slots:
         self.capacity = int(min(capacity, memory_cap() / _SHARE_OF_CAP / dtype.itemsize))
         self._dtype, self.size = dtype, self.capacity * dtype.itemsize
         self.place(mmap.mmap(-1, self.size, access=mmap.ACCESS_COPY))
-        self._plural, self._used = plural, 1
+        self._plural, self.used = plural, 1
         self._freed: deque[int] = deque()
         self._lock = threading.Lock()
         forks.locks.append(self._lock)
@@ -38,14 +38,14 @@ class Slots:
 
     def take(self) -> int:
         with self._lock:
-            if len(self._freed) > (_RESTING if self._used < self.capacity else 0):
+            if len(self._freed) > (_RESTING if self.used < self.capacity else 0):
                 return self._freed.popleft()
-            if self._used == self.capacity:
+            if self.used == self.capacity:
                 raise LimitError(
                     f"at most {self.capacity - 1:,} {self._plural} can exist at once. Destroy some."
                 )
-            self._used += 1
-            return self._used - 1
+            self.used += 1
+            return self.used - 1
 
     def free(self, number: int) -> None:
         """It takes no lock, since the garbage collector may call it at any time."""

@@ -15,9 +15,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.stream.table import NUMBER, RECT, struct
+from kazanpy.errors import UnsupportedError
 from kazanpy.jit.graph.kinds import LANES
 from kazanpy.raster.state.pipeline import (
+    Blend,
+    BlendFactor,
+    BlendOp,
+    ColorComponent,
+    ColorState,
     CullMode,
+    DomainOrigin,
     FrontFace,
     LogicOp,
     PolygonMode,
@@ -25,20 +32,36 @@ from kazanpy.raster.state.pipeline import (
     StencilOps,
     StencilValues,
     Topology,
+    VertexAttribute,
     Viewport,
 )
-from kazanpy.raster.state.records import MAX_VERTEX_BUFFERS, MAX_VIEWPORTS
+from kazanpy.raster.state.records import (
+    MAX_ATTACHMENTS,
+    MAX_LOCATIONS,
+    MAX_VERTEX_BUFFERS,
+    MAX_VIEWPORTS,
+)
 from kazanpy.texel.descriptors.state import CompareOp
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 
 FACES = ("front", "back")
 _FLOAT = np.float32
 VIEWPORT = struct(**dict.fromkeys(Viewport._fields, _FLOAT))
+ATTRIBUTE = struct(format=NUMBER, offset=NUMBER, binding=np.int16, rate=np.int16, divisor=NUMBER)
+"""Of one location. With no format, the location has none."""
+_EQUATION = [
+    f"{start}_blend_{end}"
+    for kind in ("color", "alpha")
+    for start, end in ((f"src_{kind}", "factor"), (f"dst_{kind}", "factor"), (kind, "op"))
+]
 
 
 class State(NamedTuple):
     name: str
     pipeline: str
-    """Where VkGraphicsPipelineCreateInfo has it: a struct, and the members that make its words."""
+    """Where VkGraphicsPipelineCreateInfo has it: the path to a struct, and the members that make
+    its words. A step such as `VkName` leads to a struct that extends the one before. A path that
+    ends in an array gives the members of each element."""
     dynamic: str = ""
     """The VkDynamicState values that free it from the pipeline, each with its `vkCmdSet` call."""
     compiled: Callable[..., Any] | None = None
@@ -46,12 +69,36 @@ class State(NamedTuple):
     type: Any = NUMBER
     face: int | None = None
     """Which bit of the call's face mask it answers to."""
+    default: Any = 0
+    """What it is when a pipeline leaves it out, or no command has set it."""
 
 
 def _stencil_ops(fail: int, passed: int, depth_fail: int, compare: int) -> StencilOps:
     return StencilOps(StencilOp(fail), StencilOp(passed), StencilOp(depth_fail), CompareOp(compare))
 
 
+def _attributes(*locations: tuple[int, ...]) -> tuple[VertexAttribute, ...]:
+    for number in {row[0] for row in locations}.difference(FORMATS_BY_NUMBER, [0]):
+        raise UnsupportedError(f"kazanpy does not have VkFormat {number}.")
+    return tuple(
+        VertexAttribute(
+            location=location,
+            binding=binding,
+            format=FORMATS_BY_NUMBER[format],
+            offset=offset,
+            per_instance=bool(rate),
+            divisor=divisor,
+        )
+        for location, (format, offset, binding, rate, divisor) in enumerate(locations)
+        if format
+    )
+
+
+def _as_given(*words: Any) -> tuple[Any, ...]:
+    return words
+
+
+_EACH_COLOR = (NUMBER, MAX_ATTACHMENTS)
 _ASSEMBLY, _RASTER = "input_assembly_state", "rasterization_state"
 _SAMPLES, _TESTS, _BLEND = "multisample_state", "depth_stencil_state", "color_blend_state"
 
@@ -60,11 +107,15 @@ STATES = [
     State("topology", f"{_ASSEMBLY} topology", "PRIMITIVE_TOPOLOGY", Topology),
     State("primitive_restart", f"{_ASSEMBLY} primitive_restart_enable",
           "PRIMITIVE_RESTART_ENABLE", bool),
-    State("patch_control_points", "tessellation_state patch_control_points", "", int),
+    State("patch_control_points", "tessellation_state patch_control_points",
+          "PATCH_CONTROL_POINTS_EXT", int, default=3),
+    State("domain_origin",
+          "tessellation_state.VkPipelineTessellationDomainOriginStateCreateInfo domain_origin",
+          "TESSELLATION_DOMAIN_ORIGIN_EXT", DomainOrigin),
     State("rasterizer_discard", f"{_RASTER} rasterizer_discard_enable",
           "RASTERIZER_DISCARD_ENABLE", bool),
-    State("polygon_mode", f"{_RASTER} polygon_mode", "", PolygonMode),
-    State("depth_clamp", f"{_RASTER} depth_clamp_enable", "", bool),
+    State("polygon_mode", f"{_RASTER} polygon_mode", "POLYGON_MODE_EXT", PolygonMode),
+    State("depth_clamp", f"{_RASTER} depth_clamp_enable", "DEPTH_CLAMP_ENABLE_EXT", bool),
     State("cull_mode", f"{_RASTER} cull_mode", "CULL_MODE", CullMode),
     State("front_face", f"{_RASTER} front_face", "FRONT_FACE", FrontFace),
     State("depth_bias_enable", f"{_RASTER} depth_bias_enable", "DEPTH_BIAS_ENABLE", bool),
@@ -72,12 +123,13 @@ STATES = [
           f"{_RASTER} depth_bias_constant_factor depth_bias_clamp depth_bias_slope_factor",
           "DEPTH_BIAS", type=(_FLOAT, 3)),
     State("line_width", f"{_RASTER} line_width", "LINE_WIDTH", type=_FLOAT),
-    State("samples", f"{_SAMPLES} rasterization_samples"),
+    State("samples", f"{_SAMPLES} rasterization_samples", "RASTERIZATION_SAMPLES_EXT", default=1),
     State("sample_shading_enable", f"{_SAMPLES} sample_shading_enable", "", bool),
     State("sample_shading", f"{_SAMPLES} min_sample_shading", "", float, _FLOAT),
-    State("sample_mask", f"{_SAMPLES} sample_mask", "", int),
-    State("alpha_to_coverage", f"{_SAMPLES} alpha_to_coverage_enable", "", bool),
-    State("alpha_to_one", f"{_SAMPLES} alpha_to_one_enable", "", bool),
+    State("sample_mask", f"{_SAMPLES} sample_mask", "SAMPLE_MASK_EXT", int, default=0xFFFFFFFF),
+    State("alpha_to_coverage", f"{_SAMPLES} alpha_to_coverage_enable",
+          "ALPHA_TO_COVERAGE_ENABLE_EXT", bool),
+    State("alpha_to_one", f"{_SAMPLES} alpha_to_one_enable", "ALPHA_TO_ONE_ENABLE_EXT", bool),
     State("depth_test", f"{_TESTS} depth_test_enable", "DEPTH_TEST_ENABLE", bool),
     State("depth_write", f"{_TESTS} depth_write_enable", "DEPTH_WRITE_ENABLE", bool),
     State("depth_compare", f"{_TESTS} depth_compare_op", "DEPTH_COMPARE_OP", CompareOp),
@@ -91,15 +143,27 @@ STATES = [
       for bit, face in enumerate(FACES)),
     *(State(f"{face}_{value}", f"{_TESTS}.{face} {value}", f"STENCIL_{value.upper()}", face=bit)
       for bit, face in enumerate(FACES) for value in StencilValues._fields),
-    State("logic_op_enable", f"{_BLEND} logic_op_enable", "", bool),
-    State("logic_op", f"{_BLEND} logic_op", "", LogicOp),
+    State("logic_op_enable", f"{_BLEND} logic_op_enable", "LOGIC_OP_ENABLE_EXT", bool),
+    State("logic_op", f"{_BLEND} logic_op", "LOGIC_OP_EXT", LogicOp),
+    State("blend_enables", f"{_BLEND}.attachments blend_enable", "COLOR_BLEND_ENABLE_EXT",
+          _as_given, _EACH_COLOR),
+    State("blend_equations", f"{_BLEND}.attachments {' '.join(_EQUATION)}",
+          "COLOR_BLEND_EQUATION_EXT", _as_given, (NUMBER, (MAX_ATTACHMENTS, len(_EQUATION)))),
+    State("write_masks", f"{_BLEND}.attachments color_write_mask", "COLOR_WRITE_MASK_EXT",
+          _as_given, _EACH_COLOR, default=ColorComponent.ALL),
+    State("write_enables", f"{_BLEND}.VkPipelineColorWriteCreateInfoEXT color_write_enables",
+          "COLOR_WRITE_ENABLE_EXT", _as_given, _EACH_COLOR, default=1),
     State("blend_constants", f"{_BLEND} blend_constants", "BLEND_CONSTANTS", type=(_FLOAT, 4)),
     State("viewport_count", "viewport_state viewport_count", "VIEWPORT_WITH_COUNT"),
     State("viewports", "viewport_state viewports", "VIEWPORT VIEWPORT_WITH_COUNT",
           type=(VIEWPORT, MAX_VIEWPORTS)),
     State("scissors", "viewport_state scissors", "SCISSOR SCISSOR_WITH_COUNT",
           type=(RECT, MAX_VIEWPORTS)),
-    State("strides", "", "VERTEX_INPUT_BINDING_STRIDE", type=(NUMBER, MAX_VERTEX_BUFFERS)),
+    # No path reads these two, and no recorder comes from their rows.
+    State("attributes", "vertex_input_state", "VERTEX_INPUT_EXT", _attributes,
+          (ATTRIBUTE, MAX_LOCATIONS)),
+    State("strides", "vertex_input_state", "VERTEX_INPUT_BINDING_STRIDE VERTEX_INPUT_EXT",
+          type=(NUMBER, MAX_VERTEX_BUFFERS)),
 ]
 # fmt: on
 
@@ -119,6 +183,9 @@ STATE = struct(**_KEY, **_filling_vectors(DATA, "after_data"))
 COMPILED_VECTORS = struct(**_KEY).itemsize // VECTOR
 """The compiled state comes first, and is part of the key that kernels are found by."""
 ALL_ONES = np.frombuffer(b"\xff" * STATE.itemsize, STATE).reshape(())
+DEFAULTS = np.zeros((), STATE)
+for _row in STATES:
+    DEFAULTS[_row.name] = _row.default
 
 _RENAMED = {"depth_bias_enable": "depth_bias", "depth_bounds_test": "depth_bounds"}
 """Where Vulkan has a switch and some data, PipelineState gives the switch the data's name."""
@@ -126,16 +193,35 @@ _WHEN_DISABLED = {"logic_op": None, "sample_shading": 0.0}
 """Where Vulkan has a switch and a value, PipelineState has only the value."""
 
 
+def _color(blends: int, equation: list[int], mask: int, writes: int) -> ColorState:
+    blend = None
+    if blends:
+        src_color, dst_color, color_op, src_alpha, dst_alpha, alpha_op = equation
+        blend = Blend(
+            src_color=BlendFactor(src_color),
+            dst_color=BlendFactor(dst_color),
+            color_op=BlendOp(color_op),
+            src_alpha=BlendFactor(src_alpha),
+            dst_alpha=BlendFactor(dst_alpha),
+            alpha_op=BlendOp(alpha_op),
+        )
+    # Many programs spell "no blending" as the blend that keeps the source, which would keep
+    # hidden fragments from being skipped.
+    blend = None if blend == Blend() else blend
+    return ColorState(blend=blend, write_mask=ColorComponent(mask if writes else 0))
+
+
 def compiled_fields(state: NDArray[Any]) -> dict[str, Any]:
     """The fields of a PipelineState that a STATE record gives."""
     state = state.copy()
     state["logic_op"] *= state["logic_op_enable"] != 0  # or it may be garbage
     values = {
-        _RENAMED.get(row.name, row.name): row.compiled(*np.ravel(state[row.name]).tolist())
+        _RENAMED.get(row.name, row.name): row.compiled(*np.atleast_1d(state[row.name]).tolist())
         for row in STATES
         if row.compiled
     }
     for name, value in _WHEN_DISABLED.items():
         if not values.pop(f"{name}_enable"):
             values[name] = value
-    return values
+    parts = map(values.pop, ("blend_enables", "blend_equations", "write_masks", "write_enables"))
+    return values | {"colors": tuple(map(_color, *parts))}

@@ -91,6 +91,8 @@ class Command:
     arrays: tuple[str, ...] = ()
     """Those that are copied whole, after the record."""
     where: Where = Where.ANYWHERE
+    is_conditional: bool = False
+    """Conditional rendering may skip it."""
 
     def __repr__(self) -> str:
         return self.name
@@ -99,53 +101,83 @@ class Command:
 COMMANDS: list[Command] = []
 
 
-def _command(
+def command(
     place: str,
     calls: str | Mapping[str, Overrides] = "",
     each: str = "",
     arrays: str = "",
     where: Where = Where.ANYWHERE,
+    *,
+    is_conditional: bool = False,
     **fields: Any,
 ) -> Command:
     module, _, name = place.rpartition(".")
     dtype = np.dtype([*HEADER.descr, *fields.items()], align=True)
     named = {call: {} for call in calls.split()} if isinstance(calls, str) else calls
-    row = Command(len(COMMANDS), name, module, dtype, named, each, (*arrays.split(),), where)
+    shape = each, (*arrays.split(),), where, is_conditional
+    row = Command(len(COMMANDS), name, module, dtype, named, *shape)
     COMMANDS.append(row)
     return row
 
 
+_BIND_POINTS: dict[str, Any] = {"pipeline_bind_point": NUMBER, "stage_flags": NUMBER}
+"""Newer calls give stages, which may be of both bind points."""
+
 # State. The recorders of SET_STATE come from the table in `state`.
-SET_STATE = _command("executor.binding.set_state", offset=NUMBER, size=NUMBER)
-BIND_PIPELINE = _command(
+SET_STATE = command("executor.binding.set_state", offset=NUMBER, size=NUMBER)
+BIND_PIPELINE = command(
     "executor.binding.bind_pipeline", "BindPipeline", pipeline=HANDLE, pipeline_bind_point=NUMBER
 )
-BIND_DESCRIPTOR_SETS = _command(
+BIND_SHADER = command(
+    "executor.shader_objects.bind_shader", "BindShadersEXT", "stages", stages=NUMBER, shaders=HANDLE
+)
+BIND_DESCRIPTOR_SETS = command(
     "executor.descriptors.bind_descriptor_sets",
-    "BindDescriptorSets",
+    "BindDescriptorSets BindDescriptorSets2",
     arrays="descriptor_sets dynamic_offsets",
-    pipeline_bind_point=NUMBER,
+    **_BIND_POINTS,
     first_set=NUMBER,
     descriptor_set_count=NUMBER,
     dynamic_offset_count=NUMBER,
 )
-PUSH_DESCRIPTOR_SET = _command(  # a set's bindings and its descriptors follow the record
+PUSH_DESCRIPTOR_SET = command(  # a set's bindings and its descriptors follow the record
     "executor.descriptors.push_descriptor_set",
-    pipeline_bind_point=NUMBER,
+    **_BIND_POINTS,
     set=NUMBER,
     binding_count=NUMBER,
+    earlier=SIZE,  # for the driver's recorder
 )
-PUSH_CONSTANTS = _command(
-    "executor.binding.push_constants", "PushConstants", arrays="values", offset=NUMBER, size=NUMBER
+BIND_DESCRIPTOR_BUFFER = command(
+    "executor.descriptors.bind_descriptor_buffer",
+    "BindDescriptorBuffersEXT",
+    each="binding_infos",
+    element=NUMBER,
+    address=SIZE,
 )
-BIND_INDEX_BUFFER = _command(
+POINT_AT_DESCRIPTORS = command(  # a set's bindings follow the record
+    "executor.descriptors.point_at_descriptors",
+    **_BIND_POINTS,
+    set=NUMBER,
+    binding_count=NUMBER,
+    buffer_index=NUMBER,
+    offset=SIZE,
+)
+PUSH_CONSTANTS = command(
+    "executor.binding.push_constants",
+    "PushConstants PushConstants2",
+    arrays="values",
+    offset=NUMBER,
+    size=NUMBER,
+)
+BIND_INDEX_BUFFER = command(
     "executor.binding.bind_index_buffer",
-    "BindIndexBuffer",
+    {"BindIndexBuffer": {"size": WHOLE}, "BindIndexBuffer2": {}},
     buffer=HANDLE,
     offset=SIZE,
+    size=SIZE,
     index_type=NUMBER,
 )
-BIND_VERTEX_BUFFER = _command(
+BIND_VERTEX_BUFFER = command(
     "executor.binding.bind_vertex_buffer",
     dict.fromkeys(("BindVertexBuffers", "BindVertexBuffers2"), {"sizes": WHOLE, "strides": WHOLE}),  # noqa: RUF024
     each="buffers",
@@ -156,9 +188,16 @@ BIND_VERTEX_BUFFER = _command(
     sizes=SIZE,
     strides=SIZE,
 )
+SET_CONDITION = command(
+    "executor.binding.set_condition",
+    "BeginConditionalRenderingEXT EndConditionalRenderingEXT",
+    buffer=HANDLE,  # null for none
+    offset=SIZE,
+    flags=NUMBER,
+)
 
 # Passes. A render pass object's subpasses are recorded as these too.
-BEGIN_PASS = _command(
+BEGIN_PASS = command(
     "passes.attachments.begin_pass",
     where=Where.OUTSIDE,
     render_area=RECT,
@@ -168,25 +207,27 @@ BEGIN_PASS = _command(
     label=NUMBER,  # by which an observer knows it
     attachments=(ATTACHMENT, ATTACHMENTS),
 )
-END_PASS = _command(
+END_PASS = command(
     "passes.parts.end_pass", "EndRendering EndRenderPass EndRenderPass2", where=Where.INSIDE
 )
-BARRIER = _command("passes.parts.barrier", "PipelineBarrier PipelineBarrier2")
-CLEAR_ATTACHMENTS = _command(
+BARRIER = command("passes.parts.barrier", "PipelineBarrier PipelineBarrier2")
+CLEAR_ATTACHMENTS = command(
     "passes.clears.clear_attachments",
     "ClearAttachments",
     arrays="attachments rects",
     where=Where.INSIDE,
+    is_conditional=True,
     attachment_count=NUMBER,
     rect_count=NUMBER,
 )
-DRAW = _command(
+DRAW = command(
     "passes.draws.draw",
     {
         "Draw": {"count": "vertex_count", "first": "first_vertex"},
         "DrawIndexed": {"count": "index_count", "first": "first_index", "indexed": 1},
     },
     where=Where.INSIDE,
+    is_conditional=True,
     indexed=NUMBER,
     count=NUMBER,
     instance_count=NUMBER,
@@ -195,7 +236,7 @@ DRAW = _command(
     first_instance=NUMBER,
     draw_index=NUMBER,
 )
-DRAW_INDIRECT = _command(
+DRAW_INDIRECT = command(
     "passes.draws.draw_indirect",
     {
         "DrawIndirect": {},
@@ -204,6 +245,7 @@ DRAW_INDIRECT = _command(
         "DrawIndexedIndirectCount": {"draw_count": "max_draw_count", "indexed": 1},
     },
     where=Where.INSIDE,
+    is_conditional=True,
     buffer=HANDLE,
     offset=SIZE,
     count_buffer=HANDLE,
@@ -214,10 +256,11 @@ DRAW_INDIRECT = _command(
 )
 
 # Compute.
-DISPATCH = _command(
+DISPATCH = command(
     "compute.dispatch",
     "Dispatch DispatchBase DispatchIndirect",
     where=Where.OUTSIDE,
+    is_conditional=True,
     buffer=HANDLE,  # null, or holds the three counts
     offset=SIZE,
     group_count_x=NUMBER,
@@ -249,7 +292,7 @@ _BUFFER_IMAGE_COPY: dict[str, Any] = {
 
 
 def _transfer(place: str, call: str, **fields: Any) -> Command:
-    return _command(
+    return command(
         f"transfers.{place}", f"{call} {call}2", each="regions", where=Where.OUTSIDE, **fields
     )
 
@@ -289,10 +332,10 @@ BLIT_IMAGE = _transfer(
     dst_offsets=(SIGNED, (2, 3)),
     filter=NUMBER,
 )
-GENERATE_MIPMAPS = _command(
+GENERATE_MIPMAPS = command(
     "transfers.blits.generate_mipmaps", where=Where.OUTSIDE, image=HANDLE, range=RANGE
 )
-FILL_BUFFER = _command(
+FILL_BUFFER = command(
     "transfers.copies.fill_buffer",
     "FillBuffer",
     where=Where.OUTSIDE,
@@ -301,7 +344,7 @@ FILL_BUFFER = _command(
     size=SIZE,
     data=NUMBER,
 )
-UPDATE_BUFFER = _command(
+UPDATE_BUFFER = command(
     "transfers.copies.update_buffer",
     "UpdateBuffer",
     arrays="data",
@@ -310,7 +353,7 @@ UPDATE_BUFFER = _command(
     dst_offset=SIZE,
     data_size=SIZE,
 )
-CLEAR_IMAGE = _command(
+CLEAR_IMAGE = command(
     "transfers.copies.clear_image",
     {
         "ClearColorImage": {"value": "color", "is_color": 1},
@@ -325,17 +368,17 @@ CLEAR_IMAGE = _command(
 )
 
 # Queries.
-RESET_QUERIES = _command(
+RESET_QUERIES = command(
     "queries.reset_queries",
     "ResetQueryPool",
     query_pool=HANDLE,
     first_query=NUMBER,
     query_count=NUMBER,
 )
-BEGIN_QUERY = _command("queries.begin_query", "BeginQuery", query_pool=HANDLE, query=NUMBER)
-END_QUERY = _command("queries.end_query", "EndQuery", query_pool=HANDLE)
-COUNT_SAMPLES = _command("queries.count_samples", buffer=HANDLE)  # null stops it
-FINISH_QUERY = _command(
+BEGIN_QUERY = command("queries.begin_query", "BeginQuery", query_pool=HANDLE, query=NUMBER)
+END_QUERY = command("queries.end_query", "EndQuery", query_pool=HANDLE)
+COUNT_SAMPLES = command("queries.count_samples", buffer=HANDLE)  # null stops it
+FINISH_QUERY = command(
     "queries.finish_query",
     {"EndQuery": {}, "WriteTimestamp": {"stamps": 1}, "WriteTimestamp2": {"stamps": 1}},
     where=Where.AFTER_DRAWS,
@@ -343,7 +386,7 @@ FINISH_QUERY = _command(
     query=NUMBER,
     stamps=NUMBER,
 )
-COPY_QUERIES = _command(
+COPY_QUERIES = command(
     "queries.copy_queries",
     "CopyQueryPoolResults",
     query_pool=HANDLE,
@@ -356,7 +399,7 @@ COPY_QUERIES = _command(
 )
 
 # Order. A queue's submissions are a stream of these.
-SIGNAL = _command(
+SIGNAL = command(
     "signals.signal",
     {
         f"{verb}Event{form}": {"signal": "event", "value": int(verb == "Set")}
@@ -367,7 +410,7 @@ SIGNAL = _command(
     signal=HANDLE,
     value=SIZE,
 )
-WAIT = _command(
+WAIT = command(
     "signals.wait",
     {f"WaitEvents{form}": {"signal": "events", "value": 1} for form in ("", "2")},
     each="events",
@@ -375,5 +418,5 @@ WAIT = _command(
     signal=HANDLE,
     value=SIZE,
 )
-EXECUTE = _command("executor.walking.execute", command_buffer=HANDLE)
-PRESENT = _command("signals.present", swapchain=HANDLE, image_index=NUMBER)
+EXECUTE = command("executor.walking.execute", command_buffer=HANDLE)
+PRESENT = command("signals.present", swapchain=HANDLE, image_index=NUMBER)

@@ -1,4 +1,4 @@
-"""Descriptor set layouts: where in a set each binding lies, and what a new set starts with."""
+"""Layouts: where in a set each binding lies, what a new set starts with, and a pipeline's sets."""
 
 from functools import cache
 from typing import Any, NamedTuple
@@ -7,13 +7,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.resources.handles import Kind
-from kazanpy.device.resources.sets import INLINE_UNIFORM_BLOCK, LAYOUT_BINDING, SET
+from kazanpy.device.resources.sets import INLINE_UNIFORM_BLOCK, LAYOUT_BINDING, MAX_SETS, SET
 from kazanpy.errors import LimitError
-from kazanpy.jit.language.memory import ADDRESS
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.memory import ADDRESS, Record
+from kazanpy.jit.language.ops import below
 from kazanpy.jit.language.records import record
 from kazanpy.shader.bindings import DESCRIPTOR
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.native import Call
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
@@ -36,6 +39,10 @@ SET_LAYOUT = record(
     length=np.int32,  # in descriptors, without those of a variable count
     variable_size=np.int32,  # bytes for each of those
 )
+
+
+PIPELINE_LAYOUT = record(sets=(ADDRESS, MAX_SETS))
+"""A SET_LAYOUT or null for each. Only sets that come from no pool need it."""
 
 
 class _Binding(NamedTuple):
@@ -93,12 +100,47 @@ class SetLayout(Object):
         set["bindings"], set["binding_count"] = _lasting(tuple(rows)).ctypes.data, len(rows)
         set["dynamic_count"], own["length"] = offsets, length
         own["presets"], own["preset_count"] = self._presets.ctypes.data, len(presets)
+        self.record, self.rows = own, _lasting(tuple(rows))
         self.publish(own)
+
+
+class PipelineLayout(Object):
+    """Shaders find their resources by set and binding, so pipelines need nothing of it."""
+
+    kind = Kind.PIPELINE_LAYOUT
+
+    def __init__(self, sets: list[SetLayout | None]) -> None:
+        self.sets, own = sets, heap.zeros((), PIPELINE_LAYOUT)
+        for number, each in enumerate(sets[:MAX_SETS]):
+            own["sets"][number] = each.record.ctypes.data if each else 0
+        self.publish(own)
+
+
+def set_layout_of(call: Call, handle: Value, number: Value) -> Record:
+    """From a pipeline layout."""
+    sets, message = (
+        call.resolve(handle, Kind.PIPELINE_LAYOUT, PIPELINE_LAYOUT).sets,
+        "the layout has no set {:u}.",
+    )
+    call.require(below(number, MAX_SETS), message, number)
+    call.require(~sets[number].is_null, message, number)
+    return Record(sets[number], SET_LAYOUT)
+
+
+@command
+def create_pipeline_layout(device: Device, info: Struct) -> PipelineLayout:
+    return PipelineLayout(info.set_layouts)
 
 
 @command
 def create_descriptor_set_layout(device: Device, info: Struct) -> SetLayout:
     return SetLayout(info)
+
+
+def _mutates_to(info: Struct, types: tuple[int, ...]) -> bool:
+    mutable = info.find("VkMutableDescriptorTypeCreateInfoEXT")
+    lists = mutable.mutable_descriptor_type_lists if mutable else []
+    return any(type in types for each in lists for type in each.descriptor_types)
 
 
 @command
@@ -109,6 +151,7 @@ def get_descriptor_set_layout_support(device: Device, info: Struct, out: Struct)
     varying = next((each for each in bindings if each.varies), None)
     if varying:
         most = MAX_INLINE_BYTES if varying.type == INLINE_UNIFORM_BLOCK else max(left, 0)
-    out.fill({"supported": left >= 0 and (varying is None or varying.length <= most)})
+    fits = left >= 0 and (varying is None or varying.length <= most)
+    out.fill({"supported": fits and not _mutates_to(info, (*DYNAMIC, INLINE_UNIFORM_BLOCK))})
     if support := out.find("VkDescriptorSetVariableDescriptorCountLayoutSupport"):
         support.fill({"max_variable_descriptor_count": most})

@@ -29,21 +29,27 @@ from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
 from kazanpy.vulkan.registry import vk
 
-_BUFFERS = (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER, *DYNAMIC)
-_TEXELS = (vk.DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER)
+BUFFERS = (vk.DESCRIPTOR_TYPE_UNIFORM_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_BUFFER, *DYNAMIC)
+TEXELS = (vk.DESCRIPTOR_TYPE_UNIFORM_TEXEL_BUFFER, vk.DESCRIPTOR_TYPE_STORAGE_TEXEL_BUFFER)
 
-_TEMPLATE = record(entries=ADDRESS, count=np.int32)
+TEMPLATE = record(entries=ADDRESS, count=np.int32, bind_point=np.int32)
 
 
-def _is_one_of(type: Value, types: tuple[int, ...]) -> Value:
+def is_one_of(type: Value, types: tuple[int, ...]) -> Value:
     return reduce(operator.or_, (type == each for each in types))
+
+
+def _is_mutable(binding: Record) -> Value:
+    """Every descriptor has the same form, so any could be."""
+    is_mutable: Value = binding.type == vk.DESCRIPTOR_TYPE_MUTABLE_EXT
+    return is_mutable
 
 
 class _Cursor:
     """Walks a set's elements. An update that runs past the end of a binding goes on in the next."""
 
-    def __init__(self, call: Call, set: Value, binding: Value, element: Value) -> None:
-        self._call, self._set, self._number = call, call.descriptor_set(set).set, binding
+    def __init__(self, call: Call, set: Record, binding: Value, element: Value) -> None:
+        self._call, self._set, self._number = call, set, binding
         self._place, self._element = Var(first_binding_from(self._set, binding)), Var(element)
 
     def advance(self) -> tuple[Record, Pointer]:
@@ -80,18 +86,24 @@ def _write(
     with counting(0, count) as i, block() as element:
         (binding, at), given = cursor.advance(), data + wide(i) * stride
         message = "binding {:u} has descriptors of type {}, not {}."
-        call.require(binding.type == type, message, binding.binding, binding.type, type)
+        call.require(
+            (binding.type == type) | _is_mutable(binding),
+            message,
+            binding.binding,
+            binding.type,
+            type,
+        )
         descriptor, image = Record(at, DESCRIPTOR), Data(given, "VkDescriptorImageInfo")
         with when(type == INLINE_UNIFORM_BLOCK):
             at.store(given.load(I8))
             element.leave()
-        with when(_is_one_of(type, _BUFFERS)):
+        with when(is_one_of(type, BUFFERS)):
             _write_buffer(call, descriptor, Data(given, "VkDescriptorBufferInfo"))
             element.leave()
-        with when(_is_one_of(type, _TEXELS)):
+        with when(is_one_of(type, TEXELS)):
             descriptor.resource = call.index(Data(given, "handle")[0], Kind.BUFFER_VIEW)
             element.leave()
-        with when(_is_one_of(type, WITH_SAMPLER) & (binding.has_samplers == 0)):
+        with when(is_one_of(type, WITH_SAMPLER) & (binding.has_samplers == 0)):
             descriptor.sampler = call.index(image.sampler, Kind.SAMPLER)
         with when(type != vk.DESCRIPTOR_TYPE_SAMPLER):
             descriptor.resource = call.index(image.image_view, Kind.IMAGE_VIEW)
@@ -101,8 +113,8 @@ def _source(write: Data) -> tuple[Pointer, Value]:
     """Where a VkWriteDescriptorSet's elements are, and how far apart."""
     type, images = write.descriptor_type, write.image_info
     start, stride = Var(images.pointer.address), Var(wide(images.itemsize))
-    for types, data in ((_BUFFERS, write.buffer_info), (_TEXELS, write.texel_buffer_view)):
-        with when(_is_one_of(type, types)):
+    for types, data in ((BUFFERS, write.buffer_info), (TEXELS, write.texel_buffer_view)):
+        with when(is_one_of(type, types)):
             start.value, stride.value = data.pointer.address, data.itemsize
     with when(type == INLINE_UNIFORM_BLOCK):
         inline = write.find("VkWriteDescriptorSetInlineUniformBlock")
@@ -113,12 +125,17 @@ def _source(write: Data) -> tuple[Pointer, Value]:
 
 
 def _copy(call: Call, copy: Data) -> None:
-    source = _Cursor(call, copy.src_set, copy.src_binding, copy.src_array_element)
-    target = _Cursor(call, copy.dst_set, copy.dst_binding, copy.dst_array_element)
+    source = _Cursor(
+        call, call.descriptor_set(copy.src_set).set, copy.src_binding, copy.src_array_element
+    )
+    target = _Cursor(
+        call, call.descriptor_set(copy.dst_set).set, copy.dst_binding, copy.dst_array_element
+    )
     with counting(0, copy.descriptor_count):
         (old, given), (new, at) = source.advance(), target.advance()
         message = "descriptors of type {} are copied to some of type {}."
-        call.require(old.type == new.type, message, old.type, new.type)
+        suits = (old.type == new.type) | _is_mutable(old) | _is_mutable(new)
+        call.require(suits, message, old.type, new.type)
         with when(new.type == INLINE_UNIFORM_BLOCK):
             at.store(given.load(I8))
         with when(new.type != INLINE_UNIFORM_BLOCK):
@@ -129,18 +146,20 @@ def _copy(call: Call, copy: Data) -> None:
                 descriptor.sampler = copied.sampler
 
 
+def apply_write(call: Call, set: Record, write: Data) -> None:
+    """A VkWriteDescriptorSet, to a SET."""
+    data, stride = _source(write)
+    call.require(~data.is_null, "a write to binding {:u} has no descriptors.", write.dst_binding)
+    cursor = _Cursor(call, set, write.dst_binding, write.dst_array_element)
+    _write(call, cursor, write.descriptor_count, write.descriptor_type, data, stride)
+
+
 @native
 def update_descriptor_sets(
     call: Call, write_count: Value, writes: Data, copy_count: Value, copies: Data
 ) -> None:
     with counting(0, write_count) as i:
-        write = writes[i]
-        data, stride = _source(write)
-        call.require(
-            ~data.is_null, "a write to binding {:u} has no descriptors.", write.dst_binding
-        )
-        cursor = _Cursor(call, write.dst_set, write.dst_binding, write.dst_array_element)
-        _write(call, cursor, write.descriptor_count, write.descriptor_type, data, stride)
+        apply_write(call, call.descriptor_set(writes[i].dst_set).set, writes[i])
     with counting(0, copy_count) as i:
         _copy(call, copies[i])
 
@@ -148,26 +167,31 @@ def update_descriptor_sets(
 class UpdateTemplate(Object):
     kind = Kind.DESCRIPTOR_UPDATE_TEMPLATE
 
-    def __init__(self, entries: list[Struct]) -> None:
+    def __init__(self, entries: list[Struct], bind_point: int) -> None:
         data = b"".join(bytes(each.raw) for each in entries)
         self._entries = heap.zeros(len(data))
         self._entries.data[:] = data
-        self.publish(heap.array((self._entries.ctypes.data, len(entries)), _TEMPLATE))
+        self.publish(heap.array((self._entries.ctypes.data, len(entries), bind_point), TEMPLATE))
 
 
 @command
 def create_descriptor_update_template(device: Device, info: Struct) -> UpdateTemplate:
-    return UpdateTemplate(info.descriptor_update_entries)
+    return UpdateTemplate(info.descriptor_update_entries, info.pipeline_bind_point)
+
+
+def template_of(call: Call, handle: Value) -> Record:
+    return call.resolve(handle, Kind.DESCRIPTOR_UPDATE_TEMPLATE, TEMPLATE)
+
+
+def apply_template(call: Call, set: Record, template: Record, data: Data) -> None:
+    with counting(0, template.count) as i:
+        entry = Data(template.entries, "VkDescriptorUpdateTemplateEntry")[i]
+        cursor = _Cursor(call, set, entry.dst_binding, entry.dst_array_element)
+        type = entry.descriptor_type
+        stride = select(type == INLINE_UNIFORM_BLOCK, 1, entry.stride)
+        _write(call, cursor, entry.descriptor_count, type, data.at(entry.offset), stride)
 
 
 @native
 def update_descriptor_set_with_template(call: Call, set: Value, handle: Value, data: Data) -> None:
-    template = call.resolve(handle, Kind.DESCRIPTOR_UPDATE_TEMPLATE, _TEMPLATE)
-    with counting(0, template.count) as i:
-        entry = Data(template.entries, "VkDescriptorUpdateTemplateEntry")[i]
-        cursor, type = (
-            _Cursor(call, set, entry.dst_binding, entry.dst_array_element),
-            entry.descriptor_type,
-        )
-        stride = select(type == INLINE_UNIFORM_BLOCK, 1, entry.stride)
-        _write(call, cursor, entry.descriptor_count, type, data.at(entry.offset), stride)
+    apply_template(call, call.descriptor_set(set).set, template_of(call, handle), data)

@@ -34,6 +34,7 @@ COMMAND_BUFFER = record(
     stream=LIST,
     subpasses=LIST,  # see `render_passes`
     next_subpass=np.int64,
+    last_push=np.int64,  # see `descriptors.pushing`
 )
 
 _FIRST_CAPACITY = 1 << 12
@@ -135,7 +136,7 @@ def do_nothing(call: Call, *arguments: object) -> None:
 def reset_command_buffer(call: Call, how: object) -> None:
     """A secondary buffer needs nothing that it inherits, since it runs inside its primary."""
     buffer = buffer_of(call)
-    buffer.stream.size = buffer.subpasses.size = buffer.next_subpass = 0
+    buffer.stream.size = buffer.subpasses.size = buffer.next_subpass = buffer.last_push = 0
     buffer.ended_at, buffer.result = -1, 0
 
 

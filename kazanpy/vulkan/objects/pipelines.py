@@ -1,12 +1,12 @@
-"""Shader modules, pipelines, and their layouts and caches."""
+"""Shader modules, pipelines, and their caches."""
 
 import struct
 from collections.abc import Callable, Sequence
+from functools import reduce
 
 from kazanpy import device as core
 from kazanpy.device.resources.handles import Kind
-from kazanpy.device.resources.sets import MAX_SETS
-from kazanpy.errors import LimitError
+from kazanpy.spirv.module import Module
 from kazanpy.spirv.reader import read_module
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import KINDS_BY_BIT
@@ -16,7 +16,13 @@ from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link.caller import caller
 from kazanpy.vulkan.objects import identity
 from kazanpy.vulkan.objects.devices import Device, timestamp
-from kazanpy.vulkan.objects.pipeline_state import read_state
+from kazanpy.vulkan.objects.pipeline_state import (
+    ALL_PARTS,
+    FRAGMENT_SHADER,
+    PRE_RASTERIZATION,
+    GivenState,
+    read_state,
+)
 from kazanpy.vulkan.registry import vk
 
 
@@ -24,40 +30,63 @@ class Pipeline(Object):
     kind = Kind.PIPELINE
 
     def __init__(self, inner: core.GraphicsPipeline | core.ComputePipeline) -> None:
-        for each in inner.resources:
-            if each.set >= MAX_SETS:
-                raise LimitError(
-                    f"there is no descriptor set {each.set}. The last is {MAX_SETS - 1}."
-                )
-        self._inner = inner
-        self.record = inner.describe([(each.set, each.binding) for each in inner.resources])
+        self._inner, self.record = inner, inner.describe_as_declared()
         self.publish(self.record)
 
 
-def _graphics_pipeline(info: Struct) -> Pipeline:
-    stages = [_stage(each) for each in info.stages]
-    state = read_state(info, {stage.model for stage in stages})
-    pipeline = Pipeline(core.GraphicsPipeline(stages, state.compiled, varies=state.varies))
-    pipeline.record["state"], pipeline.record["dynamic"] = state.fixed, state.dynamic
-    return pipeline
+class Library(Object):
+    """Some parts of a graphics pipeline. Nothing is compiled before a draw, so linking is free."""
+
+    def __init__(self, stages: list[Stage], state: GivenState) -> None:
+        self.stages, self.state = stages, state
+
+
+def _flags(info: Struct) -> int:
+    return int((info.find("VkPipelineCreateFlags2CreateInfo") or info).flags)
+
+
+def _graphics_pipeline(info: Struct) -> Pipeline | Library:
+    is_library = _flags(info) & vk.PIPELINE_CREATE_LIBRARY_BIT_KHR
+    listed = info.find("VkPipelineLibraryCreateInfoKHR")
+    libraries: list[Library] = listed.libraries if listed else []
+    chosen = info.find("VkGraphicsPipelineLibraryCreateInfoEXT")
+    parts = chosen.flags if chosen else 0 if is_library or libraries else ALL_PARTS
+    stages = [
+        _stage(each)
+        for each in (info.stages if parts & (PRE_RASTERIZATION | FRAGMENT_SHADER) else [])
+    ]
+    state = reduce(GivenState.joined, (each.state for each in libraries), GivenState({}))
+    state = state.joined(read_state(info, parts, {stage.model for stage in stages}, state))
+    stages += [stage for each in libraries for stage in each.stages]
+    if is_library:
+        return Library(stages, state)
+    return Pipeline(core.GraphicsPipeline.from_records(stages, *state.records()))
 
 
 def _compute_pipeline(info: Struct) -> Pipeline:
     return Pipeline(core.ComputePipeline(_stage(info.stage)))
 
 
+def specialization_of(info: Struct) -> dict[int, bytes]:
+    if not (special := info.specialization_info):
+        return {}
+    data = special.data
+    return {e.constant_id: data[e.offset : e.offset + e.size] for e in special.map_entries}
+
+
+def _module(info: Struct) -> Module:
+    return read_module(caller().read(info.raw.pCode, info.code_size), "a shader module")
+
+
 def _stage(info: Struct) -> Stage:
-    values = {}
-    if special := info.specialization_info:
-        data = special.data
-        values = {e.constant_id: data[e.offset : e.offset + e.size] for e in special.map_entries}
-    kind = KINDS_BY_BIT.get(info.stage)
-    return Stage(info.module.inner, info.name, kind.model if kind else None, values)
+    kind, code = KINDS_BY_BIT.get(info.stage), info.find("VkShaderModuleCreateInfo")
+    module = _module(code) if code and not info.raw.module else info.module.inner
+    return Stage(module, info.name, kind.model if kind else None, specialization_of(info))
 
 
 @command
 def create_shader_module(device: Device, info: Struct) -> Wrapper:
-    return Wrapper(read_module(caller().read(info.raw.pCode, info.code_size), "a shader module"))
+    return Wrapper(_module(info))
 
 
 def _create_all(
@@ -68,7 +97,7 @@ def _create_all(
     result = vk.SUCCESS
     for index, info in enumerate(infos):
         start = timestamp()
-        if info.flags & vk.PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
+        if _flags(info) & vk.PIPELINE_CREATE_FAIL_ON_PIPELINE_COMPILE_REQUIRED_BIT:
             result = result or vk.PIPELINE_COMPILE_REQUIRED
         else:
             try:
@@ -82,7 +111,7 @@ def _create_all(
             )
             for stage in feedback.pipeline_stage_creation_feedbacks:
                 stage.fill({"flags": 0, "duration": 0})
-        if not pipelines[index] and info.flags & vk.PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT:
+        if not pipelines[index] and _flags(info) & vk.PIPELINE_CREATE_EARLY_RETURN_ON_FAILURE_BIT:
             break
     return WithResult(pipelines, result)
 
@@ -95,12 +124,6 @@ def create_graphics_pipelines(device: Device, cache: object, infos: Sequence[Str
 @command
 def create_compute_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> WithResult:
     return _create_all("vkCreateComputePipelines", infos, _compute_pipeline)
-
-
-@command
-def create_pipeline_layout(device: Device, info: Struct) -> Object:
-    """Shaders find resources by set and binding, so a layout has nothing to hold."""
-    return Object()
 
 
 @command

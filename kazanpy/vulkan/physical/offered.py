@@ -11,6 +11,7 @@ _OF_THE_DRIVER = """
     descriptorBindingVariableDescriptorCount extendedDynamicState extendedDynamicState2
     texelBufferAlignment inheritedQueries descriptorIndexing variableMultisampleRate
     descriptorBindingUpdateUnusedWhilePending pipelineStatisticsQuery
+    extendedDynamicState2LogicOp extendedDynamicState2PatchControlPoints
 """
 _UPDATED_AFTER_BIND = """
     UniformBuffer SampledImage StorageImage StorageBuffer UniformTexelBuffer StorageTexelBuffer

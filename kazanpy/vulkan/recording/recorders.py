@@ -105,7 +105,7 @@ def _record_commands(commands: list[Command], call: Call, *arguments: Any) -> No
             _record(call, command, sources)
 
 
-def _set_state(call: Call, offset: Operand, size: Operand) -> Pointer:
+def set_state(call: Call, offset: Operand, size: Operand) -> Pointer:
     """Gives where the bytes go."""
     record = stream_of(call).command(SET_STATE, size)
     record.offset, record.size = offset, size
@@ -117,9 +117,11 @@ def _record_state(call: Call, row: State, given: dict[str, Any]) -> None:
     dtype, offset, values = STATE[row.name], offset_of(STATE, row.name), list(given.values())
     data = values[-1]
     if not (isinstance(data, Data) and dtype.shape):
-        at = _set_state(call, offset, dtype.itemsize)
-        for word, value in enumerate(values[: dtype.itemsize // I32.size]):
-            (at + word * I32.size).store(value)
+        at = set_state(call, offset, dtype.itemsize)
+        # A sample mask comes by pointer, after the number of its bits.
+        words = [data[0]] if row.name == "sample_mask" else values[: dtype.itemsize // I32.size]
+        for word, value in enumerate(words):
+            (at + word * I32.size).store(value if value.kind.is_float else resize(value, I32))
         return
     most = dtype.shape[0]
     first: Value = values[0] if next(iter(given)).startswith("first") else as_value(0)
@@ -127,7 +129,7 @@ def _record_state(call: Call, row: State, given: dict[str, Any]) -> None:
     fits = wide(first) + wide(count) <= most
     call.require(fits, f"it sets {{:u}} from number {{:u}} on, but there are {most}.", count, first)
     size = count * data.itemsize
-    _set_state(call, offset + first * data.itemsize, size).copy_from(data.pointer, size)
+    set_state(call, offset + first * data.itemsize, size).copy_from(data.pointer, size)
 
 
 def _record_states(rows: list[State], call: Call, *arguments: Any) -> None:
@@ -145,7 +147,7 @@ def _make_recorders() -> None:
             commands[f"vkCmd{name}"].append(command)
     for row in STATES:
         for dynamic in row.dynamic.split():
-            if row.name != "strides":  # which are set along with vertex buffers
+            if row.pipeline != "vertex_input_state":
                 states[COMMAND_NAMES[f"cmd_set_{dynamic.lower()}"]].append(row)
     EMITTERS.update({name: partial(_record_commands, rows) for name, rows in commands.items()})
     EMITTERS.update({name: partial(_record_states, rows) for name, rows in states.items()})

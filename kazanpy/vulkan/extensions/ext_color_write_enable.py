@@ -1,0 +1,3 @@
+"""A switch for each attachment's write mask."""
+
+FEATURES = ["colorWriteEnable"]

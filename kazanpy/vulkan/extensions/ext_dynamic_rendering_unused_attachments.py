@@ -1,0 +1,3 @@
+"""Code is made for the attachments that a pass has, whatever its pipeline was told."""
+
+FEATURES = ["dynamicRenderingUnusedAttachments"]

@@ -1,0 +1,7 @@
+"""Pipelines in parts; see `objects.pipelines`."""
+
+FEATURES = ["graphicsPipelineLibrary"]
+PROPERTIES = {
+    "graphicsPipelineLibraryFastLinking": True,
+    "graphicsPipelineLibraryIndependentInterpolationDecoration": True,
+}

@@ -1,0 +1,1 @@
+"""The older name of `khr_robustness2`."""

@@ -1,0 +1,1 @@
+"""What `ext_graphics_pipeline_library` builds on."""
