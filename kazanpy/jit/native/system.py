@@ -39,7 +39,8 @@ SYSTEM = record(**dict.fromkeys(_FUNCTIONS, ADDRESS), futex=np.int64, spin=np.in
 SECOND = 10**9
 _FUTEX_NUMBERS = {"x86_64": 202, "aarch64": 98}
 _FUTEX_WAIT, _FUTEX_WAKE = 0, 1  # the forms that work between processes
-_CLOCK_MONOTONIC = 1
+MONOTONIC, MONOTONIC_RAW = 1, 4
+"""Clocks. The rate of the second is never adjusted."""
 _EVERYONE = (1 << 31) - 1
 _SPIN = 50_000
 """Nanoseconds for which a thread keeps looking before it sleeps, if there is another core for the
@@ -83,10 +84,10 @@ class System:
     def free(self, memory: Pointer) -> None:
         call(self._record.free, memory)
 
-    def now(self) -> Value:
+    def now(self, clock: int = MONOTONIC) -> Value:
         """Nanoseconds on a clock that never goes back."""
         parts = Array(stack(16), np.int64)
-        call(self._record.clock_gettime, _CLOCK_MONOTONIC, parts.pointer)
+        call(self._record.clock_gettime, clock, parts.pointer)
         nanoseconds: Value = parts[0] * SECOND + parts[1]
         return nanoseconds
 

@@ -6,7 +6,7 @@ from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.wsi.surfaces import FORMATS, Surface, extent
+from kazanpy.vulkan.wsi.surfaces import FORMATS, PRESENT_MODES, Surface, extent
 
 _USAGES = "TRANSFER_SRC TRANSFER_DST SAMPLED STORAGE COLOR_ATTACHMENT INPUT_ATTACHMENT"
 _ANY_SIZE = (0xFFFFFFFF, 0xFFFFFFFF)
@@ -49,5 +49,4 @@ def get_physical_device_surface_formats_khr(physical: object, surface: object) -
 
 @command
 def get_physical_device_surface_present_modes_khr(physical: object, surface: object) -> list[int]:
-    """They are alike: every image is shown, in order. Core X has no vertical blank to wait for."""
-    return [vk.PRESENT_MODE_FIFO_KHR, vk.PRESENT_MODE_IMMEDIATE_KHR]
+    return list(PRESENT_MODES)

@@ -97,6 +97,12 @@ def zeros(shape: int | tuple[()], dtype: DTypeLike = np.uint8) -> NDArray[Any]:
     return np.ndarray(shape, dtype, np.asarray(_Block(size)))
 
 
+def release_pages(block: NDArray[Any]) -> None:
+    """For what `zeros` gave, once its contents no longer matter. Views may keep its place taken."""
+    if block.nbytes > _LARGEST_SMALL:
+        discard(block.ctypes.data, block.nbytes + -block.nbytes % mmap.PAGESIZE)
+
+
 def array(values: ArrayLike | Any, dtype: DTypeLike) -> NDArray[Any]:
     """A record from a tuple, or a row of them from a list."""
     own = zeros(len(values) if isinstance(values, list) else (), dtype)

@@ -1,8 +1,9 @@
 """Device memory, and the buffers that are made on it."""
 
 import mmap
-import os
-from collections.abc import Sequence
+import threading
+from collections import deque
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Protocol
 
@@ -12,27 +13,65 @@ from kazanpy.device.resources.buffers import BYTES
 from kazanpy.device.resources.handles import Kind
 from kazanpy.errors import LimitError, UsageError
 from kazanpy.jit.graph.value import Value
-from kazanpy.vulkan.abi.entry import command, commands
-from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.entry import command, commands, report
+from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.native import Call, Data, native, natives
-from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.abi.structs import Struct, write_array
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.system.memory import memory_limit
 
 
 @cache
 def heap_size() -> int:
-    return min(os.sysconf("SC_PHYS_PAGES") * mmap.PAGESIZE, heap.capacity)
+    """A quarter is left for the program's own memory, and the driver's."""
+    return min(memory_limit(), heap.capacity) * 3 // 4 & -mmap.PAGESIZE
+
+
+class _Usage:
+    """Of the heap, by all the program's devices. The system would grant any amount, and then kill a
+    process once too much of it had been written."""
+
+    def __init__(self) -> None:
+        self._total, self._lock = 0, threading.RLock()
+        self.freed: deque[int] = deque()
+        """The garbage collector may add to it at any time."""
+
+    def total(self) -> int:
+        with self._lock:
+            while self.freed:
+                self._total -= self.freed.popleft()
+            return self._total
+
+    def claim(self, size: int) -> None:
+        with self._lock:
+            if size > (left := heap_size() - self.total()):
+                raise LimitError(
+                    f"{size:,} bytes are more than the {left:,} that are left of the heap's "
+                    f"{heap_size():,}. Free some memory."
+                )
+            self._total += size
+
+
+usage = _Usage()
 
 
 class Memory(Object):
     kind = Kind.MEMORY
+    _claimed = 0
 
     def __init__(self, size: int) -> None:
-        if size > heap_size():
-            raise LimitError(f"{size:,} bytes are more than the heap's {heap_size():,}.")
+        usage.claim(size)
+        self._claimed = size
         self.data = heap.zeros(size)
         self.publish(heap.array((self.data.ctypes.data, size), BYTES))
+
+    def __del__(self) -> None:
+        """Buffers and images may outlive their memory, and must not keep its pages."""
+        if hasattr(self, "data"):
+            heap.release_pages(self.data)
+        usage.freed.append(self._claimed)
 
     def part(self, offset: int, size: int) -> core.Buffer:
         if offset + size > len(self.data):
@@ -104,10 +143,27 @@ def bind_memory(device: Device, resource: Resource, memory: Memory, offset: int)
     resource.bind(memory, offset)
 
 
+def bind_each(infos: Sequence[Struct], bind: Callable[[Struct], None], command: str) -> None:
+    """Tries them all, and tells any VkBindMemoryStatus how its own went."""
+    failure = vk.SUCCESS
+    for info in infos:
+        result = vk.SUCCESS
+        try:
+            bind(info)
+        except Exception as error:
+            failure = result = report(error, command)
+        if status := info.find("VkBindMemoryStatus"):
+            write_array("VkResult", status.raw.pResult, [result])
+    if failure:
+        raise Status(failure)
+
+
 @command
 def bind_buffer_memory2(device: Device, infos: Sequence[Struct]) -> None:
-    for info in infos:
+    def bind(info: Struct) -> None:
         info.buffer.bind(info.memory, info.memory_offset)
+
+    bind_each(infos, bind, "vkBindBufferMemory2")
 
 
 @commands("vkGetBufferMemoryRequirements", "vkGetImageMemoryRequirements")

@@ -7,6 +7,8 @@ from typing import Any
 from kazanpy.vulkan.abi.entry import command, commands
 from kazanpy.vulkan.abi.handles import Instance, Status
 from kazanpy.vulkan.abi.structs import Struct, members
+from kazanpy.vulkan.extensions.ext_memory_budget import fill_budget
+from kazanpy.vulkan.extensions.khr_global_priority import PRIORITIES
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
 from kazanpy.vulkan.objects.memory import heap_size
 from kazanpy.vulkan.physical import settings
@@ -146,9 +148,15 @@ def get_physical_device_queue_family_properties(physical: Instance) -> list[dict
 
 
 @command
-def get_physical_device_queue_family_properties2(physical: Instance) -> list[dict[str, Any]]:
-    families = get_physical_device_queue_family_properties(physical)
-    return [{"queue_family_properties": each} for each in families]
+def get_physical_device_queue_family_properties2(physical: Instance) -> list[Any]:
+    def describe(out: Struct) -> None:
+        out.queue_family_properties.fill(*get_physical_device_queue_family_properties(physical))
+        if priorities := out.find("VkQueueFamilyGlobalPriorityProperties"):
+            priorities.fill({"priority_count": len(PRIORITIES), "priorities": PRIORITIES})
+        if ownership := out.find("VkQueueFamilyOwnershipTransferPropertiesKHR"):
+            ownership.fill({"optimal_image_transfer_to_queue_families": 1})  # which is all of them
+
+    return [describe]
 
 
 @command
@@ -168,6 +176,8 @@ def get_physical_device_memory_properties(physical: Instance, out: Struct) -> No
 @command
 def get_physical_device_memory_properties2(physical: Instance, out: Struct) -> None:
     get_physical_device_memory_properties(physical, out.memory_properties)
+    if budget := out.find("VkPhysicalDeviceMemoryBudgetPropertiesEXT"):
+        fill_budget(budget)
 
 
 def _enabled(features: Struct) -> Iterator[str]:
@@ -190,5 +200,9 @@ def create_device(physical: Instance, info: Struct) -> Device:
                 vk.ERROR_INITIALIZATION_FAILED,
                 f"kazanpy has only queue family 0, of {QUEUE_COUNT} unprotected queues.",
             )
+        priority = queues.find("VkDeviceQueueGlobalPriorityCreateInfo")
+        if priority and priority.global_priority not in PRIORITIES:
+            message = f"{priority.global_priority} is no VkQueueGlobalPriority."
+            raise Status(vk.ERROR_INITIALIZATION_FAILED, message)
     settings.follow_program()
     return Device(info.enabled_extension_names)

@@ -4,6 +4,7 @@
 | --- | --- | --- |
 | `client` | The program, as native code | Shared memory, a detached process, threads, and forks |
 | `server` | The server | The same memory, and the way to the program's standard error |
+| `memory` | The server | How much memory there is to fill |
 | `keeper` | The process that the client starts | The server's life and death |
 | `installation` | Whoever writes the manifest | The library's format, and the keeper's command |
 

@@ -8,7 +8,7 @@ from kazanpy.device.executor.walking import submit
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.signals import PRESENTED, set_signal, signal_of
 from kazanpy.device.stream.appending import List
-from kazanpy.device.stream.table import PRESENT, WAIT
+from kazanpy.device.stream.table import PRESENT, SIGNAL, WAIT
 from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.graph.value import TRUE, Value
 from kazanpy.jit.language.control import Var, counting, loop, return_if, when
@@ -26,7 +26,7 @@ from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.system.client import join, start_thread
 from kazanpy.vulkan.wsi import x11
 
-IMAGE = record(pixels=ADDRESS, freed=np.int64)
+IMAGE = record(pixels=ADDRESS, freed=np.int64, present_id=np.int64)
 """`freed` puts the free images in order, and is 0 for any other."""
 
 SWAPCHAIN = record(
@@ -46,7 +46,18 @@ SWAPCHAIN = record(
     is_retired=np.int32,
     queued=np.int32,  # presentations
     last_freed=np.int64,
+    shown_id=np.int64,
 )
+
+
+def image_of(call: Call, own: Record, index: Value) -> Record:
+    call.require(below(index, own.image_count), "the swapchain has no image {:u}.", index)
+    image: Record = Array(own.images, IMAGE)[index]
+    return image
+
+
+def free_image(own: Record, image: Record) -> None:
+    image.at("freed").atomic("xchg", own.at("last_freed").atomic("add", wide(1)) + 1)
 
 
 def _show(system: System, own: Record, index: Value) -> None:
@@ -61,7 +72,8 @@ def _show(system: System, own: Record, index: Value) -> None:
         pixels.value = own.converted.address
     with when(~own.window.connection.is_null):
         x11.put(system, own.window, Pointer(pixels.value), own.width, own.height)
-    image.at("freed").atomic("xchg", own.at("last_freed").atomic("add", wide(1)) + 1)
+    own.at("shown_id").atomic("umax", image.present_id)
+    free_image(own, image)
 
 
 @function(PTR)
@@ -156,19 +168,29 @@ def acquire_next_image2_khr(call: Call, info: Data, out: Data) -> Value:
     return _acquire(call, info.swapchain, info.timeout, info.semaphore, info.fence, out)
 
 
+def _for_swapchain(extension: Data, array: str, index: Value) -> Value:
+    """An element of an array in a struct that extends VkPresentInfoKHR, or 0 if there is none."""
+    element = Var(wide(0))
+    with when(~extension.is_null), when(~getattr(extension, array).is_null):
+        element.value = getattr(extension, array)[index]
+    return element.value
+
+
 @native
 def queue_present_khr(call: Call, info: Data) -> Value:
     """The semaphores are waited for and the images given back, whatever the results."""
     call.check_device()
     waits, count, worst, best = info.wait_semaphore_count, info.swapchain_count, Var(0), Var(0)
+    ids, fences = info.find("VkPresentIdKHR"), info.find("VkSwapchainPresentFenceInfoKHR")
     with counting(0, waits) as i:
         signal_of(call, info.wait_semaphores[i])
     with counting(0, count) as i:
-        own, index = (
-            call.resolve(info.swapchains[i], Kind.SWAPCHAIN, SWAPCHAIN),
-            info.image_indices[i],
+        own = call.resolve(info.swapchains[i], Kind.SWAPCHAIN, SWAPCHAIN)
+        image_of(call, own, info.image_indices[i]).present_id = _for_swapchain(
+            ids, "present_ids", i
         )
-        call.require(below(index, own.image_count), "the swapchain has no image {:u}.", index)
+        with when((fence := _for_swapchain(fences, "fences", i)) != 0):
+            signal_of(call, fence)
         result = _outlook(call, own, vk.SUBOPTIMAL_KHR)
         worst.value, best.value = minimum(worst.value, result), maximum(best.value, result)
         with when(~info.results.is_null):
@@ -182,6 +204,9 @@ def queue_present_khr(call: Call, info: Data) -> Value:
             add(Record(entry.record, SWAPCHAIN).at("queued"), 1)
             present = stream.command(PRESENT)
             present.swapchain, present.image_index = info.swapchains[i], info.image_indices[i]
+            with when((fence := _for_swapchain(fences, "fences", i)) != 0):
+                append_signal(stream, SIGNAL, fence)
 
-    submit(call, wide(waits) * WAIT.dtype.itemsize + wide(count) * PRESENT.dtype.itemsize, write)
+    each = PRESENT.dtype.itemsize + SIGNAL.dtype.itemsize
+    submit(call, wide(waits) * WAIT.dtype.itemsize + wide(count) * each, write)
     return select(worst.value < 0, worst.value, best.value)

@@ -12,6 +12,13 @@ FORMATS = (
     vk.FORMAT_R8G8B8A8_SRGB,
     vk.FORMAT_R8G8B8A8_UNORM,
 )
+PRESENT_MODES = (
+    vk.PRESENT_MODE_FIFO_KHR,
+    vk.PRESENT_MODE_IMMEDIATE_KHR,
+    vk.PRESENT_MODE_MAILBOX_KHR,
+    vk.PRESENT_MODE_FIFO_RELAXED_KHR,
+)
+"""They are alike: every image is shown, in order. Core X has no vertical blank to wait for."""
 
 
 class Surface(Object):

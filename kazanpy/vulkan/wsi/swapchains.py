@@ -34,7 +34,7 @@ class Swapchain(Object):
         self.memories = [Memory(image.size) for image in self.images]
         for image, memory in zip(self.images, self.memories, strict=True):
             image.bind(memory, 0)
-        rows = [(each.data.ctypes.data, order) for order, each in enumerate(self.memories, 1)]
+        rows = [(each.data.ctypes.data, order, 0) for order, each in enumerate(self.memories, 1)]
         self._rows = heap.array(rows, IMAGE)
         self._ring = heap.zeros(1 << len(rows).bit_length(), np.int32)
         self.record = own = heap.zeros((), SWAPCHAIN)
@@ -63,7 +63,7 @@ class Swapchain(Object):
         self.publish(own)
 
     def destroy(self) -> None:
-        """No fence tells a program when presenting ends, and it may close its connection next."""
+        """No fence tells a program when an image is shown, and it may close its connection next."""
         while self.record["queued"] and not self._device.record["lost"]:
             time.sleep(_NAP)
         caller().call("stop_showing", self.record.ctypes.data, may_wait=True)

@@ -1,0 +1,1 @@
+"""The first name of `khr_calibrated_timestamps`."""

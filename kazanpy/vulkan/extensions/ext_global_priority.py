@@ -1,0 +1,1 @@
+"""The first form of `khr_global_priority`, without the query."""

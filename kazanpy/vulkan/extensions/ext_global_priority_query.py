@@ -1,0 +1,1 @@
+"""The first form of the query in `khr_global_priority`."""

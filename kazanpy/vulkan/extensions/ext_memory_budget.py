@@ -1,0 +1,14 @@
+"""How much device memory the program has, and how much it can hope to have."""
+
+import mmap
+
+from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.objects.memory import heap_size, usage
+from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.system.memory import available_memory
+
+
+def fill_budget(out: Struct) -> None:
+    used, other_heaps = usage.total(), [0] * (vk.MAX_MEMORY_HEAPS - 1)
+    budget = min(max(used + available_memory(), mmap.PAGESIZE), heap_size())  # it may not be 0
+    out.fill({"heap_budget": [budget, *other_heaps], "heap_usage": [used, *other_heaps]})

@@ -1,0 +1,1 @@
+"""It names more colour spaces, and requires none. Surfaces have only sRGB."""

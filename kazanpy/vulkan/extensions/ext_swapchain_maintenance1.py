@@ -1,0 +1,1 @@
+"""The first name of `khr_swapchain_maintenance1`."""

@@ -1,0 +1,3 @@
+"""All new memory holds zeros, whether or not that is asked for, and no layout changes them."""
+
+FEATURES = ["zeroInitializeDeviceMemory"]
