@@ -38,9 +38,11 @@ def wait_until(
     timeout: Operand = FOREVER,
     interrupted: Callable[[], None] = lambda: None,
     spin: Value | None = None,
+    longest_sleep: Value | None = None,
 ) -> Value:
     """Gives whether `ready` came true within `timeout` nanoseconds, which is unsigned.
-    `interrupted` is emitted where a signal has ended a sleep. `spin` replaces the system's."""
+    `interrupted` is emitted where a signal has ended a sleep. `spin` and `longest_sleep` replace
+    the system's."""
     result, start = Var(FALSE), Var(constant(I64, -1))
     limit, changes = minimum_unsigned(wide(timeout), FOREVER), condition.at("changes")
     with loop() as looks:
@@ -55,7 +57,9 @@ def wait_until(
         looks.leave(waited >= limit)
         looks.repeat(waited < (system.spin if spin is None else spin))
         add(condition.at("sleepers"), 1)
-        nap = minimum(limit - waited, system.longest_sleep)
+        nap = minimum(
+            limit - waited, system.longest_sleep if longest_sleep is None else longest_sleep
+        )
         woken = system.sleep_while(changes, seen, nap)
         add(condition.at("sleepers"), -1)
         with when(~woken & (changes.load_atomic(I32) == seen)), when(system.now() - now < nap):

@@ -40,7 +40,7 @@ _GLANCE = SECOND // 20
 HELPERS_TABLE = "helpers"
 HELPERS = {
     name: Symbol(name)
-    for name in ("memcpy", "strlen", "getenv", "calloc", "free", "dlopen", "dlsym")
+    for name in ("memcpy", "strlen", "getenv", "calloc", "free", "close", "dlopen", "dlsym")
 }
 
 
@@ -95,7 +95,7 @@ def _start() -> Value:
     process = variable("process", _PROCESS)
     link = Record(Pointer(call_c("calloc", wide(1), wide(_LINK.itemsize), returns=PTR)), _LINK)
     return_if(link.pointer.is_null, 1)
-    link.server.socket, link.earlier = -1, process.latest
+    link.earlier = process.latest
     with when(system.start(link.server)):
         connection = Record(link.server.memory, CONNECTION)
         connection.at("helpers").copy_from(imported(HELPERS_TABLE), 8 * MAX_HELPERS)
@@ -132,6 +132,12 @@ def connect(may_start: Value) -> Value:
                 process.has_failed = _start()
                 look()
     return found.value
+
+
+def files_socket(connection: Pointer) -> Value:
+    """While `alone`. It is -1 once the connection has ended."""
+    server = Record(variable("process", _PROCESS).latest, _LINK).server
+    return select(server.memory.address == connection.address, server.files, -1)
 
 
 @function(PTR, returns=PTR)

@@ -5,6 +5,7 @@ import ctypes
 import mmap
 import threading
 from collections import defaultdict, deque
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,7 @@ from numpy.typing import ArrayLike, DTypeLike, NDArray
 
 from kazanpy.errors import LimitError
 from kazanpy.jit.language.records import CACHE_LINE
-from kazanpy.vulkan.system.server import discard
+from kazanpy.vulkan.system.server import discard, map_file
 
 _LARGEST_SMALL, _SLAB = 1 << 14, 1 << 16
 """A small block is a power of two long, and is cut from a slab of others like it."""
@@ -54,6 +55,8 @@ class _Pages:
 
 
 _pages, _lock = _Pages(), threading.Lock()
+_windows = _Pages()
+"""Places where a file has been mapped. The shared memory is no longer behind them."""
 _small: defaultdict[int, deque[int]] = defaultdict(deque)
 capacity = 0
 
@@ -63,6 +66,10 @@ def use(address: int, size: int) -> None:
     global capacity
     capacity, start = size, address + -address % mmap.PAGESIZE
     _pages.returned.append((start, address + size - mmap.PAGESIZE))  # Loads may overshoot a little.
+
+
+def _interface(address: int, size: int) -> dict[str, Any]:
+    return {"shape": (size,), "typestr": "|u1", "data": (address, False), "version": 3}
 
 
 class _Block:
@@ -80,8 +87,7 @@ class _Block:
                     free.extend(range(slab := _pages.take(_SLAB), slab + _SLAB, size))
                 self._address = free.pop()
                 ctypes.memset(self._address, 0, size)
-        self._size, data = size, (self._address, False)
-        self.__array_interface__ = {"shape": (size,), "typestr": "|u1", "data": data, "version": 3}
+        self._size, self.__array_interface__ = size, _interface(self._address, size)
 
     def __del__(self) -> None:
         if self._size > _LARGEST_SMALL:
@@ -89,6 +95,29 @@ class _Block:
             _pages.returned.append((self._address, self._address + self._size))
         elif self._size:
             _small[self._size].append(self._address)
+
+
+class _Window:
+    def __init__(self, descriptor: int, size: int) -> None:
+        self._size = 0
+        with _lock:
+            try:
+                self._address = _windows.take(size)
+            except LimitError:
+                self._address = _pages.take(size)
+        self._size, self.__array_interface__ = size, _interface(self._address, size)
+        map_file(self._address, size, descriptor)
+
+    def __del__(self) -> None:
+        if self._size:
+            with suppress(OSError):
+                map_file(self._address, self._size, -1)
+            _windows.returned.append((self._address, self._address + self._size))
+
+
+def window(descriptor: int, size: int) -> NDArray[np.uint8]:
+    """Whole pages of a file, in a place where the program can map them too."""
+    return np.asarray(_Window(descriptor, size))
 
 
 def zeros(shape: int | tuple[()], dtype: DTypeLike = np.uint8) -> NDArray[Any]:

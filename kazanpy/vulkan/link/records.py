@@ -13,7 +13,7 @@ NUMBERS = {name: number for number, name in enumerate(NAMES)}
 ASK, GREET = len(NAMES), len(NAMES) + 1
 """Two more: a question from native code, and one that only shows that the server runs."""
 
-MAX_ARGUMENTS, MAX_HELPER_ARGUMENTS, MAX_CHANNELS, MAX_HELPERS = 12, 4, 32, 16
+MAX_ARGUMENTS, MAX_HELPER_ARGUMENTS, MAX_CHANNELS, MAX_HELPERS = 12, 4, 32, 32
 DATA_SIZE = 1 << 16
 
 CHANNEL = record(

@@ -54,6 +54,8 @@ class Device(Dispatchable, queues.Device):
         self._commands = heap.array(_offered(self.extensions), np.uint8)
         self.record["commands"] = self._commands.ctypes.data
         self._numbered: dict[int, Queue] = {}
+        self._kept: list[tuple[dict[Queue, int], object]] = []
+        self._keeping = threading.Lock()
         self._starting, self._destroyed = threading.Lock(), threading.Event()
         if self._timeout:
             threading.Thread(target=self._watch, name="kazanpy", daemon=True).start()
@@ -67,6 +69,16 @@ class Device(Dispatchable, queues.Device):
                 self.record["queues"][index] = queue.address
                 queue.record["cancel"] = self.record["lost"]
             return self._numbered[index]
+
+    def keep_for_submissions(self, thing: object) -> None:
+        """At least until the queues have run all that has been submitted so far."""
+        with self._keeping:
+            submitted = {each: int(each.record["submitted"]) for each in [*self._numbered.values()]}
+            self._kept = [
+                (counts, kept)
+                for counts, kept in [*self._kept, (submitted, thing)]
+                if any(queue.record["completed"] < count for queue, count in counts.items())
+            ]
 
     def _watch(self) -> None:
         assert self._timeout
@@ -92,6 +104,7 @@ class Device(Dispatchable, queues.Device):
         for queue in self._numbered.values():
             queue.destroy()
         self._numbered.clear()
+        self._kept.clear()
         self.retire()
         super().destroy()
 

@@ -4,7 +4,7 @@ import mmap
 import threading
 from collections import deque
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Protocol
 
 from kazanpy import device as core
@@ -19,6 +19,7 @@ from kazanpy.vulkan.abi.native import Call, Data, native, natives
 from kazanpy.vulkan.abi.structs import Struct, write_array
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.devices import Device
+from kazanpy.vulkan.objects.external import Shared
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.system.memory import memory_limit
 
@@ -59,19 +60,27 @@ usage = _Usage()
 
 class Memory(Object):
     kind = Kind.MEMORY
+    shared: Shared | None = None
     _claimed = 0
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, share: Callable[[int], Shared] | None = None) -> None:
+        """`share` makes its bytes, if other processes are to have them too."""
         usage.claim(size)
         self._claimed = size
-        self.data = heap.zeros(size)
+        self.shared = share(size) if share else None
+        self.data = self.shared.data[:size] if self.shared else heap.zeros(size)
         self.publish(heap.array((self.data.ctypes.data, size), BYTES))
 
     def __del__(self) -> None:
         """Buffers and images may outlive their memory, and must not keep its pages."""
-        if hasattr(self, "data"):
+        if hasattr(self, "data") and not self.shared:
             heap.release_pages(self.data)
         usage.freed.append(self._claimed)
+
+    def destroy(self) -> None:
+        super().destroy()
+        if self.shared:
+            self.shared.leave_program()
 
     def part(self, offset: int, size: int) -> core.Buffer:
         if offset + size > len(self.data):
@@ -113,7 +122,12 @@ class Buffer(Object):
 @command
 def allocate_memory(device: Device, info: Struct) -> Memory:
     device.retire()  # which lets go of what was still in use when it was freed
-    return Memory(info.allocation_size)
+    if (source := info.find("VkImportMemoryFdInfoKHR")) and source.handle_type:
+        what = f"{info.allocation_size:,} bytes of memory"
+        take = partial(Shared.imported, source.handle_type, source.fd, what=what)
+        return Memory(info.allocation_size, take)
+    export = info.find("VkExportMemoryAllocateInfo")
+    return Memory(info.allocation_size, Shared.zeros if export and export.handle_types else None)
 
 
 @native

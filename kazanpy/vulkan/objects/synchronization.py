@@ -6,15 +6,16 @@ from kazanpy.device.executor.records import QUEUE
 from kazanpy.device.executor.walking import is_idle, submit
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.signals import SIGNAL as SIGNAL_RECORD
-from kazanpy.device.signals import has_reached, set_signal, signal_of
+from kazanpy.device.signals import condition_of, has_reached, set_signal, signal_of, value_of
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import EXECUTE, SIGNAL, WAIT, Command
-from kazanpy.jit.graph.kinds import I32, I64
-from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.errors import UsageError
+from kazanpy.jit.graph.kinds import I32, I64, PTR
+from kazanpy.jit.graph.value import TRUE, Operand, Value, constant
 from kazanpy.jit.language.control import Var, counting, when
-from kazanpy.jit.language.memory import Record
+from kazanpy.jit.language.memory import Pointer, Record
 from kazanpy.jit.language.ops import select
-from kazanpy.jit.native.system import wide
+from kazanpy.jit.native.system import SECOND, wide
 from kazanpy.jit.native.waiting import FOREVER, wait_until
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Object, Status
@@ -23,42 +24,100 @@ from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.command_buffers import buffer_at, ended_buffer
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
+from kazanpy.vulkan.objects.payloads import Payload, Sort
 from kazanpy.vulkan.registry import vk
+
+_POLL = SECOND // 2000
+"""A thread can sleep on only one condition, and each shared signal has its own. So a wait for
+several signals, some of them shared, looks this often."""
 
 
 class Signal(Object):
     kind = Kind.FENCE_SEMAPHORE_OR_EVENT
 
-    def __init__(self, value: int = 0, *, is_binary: bool = False) -> None:
-        signed = value - (value >> 63 << 64)
-        self.publish(heap.array((signed, is_binary), SIGNAL_RECORD))
+    def __init__(self, sort: Sort, value: int = 0) -> None:
+        self.sort, self._payloads = sort, dict[bool, Payload]()
+        """The payloads are by whether they are temporary."""
+        self._record = heap.array((value, sort is Sort.BINARY, 0, 0, 0), SIGNAL_RECORD)
+        self.publish(self._record)
+
+    def adopt(self, payload: Payload, *, is_temporary: bool) -> None:
+        replaced = self._payloads.get(is_temporary)
+        self._payloads[is_temporary], self._record["stand_in"] = payload, payload.handle.number
+        if not is_temporary:
+            self._record["lasting"] = payload.handle.number
+        if replaced:
+            replaced.release()
+
+    def payload(self) -> Payload:
+        for each in self._payloads.values():
+            if each.handle.number == self._record["stand_in"]:
+                return each
+        raise UsageError(f"{self.sort.value} is exported, but was not created for that.")
+
+    def destroy(self) -> None:
+        super().destroy()
+        while self._payloads:
+            self._payloads.popitem()[1].release()
+
+
+def _new_signal(device: Device, sort: Sort, value: int, export: Struct | None) -> Signal:
+    signed = value - (value >> 63 << 64)
+    signal = Signal(sort, signed)
+    if export and export.handle_types:
+        signal.adopt(Payload.new(device, sort, signed), is_temporary=False)
+    return signal
 
 
 @command
 def create_fence(device: Device, info: Struct) -> Signal:
-    return Signal(int(bool(info.flags & vk.FENCE_CREATE_SIGNALED_BIT)))
+    is_signalled = bool(info.flags & vk.FENCE_CREATE_SIGNALED_BIT)
+    return _new_signal(device, Sort.FENCE, is_signalled, info.find("VkExportFenceCreateInfo"))
 
 
 @command
 def create_semaphore(device: Device, info: Struct) -> Signal:
-    type = info.find("VkSemaphoreTypeCreateInfo")
+    type, export = info.find("VkSemaphoreTypeCreateInfo"), info.find("VkExportSemaphoreCreateInfo")
     if type and type.semaphore_type == vk.SEMAPHORE_TYPE_TIMELINE:
-        return Signal(type.initial_value)
-    return Signal(is_binary=True)
+        return _new_signal(device, Sort.TIMELINE, type.initial_value, export)
+    return _new_signal(device, Sort.BINARY, 0, export)
 
 
 @command
 def create_event(device: Device, info: Struct) -> Signal:
-    return Signal()
+    return Signal(Sort.EVENT)
 
 
-def wait(call: Call, done: Callable[[], Value], timeout: Operand = FOREVER) -> Value:
+def _in_force(signal: Record, handle: Value) -> Value:
+    return select(signal.stand_in == 0, handle, signal.stand_in)
+
+
+def _payload_of(call: Call, handle: Value) -> Record:
+    """The signal that holds a fence's or a semaphore's state just now."""
+    return signal_of(call, _in_force(signal_of(call, handle), handle))
+
+
+def signal_privately(call: Call, handle: Value) -> None:
+    """As if by a temporary import, so that nobody who shares the lasting payload sees it."""
+    signal = signal_of(call, handle)
+    signal.stand_in = 0
+    set_signal(call, signal, 1)
+
+
+def wait(
+    call: Call,
+    done: Callable[[], Value],
+    timeout: Operand = FOREVER,
+    condition: Record | None = None,
+    longest_sleep: Value | None = None,
+) -> Value:
     """Gives VK_SUCCESS or VK_TIMEOUT, unless the device is lost."""
 
     def ends() -> Value:
         return done() | call.is_lost()
 
-    finished = wait_until(call.system, call.device.changed, ends, timeout)
+    changed = condition or call.device.changed
+    finished = wait_until(call.system, changed, ends, timeout, longest_sleep=longest_sleep)
     call.check_device()
     return select(finished, vk.SUCCESS, vk.TIMEOUT)
 
@@ -69,11 +128,18 @@ def _wait_for_signals(
     def enough() -> Value:
         reached = Var(0)
         with counting(0, count) as i:
-            signal = signal_of(call, handles[i])
+            signal = _payload_of(call, handles[i])
             reached.value += select(has_reached(signal, 1 if values is None else values[i]), 1, 0)
         return select(needs_all, reached.value == count, reached.value > 0)
 
-    return wait(call, enough, timeout)
+    only_shared, longest_sleep = Var(constant(PTR, 0)), Var(wide(call.system.longest_sleep))
+    with counting(0, count) as i, when(~(shared := _payload_of(call, handles[i]).shared).is_null):
+        with when(count == 1):
+            only_shared.value = shared.address
+        with when(count > 1):
+            longest_sleep.value = _POLL
+    condition = condition_of(call, Pointer(only_shared.value))
+    return wait(call, enough, timeout, condition, longest_sleep.value)
 
 
 @native
@@ -90,13 +156,15 @@ def wait_semaphores(call: Call, info: Data, timeout: Value) -> Value:
 @native
 def reset_fences(call: Call, count: Value, fences: Data) -> None:
     with counting(0, count) as i:
-        signal_of(call, fences[i]).value = 0
+        fence = signal_of(call, fences[i])
+        fence.stand_in = fence.lasting
+        value_of(_payload_of(call, fences[i])).store(wide(0))
 
 
 @native
 def get_fence_status(call: Call, fence: Value) -> Value:
     call.check_device()
-    return select(has_reached(signal_of(call, fence), 1), vk.SUCCESS, vk.NOT_READY)
+    return select(has_reached(_payload_of(call, fence), 1), vk.SUCCESS, vk.NOT_READY)
 
 
 @native
@@ -108,12 +176,12 @@ def get_event_status(call: Call, event: Value) -> Value:
 @native
 def get_semaphore_counter_value(call: Call, semaphore: Value, out: Data) -> None:
     call.check_device()
-    out[0] = signal_of(call, semaphore).at("value").load_atomic(I64)
+    out[0] = value_of(_payload_of(call, semaphore)).load_atomic(I64)
 
 
 @native
 def signal_semaphore(call: Call, info: Data) -> None:
-    set_signal(call, signal_of(call, info.semaphore), info.value)
+    set_signal(call, _payload_of(call, info.semaphore), info.value)
 
 
 @natives("vkSetEvent", "vkResetEvent")
@@ -121,10 +189,15 @@ def set_event(call: Call, event: Value) -> None:
     set_signal(call, signal_of(call, event), int(call.name == "vkSetEvent"))
 
 
-def append_signal(stream: List, which: Command, handle: Value, value: Operand = 1) -> None:
-    """A WAIT or a SIGNAL."""
+def append_signal(
+    call: Call, stream: List, which: Command, handle: Value, value: Operand = 1
+) -> None:
+    """A WAIT or a SIGNAL, for a handle that has been checked. A wait ends a temporary import."""
+    signal = Record(call.look_up(handle, Kind.FENCE_SEMAPHORE_OR_EVENT)[0].record, SIGNAL_RECORD)
     record = stream.command(which)
-    record.signal, record.value = handle, value
+    record.signal, record.value = _in_force(signal, handle), value
+    if which is WAIT:
+        signal.stand_in = signal.lasting
 
 
 Visit = Callable[[Command, Value, Operand], None]
@@ -180,7 +253,7 @@ def queue_submit(call: Call, count: Value, submits: Data, fence: Value) -> None:
             if which is EXECUTE:
                 stream.command(EXECUTE).command_buffer = buffer_at(handle).handle
             else:
-                append_signal(stream, which, handle, value)
+                append_signal(call, stream, which, handle, value)
 
         each_command(append)
 

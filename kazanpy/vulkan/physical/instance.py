@@ -10,6 +10,7 @@ from kazanpy.vulkan.abi.structs import Struct, members
 from kazanpy.vulkan.extensions.ext_memory_budget import fill_budget
 from kazanpy.vulkan.extensions.khr_global_priority import PRIORITIES
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
+from kazanpy.vulkan.objects.external import OPAQUE_FD, memory_properties
 from kazanpy.vulkan.objects.memory import heap_size
 from kazanpy.vulkan.physical import settings
 from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS, FEATURES, INSTANCE_EXTENSIONS
@@ -126,14 +127,21 @@ def get_properties(physical: Instance, out: Struct) -> None:
             _answer(each, values)
 
 
+@command
+def get_physical_device_external_buffer_properties(
+    physical: Instance, info: Struct, out: Struct
+) -> None:
+    out.external_memory_properties.fill(memory_properties(info.handle_type))
+
+
 @commands(
-    "vkGetPhysicalDeviceExternalBufferProperties",
-    "vkGetPhysicalDeviceExternalFenceProperties",
-    "vkGetPhysicalDeviceExternalSemaphoreProperties",
+    "vkGetPhysicalDeviceExternalFenceProperties", "vkGetPhysicalDeviceExternalSemaphoreProperties"
 )
 def get_external_properties(physical: Instance, info: Struct, out: Struct) -> None:
-    """Nothing can be imported or exported."""
-    _answer(out, {})
+    both = vk.EXTERNAL_FENCE_FEATURE_EXPORTABLE_BIT | vk.EXTERNAL_FENCE_FEATURE_IMPORTABLE_BIT
+    values = dict.fromkeys(("exportFromImportedHandleTypes", "compatibleHandleTypes"), OPAQUE_FD)
+    values |= dict.fromkeys(("externalFenceFeatures", "externalSemaphoreFeatures"), both)
+    _answer(out, values if info.handle_type == OPAQUE_FD else {})
 
 
 @command

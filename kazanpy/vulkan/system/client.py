@@ -11,7 +11,7 @@ from contextlib import contextmanager
 import numpy as np
 
 from kazanpy.jit.graph.kinds import I8, I32, I64, PTR
-from kazanpy.jit.graph.value import FALSE, TRUE, Value, constant
+from kazanpy.jit.graph.value import FALSE, TRUE, Operand, Value, as_value, constant
 from kazanpy.jit.language.control import Var, counting, loop, return_if, when
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, stack
 from kazanpy.jit.language.ops import bitcast, minimum_unsigned, resize, select, shift_right_unsigned
@@ -25,10 +25,10 @@ from kazanpy.jit.language.symbols import (
     variable,
 )
 from kazanpy.jit.native.system import wide
-from kazanpy.vulkan.system.keeper import AWAITS_ANSWER, LAST_WORDS, MEMORY, SOCKET
+from kazanpy.vulkan.system.keeper import AWAITS_ANSWER, FILES, LAST_WORDS, MEMORY, SOCKET
 
-SERVER = record(memory=ADDRESS, size=np.int64, socket=np.int32)
-"""The program's own record of one. It starts with a socket of -1."""
+SERVER = record(memory=ADDRESS, size=np.int64, socket=np.int32, files=np.int32)
+"""The program's own record of one. `files` is the socket for passing those."""
 
 LAUNCH = "launch"
 """The symbol of the strings that `installation.launch` gives. An empty one ends them."""
@@ -43,7 +43,8 @@ _LIKE_VFORK, _ANY_CHILD = 0x100 | 0x4000, 0x40000000
 """The first has no exit signal in its low byte."""
 _SIGNAL_SET, _MOST_WORDS, _STACK, _PIECE = 128, 16, 1 << 16, 4096
 _LOCK = record(mutex=(np.int64, 8))
-_PLAN = record(words=ADDRESS, environment=ADDRESS, socket=np.int32, memory=np.int32)
+_INHERITED = {"socket": SOCKET, "memory": MEMORY, "files": FILES}
+_PLAN = record(words=ADDRESS, environment=ADDRESS, **dict.fromkeys(_INHERITED, np.int32))
 
 
 def say(line: str, *values: Argument) -> None:
@@ -111,9 +112,9 @@ def _require(succeeded: Value, step: str, error: Value | None = None, *values: A
         return_if(TRUE, 1)
 
 
-def _lifted(descriptor: Value) -> Value:
+def lifted(descriptor: Value) -> Value:
     """In a program with no standard streams, a new descriptor would be taken for one."""
-    higher = call_c("fcntl", descriptor, _DUPLICATE, MEMORY + 1)
+    higher = call_c("fcntl", descriptor, _DUPLICATE, FILES + 1)
     call_c("close", descriptor)
     return higher
 
@@ -185,8 +186,8 @@ def _go_between(pointer: Pointer) -> Value:
     In a group of its own, it gets none of a terminal's signals."""
     plan = Record(pointer, _PLAN)
     call_c("setpgid", 0, 0)
-    call_c("dup2", plan.socket, SOCKET)
-    call_c("dup2", plan.memory, MEMORY)
+    for name, number in _INHERITED.items():
+        call_c("dup2", getattr(plan, name), number)
     python = plan.words.load_pointer()
     return call_c("posix_spawn", stack(4), python, _NULL, _NULL, plan.words, plan.environment)
 
@@ -196,12 +197,15 @@ def _launch(pointer: Pointer, plan_pointer: Pointer) -> None:
     server, plan, pair = Record(pointer, SERVER), Record(plan_pointer, _PLAN), stack(8)
     plan.memory = memory = call_c("memfd_create", "kazanpy", os.MFD_CLOEXEC)
     _require(memory >= 0, "there is no shared memory")
-    plan.memory = _lifted(memory)
+    plan.memory = lifted(memory)
     _require(plan.memory >= 0, "there is no shared memory")
     _map(server, plan.memory)
-    _require(call_c("socketpair", _LOCAL, _STREAM_SOCKET, 0, pair) == 0, "there is no socket")
-    server.socket, plan.socket = _lifted(pair.load(I32)), _lifted((pair + 4).load(I32))
-    _require((server.socket >= 0) & (plan.socket >= 0), "there is no socket")
+    for name in ("socket", "files"):
+        _require(call_c("socketpair", _LOCAL, _STREAM_SOCKET, 0, pair) == 0, "there is no socket")
+        ours, theirs = lifted(pair.load(I32)), lifted((pair + 4).load(I32))
+        setattr(server, name, ours)
+        setattr(plan, name, theirs)
+        _require((ours >= 0) & (theirs >= 0), "there is no socket")
     _fill_words(Array(plan.words, ADDRESS), server)
     plan.environment = _environment()
     top = Pointer(call_c("malloc", wide(_STACK), returns=PTR))
@@ -218,27 +222,39 @@ def start(server: Record) -> Value:
     """While `alone`. Gives whether the keeper runs, and has said why if it does not."""
     plan = Record(stack(_PLAN.itemsize), _PLAN)
     plan.words, plan.environment = stack(8 * _MOST_WORDS), _NULL
-    plan.socket = plan.memory = -1
+    server.socket = server.files = plan.socket = plan.memory = plan.files = -1
     failed = _launch(server.pointer, plan.pointer)
-    for descriptor in (plan.socket, plan.memory):
-        call_c("close", descriptor)
+    for name in _INHERITED:
+        call_c("close", getattr(plan, name))
     call_c("free", plan.environment)
     return failed == 0
 
 
 def hang_up(server: Record) -> None:
     """While `alone`. The server then ends."""
-    with when(server.socket >= 0):
-        call_c("close", server.socket)
-    server.socket = -1
+    for socket in (server.socket, server.files):
+        with when(socket >= 0):
+            call_c("close", socket)
+    server.socket = server.files = -1
+
+
+def map_file(address: Pointer, size: Value, descriptor: Operand) -> Value:
+    """In place of part of the shared memory, or private zeros for a descriptor of -1. Gives whether
+    it could."""
+    is_file = as_value(descriptor) >= 0
+    flags = select(is_file, mmap.MAP_SHARED, mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS)
+    flags |= _NO_RESERVE | _FIXED
+    given = call_c("mmap", address, size, _READ_WRITE, flags, descriptor, wide(0), returns=I64)
+    call_c("madvise", address, size, mmap.MADV_DONTDUMP)
+    with when(is_file):
+        call_c("madvise", address, size, mmap.MADV_DONTFORK)
+    return given != -1
 
 
 def disown(server: Record) -> None:
     """In a forked child, which has not inherited the memory. Zeros of its own take its place."""
     hang_up(server)
-    flags = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | _NO_RESERVE | _FIXED
-    call_c("mmap", server.memory, server.size, _READ_WRITE, flags, -1, wide(0))
-    call_c("madvise", server.memory, server.size, mmap.MADV_DONTDUMP)
+    map_file(server.memory, server.size, -1)
 
 
 def relay(server: Record) -> Value:

@@ -3,7 +3,8 @@ it when the program has gone, and to tell the program why if it ends first.
 
 Usage: python -I keeper.py SOURCE_VERSION [FOLDER...] LIBRARY "ADDRESS SIZE PROGRAM"
 
-Standard error is a socket to the client, and the next descriptor is the shared memory.
+Standard error is a socket to the client. The next descriptor is the shared memory, and the one
+after it is a socket for passing files.
 """
 
 import gc
@@ -15,7 +16,7 @@ from _socket import socketpair
 from contextlib import suppress
 from importlib import import_module
 
-SOCKET, MEMORY = 2, 3
+SOCKET, MEMORY, FILES = 2, 3, 4
 AWAITS_ANSWER, LAST_WORDS = 0, 1
 """Bytes that may end what is written to the socket."""
 _EXPLAINED = 3
@@ -40,7 +41,7 @@ def _leave_the_program() -> None:
     for stream in (0, 1):
         os.dup2(nothing, stream)
     for name in os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fd") else range(1024):
-        if int(name) > MEMORY:
+        if int(name) > FILES:
             with suppress(OSError):
                 os.close(int(name))
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -89,8 +90,8 @@ def main() -> None:
         _leave_the_program()
         ours, theirs = (each.detach() for each in socketpair())
         if server := os.fork():
-            os.close(theirs)
-            os.close(MEMORY)
+            for each in (theirs, MEMORY, FILES):
+                os.close(each)
             _keep(server, ours, program)
         else:
             os.close(ours)

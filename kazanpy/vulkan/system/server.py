@@ -4,12 +4,14 @@ import ctypes
 import io
 import mmap
 import os
+import resource
 import sys
 import threading
+from contextlib import suppress
 
 from kazanpy.vulkan.system.keeper import AWAITS_ANSWER, MEMORY, SOCKET
 
-_NO_RESERVE, _FIXED_NO_REPLACE = 0x4000, 0x100000
+_NO_RESERVE, _FIXED, _FIXED_NO_REPLACE = 0x4000, 0x10, 0x100000
 _C = ctypes.CDLL(None, use_errno=True)
 _mmap = ctypes.CFUNCTYPE(ctypes.c_uint64, *[ctypes.c_uint64] * 6, use_errno=True)(("mmap", _C))
 _madvise = ctypes.CFUNCTYPE(ctypes.c_int, *[ctypes.c_uint64] * 3)(("madvise", _C))
@@ -35,13 +37,26 @@ class _ProgramsErrors(io.RawIOBase):
         return len(data)
 
 
+def _map(address: int, size: int, flags: int, descriptor: int) -> None:
+    access = mmap.PROT_READ | mmap.PROT_WRITE
+    if _mmap(address, size, access, flags | _NO_RESERVE, descriptor, 0) != address:
+        raise OSError(f"shared memory cannot be mapped ({os.strerror(ctypes.get_errno())})")
+    _madvise(address, size, mmap.MADV_DONTDUMP)
+
+
+def map_file(address: int, size: int, descriptor: int) -> None:
+    """In place of part of the shared memory, or private zeros for a descriptor of -1."""
+    flags = mmap.MAP_SHARED if descriptor >= 0 else mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS
+    _map(address, size, flags | _FIXED, descriptor)
+
+
 def connect(address: int, size: int) -> None:
     """Maps the shared memory where the program has it, so that a pointer means the same to both."""
-    flags = mmap.MAP_SHARED | _NO_RESERVE | _FIXED_NO_REPLACE
-    if _mmap(address, size, mmap.PROT_READ | mmap.PROT_WRITE, flags, MEMORY, 0) != address:
-        raise OSError(f"shared memory cannot be mapped ({os.strerror(ctypes.get_errno())})")
+    _map(address, size, mmap.MAP_SHARED | _FIXED_NO_REPLACE, MEMORY)
     os.close(MEMORY)
-    _madvise(address, size, mmap.MADV_DONTDUMP)
+    with suppress(OSError, ValueError):  # Each object that can be exported holds a descriptor.
+        most = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most, most))
     errors = io.BufferedWriter(_ProgramsErrors())
     sys.stderr = io.TextIOWrapper(errors, errors="backslashreplace", line_buffering=True)
 

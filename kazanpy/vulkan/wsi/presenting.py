@@ -6,7 +6,7 @@ import numpy as np
 from kazanpy.device.executor.records import DEVICE
 from kazanpy.device.executor.walking import submit
 from kazanpy.device.resources.handles import Kind
-from kazanpy.device.signals import PRESENTED, set_signal, signal_of
+from kazanpy.device.signals import PRESENTED, signal_of
 from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import PRESENT, SIGNAL, WAIT
 from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
@@ -21,7 +21,7 @@ from kazanpy.jit.native.waiting import add, notify, wait_until
 from kazanpy.vulkan.abi.native import Call, Data, native
 from kazanpy.vulkan.link import client
 from kazanpy.vulkan.link.records import CONNECTION
-from kazanpy.vulkan.objects.synchronization import append_signal, wait
+from kazanpy.vulkan.objects.synchronization import append_signal, signal_privately, wait
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.system.client import join, start_thread
 from kazanpy.vulkan.wsi import x11
@@ -152,7 +152,7 @@ def _acquire(
     images[oldest.value].freed, out[0] = 0, oldest.value
     for signal in (semaphore, fence):
         with when(signal != 0):
-            set_signal(call, signal_of(call, signal), 1)
+            signal_privately(call, signal)
     return outlook
 
 
@@ -172,7 +172,8 @@ def _for_swapchain(extension: Data, array: str, index: Value) -> Value:
     """An element of an array in a struct that extends VkPresentInfoKHR, or 0 if there is none."""
     element = Var(wide(0))
     with when(~extension.is_null), when(~getattr(extension, array).is_null):
-        element.value = getattr(extension, array)[index]
+        given: Value = getattr(extension, array)[index]
+        element.value = given
     return element.value
 
 
@@ -198,14 +199,14 @@ def queue_present_khr(call: Call, info: Data) -> Value:
 
     def write(stream: List) -> None:
         with counting(0, waits) as i:
-            append_signal(stream, WAIT, info.wait_semaphores[i])
+            append_signal(call, stream, WAIT, info.wait_semaphores[i])
         with counting(0, count) as i:
             entry, _ = call.look_up(info.swapchains[i], Kind.SWAPCHAIN)
             add(Record(entry.record, SWAPCHAIN).at("queued"), 1)
             present = stream.command(PRESENT)
             present.swapchain, present.image_index = info.swapchains[i], info.image_indices[i]
             with when((fence := _for_swapchain(fences, "fences", i)) != 0):
-                append_signal(stream, SIGNAL, fence)
+                append_signal(call, stream, SIGNAL, fence)
 
     each = PRESENT.dtype.itemsize + SIGNAL.dtype.itemsize
     submit(call, wide(waits) * WAIT.dtype.itemsize + wide(count) * each, write)

@@ -1,0 +1,81 @@
+"""Passes files between the program and the server, and maps them at one address in both."""
+
+import errno
+import os
+import threading
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kazanpy.jit.graph.kinds import I32, I64, PTR
+from kazanpy.jit.graph.value import Value
+from kazanpy.jit.language.memory import Pointer
+from kazanpy.jit.language.ops import resize
+from kazanpy.jit.language.symbols import function
+from kazanpy.jit.native.system import wide
+from kazanpy.vulkan.link import client, heap
+from kazanpy.vulkan.link.caller import caller
+from kazanpy.vulkan.system import client as system
+from kazanpy.vulkan.system import files, passing
+from kazanpy.vulkan.system.files import MemoryFile
+
+_passing = threading.Lock()
+"""All channels share one socket, so one file is on its way at a time."""
+
+
+@client.helper
+@function(PTR, I32, returns=I64)
+def send_file(connection: Pointer, descriptor: Value) -> Value:
+    with system.alone():
+        return wide(passing.send(client.files_socket(connection), descriptor))
+
+
+@client.helper
+@function(PTR, returns=I64)
+def receive_file(connection: Pointer) -> Value:
+    with system.alone():
+        return resize(passing.receive(client.files_socket(connection)), I64, signed=True)
+
+
+@client.helper
+@function(PTR, I64, I32, returns=I64)
+def map_file(address: Pointer, size: Value, descriptor: Value) -> Value:
+    return wide(system.map_file(address, size, descriptor))
+
+
+def take(descriptor: int) -> MemoryFile | None:
+    """The file that the program has open there, if any. It stays open."""
+    program = caller()
+    with _passing:
+        is_sent = program.call("send_file", program.connection, descriptor % (1 << 32))
+        return files.receive() if is_sent else None
+
+
+def give(file: MemoryFile) -> int:
+    """A new descriptor of the program's."""
+    program = caller()
+    with _passing:
+        files.send(file)
+        descriptor = program.call("receive_file", program.connection)
+    if descriptor >> 63:
+        raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))
+    return descriptor
+
+
+def close(descriptor: int) -> None:
+    caller().call("close", descriptor, may_wait=True)
+
+
+def map_in_both(file: MemoryFile, size: int) -> NDArray[np.uint8]:
+    """The server keeps it for as long as the array lasts, and the program until `unmap`."""
+    data, descriptor = heap.window(file.descriptor, size), give(file)
+    is_mapped = caller().call("map_file", data.ctypes.data, size, descriptor)
+    close(descriptor)
+    if not is_mapped:
+        unmap(data)
+        raise MemoryError
+    return data
+
+
+def unmap(data: NDArray[np.uint8]) -> None:
+    caller().call("map_file", data.ctypes.data, data.size, (1 << 32) - 1, may_wait=True)

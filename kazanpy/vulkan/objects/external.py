@@ -1,0 +1,80 @@
+"""What is shared with other devices and processes. An opaque descriptor is of a file of memory."""
+
+import errno
+import mmap
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from kazanpy.vulkan.abi.handles import Status
+from kazanpy.vulkan.link import files
+from kazanpy.vulkan.registry import vk
+from kazanpy.vulkan.system.files import MemoryFile
+
+OPAQUE_FD = vk.EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
+"""The one handle type. It is the same bit for fences and for semaphores."""
+
+
+def memory_properties(handle_type: int) -> dict[str, int]:
+    """The members of VkExternalMemoryProperties."""
+    both = vk.EXTERNAL_MEMORY_FEATURE_EXPORTABLE_BIT | vk.EXTERNAL_MEMORY_FEATURE_IMPORTABLE_BIT
+    return {
+        "external_memory_features": both if handle_type == OPAQUE_FD else 0,
+        "export_from_imported_handle_types": handle_type & OPAQUE_FD,
+        "compatible_handle_types": handle_type,  # which must include itself, even if it is absent
+    }
+
+
+def require_opaque(handle_type: int) -> None:
+    if handle_type != OPAQUE_FD:
+        message = f"kazanpy has only opaque descriptors, and not the handle type {handle_type:#x}."
+        raise Status(vk.ERROR_INVALID_EXTERNAL_HANDLE, message)
+
+
+@contextmanager
+def _as_results() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_limit = error.errno in (errno.EMFILE, errno.ENFILE, errno.ETOOMANYREFS)
+        result = vk.ERROR_TOO_MANY_OBJECTS if is_limit else vk.ERROR_OUT_OF_HOST_MEMORY
+        raise Status(result, f"{error.strerror or error}.") from None
+
+
+def _whole_pages(size: int) -> int:
+    return max(size + -size % mmap.PAGESIZE, mmap.PAGESIZE)
+
+
+class Shared:
+    """A file, and its bytes at one address in the program and in the server."""
+
+    def __init__(self, file: MemoryFile, size: int) -> None:
+        self._file, self.data = file, files.map_in_both(file, _whole_pages(size))
+
+    @staticmethod
+    def zeros(size: int) -> "Shared":
+        with _as_results():
+            return Shared(MemoryFile.of_zeros(_whole_pages(size)), size)
+
+    @staticmethod
+    def imported(
+        handle_type: int, descriptor: int, size: int, what: str, tag: bytes = b""
+    ) -> "Shared":
+        """The file must start with `tag`. Only if all goes well is the descriptor closed."""
+        require_opaque(handle_type)
+        with _as_results():
+            file = files.take(descriptor)
+            if not (file and file.can_back(_whole_pages(size)) and file.starts_with(tag)):
+                message = f"descriptor {descriptor} is not {what} that kazanpy has exported."
+                raise Status(vk.ERROR_INVALID_EXTERNAL_HANDLE, message)
+            shared = Shared(file, size)
+        files.close(descriptor)
+        return shared
+
+    def export(self, handle_type: int) -> int:
+        require_opaque(handle_type)
+        with _as_results():
+            return files.give(self._file)
+
+    def leave_program(self) -> None:
+        """The server has the bytes for as long as anything refers to them."""
+        files.unmap(self.data)
