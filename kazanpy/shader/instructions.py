@@ -19,6 +19,7 @@ from kazanpy.shader.variables.addresses import ADDRESSES, convert, involves_poin
 from kazanpy.shader.variables.atomics import ATOMICS
 from kazanpy.shader.variables.interface import interpolate_at
 from kazanpy.shader.variables.places import VARIABLES, pointer_of
+from kazanpy.shader.variables.untyped import ACCESSES, UNTYPED, type_operands
 from kazanpy.spirv.constants import bits_of
 from kazanpy.spirv.fast_math import liberties
 from kazanpy.spirv.grammar import GLSL, Decoration, FPRoundingMode, Op, instruction_syntax
@@ -133,6 +134,7 @@ HANDLERS: Mapping[Op, Handler] = {
     **dict.fromkeys(PURE, _pure),
     **VARIABLES,
     **ADDRESSES,
+    **UNTYPED,
     **ATOMICS,
     Op.Bitcast: _bitcast,
     **IMAGES,
@@ -157,6 +159,8 @@ def execute(shader: Shader, instruction: Instruction, handler: Handler | None = 
     try:
         if instruction.op not in HANDLERS:
             raise unsupported_instruction(instruction.op)
+        if instruction.op in ACCESSES:
+            type_operands(shader, instruction)
         handler = handler or HANDLERS[instruction.op]
         shader.values[instruction.result] = handler(shader, instruction)
         shader.saw(instruction)

@@ -77,6 +77,7 @@ _BY_FEATURE = {
     "shaderFloatControls2": "FloatControls2",
     "shaderQuadControl": "QuadControlKHR",
     "shaderReplicatedComposites": "ReplicatedCompositesEXT",
+    "shaderUntypedPointers": "UntypedPointersKHR",
     "computeDerivativeGroupQuads": "ComputeDerivativeGroupQuadsKHR",
     "computeDerivativeGroupLinear": "ComputeDerivativeGroupLinearKHR",
     **{

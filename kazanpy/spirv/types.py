@@ -200,6 +200,11 @@ class OpaqueType(Type):
         return self.op.name.removeprefix("Type")
 
 
+def is_untyped(type: Type) -> bool:
+    """Whether it is a pointer that does not say what it points at."""
+    return isinstance(type, PointerType) and isinstance(type.pointee, VoidType)
+
+
 def innermost(type: Type) -> Type:
     """The type with all its array levels removed."""
     while isinstance(type, ArrayType):

@@ -209,6 +209,33 @@ CASES = {
         np.uint32([9] * 4),
         [1, 0, 1, 0],
     ),
+    "untyped": Case(
+        "VK_KHR_shader_untyped_pointers",
+        assembly(
+            "UntypedPointersKHR OpCapability WorkgroupMemoryExplicitLayoutKHR",
+            "KHR_untyped_pointers",
+            """%at0 = OpUntypedAccessChainKHR %any %block %a %_0 %_0
+            %at1 = OpUntypedInBoundsAccessChainKHR %any %words %at0 %_1
+            %at2 = OpUntypedPtrAccessChainKHR %any %uint %at1 %_1
+            %at3 = OpUntypedInBoundsPtrAccessChainKHR %any %uint %at1 %_2
+            %at4 = OpBitcast %any %p4 %typed = OpBitcast %word_in %at3
+            %both = OpLoad %uvec2 %at0 OpStore %one %both OpStore %other %_9
+            OpCopyMemorySized %at2 %one %_7 OpCopyMemory %p4 %other
+            %old = OpAtomicIAdd %uint %at4 %_1 %_0 %_3
+            %length = OpUntypedArrayLengthKHR %uint %block %a 0 %apart = OpPtrDiff %uint %at4 %at1
+            %same = OpPtrEqual %bool %typed %at3 %r1 = OpSelect %uint %same %apart %_0"""
+            + stores("length", "r1"),
+            """%any = OpTypeUntypedPointerKHR StorageBuffer %pair = OpTypeStruct %uvec2
+            %shared = OpTypeUntypedPointerKHR Workgroup
+            %one = OpUntypedVariableKHR %shared Workgroup %pair
+            %other = OpUntypedVariableKHR %shared Workgroup %pair""",
+            """OpDecorate %any ArrayStride 4 OpDecorate %pair Block
+            OpMemberDecorate %pair 0 Offset 0""",
+            globals="%one %other",
+        ),
+        np.uint32([0x11223344, 0x55667788, 0, 0xAA000000, 0]),
+        [5, 12, 0x11223344, 0xAA667788, 12],
+    ),
     "strings": decorated("GOOGLE_decorate_string", 'OpDecorateString %a UserSemantic "DATA"'),
     "hlsl": decorated(
         "GOOGLE_hlsl_functionality1",

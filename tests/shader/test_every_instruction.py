@@ -32,6 +32,8 @@ from tests.shader import (
 
 EXCLUDED = {
     "GLSL.IMix": "GLSL.std.450 reserves the number, and defines no such instruction",
+    "Op.UntypedPrefetchKHR": "It takes CrossWorkgroup storage, which is OpenCL's",
+    "Op.UntypedGroupAsyncCopyKHR": "It takes CrossWorkgroup storage too",
 }
 
 ADVERTISED = features.FEATURES | features.PROPERTIES | features.EXTENSIONS

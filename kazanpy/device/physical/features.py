@@ -55,7 +55,7 @@ FEATURES = frozenset(_COMPRESSION | _FLOAT_ATOMICS).union(
     transformFeedback geometryStreams shaderSubgroupRotate shaderSubgroupRotateClustered
     shaderExpectAssume shaderFloatControls2 shaderQuadControl shaderReplicatedComposites
     computeDerivativeGroupQuads computeDerivativeGroupLinear shaderSubgroupClock shaderDeviceClock
-    shaderRelaxedExtendedInstruction
+    shaderRelaxedExtendedInstruction shaderUntypedPointers
     """.split()  # noqa: SIM905
 )
 """The members of VkPhysicalDevice*Features that are true."""
@@ -101,6 +101,7 @@ EXTENSIONS = frozenset(
         "VK_KHR_shader_relaxed_extended_instruction",
         "VK_KHR_shader_subgroup_rotate",
         "VK_KHR_shader_subgroup_uniform_control_flow",
+        "VK_KHR_shader_untyped_pointers",
         "VK_KHR_vertex_attribute_divisor",
         "VK_KHR_workgroup_memory_explicit_layout",
     }

@@ -20,6 +20,7 @@ from kazanpy.spirv.types import (
     ArrayType,
     BoolType,
     FloatType,
+    MatrixType,
     PointerType,
     StructType,
     Type,
@@ -157,6 +158,12 @@ class MemoryPointer(ShaderPointer):
         slot, start, was_valid = self.place
         place = Place(slot, start + offset, was_valid & valid)
         return MemoryPointer(self.space, layout._replace(offset=0), place)
+
+    def to(self, type: Type) -> MemoryPointer:
+        """The same place, taken to hold another type. A matrix has no layout but its member's."""
+        if type is self.layout.type and isinstance(type, MatrixType):
+            return self
+        return replace(self, layout=Placed(type) if self.space.explicit else Packed(type))
 
     def _part(self, position: int) -> MemoryPointer:
         child = self.layout.child(position)

@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 from kazanpy.errors import LimitError
 from kazanpy.shader.memory.spaces import Packed
-from kazanpy.spirv.grammar import StorageClass
+from kazanpy.spirv.grammar import Capability, Decoration, StorageClass
 from kazanpy.spirv.layout import Placed
+from kazanpy.spirv.module import Module
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import StructType
 
@@ -17,7 +18,12 @@ class SharedLayout(NamedTuple):
     """By variable."""
     size: int
     explicit: bool
-    """The variables are blocks, which all start at zero and so alias each other."""
+    """The variables are blocks, of which those that alias each other start at zero."""
+
+
+def _is_aliased(module: Module, block: int) -> bool:
+    may_be_apart = Capability.UntypedPointersKHR in module.capabilities
+    return not may_be_apart or Decoration.Aliased in module.decorations(block)
 
 
 def shared_layout(stage: Stage) -> SharedLayout:
@@ -26,10 +32,11 @@ def shared_layout(stage: Stage) -> SharedLayout:
         each.id: each.type.pointee for each in variables if each.storage == StorageClass.Workgroup
     }
     explicit = any(isinstance(type, StructType) and type.block for type in types.values())
+    aliased = {id for id in types if explicit and _is_aliased(stage.module, id)}
     offsets, end = {}, 0
-    for id, type in types.items():
-        offsets[id] = 0 if explicit else end + -end % 8
-        end = max(end, offsets[id] + (Placed(type) if explicit else Packed(type)).size)
+    for id in sorted(types, key=lambda id: id not in aliased):
+        offsets[id] = 0 if id in aliased else end + -end % 8
+        end = max(end, offsets[id] + (Placed if explicit else Packed)(types[id]).size)
     if end > MAX_SHARED_BYTES:
         raise LimitError(
             f"{stage.name} has {end:,} bytes of shared memory; the limit is {MAX_SHARED_BYTES:,}."

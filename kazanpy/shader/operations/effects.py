@@ -18,7 +18,7 @@ _ACROSS_QUADS = frozenset(
 )
 """Any subgroup operation may count on a quad's pixels being four neighbouring lanes."""
 _ALWAYS_WRITE = frozenset({Op.ImageWrite} | {op for op in Op if op.name.startswith("Atomic")})
-_POINTER_OPERAND = {Op.Store: 0, Op.CopyMemory: 0, Op.ExtInst: 3}
+_POINTER_OPERAND = {Op.Store: 0, Op.CopyMemory: 0, Op.CopyMemorySized: 0, Op.ExtInst: 3}
 """Modf and Frexp write through a pointer."""
 
 

@@ -14,6 +14,7 @@ from kazanpy.shader.images.image_access import Access, declared_view, image_type
 from kazanpy.shader.memory.pointers import DescriptorArray, MemoryPointer, ShaderPointer, as_index
 from kazanpy.shader.memory.spaces import BufferSpace, Packed
 from kazanpy.shader.values import leaves
+from kazanpy.shader.variables.untyped import ACCESSES
 from kazanpy.spirv.grammar import Dim, ImageOperands, Op
 from kazanpy.spirv.layout import COMPOSITES, Placed
 from kazanpy.spirv.module import Instruction
@@ -104,11 +105,9 @@ def _texel_pointer(shader: Shader, instruction: Instruction, fault: Fault) -> No
     fault(Event.TEXEL, outside, [constant(I32, 0), constant(I32, 0), *coordinates])
 
 
-_ACCESSES = (Op.Load, Op.Store, Op.CopyMemory, *(op for op in Op if op.name.startswith("Atomic")))
-
 FAULTS: dict[Op, Callable[[Shader, Instruction, Fault], None]] = {
     **dict.fromkeys((Op.AccessChain, Op.InBoundsAccessChain), _indices),
-    **dict.fromkeys(_ACCESSES, _buffer_access),
+    **dict.fromkeys(ACCESSES, _buffer_access),
     **dict.fromkeys((Op.VectorExtractDynamic, Op.VectorInsertDynamic), _component),
     **dict.fromkeys((Op.UDiv, Op.SDiv, Op.UMod, Op.SMod, Op.SRem), _division),
     **dict.fromkeys((Op.ImageFetch, Op.ImageRead, Op.ImageWrite), _texel),

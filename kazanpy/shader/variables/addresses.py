@@ -4,34 +4,40 @@ A device address is a buffer's number in its high word and an offset in its low 
 through one is bounded like any other.
 """
 
-from kazanpy.errors import UnsupportedError
+from kazanpy.errors import SpirvError, UnsupportedError
 from kazanpy.jit.graph.kinds import I32, I64
 from kazanpy.jit.graph.value import Value
 from kazanpy.jit.language.ops import divide, resize
 from kazanpy.shader.context import Shader
-from kazanpy.shader.memory.pointers import MemoryPointer, as_index, pointer_from_bits
+from kazanpy.shader.memory.pointers import MemoryPointer, ShaderPointer, as_index, pointer_from_bits
 from kazanpy.shader.values import Data, kind_of, leaves
 from kazanpy.shader.variables.places import follow, memory_pointer_of, pointer_of
 from kazanpy.spirv.grammar import Op
 from kazanpy.spirv.module import Instruction
-from kazanpy.spirv.types import PointerType, VectorType
+from kazanpy.spirv.types import PointerType, VectorType, is_untyped
 
 
-def _stride(shader: Shader, id: int) -> int:
-    """Between the objects that a pointer is taken to point among."""
-    type, pointer = shader.module.type_of(id), memory_pointer_of(shader, id)
+def _stride(shader: Shader, pointer: MemoryPointer, id: int) -> int:
+    """Between the objects that a pointer, which is the value of `id`, is taken to point among."""
+    type = shader.module.type_of(id)
     assert isinstance(type, PointerType)
     return type.stride if pointer.space.explicit and type.stride else pointer.layout.size
 
 
+def element_of(shader: Shader, pointer: ShaderPointer, id: int, element: int) -> ShaderPointer:
+    step = as_index(shader.value(element))
+    if step.constant == 0:
+        return pointer
+    if not isinstance(pointer, MemoryPointer):
+        raise SpirvError(f"{shader.module.label(id)} must point into a buffer or shared memory.")
+    stride = _stride(shader, pointer, id)
+    reach = ((1 << 31) - 1) // max(stride, 1)
+    return pointer.moved(pointer.layout, step * stride, (step <= reach) & (step >= -reach))
+
+
 def _element_chain(shader: Shader, instruction: Instruction) -> Data:
     base, element, *indices = instruction.operands
-    pointer, step = pointer_of(shader, base), as_index(shader.value(element))
-    if step.constant != 0:
-        start, stride = memory_pointer_of(shader, base), _stride(shader, base)
-        reach = ((1 << 31) - 1) // max(stride, 1)
-        pointer = start.moved(start.layout, step * stride, (step <= reach) & (step >= -reach))
-    return follow(shader, pointer, indices)
+    return follow(shader, element_of(shader, pointer_of(shader, base), base, element), indices)
 
 
 def _equal(shader: Shader, instruction: Instruction) -> Value:
@@ -40,8 +46,10 @@ def _equal(shader: Shader, instruction: Instruction) -> Value:
 
 
 def _difference(shader: Shader, instruction: Instruction) -> Value:
-    left, right = (memory_pointer_of(shader, id).place.offset for id in instruction.operands)
-    elements = divide(left - right, _stride(shader, instruction.operands[0]))
+    left, right = (memory_pointer_of(shader, id) for id in instruction.operands)
+    id = instruction.operands[0]
+    stride = 1 if is_untyped(shader.module.type_of(id)) else _stride(shader, left, id)
+    elements = divide(left.place.offset - right.place.offset, stride)
     return resize(elements, kind_of(shader.module.types[instruction.type_id]), signed=True)
 
 
@@ -49,6 +57,8 @@ def convert(shader: Shader, instruction: Instruction) -> Data:
     """Between a pointer and an integer, two words, or another pointer."""
     source, type = shader.value(instruction.operands[0]), shader.module.types[instruction.type_id]
     parts = list(leaves(source))
+    if isinstance(source, MemoryPointer) and isinstance(type, PointerType):
+        return source.to(type.pointee)
     if isinstance(source, MemoryPointer):
         bits = source.bits
     elif all(isinstance(part, Value) for part in parts):

@@ -120,7 +120,7 @@ class ArrayUses:
 
     def _may_write(self, instruction: Instruction, pointer: int) -> bool:
         op, operands = instruction.op, instruction.operands
-        if op is Op.Store or op is Op.CopyMemory:
+        if op in (Op.Store, Op.CopyMemory, Op.CopyMemorySized):
             return self.may_overlap(operands[0], pointer)
         if op is Op.ExtInst:
             return isinstance(self._type(operands[-1]), PointerType)

@@ -180,7 +180,12 @@ def _access_chain(shader: Shader, instruction: Instruction) -> Data:
 
 def _array_length(shader: Shader, instruction: Instruction) -> Value:
     block, member = instruction.operands
-    array = memory_pointer_of(shader, block).child(constant(I32, member))
+    return length_of(memory_pointer_of(shader, block), member)
+
+
+def length_of(block: MemoryPointer, member: int) -> Value:
+    """Of a runtime array."""
+    array = block.child(constant(I32, member))
     size = array.space.bounds(array.place.slot)[1]
     return divide(maximum(size - array.place.offset, 0), array.layout.stride)
 

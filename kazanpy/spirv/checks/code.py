@@ -28,6 +28,7 @@ _STAGES: dict[Op, tuple[ExecutionModel, ...]] = {
     **dict.fromkeys(_DERIVATIVES, (ExecutionModel.Fragment, ExecutionModel.GLCompute)),
     **dict.fromkeys(_EMITS, (ExecutionModel.Geometry,)),
 }
+_NAME_A_TYPE = frozenset(op for op in RULES if op.name.startswith("Untyped"))
 _OLD_GLSLANG = (b"\1\0\x08\0", b"\2\0\x08\0")
 """The generator words of the versions that gave `barrier()` the scope Device."""
 _WITHOUT_WORKGROUPS = {kind.model for kind in STAGE_KINDS if not kind.has_workgroups}
@@ -130,6 +131,8 @@ class _Checker:
             return [id for id in instruction.operands[2:] if id not in self.module.strings]
         if instruction.op is Op.FunctionCall:
             return instruction.operands[1:]
+        if instruction.op in _NAME_A_TYPE:
+            return id_operands(instruction)[1:]
         # An opcode with no rule may name types, and is refused when it is compiled.
         return id_operands(instruction) if instruction.op in RULES else ()
 

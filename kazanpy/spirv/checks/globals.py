@@ -54,7 +54,8 @@ def check_globals(typing: Typing, stage: Stage) -> None:
 
 
 def _check_variable(typing: Typing, model: ExecutionModel, variable: Variable) -> None:
-    type = typing.typed(typing.values[variable.id]).pointee
+    typing.pointer(variable.id, untyped=True)
+    type = typing.typed(variable.type).pointee
     if variable.storage in _LOCAL:
         check_local(typing, type)
     if variable.initializer is not None:

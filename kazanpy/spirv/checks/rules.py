@@ -18,6 +18,7 @@ from kazanpy.spirv.types import (
     VectorType,
     child_count,
     child_type,
+    is_untyped,
 )
 
 Ids = Sequence[int]
@@ -131,8 +132,14 @@ def _bit_count(typing: Typing, type: Type) -> int:
 
 
 def _bitcast(typing: Typing, result: Type, operands: Ids) -> None:
+    source = typing.type_of(operands[0])
+    retypes = isinstance(source, PointerType) and (is_untyped(result) or is_untyped(source))
+    if retypes and isinstance(result, PointerType):
+        if typing.pointer(operands[0], untyped=True).storage != result.storage:
+            raise typing.wrong(operands[0], f"a pointer to {result.storage.name} storage")
+        return
     bits = _bit_count(typing, result)
-    if _bit_count(typing, typing.type_of(operands[0])) != bits:
+    if _bit_count(typing, source) != bits:
         raise typing.wrong(operands[0], f"{bits} bits, as a {result} has")
 
 
@@ -148,29 +155,49 @@ def _variable(typing: Typing, result: Type, operands: Ids) -> None:
 
 
 def _load(typing: Typing, result: Type, operands: Ids) -> None:
-    typing.expect_result(result, typing.pointer(operands[0]).pointee)
+    pointer = typing.pointer(operands[0], untyped=True)
+    if is_untyped(pointer):
+        check_value_type(typing, result)
+    else:
+        typing.expect_result(result, pointer.pointee)
 
 
 def _store(typing: Typing, result: Type, operands: Ids) -> None:
-    typing.expect(operands[1], typing.pointer(operands[0], writes=True).pointee)
+    pointer, given = typing.pointer(operands[0], writes=True, untyped=True), operands[1]
+    typing.expect(given, typing.type_of(given) if is_untyped(pointer) else pointer.pointee)
+
+
+def _target_and_source(typing: Typing, operands: Ids) -> list[PointerType]:
+    return [typing.pointer(operands[at], writes=at == 0, untyped=True) for at in (0, 1)]
 
 
 def _copy(typing: Typing, result: Type, operands: Ids) -> None:
-    target = typing.pointer(operands[0], writes=True).pointee
-    if typing.shapes[typing.pointer(operands[1]).pointee] is not typing.shapes[target]:
-        raise typing.wrong(operands[1], f"a pointer to {target}")
-    check_value_type(typing, target)
+    types = [each.pointee for each in _target_and_source(typing, operands) if not is_untyped(each)]
+    if not types:
+        raise MalformedError("one of its pointers needs a type")
+    if typing.shapes[types[-1]] is not typing.shapes[types[0]]:
+        raise typing.wrong(operands[1], f"a pointer to {types[0]}")
+    check_value_type(typing, types[0])
 
 
-def _access_chain(typing: Typing, result: Type, operands: Ids) -> None:
-    base, pointer = typing.pointer(operands[0]), typing.typed(result)
-    type = base.pointee
-    for id in operands[1:]:
+def _copy_sized(typing: Typing, result: Type, operands: Ids) -> None:
+    _target_and_source(typing, operands)
+    match(typing, operands[2], "i?")
+
+
+def _reached(typing: Typing, type: Type, indices: Ids) -> Type:
+    for id in indices:
         if isinstance(type, StructType):
             type = _part(type, [typing.constant(id)])
         else:
             match(typing, id, "i?")
             type = type.element if isinstance(type, ArrayType) else _part(type, [0])
+    return type
+
+
+def _access_chain(typing: Typing, result: Type, operands: Ids) -> None:
+    base, pointer = typing.pointer(operands[0]), typing.typed(result)
+    type = _reached(typing, base.pointee, operands[1:])
     if pointer.storage != base.storage or typing.shapes[pointer.pointee] is not typing.shapes[type]:
         raise MalformedError(
             f"it reaches a {type} in {base.storage.name} storage, but its result points to a "
@@ -183,35 +210,65 @@ def _pointer_access_chain(typing: Typing, result: Type, operands: Ids) -> None:
     _access_chain(typing, result, [operands[0], *operands[2:]])
 
 
-def _array_length(typing: Typing, result: Type, operands: Ids) -> None:
+def _named_type(typing: Typing, id: int) -> Type:
+    if id not in typing.module.types:
+        raise MalformedError(f"{typing.module.label(id)} is not a type")
+    return typing.module.types[id]
+
+
+def _untyped_chain(typing: Typing, result: Type, operands: Ids) -> None:
+    storage = typing.pointer(operands[1], untyped=True).storage
+    if not isinstance(result, PointerType) or not is_untyped(result) or result.storage != storage:
+        raise MalformedError(f"its result must be an untyped pointer to {storage.name} storage")
+    _reached(typing, _named_type(typing, operands[0]), operands[2:])
+
+
+def _untyped_pointer_chain(typing: Typing, result: Type, operands: Ids) -> None:
+    match(typing, operands[2], "i?")
+    _untyped_chain(typing, result, [*operands[:2], *operands[3:]])
+
+
+def _check_length(typing: Typing, result: Type, block: Type, member: int) -> None:
     _INTEGER_RESULT(typing, result, ())
-    block = typing.pointer(operands[0]).pointee
-    array = _part(block, operands[1:])
+    array = _part(block, [member])
     if not isinstance(block, StructType) or not isinstance(array, ArrayType) or array.count:
-        raise MalformedError(f"member {operands[1]} of {block} is not a runtime array")
+        raise MalformedError(f"member {member} of {block} is not a runtime array")
+
+
+def _array_length(typing: Typing, result: Type, operands: Ids) -> None:
+    _check_length(typing, result, typing.pointer(operands[0]).pointee, operands[1])
+
+
+def _untyped_length(typing: Typing, result: Type, operands: Ids) -> None:
+    typing.pointer(operands[1], untyped=True)
+    _check_length(typing, result, _named_type(typing, operands[0]), operands[2])
 
 
 def _two_pointers(signature: Signature) -> Rule:
     def rule(typing: Typing, result: Type, operands: Ids) -> None:
         signature(typing, result, ())
-        typing.expect(operands[1], typing.pointer(operands[0]))
+        left, right = (typing.pointer(id, untyped=True) for id in operands)
+        if left.storage != right.storage or not (is_untyped(left) or is_untyped(right)):
+            typing.expect(operands[1], left)
 
     return rule
 
 
-def _check_address(pointer: PointerType) -> None:
+def _check_address(pointer: Type) -> None:
+    if not isinstance(pointer, PointerType):
+        raise MalformedError(f"its result has the type {pointer}, where it needs a pointer")
     if pointer.storage != StorageClass.PhysicalStorageBuffer:
         raise MalformedError(f"a pointer to {pointer.storage.name} storage has no address")
 
 
 def _to_address(typing: Typing, result: Type, operands: Ids) -> None:
     _INTEGER_RESULT(typing, result, ())
-    _check_address(typing.pointer(operands[0]))
+    _check_address(typing.pointer(operands[0], untyped=True))
 
 
 def _from_address(typing: Typing, result: Type, operands: Ids) -> None:
     match(typing, operands[0], "i?")
-    _check_address(typing.typed(result))
+    _check_address(result)
 
 
 # Calls and the rest
@@ -276,10 +333,13 @@ def _read_clock(typing: Typing, result: Type, operands: Ids) -> None:
         raise MalformedError("its scope must be Subgroup or Device")
 
 
-def _atomic_write(signature: Signature) -> Rule:
+def _atomic(op: Op, signature: Signature) -> Rule:
+    untyped = Signature(" ".join([signature.result, "=", "-", *signature.operands[1:]]))
+
     def rule(typing: Typing, result: Type, operands: Ids) -> None:
-        signature(typing, result, operands)
-        typing.pointer(operands[0], writes=True)
+        fitting = untyped if is_untyped(typing.type_of(operands[0])) else signature
+        fitting(typing, result, operands)
+        typing.pointer(operands[0], writes=op is not Op.AtomicLoad, untyped=True)
 
     return rule
 
@@ -289,8 +349,7 @@ RULES: dict[Op, Rule] = {
     **IMAGE_RULES,
     **{op: _subgroup(each) for op, each in SIGNATURES.items() if each.operands[:1] == ["#i32"]},
     **{op: _packed_dot(each) for op, each in SIGNATURES.items() if "Dot" in op.name[1:]},
-    **{op: _atomic_write(each) for op, each in SIGNATURES.items() if op.name.startswith("Atomic")},
-    Op.AtomicLoad: SIGNATURES[Op.AtomicLoad],
+    **{op: _atomic(op, each) for op, each in SIGNATURES.items() if op.name.startswith("Atomic")},
     Op.ControlBarrier: SIGNATURES[Op.ControlBarrier],  # its scope may be wider
     Op.CompositeConstruct: _construct,
     Op.CompositeConstructReplicateEXT: _replicate,
@@ -312,6 +371,12 @@ RULES: dict[Op, Rule] = {
     Op.PtrAccessChain: _pointer_access_chain,
     Op.InBoundsPtrAccessChain: _pointer_access_chain,
     Op.ArrayLength: _array_length,
+    Op.CopyMemorySized: _copy_sized,
+    Op.UntypedAccessChainKHR: _untyped_chain,
+    Op.UntypedInBoundsAccessChainKHR: _untyped_chain,
+    Op.UntypedPtrAccessChainKHR: _untyped_pointer_chain,
+    Op.UntypedInBoundsPtrAccessChainKHR: _untyped_pointer_chain,
+    Op.UntypedArrayLengthKHR: _untyped_length,
     Op.PtrEqual: _two_pointers(_BOOL_RESULT),
     Op.PtrNotEqual: _two_pointers(_BOOL_RESULT),
     Op.PtrDiff: _two_pointers(_INTEGER_RESULT),

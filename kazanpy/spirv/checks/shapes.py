@@ -3,7 +3,6 @@
 from collections.abc import Hashable
 from dataclasses import dataclass
 
-from kazanpy.errors import UnsupportedError
 from kazanpy.spirv.grammar import Op, StorageClass
 from kazanpy.spirv.limits import MAX_TYPE_NESTING
 from kazanpy.spirv.module import Module
@@ -22,9 +21,14 @@ from kazanpy.spirv.types import (
     VectorType,
     VoidType,
     innermost,
+    is_untyped,
 )
 
 _READ_ONLY = (StorageClass.Input, StorageClass.UniformConstant, StorageClass.PushConstant)
+_EXPLICIT = frozenset(
+    StorageClass[name]
+    for name in ("Uniform", "StorageBuffer", "PhysicalStorageBuffer", "PushConstant", "Workgroup")
+)
 
 
 @dataclass(eq=False, slots=True)
@@ -110,7 +114,8 @@ class Typing:
         if self.shapes[result] is not self.shapes[wanted]:
             raise MalformedError(f"its result has the type {result}, where it needs {wanted}")
 
-    def pointer(self, id: int, *, writes: bool = False) -> PointerType:
+    def pointer(self, id: int, *, writes: bool = False, untyped: bool = False) -> PointerType:
+        """`untyped` allows one that is, if its storage has an explicit layout."""
         type = self.type_of(id)
         if not isinstance(type, PointerType):
             raise self.wrong(id, "a pointer")
@@ -118,15 +123,15 @@ class Typing:
             raise MalformedError(f"it writes to {type.storage.name} storage, which is read-only")
         if writes and type.storage == StorageClass.Uniform and self._is_in_uniform_block(id):
             raise MalformedError("it writes to a uniform block, which is read-only")
-        return self.typed(type)
+        return type if untyped and type.storage in _EXPLICIT else self.typed(type)
 
     def _is_in_uniform_block(self, pointer: int) -> bool:
         """Before SPIR-V 1.3, storage buffers are in Uniform storage too."""
         for _ in range(MAX_TYPE_NESTING):  # a damaged chain may be a circle
             definition = self.module.definitions[pointer]
-            if definition.op not in (Op.AccessChain, Op.InBoundsAccessChain, Op.CopyObject):
+            if "AccessChain" not in definition.op.name and definition.op is not Op.CopyObject:
                 break
-            pointer = definition.operands[0]
+            pointer = definition.operands["Untyped" in definition.op.name]
         variable = self.module.variables.get(pointer)
         block = variable and innermost(variable.type.pointee)
         return isinstance(block, StructType) and not block.buffer_block
@@ -135,8 +140,8 @@ class Typing:
         """A result or an operand that must point to a known type."""
         if not isinstance(pointer, PointerType):
             raise MalformedError(f"its result has the type {pointer}, where it needs a pointer")
-        if isinstance(pointer.pointee, VoidType):
-            raise UnsupportedError("kazanpy does not support untyped pointers.")
+        if is_untyped(pointer):
+            raise MalformedError(f"it cannot use an untyped {pointer.storage.name} pointer")
         return pointer
 
     def constant(self, id: int) -> int:

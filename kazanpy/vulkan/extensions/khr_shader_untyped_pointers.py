@@ -1,0 +1,1 @@
+"""Pointers into buffers that take their type from each instruction that uses them."""
