@@ -14,7 +14,7 @@ from kazanpy.vulkan.system import installation
 from tests.vulkan import clients
 from tests.vulkan.clients import LOAD, in_python
 
-INCOMPATIBLE_DRIVER = -9
+INCOMPATIBLE_DRIVER, SURFACE_LOST = -9, -1000000000
 PROGRAM = """
 import os, sys, time
 from benchmarks.vulkan import PeerError
@@ -112,3 +112,67 @@ def test_too_little_address_space_is_one_line_and_no_driver():
     assert done.stdout == f"{INCOMPATIBLE_DRIVER}\n"
     [line] = done.stderr.splitlines()
     assert "ulimit -v" in line
+
+
+SANDBOX = """
+import ctypes, os, struct
+def forbid(*calls):
+    '''A seccomp filter, which refuses each of these system calls with EPERM.'''
+    steps = [(0x20, 0, 0, 0)]
+    for number in calls:
+        steps += [(0x15, 0, 1, number), (0x06, 0, 0, 0x50001)]
+    code = b"".join(struct.pack("HBBI", *each) for each in [*steps, (0x06, 0, 0, 0x7FFF0000)])
+    kept, prctl = ctypes.create_string_buffer(code), ctypes.CDLL(None).prctl
+    program = struct.pack("HP", len(code) // 8, ctypes.addressof(kept))
+    if prctl(38, *map(ctypes.c_long, (1, 0, 0, 0))) or prctl(22, ctypes.c_long(2), program):
+        os._exit(77)
+descriptors = os.listdir("/proc/self/fd")
+"""
+
+
+@pytest.mark.parametrize(
+    ("calls", "reason"),
+    [((56, 57, 58, 435), "may not start processes"), ((59, 322), "does not run")],
+    ids=["fork", "exec"],
+)
+def test_a_sandbox_that_forbids_processes_is_one_line_and_no_driver(calls, reason):
+    last = """
+again = library.vk_icdNegotiateLoaderICDInterfaceVersion(ctypes.byref(version))
+print(result, again, os.listdir("/proc/self/fd") == descriptors)
+"""
+    script = f"{SANDBOX}forbid{calls}{LOAD}{last}"
+    done = clients.run([sys.executable, "-c", script, clients.library()], check=False)
+    if done.returncode == 77:
+        pytest.skip("needs seccomp")
+    assert done.stdout == f"{INCOMPATIBLE_DRIVER} {INCOMPATIBLE_DRIVER} True\n"
+    [line] = done.stderr.splitlines()
+    assert line.startswith("kazanpy: the driver's server cannot start") and reason in line
+
+
+def test_a_parents_surface_is_lost_to_its_child():
+    script = """
+import ctypes, os
+from tests.vulkan.entry_points import Session, call
+from tests.vulkan.test_swapchains import surface_on
+def ask(surface):
+    command = "vkGetPhysicalDeviceSurfaceSupportKHR"
+    return call(command, session.physical, 0, surface, ctypes.c_uint32())
+session = Session().__enter__()
+inherited = surface_on(session)
+if not os.fork():
+    session = Session().__enter__()
+    print(ask(surface_on(session)), ask(inherited), flush=True)
+    os._exit(0)
+os.wait()
+"""
+    assert clients.run_python(script).stdout.split() == ["0", str(SURFACE_LOST)]
+
+
+def write_after_a_mark():
+    os.write(2, b"first\n\0second\n")
+    return len(os.read(2, 1))
+
+
+def test_a_message_is_answered_whatever_follows_it(watched, capfd):
+    assert watched[1](write_after_a_mark) == 1
+    assert capfd.readouterr().err == "first\nsecond\n"

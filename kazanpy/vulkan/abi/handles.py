@@ -9,14 +9,17 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.device.resources.handles import Handle, Kind
+from kazanpy.device.resources.handles import KIND_SHIFT, Handle, Kind
 from kazanpy.errors import KazanError, UsageError
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.link.caller import caller
 from kazanpy.vulkan.link.records import HANDLE
+from kazanpy.vulkan.registry import vk
 
 _LOADER_MAGIC = 0x01CDC0DE
 _HANDLES_AT_ONCE = 256
+SURFACE_HANDLES = range(0x7F << KIND_SHIFT, 0x80 << KIND_SHIFT)
+"""A surface belongs to an instance, and so its handle may outlive the server that made it."""
 
 
 class Status(KazanError):
@@ -29,6 +32,9 @@ class Status(KazanError):
 
 class _Handles(dict[int, Any]):
     def __missing__(self, handle: int) -> Any:
+        if int(handle) in SURFACE_HANDLES:
+            message = "a surface was destroyed, or is from before a fork or a lost server."
+            raise Status(vk.ERROR_SURFACE_LOST_KHR, message)
         raise UsageError(f"{handle:#x} is no object's handle. It may have been destroyed.")
 
 

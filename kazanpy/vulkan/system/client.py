@@ -266,10 +266,14 @@ def relay(server: Record) -> Value:
         size = resize(call_c("read", socket, piece, wide(_PIECE), returns=I64), I32)
         pieces.repeat((size < 0) & (_errno() == errno.EINTR))
         pieces.leave(size <= 0)
-        last = (piece + (size - 1)).load(I8)
-        is_marked = (last == AWAITS_ANSWER) | (last == LAST_WORDS)
-        call_c("dprintf", 2, "%.*s", select(is_marked, size - 1, size), piece)
-        with when(last == AWAITS_ANSWER):
+        kept, is_awaited = Var(0), Var(FALSE)
+        with counting(0, size) as i:  # A mark can be anywhere, since C code writes here too.
+            byte = (piece + i).load(I8)
+            (piece + kept.value).store(byte)
+            kept.value += select((byte == AWAITS_ANSWER) | (byte == LAST_WORDS), 0, 1)
+            is_awaited.value |= byte == AWAITS_ANSWER
+            has_explained.value |= byte == LAST_WORDS
+        call_c("dprintf", 2, "%.*s", kept.value, piece)
+        with when(is_awaited.value):
             call_c("send", socket, piece, wide(1), _NO_SIGNAL)
-        has_explained.value |= last == LAST_WORDS
     return has_explained.value

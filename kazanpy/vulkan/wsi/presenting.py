@@ -187,9 +187,8 @@ def queue_present_khr(call: Call, info: Data) -> Value:
         signal_of(call, info.wait_semaphores[i])
     with counting(0, count) as i:
         own = call.resolve(info.swapchains[i], Kind.SWAPCHAIN, SWAPCHAIN)
-        image_of(call, own, info.image_indices[i]).present_id = _for_swapchain(
-            ids, "present_ids", i
-        )
+        image = image_of(call, own, info.image_indices[i])
+        image.present_id = _for_swapchain(ids, "present_ids", i)
         with when((fence := _for_swapchain(fences, "fences", i)) != 0):
             signal_of(call, fence)
         result = _outlook(call, own, vk.SUBOPTIMAL_KHR)

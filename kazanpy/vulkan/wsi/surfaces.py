@@ -1,8 +1,9 @@
 """Surfaces: X windows, and headless ones that show nothing."""
 
+import os
 from typing import Any
 
-from kazanpy.vulkan.abi.handles import Object
+from kazanpy.vulkan.abi.handles import SURFACE_HANDLES, Object
 from kazanpy.vulkan.registry import vk
 from kazanpy.vulkan.wsi import x11
 
@@ -27,6 +28,10 @@ class Surface(Object):
     window: x11.Window | None = None
     swapchain: Any = None
     """The one that is not retired."""
+
+    def _new_handle(self) -> int:
+        """Each server would count from the same number, and take another's surface for its own."""
+        return SURFACE_HANDLES[int.from_bytes(os.urandom(7), "little")]
 
     def size(self) -> tuple[int, int] | None:
         """None if it takes its swapchain's."""
