@@ -1,4 +1,6 @@
-"""Occlusion queries, pipeline statistics and timestamps."""
+"""Queries: of samples, pipeline statistics, a stream's primitives, and times."""
+
+from enum import IntEnum
 
 import numpy as np
 
@@ -6,7 +8,7 @@ from kazanpy.device.executor.native import Executor, Native
 from kazanpy.device.executor.records import Changed
 from kazanpy.device.resources.handles import Kind
 from kazanpy.jit.graph.kinds import I32, I64
-from kazanpy.jit.graph.value import TRUE, Operand, Value
+from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value
 from kazanpy.jit.language.control import Var, counting, when
 from kazanpy.jit.language.lanes import each_bit
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, fence
@@ -14,16 +16,25 @@ from kazanpy.jit.language.ops import below, count_ones, divide, maximum, resize,
 from kazanpy.jit.language.records import record
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.native.waiting import notify, wait_until
-from kazanpy.raster.state.records import Statistic
+from kazanpy.raster.state.records import MAX_STREAMS, Statistic
 
 QUERY = record(values=(np.int64, len(Statistic)), available=np.int64)
-"""Samples and times are the first value. Statistics are all counted, whichever are reported."""
+"""Most types have only the first value. Statistics are all counted, whichever are reported."""
 QUERY_POOL = record(
     queries=ADDRESS,
     count=np.int64,
     reported=np.int32,  # a bit for each of a query's values
-    has_statistics=np.int32,
+    type=np.int32,
 )
+
+
+class QueryType(IntEnum):
+    OCCLUSION = 0
+    PIPELINE_STATISTICS = 1
+    TIMESTAMP = 2
+    TRANSFORM_FEEDBACK_STREAM = 1000028004
+    PRIMITIVES_GENERATED = 1000382000
+
 
 WIDE, WAIT, WITH_AVAILABILITY, PARTIAL = 1, 2, 4, 8
 """VkQueryResultFlags."""
@@ -90,23 +101,43 @@ def reset_queries(queue: Executor, command: Record) -> None:
     reset(queries_of(queue, command.query_pool, command.first_query, count), count)
 
 
-def _count_into(queue: Executor, handle: Value, values: Pointer | int) -> None:
-    """One query of each type may be active at once."""
-    has_statistics = pool_of(queue, handle).has_statistics != 0
-    with when(has_statistics):
-        queue.bound.statistics = values
-    with when(~has_statistics):
-        queue.bound.query = values
+def _count_into(queue: Executor, handle: Value, stream: Value, values: Pointer | None) -> None:
+    """One query of each type may be active at once, or one for each stream."""
+    type, bound, target = pool_of(queue, handle).type, queue.bound, values or 0
+    message = f"there is no vertex stream {{:u}}. The last is {MAX_STREAMS - 1}."
+    queue.require(below(stream, MAX_STREAMS), message, stream)
+    with when(type == int(QueryType.OCCLUSION)):
+        bound.query = target
+    with when(type == int(QueryType.PIPELINE_STATISTICS)):
+        bound.statistics = target
+    with when(type == int(QueryType.TRANSFORM_FEEDBACK_STREAM)):
+        bound.stream_queries.captured[stream] = target
+    with when(type == int(QueryType.PRIMITIVES_GENERATED)):
+        bound.stream_queries.generated[stream] = target
+        others = bound.counted_streams & ~(1 << stream)
+        bound.counted_streams = others | 1 << stream if values else others
     queue.change(Changed.VARIANT)
 
 
+def _values(queue: Executor, command: Record) -> Pointer:
+    values: Pointer = queries_of(queue, command.query_pool, command.query, 1)[0].at("values")
+    return values
+
+
 def begin_query(queue: Executor, command: Record) -> None:
-    query = queries_of(queue, command.query_pool, command.query, 1)[0]
-    _count_into(queue, command.query_pool, query.at("values"))
+    _count_into(queue, command.query_pool, as_value(0), _values(queue, command))
+
+
+def begin_indexed_query(queue: Executor, command: Record) -> None:
+    _count_into(queue, command.query_pool, command.index, _values(queue, command))
 
 
 def end_query(queue: Executor, command: Record) -> None:
-    _count_into(queue, command.query_pool, 0)
+    _count_into(queue, command.query_pool, as_value(0), None)
+
+
+def end_indexed_query(queue: Executor, command: Record) -> None:
+    _count_into(queue, command.query_pool, command.index, None)
 
 
 def count_samples(queue: Executor, command: Record) -> None:
@@ -117,11 +148,15 @@ def count_samples(queue: Executor, command: Record) -> None:
 
 
 def finish_query(queue: Executor, command: Record) -> None:
+    with when(command.stamps != 0):
+        _values(queue, command).store(queue.system.now())
+    finish_indexed_query(queue, command)
+
+
+def finish_indexed_query(queue: Executor, command: Record) -> None:
     """With multiview a query takes a slot for each view. The first gets the whole result."""
     count = maximum(count_ones(queue.render_pass.view_mask), 1)
     queries = queries_of(queue, command.query_pool, command.query, count)
-    with when(command.stamps != 0):
-        queries[0].values[0] = queue.system.now()
     with counting(0, count) as i:
         queries[i].at("available").atomic("xchg", wide(1))
     notify(queue.system, queue.device.changed)

@@ -18,6 +18,7 @@ from kazanpy.raster.state.pipeline import DomainOrigin, PipelineState, VertexAtt
 from kazanpy.raster.state.records import MAX_ATTACHMENTS, MAX_PATCH_SIZE
 from kazanpy.raster.state.sample_tests import SampleTests
 from kazanpy.raster.state.targets import Targets
+from kazanpy.raster.state.topology import StripRules
 from kazanpy.raster.state.varyings import Varyings, distance_words
 from kazanpy.raster.tessellation.evaluation import shade_patches
 from kazanpy.raster.tessellation.patches import SHADE_CONTROL, Patch, shade_control
@@ -109,7 +110,8 @@ def _evaluation(bound: BoundStage) -> _Recipe:
 
 def _geometry(bound: BoundStage) -> _Recipe:
     stage = bound.stage
-    return shade_geometry, SET_UP, (_inlined(bound), GeometryModes.of(stage), _all_outputs(stage))
+    settings = _inlined(bound), GeometryModes.of(stage), StripRules(), _all_outputs(stage)
+    return shade_geometry, SET_UP, settings
 
 
 def _fragment(bound: BoundStage) -> _Recipe:

@@ -14,16 +14,24 @@ from kazanpy.jit.running.kernel import Body, Kernel, cached_kernel
 from kazanpy.raster.fragments.fragment import SHADE_FRAGMENTS, interpolate, shade_fragments
 from kazanpy.raster.fragments.fragment_shader import INTERPOLATE, fragment_shader, interpolates
 from kazanpy.raster.fragments.output import OutputState
+from kazanpy.raster.primitives.feedback import Feedback, checked_captures, feed_back, word_of
 from kazanpy.raster.primitives.modes import GeometryModes, domain_of, output_patch_size
 from kazanpy.raster.primitives.setup import SET_UP, Facing, set_up
 from kazanpy.raster.shaders.arrayed_variables import read_by
 from kazanpy.raster.shaders.shader_calls import SHADER, ShaderCall
-from kazanpy.raster.state.pipeline import PipelineState, PolygonMode, Topology
+from kazanpy.raster.state.pipeline import (
+    LineMode,
+    PipelineState,
+    PolygonMode,
+    ProvokingVertex,
+    Topology,
+)
 from kazanpy.raster.state.records import BATCH, CORNERS, PROGRAM
-from kazanpy.raster.state.sample_tests import SampleTests
+from kazanpy.raster.state.sample_tests import Bias, SampleTests
+from kazanpy.raster.state.samples import Locations, reach
 from kazanpy.raster.state.targets import Targets
-from kazanpy.raster.state.topology import shape_of
-from kazanpy.raster.state.varyings import Varyings
+from kazanpy.raster.state.topology import LINE_STRIPS, StripRules, shape_of
+from kazanpy.raster.state.varyings import EDGES, STIPPLE, Varyings, Word
 from kazanpy.raster.tessellation.tessellator import TESSELLATE, Domain, tessellate
 from kazanpy.raster.tiles.coverage import COVER, Shading, cover
 from kazanpy.raster.tiles.pending import COLLECT, collect
@@ -31,9 +39,12 @@ from kazanpy.raster.vertices.assembly import ASSEMBLE, Assembly, assemble
 from kazanpy.raster.vertices.vertex import SHADE_VERTICES, shade_vertices, vertex_shader
 from kazanpy.shader.bindings import BoundStage, Probes
 from kazanpy.shader.operations.effects import effects_of
+from kazanpy.spirv.feedback import Capture
 from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, FRAGMENT, GEOMETRY, VERTEX
 
 _CORNERS_DRAWN = {PolygonMode.FILL: 3, PolygonMode.LINE: 2, PolygonMode.POINT: 1}
+_Streams = dict[int, Kernel | None]
+"""For each that the last stage emits to, the kernel that takes its primitives."""
 
 
 class Use(NamedTuple):
@@ -42,6 +53,9 @@ class Use(NamedTuple):
     index_size: int
     counts_samples: bool
     probes: Probes | None = None
+    captures: bool = False
+    """Transform feedback is active."""
+    counts_primitives: bool = False
 
 
 def _geometry_batch(size: int, modes: GeometryModes, *, tessellated: bool) -> int:
@@ -49,6 +63,22 @@ def _geometry_batch(size: int, modes: GeometryModes, *, tessellated: bool) -> in
     growth = max(modes.invocations * (modes.vertices - modes.corners_out + 1), 1)
     least = 1 if tessellated else -(-LANES // modes.invocations)  # enough to fill a vector
     return min(size, max(size // growth, least))
+
+
+def _drawn_corners(state: PipelineState, corners: int) -> int:
+    return _CORNERS_DRAWN[state.polygon_mode] if corners == 3 else corners
+
+
+def _locations(state: PipelineState, samples: int, drawn: int) -> Locations:
+    """Some lines take or leave a pixel whole, by its centre."""
+    if drawn == 2 and state.line_mode in (LineMode.BRESENHAM, LineMode.RECTANGULAR_SMOOTH):
+        return ((8, 8),) * samples
+    return state.sample_locations if samples > 1 else ()
+
+
+def _words_of_lines(state: PipelineState) -> list[Word]:
+    edges = EDGES if state.line_mode == LineMode.RECTANGULAR_SMOOTH else ()
+    return [*edges, STIPPLE] if state.stippled_lines else [*edges]
 
 
 def _explaining() -> Body:
@@ -100,23 +130,46 @@ class Program:
 
         early = [each.stage for each in stages if each is not fragment]
         self.has_effects = any(effects_of(stage).writes_memory for stage in early)
-        """Some stage before the rasterizer writes to memory."""
+        """Its batches of geometry must run once each, and in order."""
+        makes_strips = geometry is not None or state.topology in LINE_STRIPS
+        stipples = state.stippled_lines and corners == 2 and not state.rasterizer_discard
+        rasterized = state.rasterization_stream if geometry else 0
+        rules = StripRules(state.provoking_vertex, stipples and makes_strips, rasterized)
+        feeds_back = use.captures or use.counts_primitives
+        self.has_effects |= feeds_back or (rules.marks_strips and last is vertex)
+        locations = _locations(state, targets.samples, _drawn_corners(state, corners))
+        targets = replace(targets, moved_samples=locations)
 
         # From the last stage to the first, since each writes only what the next one reads.
-        varyings, following = Varyings(), None
+        captured = checked_captures(last.stage) if use.captures else None
+        kept = [word_of(each) for each in captured or ()]
+        varyings, following = Varyings().including(kept), None
         if not state.rasterizer_discard:
-            varyings = self._rasterize(last, fragment, state, targets, use, corners)
+            varyings = self._rasterize(last, fragment, state, targets, use, corners, kept)
             following = self._kernels.get("expand") or self._kernels["setup"]
         if use.probes and use.probes.explains:
             from kazanpy.raster.probes.explained_primitives import explain_primitives
 
             self._follow("after_explaining", following)
             facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
-            shape = corners, facing, varyings, targets.samples, self.fills
+            shape = corners, facing, varyings, reach(targets.locations), self.fills
             following = cached_kernel(explain_primitives, SET_UP, *shape)
+        if following and corners == 3 and state.provoking_vertex == ProvokingVertex.LAST:
+            from kazanpy.raster.primitives.provoking import turn_triangles
+
+            self._follow("after_turning", following)
+            following = cached_kernel(turn_triangles, SET_UP)
+        streams = {
+            stream: following if stream == rules.stream else None
+            for stream in (modes.streams if geometry else [0])
+        }
+        if feeds_back:
+            streams = self._feed_back(streams, captured, varyings, corners)
+        following = streams.get(0)
         if geometry:
-            self._follow("after_geometry", following)
-            following = self._geometry(geometry, modes, varyings)
+            for stream, kernel in streams.items():
+                self._follow(f"after_stream_{stream}", kernel)
+            following = self._geometry(geometry, modes, rules, varyings)
             varyings = read_by(geometry.stage)
         if control and evaluation:
             self._follow("after_evaluation", following)
@@ -129,7 +182,10 @@ class Program:
         )
         patch_size = state.patch_control_points if state.topology == Topology.PATCH_LIST else 0
         restarts = state.primitive_restart and use.index_size > 0
-        assembly = Assembly(state.topology, patch_size, use.index_size, restarts, not is_last)
+        rules = rules if is_last else rules._replace(marks_strips=False)
+        assembly = Assembly(
+            state.topology, patch_size, use.index_size, restarts, not is_last, rules
+        )
         self._add("assemble", assemble, ASSEMBLE, assembly)
         self._record["vertex_rows"], self._record["batch_size"] = varyings.rows, self.batch_size
         self._record["patch_size"] = patch_size
@@ -149,14 +205,32 @@ class Program:
             self._add(f"{bound.stage.kind.name}_shader", body, signature, bound)
         return ShaderCall.of(bound, inlined=self._inlines)
 
-    def _geometry(self, bound: BoundStage, modes: GeometryModes, varyings: Varyings) -> Kernel:
+    def _feed_back(
+        self,
+        streams: _Streams,
+        captured: Sequence[Capture] | None,
+        varyings: Varyings,
+        corners: int,
+    ) -> _Streams:
+        """Puts a kernel that captures and counts at the start of each stream."""
+        kernels: _Streams = {}
+        for stream, following in streams.items():
+            self._follow("after_feedback", following)
+            layouts = None if captured is None else Feedback.layouts_of(captured, stream, varyings)
+            state = Feedback(stream, corners, layouts, following is not None)
+            kernels[stream] = cached_kernel(feed_back, SET_UP, state)
+        return kernels
+
+    def _geometry(
+        self, bound: BoundStage, modes: GeometryModes, rules: StripRules, varyings: Varyings
+    ) -> Kernel:
         from kazanpy.raster.primitives import geometry
 
         # Its own kernel keeps every output, even those that the next stage does not read.
         shader = ShaderCall.of(bound, inlined=True)
         if len(shader.outputs) * modes.vertices <= geometry.MAX_EMITTED_WORDS:
             shader = self._shader(bound, geometry.geometry_shader, geometry.GEOMETRY_SHADER)
-        return cached_kernel(geometry.shade_geometry, SET_UP, shader, modes, varyings)
+        return cached_kernel(geometry.shade_geometry, SET_UP, shader, modes, rules, varyings)
 
     def _tessellate(
         self,
@@ -191,10 +265,11 @@ class Program:
         targets: Targets,
         use: Use,
         corners: int,
+        kept: Sequence[Word],
     ) -> Varyings:
         """Adds the kernels that follow the last stage, whose primitives have this many corners.
-        Gives what that stage must write."""
-        drawn = _CORNERS_DRAWN[state.polygon_mode] if corners == 3 else corners
+        Gives what that stage must write, which includes the `kept` words."""
+        drawn = _drawn_corners(state, corners)
         tests = SampleTests.of(state, targets, counts=use.counts_samples, filled=drawn == 3)
         output = OutputState.of(state, targets, fragment.stage if fragment else None, tests)
         explains = use.probes and use.probes.explains
@@ -202,7 +277,9 @@ class Program:
             output = replace(output, probes=use.probes)
         fragment = None if output.shading is Shading.NONE else fragment
         reader = fragment.stage if fragment else None
-        varyings = Varyings.rasterized(last.stage, reader, drawn, probed=bool(output.probes))
+        of_lines = _words_of_lines(state) if drawn == 2 else ()
+        needed = last.stage, reader, drawn, of_lines
+        varyings = Varyings.rasterized(*needed, probed=bool(output.probes)).including(kept)
         if fragment or explains:  # first, as it takes the longest to compile
             body = _explaining() if explains else shade_fragments
             shader = self._shader(fragment, fragment_shader) if fragment else None
@@ -210,7 +287,7 @@ class Program:
             if reader and not self._inlines and interpolates(reader):
                 self._add("interpolate", interpolate, INTERPOLATE, shader, varyings, output)
             self._add("collect", collect, COLLECT, output.packing)
-        self._add("coverage", cover, COVER, output.coverage(varyings.routing, state.sample_mask))
+        self._add("coverage", cover, COVER, output.coverage(varyings, state.sample_mask))
         facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
         self._add(
             "setup",
@@ -218,13 +295,15 @@ class Program:
             SET_UP,
             facing if drawn == 3 else None,
             varyings.routing,
-            targets.samples,
+            reach(targets.locations),
         )
         if drawn < 3:
             from kazanpy.raster.primitives.lines_and_points import Expansion, expand
 
-            bias = targets.depth if facing and state.depth_bias else None
-            self._add("expand", expand, SET_UP, Expansion(varyings, drawn, facing, bias))
+            bias = Bias.of(state, targets.depth) if facing else None
+            provoking = state.provoking_vertex if corners == 2 else ProvokingVertex.FIRST
+            expansion = Expansion(varyings, drawn, facing, bias, state.line_mode, provoking)
+            self._add("expand", expand, SET_UP, expansion)
         record = self._record
         record["perspective_end"], record["linear_end"], record["flat_end"] = varyings.ends
         record["rows"], record["order"] = varyings.rows, output.order

@@ -13,7 +13,16 @@ from kazanpy.jit.language.memory import ADDRESS
 from kazanpy.jit.language.records import record
 from kazanpy.jit.native.system import SYSTEM
 from kazanpy.jit.native.waiting import CONDITION
-from kazanpy.raster.state.records import DRAW, FRAME, MAX_VERTEX_BUFFERS, SURFACE, VERTEX_BUFFER
+from kazanpy.raster.state.records import (
+    DRAW,
+    FEEDBACK_BUFFER,
+    FRAME,
+    MAX_FEEDBACK_BUFFERS,
+    MAX_VERTEX_BUFFERS,
+    STREAM_QUERIES,
+    SURFACE,
+    VERTEX_BUFFER,
+)
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 
 _INT, _LONG = np.int32, np.int64
@@ -74,6 +83,10 @@ BOUND = record(
     index_size=_INT,
     query=ADDRESS,
     statistics=ADDRESS,
+    stream_queries=STREAM_QUERIES,
+    counted_streams=_INT,  # a bit for each that has a query of the primitives generated
+    captures=_INT,  # transform feedback is active
+    feedback_buffers=(FEEDBACK_BUFFER, MAX_FEEDBACK_BUFFERS),
     changed=_INT,
 )
 """All that commands have set and bound. It belongs to the command buffer: a pipeline takes from it

@@ -26,11 +26,13 @@ from kazanpy.jit.native.hash_tables import search
 from kazanpy.shader.bindings import BoundStage, Probes
 
 _INT = np.int32
+USES = "counts_samples", "counts_primitives", "captures"
+"""What queries and transform feedback ask of a draw."""
 KEY = struct(
     formats=(_INT, ATTACHMENTS),
     samples=_INT,
     index_size=_INT,
-    counts_samples=_INT,
+    **dict.fromkeys(USES, np.int8),
     largest_batch=_INT,
     probes=_INT,
     cpu=_INT,  # tells the tables of routines apart, of which there is one for each CPU

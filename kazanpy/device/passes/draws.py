@@ -19,7 +19,7 @@ from kazanpy.device.stream.state import STATE, VECTOR
 from kazanpy.device.stream.table import ATTACHMENTS
 from kazanpy.device.stream.table import DRAW as DRAW_COMMAND
 from kazanpy.errors import LimitError
-from kazanpy.jit.graph.kinds import I32, LANES, PTR
+from kazanpy.jit.graph.kinds import I8, I32, LANES, PTR
 from kazanpy.jit.graph.value import TRUE, Value
 from kazanpy.jit.language.control import Var, counting, return_if, when
 from kazanpy.jit.language.lanes import each_bit
@@ -39,7 +39,15 @@ from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import wide
 from kazanpy.jit.running.kernel import rarely_run
 from kazanpy.raster.state.frame import add_statistics
-from kazanpy.raster.state.records import BATCH, DRAW, MAX_SAMPLES, PROGRAM, VERTEX_BUFFER, Statistic
+from kazanpy.raster.state.records import (
+    BATCH,
+    DRAW,
+    MAX_SAMPLES,
+    PROGRAM,
+    STREAM_QUERIES,
+    VERTEX_BUFFER,
+    Statistic,
+)
 from kazanpy.raster.state.topology import primitive_count
 from kazanpy.shader.bindings import BINDING, PUSH_CONSTANT_SIZE
 
@@ -77,7 +85,12 @@ def _choose_variant(queue: Executor, pipeline: Record) -> None:
     with counting(0, ATTACHMENTS, once=True) as place:
         key.formats[place] = render_pass.targets[place].format
     key.samples, key.index_size = render_pass.samples, own.drawn_index_size
-    key.counts_samples = resize(~queue.bound.query.is_null, I32)
+    key.counts_samples = resize(~queue.bound.query.is_null, I8)
+    key.counts_primitives = resize(queue.bound.counted_streams != 0, I8)
+    key.captures = resize(queue.bound.captures, I8)
+    with when(queue.bound.counted_streams | queue.bound.captures != 0):
+        own.next_draw.stream_queries = queries = queue.scratch(STREAM_QUERIES.itemsize)
+        queries.copy_from(queue.bound.at("stream_queries"), STREAM_QUERIES.itemsize)
     # A batch whose every triangle covers every tile should still fit in the arena.
     key.largest_batch = minimum(divide(1 << 21, tiles_of(render_pass)[1]), BATCH)
     key.at("compiled").copy_from(own.at("state"), KEY["compiled"].itemsize)

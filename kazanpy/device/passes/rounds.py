@@ -5,9 +5,10 @@ Every batch of geometry takes effect once, and in order.
 - Threads work on many batches at once, and one may find the arena full. Then it and those after it
   are left out of the round, and done afresh in the next. Nothing can tell: all that they have made
   is in the arena, and they are counted only when a round takes them.
-- Shaders that write to memory or report to a listener could tell, and so could pipeline statistics
-  queries. A part that has any runs its geometry on one thread, and in the largest arena. It ends a
-  round between two batches, and never begins one that it cannot finish.
+- Shaders that write to memory or report to a listener could tell, and so could transform
+  feedback, stippled strips and the queries that count geometry. A part that has any runs its
+  geometry on one thread, and in the largest arena. It ends a round between two batches, and never
+  begins one that it cannot finish.
 """
 
 from kazanpy.device.executor.native import Executor
@@ -56,6 +57,7 @@ def _describe_pass(queue: Executor) -> None:
         setattr(frame, name, queue.routine(kernel))
     frame.tables, frame.cancel, frame.receiver = queue.device.tables, own.at("cancel"), own.receiver
     frame.draws, frame.samples = own.draws.address, render_pass.samples
+    frame.feedback_buffers = queue.bound.at("feedback_buffers")
     for axis in range(2):
         frame.low[axis], frame.high[axis] = render_pass.low[axis], render_pass.end[axis] - 1
     frame.tiles_across, frame.tiles_in_layer = tiles_of(render_pass)
@@ -80,6 +82,7 @@ def _describe_surfaces(queue: Executor, is_first: Value, is_last: Value) -> None
             _add_surface(frame, target.surface),
             queue.routine(transfer, target.texel_size, 1),
         )
+        surface.publish = store
         surface.cleared_words = select(is_first, surface.cleared_words, 0)
         frame.clears |= surface.cleared_words
         with when(surface.cleared_words == 0):

@@ -7,21 +7,25 @@ even in the middle of a pass. Heavy work waits, so its second frame is at full s
 """
 
 import threading
+from collections.abc import Collection
 from contextlib import suppress
+from dataclasses import replace
 from enum import IntEnum
+from functools import partial
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from kazanpy.device.executor.queues import Queue
-from kazanpy.device.executor.variants import VARIANTS, bound_stages, missed, probes_of
+from kazanpy.device.executor.variants import USES, VARIANTS, bound_stages, missed, probes_of
 from kazanpy.device.pipeline import GraphicsPipeline
 from kazanpy.jit.language.memory import ADDRESS
 from kazanpy.jit.language.records import record
 from kazanpy.jit.native.system import SECOND
 from kazanpy.jit.running import tiers
 from kazanpy.raster.program import Program, Use
+from kazanpy.raster.state.pipeline import PipelineState
 from kazanpy.raster.state.targets import Targets
 from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
 
@@ -29,7 +33,16 @@ PATIENCE = 0.02
 """Seconds that quick code may run for, in all, before it is worth optimising."""
 _LONG_PART = 0.05
 
-_FLAGS = ("restarts", "has_effects", "clamps_depth", "fills", "chooses_viewports", "discards")
+_FLAGS = (
+    "restarts",
+    "has_effects",
+    "clamps_depth",
+    "clips_depth",
+    "fills",
+    "chooses_viewports",
+    "discards",
+    "unrestricted_depth",
+)
 VARIANT = record(
     program=ADDRESS,
     corners=np.int32,
@@ -56,13 +69,27 @@ def _targets(key: NDArray[Any]) -> Targets:
     return Targets(tuple(colors), depth, stencil is not None, int(key["samples"]))
 
 
+def _loosened(state: PipelineState, extensions: Collection[str]) -> PipelineState:
+    """These two change what a pipeline does just by being enabled."""
+    if "VK_EXT_depth_range_unrestricted" in extensions:
+        state = replace(state, unrestricted_depth=True)
+    if "VK_EXT_legacy_vertex_attributes" in extensions:
+        attributes = (replace(each, reinterprets=True) for each in state.attributes)
+        state = replace(state, attributes=tuple(attributes))
+    return state
+
+
 class Variant:
-    def __init__(self, pipeline: GraphicsPipeline, key: NDArray[Any], is_light: bool) -> None:
-        self.stages, self.state = pipeline.stages, pipeline.state_for(key["compiled"].tobytes())
-        self.use = Use(int(key["index_size"]), bool(key["counts_samples"]), probes_of(key))
+    def __init__(self, queue: Queue, pipeline: GraphicsPipeline, key: NDArray[Any]) -> None:
+        extensions = getattr(queue.device, "extensions", ())  # only a driver's device has any
+        self.stages = pipeline.stages
+        self.state = _loosened(pipeline.state_for(key["compiled"].tobytes()), extensions)
+        uses = {name: bool(key[name]) for name in USES}
+        self.use = Use(int(key["index_size"]), probes=probes_of(key), **uses)
         self._bound = {on: bound_stages(pipeline, key, specialised=on) for on in (False, True)}
         self._targets, self._largest_batch = _targets(key), int(key["largest_batch"])
         self._linking, self._optimising = threading.Lock(), threading.Lock()
+        is_light = queue.record["work"] <= queue.record["light_work"]
         program = self._at_hand() if is_light else self._compile(optimised=True)
         tier = Tier.OPTIMISED if program else Tier.QUICK
         if not program:
@@ -74,9 +101,11 @@ class Variant:
             "restarts": state.primitive_restart and self.use.index_size > 0,
             "has_effects": program.has_effects or self.use.probes is not None,
             "clamps_depth": state.depth_clamp,
+            "clips_depth": not state.depth_clamp if state.depth_clip is None else state.depth_clip,
             "fills": program.fills,
             "chooses_viewports": program.chooses_viewports or state.rasterizer_discard,
             "discards": state.rasterizer_discard,
+            "unrestricted_depth": state.unrestricted_depth,
         }
         fields = (
             shape.corners,
@@ -125,8 +154,7 @@ class Variant:
 
 def make_variant(queue: Queue, *miss: int) -> int:
     """Its code goes on compiling while the pass lists more draws."""
-    is_light = bool(queue.record["work"] <= queue.record["light_work"])
-    variant = missed(miss, lambda pipeline, key: Variant(pipeline, key, is_light))
+    variant = missed(miss, partial(Variant, queue))
     return int(variant.record.ctypes.data)
 
 

@@ -1,19 +1,23 @@
 """The state that is data, as the rasterizer reads it."""
 
+import math
+from collections.abc import Sequence
+
 from kazanpy.device.executor.native import Executor
 from kazanpy.device.passes.variants import VARIANT
 from kazanpy.device.physical.limits import VIEWPORT_BOUNDS
 from kazanpy.device.stream.state import DATA, FACES
-from kazanpy.jit.graph.kinds import F64, I32, PTR
-from kazanpy.jit.graph.value import TRUE
+from kazanpy.jit.graph.kinds import F64, PTR
+from kazanpy.jit.graph.value import TRUE, Value
 from kazanpy.jit.language.control import counting, when
 from kazanpy.jit.language.memory import Pointer, Record
 from kazanpy.jit.language.ops import (
     below,
     ceil,
+    clamp,
+    is_finite,
     maximum,
     minimum,
-    resize,
     select,
     to_float,
     to_int_unchecked,
@@ -32,7 +36,7 @@ def _viewport(
 ) -> None:
     """In doubles, where sums of singles are exact enough to round only once."""
     values, (least, most) = [getattr(given, name) for name in Viewport._fields], VIEWPORT_BOUNDS
-    x, y, width, height, near, far = (to_float(value, F64) for value in values)
+    x, y, width, height = (to_float(value, F64) for value in values[:4])
     inside, fills = TRUE, variant.fills != 0
     for axis, (start, size) in enumerate(((x, width), (y, height))):
         ends = start, start + size
@@ -53,13 +57,26 @@ def _viewport(
             minimum(to_int_unchecked(maximum(end, 0.0)), queue.render_pass.end[axis]) - 1
         )
     queue.require(inside, f"{_SHOWN} must lie between {least} and {most}.", *values)
-    depths_fit = (near >= 0.0) & (near <= 1.0) & (far >= 0.0) & (far <= 1.0)
-    queue.require(depths_fit, f"the depths of {_SHOWN} must lie between 0 and 1.", *values)
-    out.scale[2], out.offset[2] = to_float(far - near), to_float(near)
-    clamps = variant.clamps_depth != 0
-    out.depth_range[0] = select(clamps, to_float(minimum(near, far) + 0.0), 0.0)
-    out.depth_range[1] = select(clamps, to_float(maximum(near, far) + 0.0), 1.0)
-    out.clips_depth = resize(~clamps, I32)
+    _depths(queue, variant, values, out)
+
+
+def _depths(queue: Executor, variant: Record, viewport: Sequence[Value], out: Record) -> None:
+    state, (near, far) = queue.own.state, (to_float(value, F64) for value in viewport[4:])
+    is_free, clamps = variant.unrestricted_depth != 0, variant.clamps_depth != 0
+    fits = (near >= 0.0) & (near <= 1.0) & (far >= 0.0) & (far <= 1.0)
+    fits |= is_free & is_finite(near) & is_finite(far)
+    queue.require(fits, f"the depths of {_SHOWN} must lie between 0 and 1.", *viewport)
+    as_opengl = state.negative_one_to_one != 0
+    out.scale[2] = to_float(select(as_opengl, (far - near) * 0.5, far - near))
+    out.offset[2] = to_float(select(as_opengl, (far + near) * 0.5, near))
+    out.near_plane = to_float(select(as_opengl, -1, 0))
+    for end, (pick, limit) in enumerate(((minimum, -math.inf), (maximum, math.inf))):
+        own = select(
+            state.depth_clamp_mode != 0, state.depth_clamp_range[end], to_float(pick(near, far))
+        )
+        bound = select(clamps, own + 0.0, limit)
+        out.depth_range[end] = select(is_free, bound, clamp(bound, 0.0, 1.0))
+    out.clips_depth = variant.clips_depth
 
 
 @family((PTR,))
@@ -79,6 +96,7 @@ def describe_dynamic(pointer: Pointer) -> None:
         if row.name in (DYNAMIC.names or ()) and row.name != "viewports":
             dynamic.at(row.name).copy_from(state.at(row.name), DYNAMIC[row.name].itemsize)
     dynamic.line_width = select(state.line_width > 0.0, state.line_width, 1.0)
+    dynamic.line_stipple[0] = clamp(state.line_stipple[0], 1, 256)
     for side, face in enumerate(FACES):
         for place, value in enumerate(StencilValues._fields):
             dynamic.stencil[side][place] = getattr(state, f"{face}_{value}") & 0xFF

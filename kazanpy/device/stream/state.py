@@ -18,16 +18,22 @@ from kazanpy.device.stream.table import NUMBER, RECT, struct
 from kazanpy.errors import UnsupportedError
 from kazanpy.jit.graph.kinds import LANES
 from kazanpy.raster.state.pipeline import (
+    AdvancedBlend,
+    AdvancedOp,
+    BiasRepresentation,
     Blend,
     BlendFactor,
     BlendOp,
+    BlendOverlap,
     ColorComponent,
     ColorState,
     CullMode,
     DomainOrigin,
     FrontFace,
+    LineMode,
     LogicOp,
     PolygonMode,
+    ProvokingVertex,
     StencilOp,
     StencilOps,
     StencilValues,
@@ -38,6 +44,7 @@ from kazanpy.raster.state.pipeline import (
 from kazanpy.raster.state.records import (
     MAX_ATTACHMENTS,
     MAX_LOCATIONS,
+    MAX_SAMPLES,
     MAX_VERTEX_BUFFERS,
     MAX_VIEWPORTS,
 )
@@ -49,6 +56,8 @@ _FLOAT = np.float32
 VIEWPORT = struct(**dict.fromkeys(Viewport._fields, _FLOAT))
 ATTRIBUTE = struct(format=NUMBER, offset=NUMBER, binding=np.int16, rate=np.int16, divisor=NUMBER)
 """Of one location. With no format, the location has none."""
+_UNLESS_CLAMPED = 2
+"""Beside VK_TRUE and VK_FALSE: depth is clipped if it is not clamped."""
 _EQUATION = [
     f"{start}_blend_{end}"
     for kind in ("color", "alpha")
@@ -71,6 +80,8 @@ class State(NamedTuple):
     """Which bit of the call's face mask it answers to."""
     default: Any = 0
     """What it is when a pipeline leaves it out, or no command has set it."""
+    by_hand: bool = False
+    """No recorder can come from its row, so its calls are written out in an extension's module."""
 
 
 def _stencil_ops(fail: int, passed: int, depth_fail: int, compare: int) -> StencilOps:
@@ -98,9 +109,21 @@ def _as_given(*words: Any) -> tuple[Any, ...]:
     return words
 
 
+def _depth_clip(word: int) -> bool | None:
+    return None if word == _UNLESS_CLAMPED else bool(word)
+
+
+def _sample_locations(*locations: list[int]) -> tuple[tuple[int, int], ...]:
+    return tuple((x, y) for x, y in locations)
+
+
 _EACH_COLOR = (NUMBER, MAX_ATTACHMENTS)
 _ASSEMBLY, _RASTER = "input_assembly_state", "rasterization_state"
 _SAMPLES, _TESTS, _BLEND = "multisample_state", "depth_stencil_state", "color_blend_state"
+_LINES = f"{_RASTER}.VkPipelineRasterizationLineStateCreateInfo"
+_BIAS = f"{_RASTER}.VkDepthBiasRepresentationInfoEXT"
+_CLAMP = "viewport_state.VkPipelineViewportDepthClampControlCreateInfoEXT"
+_LOCATIONS = f"{_SAMPLES}.VkPipelineSampleLocationsStateCreateInfoEXT"
 
 # fmt: off
 STATES = [
@@ -114,19 +137,46 @@ STATES = [
           "TESSELLATION_DOMAIN_ORIGIN_EXT", DomainOrigin),
     State("rasterizer_discard", f"{_RASTER} rasterizer_discard_enable",
           "RASTERIZER_DISCARD_ENABLE", bool),
+    State("rasterization_stream",
+          f"{_RASTER}.VkPipelineRasterizationStateStreamCreateInfoEXT rasterization_stream",
+          "RASTERIZATION_STREAM_EXT", int),
+    State("provoking_vertex",
+          f"{_RASTER}.VkPipelineRasterizationProvokingVertexStateCreateInfoEXT "
+          "provoking_vertex_mode", "PROVOKING_VERTEX_MODE_EXT", ProvokingVertex),
     State("polygon_mode", f"{_RASTER} polygon_mode", "POLYGON_MODE_EXT", PolygonMode),
     State("depth_clamp", f"{_RASTER} depth_clamp_enable", "DEPTH_CLAMP_ENABLE_EXT", bool),
+    State("depth_clamp_mode", f"{_CLAMP} depth_clamp_mode", "DEPTH_CLAMP_RANGE_EXT", by_hand=True),
+    State("depth_clamp_range", f"{_CLAMP} depth_clamp_range", "DEPTH_CLAMP_RANGE_EXT",
+          type=(_FLOAT, 2), by_hand=True),
+    State("depth_clip",
+          f"{_RASTER}.VkPipelineRasterizationDepthClipStateCreateInfoEXT depth_clip_enable",
+          "DEPTH_CLIP_ENABLE_EXT", _depth_clip, default=_UNLESS_CLAMPED),
+    State("negative_one_to_one",
+          "viewport_state.VkPipelineViewportDepthClipControlCreateInfoEXT negative_one_to_one",
+          "DEPTH_CLIP_NEGATIVE_ONE_TO_ONE_EXT"),
     State("cull_mode", f"{_RASTER} cull_mode", "CULL_MODE", CullMode),
     State("front_face", f"{_RASTER} front_face", "FRONT_FACE", FrontFace),
     State("depth_bias_enable", f"{_RASTER} depth_bias_enable", "DEPTH_BIAS_ENABLE", bool),
     State("depth_bias",
           f"{_RASTER} depth_bias_constant_factor depth_bias_clamp depth_bias_slope_factor",
           "DEPTH_BIAS", type=(_FLOAT, 3)),
+    State("bias_representation", f"{_BIAS} depth_bias_representation", "DEPTH_BIAS",
+          BiasRepresentation, by_hand=True),
+    State("exact_bias", f"{_BIAS} depth_bias_exact", "DEPTH_BIAS", bool, by_hand=True),
     State("line_width", f"{_RASTER} line_width", "LINE_WIDTH", type=_FLOAT),
+    State("line_mode", f"{_LINES} line_rasterization_mode", "LINE_RASTERIZATION_MODE_EXT",
+          LineMode),
+    State("stippled_lines", f"{_LINES} stippled_line_enable", "LINE_STIPPLE_ENABLE_EXT", bool),
+    State("line_stipple", f"{_LINES} line_stipple_factor line_stipple_pattern", "LINE_STIPPLE",
+          type=(NUMBER, 2)),
     State("samples", f"{_SAMPLES} rasterization_samples", "RASTERIZATION_SAMPLES_EXT", default=1),
     State("sample_shading_enable", f"{_SAMPLES} sample_shading_enable", "", bool),
     State("sample_shading", f"{_SAMPLES} min_sample_shading", "", float, _FLOAT),
     State("sample_mask", f"{_SAMPLES} sample_mask", "SAMPLE_MASK_EXT", int, default=0xFFFFFFFF),
+    State("sample_locations_enable", f"{_LOCATIONS} sample_locations_enable",
+          "SAMPLE_LOCATIONS_ENABLE_EXT", bool),
+    State("sample_locations", f"{_LOCATIONS} sample_locations_info", "SAMPLE_LOCATIONS_EXT",
+          _sample_locations, (np.uint8, (MAX_SAMPLES, 2)), by_hand=True),  # in sixteenths
     State("alpha_to_coverage", f"{_SAMPLES} alpha_to_coverage_enable",
           "ALPHA_TO_COVERAGE_ENABLE_EXT", bool),
     State("alpha_to_one", f"{_SAMPLES} alpha_to_one_enable", "ALPHA_TO_ONE_ENABLE_EXT", bool),
@@ -143,12 +193,20 @@ STATES = [
       for bit, face in enumerate(FACES)),
     *(State(f"{face}_{value}", f"{_TESTS}.{face} {value}", f"STENCIL_{value.upper()}", face=bit)
       for bit, face in enumerate(FACES) for value in StencilValues._fields),
+    State("ordered_depth_stencil", f"{_TESTS} flags", "", bool),
+    State("ordered_colors", f"{_BLEND} flags", "", bool),
     State("logic_op_enable", f"{_BLEND} logic_op_enable", "LOGIC_OP_ENABLE_EXT", bool),
     State("logic_op", f"{_BLEND} logic_op", "LOGIC_OP_EXT", LogicOp),
     State("blend_enables", f"{_BLEND}.attachments blend_enable", "COLOR_BLEND_ENABLE_EXT",
           _as_given, _EACH_COLOR),
     State("blend_equations", f"{_BLEND}.attachments {' '.join(_EQUATION)}",
-          "COLOR_BLEND_EQUATION_EXT", _as_given, (NUMBER, (MAX_ATTACHMENTS, len(_EQUATION)))),
+          "COLOR_BLEND_EQUATION_EXT COLOR_BLEND_ADVANCED_EXT", _as_given,
+          (NUMBER, (MAX_ATTACHMENTS, len(_EQUATION)))),
+    # The fields of each AdvancedBlend, after the operation, which is the equation's for colour.
+    State("advanced_blends",
+          f"{_BLEND}.VkPipelineColorBlendAdvancedStateCreateInfoEXT "
+          "src_premultiplied dst_premultiplied blend_overlap", "COLOR_BLEND_ADVANCED_EXT",
+          _as_given, (np.uint8, (MAX_ATTACHMENTS, 4)), default=(1, 1, 0, 0), by_hand=True),
     State("write_masks", f"{_BLEND}.attachments color_write_mask", "COLOR_WRITE_MASK_EXT",
           _as_given, _EACH_COLOR, default=ColorComponent.ALL),
     State("write_enables", f"{_BLEND}.VkPipelineColorWriteCreateInfoEXT color_write_enables",
@@ -159,11 +217,11 @@ STATES = [
           type=(VIEWPORT, MAX_VIEWPORTS)),
     State("scissors", "viewport_state scissors", "SCISSOR SCISSOR_WITH_COUNT",
           type=(RECT, MAX_VIEWPORTS)),
-    # No path reads these two, and no recorder comes from their rows.
+    # No path reads these two.
     State("attributes", "vertex_input_state", "VERTEX_INPUT_EXT", _attributes,
-          (ATTRIBUTE, MAX_LOCATIONS)),
+          (ATTRIBUTE, MAX_LOCATIONS), by_hand=True),
     State("strides", "vertex_input_state", "VERTEX_INPUT_BINDING_STRIDE VERTEX_INPUT_EXT",
-          type=(NUMBER, MAX_VERTEX_BUFFERS)),
+          type=(NUMBER, MAX_VERTEX_BUFFERS), by_hand=True),
 ]
 # fmt: on
 
@@ -189,14 +247,21 @@ for _row in STATES:
 
 _RENAMED = {"depth_bias_enable": "depth_bias", "depth_bounds_test": "depth_bounds"}
 """Where Vulkan has a switch and some data, PipelineState gives the switch the data's name."""
-_WHEN_DISABLED = {"logic_op": None, "sample_shading": 0.0}
+_WHEN_DISABLED = {"logic_op": None, "sample_shading": 0.0, "sample_locations": ()}
 """Where Vulkan has a switch and a value, PipelineState has only the value."""
+_OF_COLORS = "blend_enables", "blend_equations", "advanced_blends", "write_masks", "write_enables"
 
 
-def _color(blends: int, equation: list[int], mask: int, writes: int) -> ColorState:
-    blend = None
+def _color(
+    blends: int, equation: list[int], advanced: list[int], mask: int, writes: int
+) -> ColorState:
+    src_color, dst_color, color_op, src_alpha, dst_alpha, alpha_op = equation
+    blend, write_mask = None, ColorComponent(mask if writes else 0)
+    if blends and color_op >= AdvancedOp.ZERO:
+        src, dst, overlap, clamps = advanced
+        own = AdvancedOp(color_op), bool(src), bool(dst), BlendOverlap(overlap), bool(clamps)
+        return ColorState(advanced=AdvancedBlend(*own), write_mask=write_mask)
     if blends:
-        src_color, dst_color, color_op, src_alpha, dst_alpha, alpha_op = equation
         blend = Blend(
             src_color=BlendFactor(src_color),
             dst_color=BlendFactor(dst_color),
@@ -208,7 +273,7 @@ def _color(blends: int, equation: list[int], mask: int, writes: int) -> ColorSta
     # Many programs spell "no blending" as the blend that keeps the source, which would keep
     # hidden fragments from being skipped.
     blend = None if blend == Blend() else blend
-    return ColorState(blend=blend, write_mask=ColorComponent(mask if writes else 0))
+    return ColorState(blend=blend, write_mask=write_mask)
 
 
 def compiled_fields(state: NDArray[Any]) -> dict[str, Any]:
@@ -223,5 +288,5 @@ def compiled_fields(state: NDArray[Any]) -> dict[str, Any]:
     for name, value in _WHEN_DISABLED.items():
         if not values.pop(f"{name}_enable"):
             values[name] = value
-    parts = map(values.pop, ("blend_enables", "blend_equations", "write_masks", "write_enables"))
+    parts = map(values.pop, _OF_COLORS)
     return values | {"colors": tuple(map(_color, *parts))}

@@ -9,7 +9,15 @@ from typing import NamedTuple
 from kazanpy.jit.graph.kinds import F32, I32
 from kazanpy.jit.graph.value import Value, constant
 from kazanpy.jit.language.ops import clamp, fma, maximum, minimum
-from kazanpy.raster.state.pipeline import Blend, BlendFactor, BlendOp, ColorState, LogicOp
+from kazanpy.raster.fragments.advanced_blend import blend_advanced
+from kazanpy.raster.state.pipeline import (
+    AdvancedBlend,
+    Blend,
+    BlendFactor,
+    BlendOp,
+    ColorState,
+    LogicOp,
+)
 from kazanpy.texel.encoding.codec import pack, unpack
 from kazanpy.texel.encoding.formats import Format, Numeric
 
@@ -93,7 +101,7 @@ class Merge:
 
     format: Format
     write_mask: int
-    blend: Blend | None
+    blend: Blend | AdvancedBlend | None
     logic_op: LogicOp | None
 
     @staticmethod
@@ -101,7 +109,8 @@ class Merge:
         """A logic operation turns blending off, even for the formats that it passes by."""
         blends = logic_op is None and not format.is_integer
         has_logic = format.numeric not in (Numeric.SFLOAT, Numeric.UFLOAT, Numeric.SRGB)
-        blend, logic = state.blend if blends else None, logic_op if has_logic else None
+        blend = state.advanced or state.blend if blends else None
+        logic = logic_op if has_logic else None
         return Merge(format, int(state.write_mask) & 15, blend, logic)
 
     @property
@@ -121,7 +130,10 @@ class Merge:
             if limits := _RANGES.get(format.numeric):
                 inputs = [[clamp(value, *limits) for value in each] for each in inputs]
             colors = _Colors(inputs[0], inputs[1], unpack(format, stored), inputs[2])
-            color = [_blend(self.blend, colors, channel, format.numeric) for channel in range(4)]
+            if isinstance(self.blend, AdvancedBlend):
+                color = blend_advanced(self.blend, colors.source, colors.destination)
+            else:
+                color = [_blend(self.blend, colors, i, format.numeric) for i in range(4)]
         words = pack(format, color)
         if self.logic_op is not None:
             words = [_logic(self.logic_op, *pair) for pair in zip(words, stored, strict=True)]

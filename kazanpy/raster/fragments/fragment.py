@@ -10,7 +10,14 @@ from kazanpy.jit.graph.value import FALSE, Value, constant
 from kazanpy.jit.language.control import Var, call, counting, when
 from kazanpy.jit.language.lanes import any_lane, mask_bits
 from kazanpy.jit.language.memory import Pointer, Record, stack
-from kazanpy.jit.language.ops import clamp, count_ones, minimum, round_to_int_unchecked, select
+from kazanpy.jit.language.ops import (
+    clamp,
+    count_ones,
+    minimum,
+    round_to_int_unchecked,
+    select,
+    to_bits,
+)
 from kazanpy.raster.fragments.fragment_inputs import FragmentInputs
 from kazanpy.raster.fragments.fragment_shader import INTERPOLANTS, PLACE
 from kazanpy.raster.fragments.output import OutputState
@@ -21,7 +28,7 @@ from kazanpy.raster.state.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.state.records import PLANE
 from kazanpy.raster.state.sample_tests import Limits, depth_range
 from kazanpy.raster.state.samples import position
-from kazanpy.raster.state.varyings import Varyings, Word, builtin_words
+from kazanpy.raster.state.varyings import EDGES, Varyings, Word, builtin_words
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import BuiltIn
 from kazanpy.spirv.stage_kinds import FRAGMENT
@@ -29,6 +36,7 @@ from kazanpy.spirv.stage_kinds import FRAGMENT
 SHADE_FRAGMENTS = (PTR, PTR, I32, I32, I32)
 
 [_DEPTH], [_MASK] = builtin_words(BuiltIn.FragDepth), builtin_words(BuiltIn.SampleMask)
+[_STENCIL], _ALPHA = builtin_words(BuiltIn.FragStencilRefEXT), (0, 3)
 
 
 class Outputs(NamedTuple):
@@ -38,6 +46,8 @@ class Outputs(NamedTuple):
     """Empty unless the shader writes it."""
     colors: tuple[Data, ...]
     """For each attachment that is written, its two sources."""
+    stencil: tuple[Value, ...] = ()
+    """The reference; empty unless the shader writes it."""
 
 
 def shade_fragments(
@@ -51,8 +61,10 @@ def shade_fragments(
     sample: Value,
 ) -> None:
     """A kernel: shades the blocks and the loose fragments that `collect` has listed."""
+    if state.reads_attachments:
+        _publish(Worker(worker_pointer))
     fragments = Fragments(varyings, state, worker_pointer, draw_pointer, whole, loose, sample)
-    bound = None if state.late or state.probes else shader.inlined
+    bound = None if state.late or state.probes or EDGES[0] in varyings.places else shader.inlined
     paired = bound is not None and gains_by_pairs(bound.stage, state.effects)
     with counting(0, fragments.packets, 1 + paired, once=True) as index:
         if paired:
@@ -61,6 +73,14 @@ def shade_fragments(
             fragments.single(shader, index)
     if state.late:
         state.tests.report(fragments.draw, fragments.passed.value)
+
+
+def _publish(worker: Worker) -> None:
+    """Stores the tile, since input attachments are read from the images."""
+    with counting(0, worker.frame.surface_count) as index:
+        surface = worker.frame.surfaces[index]
+        with when(~surface.publish.is_null):
+            call(surface.publish, worker.pointer, surface.pointer)
 
 
 def interpolate(
@@ -116,7 +136,7 @@ class Fragments:
                 place.packet[i] = number
             given = _invocations(shader, packet, inputs)
             results = shader.call(self._worker, self.draw, given, place.pointer)
-        self._write(packet, self._outputs(shader, results), inputs)
+        self._write(packet, self._outputs(shader, self._faded(results, inputs)), inputs)
 
     def pair(self, shader: ShaderCall, first: Value) -> None:
         """Only the shader itself runs on two packets at once. An odd last one runs twice over."""
@@ -160,6 +180,13 @@ class Fragments:
         host = self._worker.host(self.draw, FRAGMENT)._replace(fragment=inputs, traced=traced)
         return Results.of(run(shader.inlined, host, _invocations(shader, packet, inputs)))
 
+    def _faded(self, results: Results, inputs: FragmentInputs) -> Results:
+        """A smooth line's alpha is scaled by how much of the pixel it covers."""
+        alpha = results.words.get(_ALPHA, constant(F32, 1.0))
+        if EDGES[0] not in self._varyings.places or alpha.kind is not F32:
+            return results
+        return results._replace(words=results.words | {_ALPHA: alpha * inputs.line_coverage()})
+
     def _outputs(self, shader: ShaderCall, results: Results) -> Outputs:
         state, words = self._state, results.words
         samples = _shader_coverage(shader, words, state) >> self._sample
@@ -172,6 +199,7 @@ class Fragments:
                 else ()
                 for index, merge in enumerate(state.colors)
             ),
+            (to_bits(words[_STENCIL]) & 0xFF,) if state.effects.writes_stencil else (),
         )
 
     @contextmanager
@@ -188,18 +216,20 @@ class Fragments:
             tile = self._tile + step * PLANE
             if inputs and state.late:
                 z = outputs.depth[0] if outputs.depth else self._depth(inputs, step)
-                mask = state.tests.run(state.targets, tile, packet, self._limits(inputs), z, mask)
+                limits = self._limits(inputs, outputs)
+                mask = state.tests.run(state.targets, tile, packet, limits, z, mask)
                 self.passed.value += count_ones(mask_bits(mask))
             full = state.packing.simple and not state.late and not state.effects.discards
             self._merge(packet, outputs, tile, mask, full=full)
 
     def _depth(self, inputs: FragmentInputs, step: Value) -> Value:
-        at_sample = inputs.at(*position(self._state.targets.samples, self._sample + step))
+        at_sample = inputs.at(*position(self._state.targets.locations, self._sample + step))
         return at_sample.depth(self._state.tests, dynamic_of(self.draw))
 
-    def _limits(self, inputs: FragmentInputs) -> Limits:
+    def _limits(self, inputs: FragmentInputs, outputs: Outputs) -> Limits:
         viewport = viewport_at(self.draw, inputs.integer(BuiltIn.ViewportIndex))
-        return Limits(dynamic_of(self.draw), depth_range(viewport), inputs.tags < 0)
+        limits = dynamic_of(self.draw), depth_range(viewport), inputs.tags < 0
+        return Limits(*limits, *outputs.stencil)
 
     def _merge(
         self, packet: Packet, outputs: Outputs, tile: Pointer, mask: Value, *, full: bool

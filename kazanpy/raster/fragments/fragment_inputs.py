@@ -5,13 +5,13 @@ from collections.abc import Callable, Mapping, Sequence
 from kazanpy.jit.graph.kinds import F32, I32, LANES
 from kazanpy.jit.graph.value import Value, constant
 from kazanpy.jit.language.memory import Record
-from kazanpy.jit.language.ops import resize, select, to_bits, to_float, trailing_zeros
+from kazanpy.jit.language.ops import clamp, resize, select, to_bits, to_float, trailing_zeros
 from kazanpy.raster.fragments.interpolation import Interpolator
 from kazanpy.raster.fragments.output import OutputState
 from kazanpy.raster.fragments.packet import Packet
 from kazanpy.raster.state.frame import Worker, dynamic_of
 from kazanpy.raster.state.samples import position
-from kazanpy.raster.state.varyings import INSTANCE, Varyings, builtin_words, slot_words
+from kazanpy.raster.state.varyings import EDGES, INSTANCE, Varyings, builtin_words, slot_words
 from kazanpy.shader.memory.pointers import as_index
 from kazanpy.shader.values import Data
 from kazanpy.spirv.grammar import GLSL, BuiltIn
@@ -34,9 +34,8 @@ class FragmentInputs:
         """`sample` is the one being shaded, if samples are shaded apart."""
         self._worker, self._draw, self._varyings, self._state = worker, draw, varyings, state
         self._packet, self._sample, self._packing = packet, sample, state.packing
-        self._point = (
-            position(self._packing.samples, sample) if self._packing.per_sample else _CENTRE
-        )
+        self._locations = state.targets.locations
+        self._point = position(self._locations, sample) if self._packing.per_sample else _CENTRE
         self._usual = self.at(*self._point)
         self.tags: Value = worker.own.triangles[3].vector()
 
@@ -54,7 +53,7 @@ class FragmentInputs:
             return self._usual
         central = (coverage == 0) | (coverage == (1 << samples) - 1)
         return self.at(
-            *(select(central, 0.5, v) for v in position(samples, trailing_zeros(coverage)))
+            *(select(central, 0.5, v) for v in position(self._locations, trailing_zeros(coverage)))
         )
 
     def words(self, slot: Slot) -> Sequence[Value]:
@@ -64,7 +63,7 @@ class FragmentInputs:
         if where == GLSL.InterpolateAtCentroid:
             chosen = self._at_centroid()
         elif where == GLSL.InterpolateAtSample:
-            chosen = self.at(*position(self._packing.samples, as_index(operand)))
+            chosen = self.at(*position(self._locations, as_index(operand)))
         else:
             chosen = self.at(*(to_float(each) + 0.5 for each in operand))
         return lambda slot: _words(chosen, slot)
@@ -83,6 +82,11 @@ class FragmentInputs:
         is_known = INSTANCE in self._varyings.places
         instance = self.integer(BuiltIn.InstanceIndex) if is_known else constant(I32, -1)
         return [layer, y, x, round, serial, self._sample, self.tags & 0x7FFFFFFF, instance]
+
+    def line_coverage(self) -> Value:
+        """Of a smooth line: exact if that runs along an axis, and otherwise close."""
+        start, end, left, right = (clamp(self._usual.word(each), 0.0, 1.0) for each in EDGES)
+        return clamp(start + end - 1.0, 0.0, 1.0) * clamp(left + right - 1.0, 0.0, 1.0)
 
     def integer(self, builtin: BuiltIn) -> Value:
         return to_bits(self._usual.word(builtin_words(builtin)[0]))

@@ -8,11 +8,12 @@ from kazanpy.raster.fragments.blend import Merge, written_bits
 from kazanpy.raster.state.pipeline import ColorState, PipelineState
 from kazanpy.raster.state.sample_tests import SampleTests
 from kazanpy.raster.state.targets import Targets
-from kazanpy.raster.state.varyings import Routing
+from kazanpy.raster.state.varyings import STIPPLE, Varyings
 from kazanpy.raster.tiles.coverage import Coverage, Shading
 from kazanpy.raster.tiles.pending import Packing
 from kazanpy.shader.bindings import Probes
 from kazanpy.shader.operations.effects import Effects, effects_of
+from kazanpy.spirv.grammar import Capability
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
 
@@ -27,6 +28,10 @@ class OutputState:
     alpha_to_coverage: bool
     alpha_to_one: bool
     probes: Probes | None = None
+    reads_attachments: bool = False
+    """The shader must see in its input attachments what every earlier fragment left there."""
+    reads_depth_stencil: bool = False
+    """Those may be the depth and stencil, which it must see as they are before its own tests."""
 
     @staticmethod
     def of(
@@ -39,25 +44,41 @@ class OutputState:
             discards=effects.discards or to_coverage,
             per_sample=effects.per_sample or state.sample_shading * targets.samples > 1,
         )
-        return OutputState(targets, colors, tests, effects, to_coverage, state.alpha_to_one)
+        reads = fragment is not None and Capability.InputAttachment in fragment.module.capabilities
+        return OutputState(
+            targets,
+            colors,
+            tests,
+            effects,
+            to_coverage,
+            state.alpha_to_one,
+            reads_attachments=reads and (state.ordered_colors or state.ordered_depth_stencil),
+            reads_depth_stencil=reads and state.ordered_depth_stencil,
+        )
 
     @cached_property
     def _must_run(self) -> bool:
         """Whether the shader runs even for samples that fail the tests as they stand."""
         effects = self.effects
         sees_them = effects.reads_mask and self.packing.merged > 1
-        return effects.writes_memory or sees_them or bool(effects.writes_depth and self.tests.depth)
+        tests = self.tests
+        depth = effects.writes_depth and tests.depth is not None
+        stencil = effects.writes_stencil and tests.stencil is not None
+        return effects.writes_memory or sees_them or depth or stencil
 
     @cached_property
     def late(self) -> bool:
         """Whether the tests have to wait for the shader."""
         if not self.tests.exist or self.effects.early_tests:
             return False
-        return self._must_run or (self.effects.discards and self.tests.have_effects)
+        comes_first = self.effects.discards or self.reads_depth_stencil
+        return self._must_run or (comes_first and self.tests.have_effects)
 
     @cached_property
     def shading(self) -> Shading:
         if self.late or self.effects.writes_memory or self.probes:
+            return Shading.EVERY
+        if self.reads_attachments:
             return Shading.EVERY
         if not any(self.colors):
             return Shading.NONE
@@ -78,11 +99,20 @@ class OutputState:
             return self.tests
         return SampleTests() if self._must_run else self.tests.as_filter()
 
-    def coverage(self, routing: Routing, sample_mask: int) -> Coverage:
+    def coverage(self, varyings: Varyings, sample_mask: int) -> Coverage:
         # To be explained, even a fragment that fails must reach the fragment kernel.
         tests = SampleTests() if self.probes and self.probes.explains else self.early
         targets = self.targets.without_colors()
-        return Coverage(targets, tests, self.shading, routing, sample_mask % (1 << targets.samples))
+        return Coverage(
+            targets,
+            tests,
+            self.shading,
+            varyings.routing,
+            sample_mask % (1 << targets.samples),
+            stipple_offset=varyings.offset(STIPPLE),
+            whole_pixels=self.effects.interlocks or self.reads_attachments,
+            masks_late=self.effects.post_depth_coverage,
+        )
 
     @property
     def order(self) -> int:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from kazanpy.errors import LimitError
 from kazanpy.jit.graph.kinds import F32, I32, LANES, PTR
-from kazanpy.jit.graph.value import Value, broadcast, constant
+from kazanpy.jit.graph.value import TRUE, Value, broadcast, constant
 from kazanpy.jit.language.control import Var, call, counting, return_if, when
 from kazanpy.jit.language.lanes import LANE, reduce
 from kazanpy.jit.language.memory import Array, Pointer, Record, spill, stack
@@ -25,8 +25,10 @@ from kazanpy.raster.state.frame import (
     primitive_list,
     program_of,
 )
-from kazanpy.raster.state.records import BATCH, PRIMITIVES, Statistic
+from kazanpy.raster.state.pipeline import ProvokingVertex
+from kazanpy.raster.state.records import BATCH, CONTINUES_STRIP, PRIMITIVES, Statistic
 from kazanpy.raster.state.rows import ROW, ROW_PITCH, WORD_PITCH, store_rows
+from kazanpy.raster.state.topology import StripRules
 from kazanpy.raster.state.varyings import Varyings, Word, builtin_words
 from kazanpy.raster.vertices.vertex import final_rows
 from kazanpy.shader import program
@@ -43,27 +45,29 @@ MAX_EMITTED_WORDS = 32768
 """By one invocation. A vector of those takes 2 MB of stack."""
 
 _COUNT, _IN_STRIP = HOST_KEYS, HOST_KEYS + 1
-"""Cells: the vertices emitted, and those since the strip began. As cells they stay uniform for as
-long as the lanes agree."""
+"""Cells: the vertices emitted, and for each stream those since its strip began. As cells they stay
+uniform for as long as the lanes agree."""
+_STREAM_SHIFT = 16
+"""A vertex's *mark* is its place in its strip, with its stream above that."""
 
 _INTEGERS = [builtin_words(each)[0] for each in (BuiltIn.Layer, BuiltIn.ViewportIndex)]
 
 
 class _Strips:
-    """For each vertex that the lanes emit, a vector of places in the strip and one of each word."""
+    """For each vertex that the lanes emit, a vector of marks and one of each word."""
 
     def __init__(
         self, words: Iterable[Word], modes: GeometryModes, live: Value, memory: Pointer | None
     ) -> None:
         """With no memory, it takes some of the stack."""
-        self._words, self._modes, self._live = list(words), modes, live
+        self._words, self.modes, self._live = list(words), modes, live
         self._pitch = (1 + len(self._words)) * WORD_PITCH
         self.memory = memory or stack((modes.vertices + 1) * self._pitch)  # the last takes excess
 
-    def emit_vertex(self, shader: Shader) -> None:
+    def emit_vertex(self, shader: Shader, stream: int = 0) -> None:
         cells, written = shader.cells, Results.of(shader).words
-        count = cells[_COUNT]
-        words = [cells[_IN_STRIP], *(written.get(each, constant(I32, 0)) for each in self._words)]
+        count, mark = cells[_COUNT], cells[_IN_STRIP + stream] | stream << _STREAM_SHIFT
+        words = [mark, *(written.get(each, constant(I32, 0)) for each in self._words)]
         for index, word in enumerate(words):
             at = self.memory + index * WORD_PITCH
             bits = broadcast(to_bits(word), LANES)
@@ -73,11 +77,12 @@ class _Strips:
             at += count * self._pitch
             whole = shader.mask is self._live
             at.store(bits if whole else select(shader.mask, bits, at.load(I32, LANES)))
-        cells[_COUNT] = minimum(count + 1, self._modes.vertices)
-        cells[_IN_STRIP] += 1
+        cells[_COUNT] = minimum(count + 1, self.modes.vertices)
+        cells[_IN_STRIP + stream] += 1
 
-    def end_primitive(self, shader: Shader) -> None:
-        shader.cells[_IN_STRIP] = constant(I32, 0)
+    def end_primitive(self, shader: Shader, stream: int = 0) -> None:
+        if stream in self.modes.streams:
+            shader.cells[_IN_STRIP + stream] = constant(I32, 0)
 
     def words(self, vertex: Value) -> dict[Word, Value]:
         start = self.memory + vertex * self._pitch
@@ -86,7 +91,7 @@ class _Strips:
             for index, word in enumerate(self._words, 1)
         }
 
-    def place_in_strip(self, vertex: Value, lane: Value) -> Value:
+    def mark(self, vertex: Value, lane: Value) -> Value:
         return (self.memory + (vertex * self._pitch + lane * 4)).load(I32)
 
 
@@ -134,7 +139,8 @@ def _run(
     variables = _inputs(worker, bound.stage, given, lanes.primitive, lanes.live)
     host = worker.host(draw, GEOMETRY)._replace(variables=variables, geometry=strips)
     shader = Shader(bound, host, lanes.live)
-    shader.cells[_COUNT] = shader.cells[_IN_STRIP] = constant(I32, 0)
+    for cell in (_COUNT, *(_IN_STRIP + stream for stream in strips.modes.streams)):
+        shader.cells[cell] = constant(I32, 0)
     builtins = {
         BuiltIn.PrimitiveId: lambda: lanes.tags,
         BuiltIn.InvocationId: lambda: lanes.invocation,
@@ -177,9 +183,53 @@ def _needed_words(shader: ShaderCall, modes: GeometryModes, varyings: Varyings) 
     return words
 
 
+class _Stream:
+    """The primitives of one stream, on their way to its next kernel."""
+
+    def __init__(
+        self, worker: Worker, draw: Record, number: int, modes: GeometryModes, rules: StripRules
+    ) -> None:
+        self._worker, self._draw, self._number = worker, draw, number
+        self._modes, self._rules = modes, rules
+        self._made, self._total = primitive_list(modes.corners_out), Var(0)
+        self._recent = [Var(0) for _ in range(modes.corners_out - 1)]
+
+    def add(self, vertex: Value, mark: Value, tag: Value) -> None:
+        """A reference to the next vertex, which may be of another stream."""
+        is_own = mark >> _STREAM_SHIFT == self._number if len(self._modes.streams) > 1 else TRUE
+        with when(is_own):
+            place, at = mark - (self._number << _STREAM_SHIFT), self._total.value
+            corners = [*(each.value for each in self._recent), vertex]
+            for older, newer in zip(self._recent, corners[1:], strict=True):
+                older.value = newer
+            if len(corners) == 3:  # every second one swaps the two that are not provoking
+                a, b = (0, 1) if self._rules.provoking == ProvokingVertex.LAST else (1, 2)
+                pairs = (corners[b], corners[a]), (corners[a], corners[b])
+                corners[a], corners[b] = (select(place & 1 != 0, *pair) for pair in pairs)
+            for corner, reference in enumerate(corners):
+                self._made.corners[corner][at] = reference
+            continues = select(place > 1, CONTINUES_STRIP, 0) if self._rules.marks_strips else 0
+            self._made.tags[at] = tag | continues
+            self._total.value = at + resize(place >= len(corners) - 1, I32)
+
+    def make_room(self) -> None:
+        """For all that one invocation may emit."""
+        with when(self._total.value > BATCH - self._modes.vertices):
+            self.pass_on()
+
+    def pass_on(self) -> None:
+        following = getattr(program_of(self._draw), f"after_stream_{self._number}")
+        total = self._total.value
+        amounts = clipping_statistics(total) if self._number == self._rules.stream else {}
+        add_statistics(self._draw.statistics, amounts | {Statistic.GEOMETRY_PRIMITIVES: total})
+        pass_on(self._worker, self._draw, following, self._made, total)
+        self._total.value = 0
+
+
 def shade_geometry(
     shader: ShaderCall,
     modes: GeometryModes,
+    rules: StripRules,
     varyings: Varyings,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
@@ -189,7 +239,8 @@ def shade_geometry(
     """A kernel: shades a list of primitives, and passes on what they emit, in order."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     needed, given = _needed_words(shader, modes, varyings), Record(list_pointer, PRIMITIVES)
-    made, total = primitive_list(modes.corners_out), Var(0)
+    streams = [_Stream(worker, draw, number, modes, rules) for number in modes.streams]
+    add_statistics(draw.statistics, {Statistic.GEOMETRY_INVOCATIONS: count * modes.invocations})
     group_size = varyings.rows * ROW_PITCH
     with counting(0, count * modes.invocations, LANES) as first:
         return_if(worker.cancelled())
@@ -210,27 +261,11 @@ def shade_geometry(
                 store_rows(group, rows, unrolled=bool(shader.inlined))
             counts, lane_tags = spill(emitted), spill(lanes.tags)
             with counting(0, LANES, once=True) as lane:
-                with counting(modes.corners_out - 1, counts[lane]) as vertex:
-                    place, at = strips.place_in_strip(vertex, lane), total.value
-                    last = start + vertex * group_size + lane * ROW
-                    for corner, back in enumerate(_steps_back(modes.corners_out, place)):
-                        made.corners[corner][at] = last - back * group_size
-                    made.tags[at] = lane_tags[lane]
-                    total.value = at + resize(place >= modes.corners_out - 1, I32)
-                with when(total.value > BATCH - modes.vertices):
-                    _pass_on_emitted(worker, draw, made, total.value)
-                    total.value = 0
-    add_statistics(draw.statistics, {Statistic.GEOMETRY_INVOCATIONS: count * modes.invocations})
-    _pass_on_emitted(worker, draw, made, total.value)
-
-
-def _pass_on_emitted(worker: Worker, draw: Record, made: Record, count: Value) -> None:
-    amounts = {Statistic.GEOMETRY_PRIMITIVES: count} | clipping_statistics(count)
-    add_statistics(draw.statistics, amounts)
-    pass_on(worker, draw, program_of(draw).after_geometry, made, count)
-
-
-def _steps_back(corners: int, place: Value) -> list[Value | int]:
-    """From the vertex that completes a primitive to each corner. Every second triangle swaps its
-    last two, which keeps both the winding and the provoking vertex."""
-    return [2, 1 - (place & 1), place & 1] if corners == 3 else [*reversed(range(corners))]
+                with counting(0, counts[lane]) as vertex:
+                    reference = start + vertex * group_size + lane * ROW
+                    for stream in streams:
+                        stream.add(reference, strips.mark(vertex, lane), lane_tags[lane])
+                for stream in streams:
+                    stream.make_room()
+    for stream in streams:
+        stream.pass_on()

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from kazanpy.errors import LimitError, LinkError, SpirvError, UsageError
 from kazanpy.raster.state.pipeline import DomainOrigin, PipelineState, Topology
-from kazanpy.raster.state.records import MAX_PATCH_SIZE
+from kazanpy.raster.state.records import MAX_PATCH_SIZE, MAX_STREAMS
 from kazanpy.raster.state.topology import shape_of
 from kazanpy.raster.tessellation.tessellator import Domain
+from kazanpy.spirv.feedback import emitted_streams
 from kazanpy.spirv.grammar import ExecutionMode as Mode
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, GEOMETRY
@@ -79,14 +80,20 @@ class GeometryModes(NamedTuple):
     invocations: int
     vertices: int
     """The most that an invocation emits."""
+    streams: tuple[int, ...]
+    """Those that it emits to."""
 
     @staticmethod
     def of(stage: Stage) -> "GeometryModes":
+        streams = tuple(sorted(emitted_streams(stage))) or (0,)
+        for stream in set(streams).difference(range(MAX_STREAMS)):
+            raise LimitError(f"{stage.name} uses stream {stream}. The last is {MAX_STREAMS - 1}.")
         return GeometryModes(
             _INPUTS[_one_of([stage], _INPUTS)],
             _OUTPUTS[_one_of([stage], _OUTPUTS)],
             _number([stage], Mode.Invocations, range(1, MAX_GEOMETRY_INVOCATIONS + 1), 1),
             _number([stage], Mode.OutputVertices, range(MAX_GEOMETRY_VERTICES + 1)),
+            streams,
         )
 
 

@@ -16,7 +16,6 @@ from kazanpy.raster.state.frame import FULL, Worker, draw_at, tally, viewport_at
 from kazanpy.raster.state.pipeline import CullMode, FrontFace
 from kazanpy.raster.state.records import BIN, CHUNK, CORNERS, PRIMITIVES, TILE, TRIANGLE
 from kazanpy.raster.state.rows import ROW_PITCH
-from kazanpy.raster.state.samples import reach
 from kazanpy.raster.state.screen import NOT_FINITE, Corner, Triangle
 from kazanpy.raster.state.varyings import Routing
 from kazanpy.shader.bindings import TABLES
@@ -56,14 +55,14 @@ SET_UP = (PTR, PTR, PTR, I32)
 def set_up(
     facing: Facing | None,
     routing: Routing,
-    samples: int,
+    reach: int,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
     list_pointer: Pointer,
     count: Value,
 ) -> None:
     """A kernel: puts a list of triangles in the bins, in order. Those that stand for lines
-    and points have no `facing`."""
+    and points have no `facing`. Samples lie up to `reach` subpixels from a pixel's centre."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     triangles = Record(list_pointer, PRIMITIVES)
     with counting(0, count, LANES) as first:
@@ -77,7 +76,7 @@ def set_up(
 
         back, culled = facing.judge(triangle.area) if facing else (FALSE, FALSE)
         provoking = worker.arena + select(live, references[0], 0)
-        low, high = triangle.bounds(viewport_at(draw, routing.viewport(provoking)), reach(samples))
+        low, high = triangle.bounds(viewport_at(draw, routing.viewport(provoking)), reach)
         layer = routing.layer(provoking)
         if layer.constant is None:
             culled |= ~below(layer, worker.frame.layers)

@@ -113,15 +113,15 @@ class _Explained(Fragments):
         self._send = self.reporter(inputs.identity).send
         self._send(Event.INPUTS, 0, self._here, [inputs.tags < 0])
 
-        packet.coverage, fate = self._test(state.early, packet, inputs, covered, ())
         outputs = Outputs(constant(I32, -1), (), ())
+        packet.coverage, fate = self._test(state.early, packet, inputs, covered, outputs)
         if shader:
             outputs = self._run(shader, packet, inputs)
         kept = packet.coverage & outputs.samples
         fate = select((packet.coverage != 0) & (kept == 0), int(Fate.DISCARDED), fate)
         if state.late:
             tested = kept
-            kept, later = self._test(state.tests, packet, inputs, tested, outputs.depth)
+            kept, later = self._test(state.tests, packet, inputs, tested, outputs)
             fate = select(tested != 0, later, fate)
         changed = self._blend(packet, outputs, kept)
         painted.add(packet, kept << self._sample)
@@ -143,7 +143,7 @@ class _Explained(Fragments):
             self._send(
                 Event.OUTPUTS, site, self._here, [results.words[w] for w in slot_words(slot)]
             )
-        return self._outputs(shader, results)
+        return self._outputs(shader, self._faded(results, inputs))
 
     def _test(
         self,
@@ -151,14 +151,14 @@ class _Explained(Fragments):
         packet: Packet,
         inputs: FragmentInputs,
         coverage: Value,
-        written_depth: tuple[Value, ...],
+        outputs: Outputs,
     ) -> tuple[Value, Value]:
         """Gives the samples that pass, and the fate of the one that gets furthest."""
-        targets, limits = self._state.targets, self._limits(inputs)
+        targets, limits = self._state.targets, self._limits(inputs, outputs)
         passed, furthest = Var(0, LANES), Var(0, LANES)
         with self._each_sample(coverage) as (step, mask):
             tile = self._tile + step * PLANE
-            z = written_depth[0] if written_depth else self._depth(inputs, step)
+            z = outputs.depth[0] if outputs.depth else self._depth(inputs, step)
             before = self._stored(packet, tile)
             in_bounds, in_stencil, passes = (
                 each.run(targets, tile, packet, limits, z, mask)

@@ -16,7 +16,6 @@ from kazanpy.raster.primitives.setup import Facing, load_triangles
 from kazanpy.raster.state.frame import Worker, draw_at, program_of, viewport_at
 from kazanpy.raster.state.records import PRIMITIVES, SUBPIXEL_BITS
 from kazanpy.raster.state.rows import ROW_PITCH
-from kazanpy.raster.state.samples import reach
 from kazanpy.raster.state.screen import Triangle, is_finite
 from kazanpy.raster.state.varyings import Varyings
 from kazanpy.shader.events import Event, Reporter
@@ -54,7 +53,7 @@ def _by_position(positions: Sequence[Sequence[Value]], viewport: Record) -> dict
         for sign in (-1.0, 1.0)
     ]
     clips = viewport.clips_depth != 0
-    too_near = clips & _all(z < 0.0 for _, _, z, _ in positions)
+    too_near = clips & _all(z < viewport.near_plane * w for _, _, z, w in positions)
     return {
         Lot.NOT_FINITE: ~_all(map(is_finite, positions)),
         Lot.BEHIND: _all(w <= 0.0 for _, _, _, w in positions),
@@ -94,7 +93,7 @@ def explain_primitives(
     corners: int,
     facing: Facing | None,
     varyings: Varyings,
-    samples: int,
+    reach: int,
     filled: bool,
     worker_pointer: Pointer,
     draw_pointer: Pointer,
@@ -132,7 +131,7 @@ def explain_primitives(
         lots[Lot.NO_LAYER] = ~below(varyings.routing.layer(provoking), worker.frame.layers)
         lots[Lot.SCISSORED] = whole & _outside_scissor(triangle, viewport)
         if filled:
-            low, high = triangle.bounds(viewport, reach(samples))
+            low, high = triangle.bounds(viewport, reach)
             lots[Lot.NO_AREA] = area == 0.0
             lots[Lot.TOO_SMALL] = whole & ((low[0] > high[0]) | (low[1] > high[1]))
         for lot, total in zip(Lot, counts, strict=True):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from enum import IntEnum, IntFlag
 from typing import NamedTuple
 
+from kazanpy.raster.state.samples import Locations
 from kazanpy.texel.descriptors.state import CompareOp
 from kazanpy.texel.encoding.formats import Format
 
@@ -45,6 +46,26 @@ class FrontFace(IntEnum):
     CLOCKWISE = 1
 
 
+class ProvokingVertex(IntEnum):
+    FIRST = 0
+    LAST = 1
+
+
+class LineMode(IntEnum):
+    DEFAULT = 0
+    RECTANGULAR = 1
+    BRESENHAM = 2
+    RECTANGULAR_SMOOTH = 3
+
+
+class BiasRepresentation(IntEnum):
+    """What a depth bias's constant factor counts."""
+
+    FORMAT = 0
+    FORCE_UNORM = 1
+    FLOAT = 2
+
+
 class BlendFactor(IntEnum):
     ZERO = 0
     ONE = 1
@@ -73,6 +94,63 @@ class BlendOp(IntEnum):
     REVERSE_SUBTRACT = 2
     MIN = 3
     MAX = 4
+
+
+class AdvancedOp(IntEnum):
+    """The rest of VkBlendOp."""
+
+    ZERO = 1000148000
+    SRC = 1000148001
+    DST = 1000148002
+    SRC_OVER = 1000148003
+    DST_OVER = 1000148004
+    SRC_IN = 1000148005
+    DST_IN = 1000148006
+    SRC_OUT = 1000148007
+    DST_OUT = 1000148008
+    SRC_ATOP = 1000148009
+    DST_ATOP = 1000148010
+    XOR = 1000148011
+    MULTIPLY = 1000148012
+    SCREEN = 1000148013
+    OVERLAY = 1000148014
+    DARKEN = 1000148015
+    LIGHTEN = 1000148016
+    COLORDODGE = 1000148017
+    COLORBURN = 1000148018
+    HARDLIGHT = 1000148019
+    SOFTLIGHT = 1000148020
+    DIFFERENCE = 1000148021
+    EXCLUSION = 1000148022
+    INVERT = 1000148023
+    INVERT_RGB = 1000148024
+    LINEARDODGE = 1000148025
+    LINEARBURN = 1000148026
+    VIVIDLIGHT = 1000148027
+    LINEARLIGHT = 1000148028
+    PINLIGHT = 1000148029
+    HARDMIX = 1000148030
+    HSL_HUE = 1000148031
+    HSL_SATURATION = 1000148032
+    HSL_COLOR = 1000148033
+    HSL_LUMINOSITY = 1000148034
+    PLUS = 1000148035
+    PLUS_CLAMPED = 1000148036
+    PLUS_CLAMPED_ALPHA = 1000148037
+    PLUS_DARKER = 1000148038
+    MINUS = 1000148039
+    MINUS_CLAMPED = 1000148040
+    CONTRAST = 1000148041
+    INVERT_OVG = 1000148042
+    RED = 1000148043
+    GREEN = 1000148044
+    BLUE = 1000148045
+
+
+class BlendOverlap(IntEnum):
+    UNCORRELATED = 0
+    DISJOINT = 1
+    CONJOINT = 2
 
 
 class LogicOp(IntEnum):
@@ -177,6 +255,8 @@ class VertexAttribute:
     per_instance: bool = False
     divisor: int = 1
     """How many instances share a value. With 0, all do."""
+    reinterprets: bool = False
+    """An input of the other kind, integer or float, gets the value's bits and is no error."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -189,12 +269,22 @@ class Blend:
     alpha_op: BlendOp = BlendOp.ADD
 
 
+class AdvancedBlend(NamedTuple):
+    op: AdvancedOp
+    src_premultiplied: bool = True
+    dst_premultiplied: bool = True
+    overlap: BlendOverlap = BlendOverlap.UNCORRELATED
+    clamps: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class ColorState:
     """How fragments reach one colour attachment."""
 
     blend: Blend | None = None
     write_mask: ColorComponent = ColorComponent.ALL
+    advanced: AdvancedBlend | None = None
+    """In place of `blend`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -206,10 +296,20 @@ class PipelineState:
     primitive_restart: bool = False
     patch_control_points: int = 3
     domain_origin: DomainOrigin = DomainOrigin.UPPER_LEFT
+    rasterization_stream: int = 0
     rasterizer_discard: bool = False
     polygon_mode: PolygonMode = PolygonMode.FILL
     depth_clamp: bool = False
+    depth_clip: bool | None = None
+    """With None, depth is clipped unless it is clamped."""
+    unrestricted_depth: bool = False
+    """A float attachment takes depths outside 0 to 1."""
     depth_bias: bool = False
+    bias_representation: BiasRepresentation = BiasRepresentation.FORMAT
+    exact_bias: bool = False
+    provoking_vertex: ProvokingVertex = ProvokingVertex.FIRST
+    line_mode: LineMode = LineMode.DEFAULT
+    stippled_lines: bool = False
     cull_mode: CullMode = CullMode.NONE
     front_face: FrontFace = FrontFace.COUNTER_CLOCKWISE
     depth_test: bool = False
@@ -222,8 +322,13 @@ class PipelineState:
     sample_shading: float = 0.0
     """The least share of a pixel's samples to shade apart. All are, if that is more than one."""
     sample_mask: int = 0xFFFFFFFF
+    sample_locations: Locations = ()
+    """Samples past the end are at their standard locations."""
     alpha_to_coverage: bool = False
     alpha_to_one: bool = False
+    ordered_colors: bool = False
+    ordered_depth_stencil: bool = False
+    """As input attachments, these show what every earlier fragment left there."""
     logic_op: LogicOp | None = None
     colors: tuple[ColorState, ...] = ()
     """One for each colour attachment. Attachments past the end get `ColorState()`."""

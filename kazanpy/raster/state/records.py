@@ -21,8 +21,9 @@ MAX_VIEWPORTS = 16
 MAX_VERTEX_BUFFERS = 32
 MAX_CLIP_DISTANCES = 8
 """Clip and cull distances together."""
+MAX_STREAMS = MAX_FEEDBACK_BUFFERS = 4
 MAX_LOCATIONS = 32
-MAX_ROWS = MAX_LOCATIONS + 10
+MAX_ROWS = MAX_LOCATIONS + 14
 """Of a vertex record. Beyond the locations it has positions, built-ins and padding."""
 
 BATCH = 2048
@@ -47,6 +48,7 @@ VIEWPORT = record(
     offset=(_FLOAT, 3),
     depth_range=(_FLOAT, 2),  # what depth is clamped to
     clips_depth=_INT,
+    near_plane=_FLOAT,  # z / w there: 0, or -1 as in OpenGL
     low=(_INT, 2),  # the pixels that may be drawn: viewport, scissor and render area together
     high=(_INT, 2),  # inclusive
 )
@@ -54,6 +56,7 @@ VIEWPORT = record(
 DYNAMIC = record(
     blend_constants=(_FLOAT, 4),
     line_width=_FLOAT,
+    line_stipple=(_INT, 2),  # factor, pattern
     depth_bias=(_FLOAT, 3),  # constant, clamp, slope
     depth_bounds=(_FLOAT, 2),
     stencil=(_INT, (2, 3)),  # front and back: compare mask, write mask, reference
@@ -68,7 +71,9 @@ PROGRAM = record(
     after_vertex=ADDRESS,  # it takes PRIMITIVES, as `setup` does
     tessellator=ADDRESS,
     after_evaluation=ADDRESS,
-    after_geometry=ADDRESS,
+    **{f"after_stream_{stream}": ADDRESS for stream in range(MAX_STREAMS)},  # of a geometry shader
+    after_feedback=ADDRESS,
+    after_turning=ADDRESS,
     after_explaining=ADDRESS,
     expand=ADDRESS,
     setup=ADDRESS,
@@ -99,6 +104,7 @@ DRAW = record(
     vertex_buffers=ADDRESS,
     query=ADDRESS,
     statistics=ADDRESS,  # null, or a query's 64-bit counter for each Statistic
+    stream_queries=ADDRESS,  # only if its program feeds back
     indices=ADDRESS,
     index_limit=_INT,  # how many indices the buffer holds
     push_constants=ADDRESS,
@@ -128,6 +134,7 @@ SURFACE = record(
     load=ADDRESS,  # a `transfer` kernel; null to clear
     resolve=ADDRESS,  # null, or leaves the resolved value in sample 0 before the store
     store=ADDRESS,  # null to drop
+    publish=ADDRESS,  # stores it for a shader to read; null for what is resolved to
     address=ADDRESS,
     row_pitch=_LONG,
     layer_pitch=_LONG,
@@ -169,6 +176,13 @@ class Statistic(IntEnum):
 BATCH_COUNTS = record(primitives=_LONG, vertices=_LONG, clipped=_LONG, culled=_LONG, binned=_LONG)
 TILE_COUNTS = record(fragments=_LONG, lanes=_LONG)
 
+
+STREAM_QUERIES = record(captured=(ADDRESS, MAX_STREAMS), generated=(ADDRESS, MAX_STREAMS))
+"""The 64-bit counters of those that are active, or null. They count primitives: `captured` has
+those that were written, and then those that needed to be."""
+
+FEEDBACK_BUFFER = record(address=ADDRESS, size=_LONG, used=_LONG)
+
 FRAME = record(
     # Kernels that depend on no pipeline.
     gather_rows=ADDRESS,
@@ -182,6 +196,7 @@ FRAME = record(
     draws=ADDRESS,  # one more than there are, whose `first_batch` ends the last
     bins=ADDRESS,  # for each worker, a BIN for each tile
     batch_counts=ADDRESS,  # null unless the pass is measured: BATCH_COUNTS for each batch
+    feedback_buffers=ADDRESS,
     receiver=ADDRESS,  # of instrumented kernels' events
     pixel=(_INT, 2),  # that they explain
     workers=_INT,
@@ -226,7 +241,10 @@ _FRAGMENTS = 4 * TILE * TILE * MAX_SAMPLES + LANES
 """At worst each sample has a triangle of its own, and takes a whole quad."""
 
 PRIMITIVES = record(tags=(_INT, _LIST), corners=(_INT, (MAX_PATCH_SIZE, _LIST)))
-"""Primitives on their way between stages, a field at a time. Tags are as in a TRIANGLE."""
+"""Primitives on their way between stages, a field at a time. Tags are as in a TRIANGLE. The
+provoking vertex is the first or the last, as the pipeline says, until `provoking` turns them."""
+CONTINUES_STRIP = -(1 << 31)
+"""In the tag of a line that is to be stippled."""
 
 WORKER = record(
     frame=ADDRESS,
@@ -246,6 +264,7 @@ WORKER = record(
     instance_indices=(_INT, _VERTICES),
     slots=(_INT, (MAX_PATCH_SIZE, _LIST)),
     assembled=PRIMITIVES,
+    stipple_counter=_FLOAT,  # where the last line ended
     # The tile phase. Serial numbers of triangles only grow, so what is stale is never pending.
     tile=ADDRESS,
     origin=(_INT, 2),

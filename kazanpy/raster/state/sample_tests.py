@@ -20,7 +20,7 @@ from kazanpy.jit.language.ops import (
     select,
     to_bits,
 )
-from kazanpy.raster.state.pipeline import PipelineState, StencilOp, StencilOps
+from kazanpy.raster.state.pipeline import BiasRepresentation, PipelineState, StencilOp, StencilOps
 from kazanpy.raster.state.screen import Plane
 from kazanpy.raster.state.targets import Targets
 from kazanpy.texel.descriptors.state import CompareOp
@@ -67,24 +67,49 @@ class Limits(NamedTuple):
     dynamic: Record
     depth_range: Sequence[Value]
     back_facing: Value
+    stencil_reference: Value | None = None
+    """The shader's, in place of the draw's."""
 
 
-def depth_bias(dynamic: Record, format: Format, slope: Plane, depths: Sequence[Value]) -> Value:
-    units, limit, factor = (dynamic.depth_bias[i] for i in range(3))
-    if format.numeric is Numeric.SFLOAT:  # an ulp of the greatest depth
-        unit = bitcast(reduce(maximum, [to_bits(z) & 0x7F800000 for z in depths]), F32) * 2.0**-23
-    else:
-        unit = constant(F32, 1 / ((1 << format.channels[0].bits) - 1))
-    steepest = minimum(maximum(*map(absolute, slope)), 2.0**64)  # finite, in case the factor is 0
-    bias = fma(steepest, factor, unit * units)
-    return select(
-        limit > 0.0, minimum(bias, limit), select(limit < 0.0, maximum(bias, limit), bias)
-    )
+def is_float(depth: Format | None) -> bool:
+    return depth is not None and depth.numeric is Numeric.SFLOAT
+
+
+@dataclass(frozen=True)
+class Bias:
+    unit: float | None
+    """What the constant factor counts; None for an ulp of the triangle's greatest depth."""
+
+    @staticmethod
+    def of(state: PipelineState, format: Format | None) -> "Bias | None":
+        if not (state.depth_bias and format):
+            return None
+        if state.bias_representation == BiasRepresentation.FLOAT:
+            return Bias(1.0)
+        if is_float(format):
+            forced = state.bias_representation == BiasRepresentation.FORCE_UNORM
+            return Bias(2.0**-24 if forced else None)
+        return Bias(1 / ((1 << format.channels[0].bits) - (not state.exact_bias)))
+
+    def amount(self, dynamic: Record, slope: Plane, depths: Sequence[Value]) -> Value:
+        units, limit, factor = (dynamic.depth_bias[i] for i in range(3))
+        if self.unit is None:
+            exponents = [to_bits(z) & 0x7F800000 for z in depths]
+            unit = bitcast(reduce(maximum, exponents), F32) * 2.0**-23
+        else:
+            unit = constant(F32, self.unit)
+        steepest = minimum(maximum(*map(absolute, slope)), 2.0**64)  # finite, for a factor of 0
+        bias = fma(steepest, factor, unit * units)
+        return select(
+            limit > 0.0, minimum(bias, limit), select(limit < 0.0, maximum(bias, limit), bias)
+        )
 
 
 class DepthTest(NamedTuple):
     compare: CompareOp
     write: bool
+    signed: bool = False
+    """Depths may be negative."""
 
 
 @dataclass(frozen=True)
@@ -94,19 +119,19 @@ class SampleTests:
     """For front and back faces."""
     depth: DepthTest | None = None
     counts: bool = False
-    biased: Format | None = None
-    """The depth format, if triangles are biased."""
+    biased: Bias | None = None
 
     @staticmethod
     def of(state: PipelineState, targets: Targets, *, counts: bool, filled: bool) -> "SampleTests":
         has_depth, faces = targets.depth is not None, (state.stencil_front, state.stencil_back)
-        depth = DepthTest(state.depth_compare, state.depth_write)
+        signed = state.unrestricted_depth and is_float(targets.depth)
+        depth = DepthTest(state.depth_compare, state.depth_write, signed)
         return SampleTests(
             bounds=state.depth_bounds and has_depth,
             stencil=faces if state.stencil_test and targets.stencil else None,
             depth=depth if state.depth_test and has_depth else None,
             counts=counts,
-            biased=targets.depth if state.depth_bias and filled else None,
+            biased=Bias.of(state, targets.depth) if filled else None,
         )
 
     @property
@@ -128,9 +153,7 @@ class SampleTests:
         return replace(self, counts=False, depth=self.depth and self.depth._replace(write=False))
 
     def bias(self, dynamic: Record, slope: Plane, depths: Sequence[Value]) -> Value:
-        return (
-            depth_bias(dynamic, self.biased, slope, depths) if self.biased else constant(F32, 0.0)
-        )
+        return self.biased.amount(dynamic, slope, depths) if self.biased else constant(F32, 0.0)
 
     def report(self, draw: Record, passed: Value) -> None:
         if self.counts:
@@ -173,6 +196,8 @@ class SampleTests:
         assert self.stencil
         back, values = limits.back_facing, limits.dynamic.stencil
         compared, written, reference = (select(back, values[1][i], values[0][i]) for i in range(3))
+        if limits.stencil_reference is not None:
+            reference = limits.stencil_reference
         outcomes = []
         for face in self.stencil:
             passes = COMPARISONS[face.compare_op](reference & compared, old & compared)
@@ -193,7 +218,7 @@ def extremes(depths: Sequence[Value], bias: Value) -> list[Value]:
 
 
 def depth_word(format: Format, z: Value) -> Value:
-    """Of a depth from 0 to 1. Words are in the same order as their depths."""
+    """From 0 up, words are in the same order as their depths."""
     return to_bits(z) if format.numeric is Numeric.SFLOAT else pack(format, [z])[0]
 
 

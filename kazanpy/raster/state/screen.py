@@ -38,7 +38,8 @@ def plane_distances(position: Sequence[Value], viewport: Record) -> list[Value]:
     """How far a clip position is inside each clipping plane, in its own precision."""
     *across, z, w = position
     clips = viewport.clips_depth != 0
-    distances = [w - LEAST_W, select(clips, z, 0.0), select(clips, w - z, 0.0)]
+    near = fma(w, -to_float(viewport.near_plane, w.kind), z)
+    distances = [w - LEAST_W, select(clips, near, 0.0), select(clips, w - z, 0.0)]
     for axis, value in enumerate(across):
         scaled = value * to_float(viewport.scale[axis], w.kind)
         low, high = (to_float(viewport.offset[axis] - edge, w.kind) for edge in GUARD_BAND)

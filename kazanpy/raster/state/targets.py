@@ -1,11 +1,12 @@
 """What a pass draws to, and where each attachment lies while its tile is in the cache."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import accumulate
 
 from kazanpy.jit.language.memory import Pointer
 from kazanpy.raster.state.records import PLANE
+from kazanpy.raster.state.samples import POSITIONS, Locations
 from kazanpy.texel.encoding.formats import Format
 
 
@@ -24,6 +25,13 @@ class Targets:
     depth: Format | None = None
     stencil: bool = False
     samples: int = 1
+    moved_samples: Locations = ()
+    """Where a draw has the first samples, in place of their standard locations."""
+
+    @property
+    def locations(self) -> Locations:
+        moved = self.moved_samples[: self.samples]
+        return *moved, *POSITIONS[self.samples][len(moved) :]
 
     @cached_property
     def first_planes(self) -> list[int]:
@@ -32,7 +40,7 @@ class Targets:
         return [count * self.samples for count in accumulate(words)]
 
     def without_colors(self) -> "Targets":
-        return Targets((), self.depth, self.stencil, self.samples)
+        return replace(self, colors=())
 
     def depth_plane(self, tile: Pointer) -> Pointer:
         return tile + self.first_planes[0] * PLANE

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kazanpy.jit.graph.value import Value
 from kazanpy.jit.language.ops import divide, select
-from kazanpy.raster.state.pipeline import Topology
+from kazanpy.raster.state.pipeline import ProvokingVertex, Topology
 
 
 def _strip_with_adjacency(i: Value, is_last: Value) -> list[Value]:
@@ -15,12 +15,27 @@ def _strip_with_adjacency(i: Value, is_last: Value) -> list[Value]:
     return [select(odd, even[-corner], even[corner]) for corner in range(6)]
 
 
+def _strip_with_adjacency_last(i: Value, is_last: Value) -> list[Value]:
+    usual = _strip_with_adjacency(i, is_last)
+    return [select(i & 1 != 0, usual[corner - 2], usual[corner]) for corner in range(6)]
+
+
+class StripRules(NamedTuple):
+    """For whichever stage cuts strips into primitives."""
+
+    provoking: ProvokingVertex = ProvokingVertex.FIRST
+    marks_strips: bool = False
+    """Lines get CONTINUES_STRIP."""
+    stream: int = 0
+    """The one that is rasterized."""
+
+
 class Shape(NamedTuple):
     corners: int
     step: int
     """Vertices from one primitive to the next."""
     drawn: Sequence[int]
-    """The corners that are left without the adjacent ones. The provoking vertex comes first."""
+    """The corners that are left without the adjacent ones."""
     irregular: Callable[[Value, Value], list[Value]] | None = None
     """Where primitive i's corners are, if they are not consecutive; given whether it is last."""
 
@@ -45,8 +60,21 @@ _SHAPES = {
     Topology.TRIANGLE_STRIP_WITH_ADJACENCY: Shape(6, 2, [0, 2, 4], _strip_with_adjacency),
 }
 
+_PROVOKING_LAST: dict[Topology, Callable[[Value, Value], list[Value]]] = {
+    Topology.TRIANGLE_STRIP: lambda i, _: [i + (i & 1), i + 1 - (i & 1), i + 2],
+    Topology.TRIANGLE_FAN: lambda i, _: [i & 0, i + 1, i + 2],
+    Topology.TRIANGLE_STRIP_WITH_ADJACENCY: _strip_with_adjacency_last,
+}
+"""The same triangles, turned so that they end with their newest vertex."""
 
-def shape_of(topology: Topology, patch_size: int) -> Shape:
+LINE_STRIPS = (Topology.LINE_STRIP, Topology.LINE_STRIP_WITH_ADJACENCY)
+
+
+def shape_of(
+    topology: Topology, patch_size: int, provoking: ProvokingVertex = ProvokingVertex.FIRST
+) -> Shape:
+    if provoking == ProvokingVertex.LAST and topology in _PROVOKING_LAST:
+        return _SHAPES[topology]._replace(irregular=_PROVOKING_LAST[topology])
     return _SHAPES.get(topology) or Shape(patch_size, patch_size, range(patch_size))
 
 

@@ -1,7 +1,7 @@
 """Which words a vertex carries from one stage to the next, and where in its rows."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 from kazanpy.errors import LimitError
@@ -32,6 +32,13 @@ def builtin_words(builtin: BuiltIn, count: int = 1) -> list[Word]:
 
 [INSTANCE] = builtin_words(BuiltIn.InstanceIndex)
 """Only instrumented code hands it on."""
+
+_OF_LINES = -(1 << 30)
+STIPPLE = (_OF_LINES, 0)
+"""A line's stipple counter."""
+EDGES = tuple((_OF_LINES, 1 + edge) for edge in range(4))
+"""How much of a pixel is inside each edge of a smooth line, before that is clamped: its two ends,
+and then its two sides."""
 
 
 def distance_words(stage: Stage, builtin: BuiltIn) -> list[Word]:
@@ -72,7 +79,12 @@ class Varyings:
 
     @staticmethod
     def rasterized(
-        last: Stage | None, fragment: Stage | None, corners: int = 3, *, probed: bool = False
+        last: Stage | None,
+        fragment: Stage | None,
+        corners: int = 3,
+        of_lines: Iterable[Word] = (),
+        *,
+        probed: bool = False,
     ) -> "Varyings":
         """What the last stage must write for the rasterizer and the fragment shader, when what is
         drawn has this many corners."""
@@ -80,6 +92,7 @@ class Varyings:
         cull = distance_words(last, BuiltIn.CullDistance) if last and corners < 3 else []
         kinds: dict[Interpolation, list[Word]] = {kind: [] for kind in Interpolation}
         kinds[Interpolation.PERSPECTIVE] += clip + cull
+        kinds[Interpolation.NO_PERSPECTIVE] += of_lines
         for kind, words in _read_by(fragment, last) if fragment else ():
             kinds[kind] += words
         written = used_builtins(last, last.outputs) if last else {}
@@ -90,6 +103,12 @@ class Varyings:
             kinds[Interpolation.FLAT].append(INSTANCE)
         distinct = tuple(tuple(dict.fromkeys(words)) for words in kinds.values())
         return Varyings(distinct, len(clip), len(cull))
+
+    def including(self, words: Iterable[Word]) -> "Varyings":
+        """Those that are there already stay where they are."""
+        *smooth, flat = self.kinds
+        more = dict.fromkeys(word for word in words if word not in self.places)
+        return replace(self, kinds=(*smooth, (*flat, *more)))
 
     @cached_property
     def ends(self) -> list[int]:

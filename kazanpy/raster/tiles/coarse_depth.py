@@ -42,7 +42,11 @@ def may_show(
     if not format or not test or test.compare not in _FURTHEST or tests.writes_stencil:
         return live
     furthest = _FURTHEST[test.compare]
-    nearest = depth_word(format, depths[furthest is minimum])
+
+    def in_order(word: Value) -> Value:
+        return select(word < 0, -(word & 0x7FFFFFFF), word) if test.signed else word
+
+    nearest = in_order(depth_word(format, depths[furthest is minimum]))
     (left, top), (right, bottom) = ([each >> 4 for each in corner] for corner in box)
     rows = (16 << 4 * bottom) - (1 << 4 * top) & 0x1111
     cells = select(live, ((2 << right) - (1 << left)) * rows, 0)
@@ -50,11 +54,11 @@ def may_show(
     with lanes.each_bit(wanted & ~own.bounded_cells) as cell:
         start = targets.depth_plane(own.tile) + (cell >> 2) * (16 * TILE * 4) + (cell & 3) * 256
         used = (1 << format.channels[0].bits) - 1
-        bound = Var(start.load(I32, LANES) & used)
+        bound = Var(in_order(start.load(I32, LANES) & used))
         with counting(0, 4 * targets.samples, once=True) as turn:
             row = start + (turn >> 2) * PLANE + (turn & 3) * (4 * TILE * 4)
             words = [(row + offset).load(I32, LANES) & used for offset in range(0, 256, 64)]
-            bound.value = reduce(furthest, words, bound.value)
+            bound.value = reduce(furthest, map(in_order, words), bound.value)
         own.cell_bounds[cell] = lanes.reduce(bound.value, furthest)
     own.bounded_cells |= wanted
     shows = Var(FALSE, LANES)

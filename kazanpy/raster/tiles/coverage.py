@@ -6,15 +6,16 @@ and b. Those have 23 bits and a tile 6, so with c clamped to 30 bits all of it f
 """
 
 import operator
+from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import Enum
 from functools import reduce
 
-from kazanpy.jit.graph.kinds import F64, I16, I32, LANES, PTR
+from kazanpy.jit.graph.kinds import F32, F64, I16, I32, LANES, PTR
 from kazanpy.jit.graph.value import FALSE, Value, constant
 from kazanpy.jit.language.control import Var, call, counting, return_if, when
 from kazanpy.jit.language.lanes import LANE, any_lane, each_bit, mask_bits
-from kazanpy.jit.language.memory import Pointer, Record, spill
+from kazanpy.jit.language.memory import Array, Pointer, Record, spill
 from kazanpy.jit.language.ops import (
     clamp,
     count_ones,
@@ -31,7 +32,7 @@ from kazanpy.raster.state.frame import Worker, draw_at, dynamic_of, viewport_at
 from kazanpy.raster.state.records import CHUNK, PLANE, TILE
 from kazanpy.raster.state.rows import load_columns
 from kazanpy.raster.state.sample_tests import InPlace, Limits, SampleTests, depth_range, extremes
-from kazanpy.raster.state.samples import LANE_X, LANE_Y, POSITIONS, reach
+from kazanpy.raster.state.samples import LANE_X, LANE_Y, Locations, reach
 from kazanpy.raster.state.screen import PIXEL, Plane, Triangle
 from kazanpy.raster.state.targets import Targets
 from kazanpy.raster.state.varyings import Routing
@@ -56,20 +57,28 @@ class Coverage:
     shading: Shading
     routing: Routing
     sample_mask: int
+    stipple_offset: int = 0
+    """Where a vertex has its stipple counter; 0 if it has none."""
+    whole_pixels: bool = False
+    """Fragments overlap if they share a pixel, whatever their samples."""
+    masks_late: bool = False
+    """The sample mask applies only after the other tests have had their effects."""
 
 
 class _Edge:
     """One edge of each lane's triangle, relative to the tile's first pixel, spilled so that any
     one triangle's can be read."""
 
-    def __init__(self, triangle: Triangle, index: int, origin: list[Value], samples: int) -> None:
+    def __init__(
+        self, triangle: Triangle, index: int, origin: list[Value], samples: Locations
+    ) -> None:
         start, end = triangle.corners[index], triangle.corners[(index + 1) % 3]
         a, b = (select(triangle.area > 0.0, v, -v) for v in (start.y - end.y, end.x - start.x))
         # The top-left rule: a sample exactly on an edge belongs to it only if it is a left edge
         # (the inside lies to its right), or a top edge (level, with the inside below).
         bias = select((a > 0) | (a == 0) & (b > 0), 0, -1)
         constants = []
-        for x, y in POSITIONS[samples]:
+        for x, y in samples:
             dx, dy = origin[0] * PIXEL + 16 * x - start.x, origin[1] * PIXEL + 16 * y - start.y
             wide = [to_float(each, F64) for each in (a, dx, b, dy, bias)]
             exact = wide[0] * wide[1] + wide[2] * wide[3] + wide[4]  # 48 bits
@@ -124,7 +133,7 @@ class _Rasterizer:
         provoking = self.worker.arena + select(live, references[0], 0)
         self.viewports = spill(index := state.routing.viewport(provoking))
         viewport = viewport_at(self.draw, index)
-        low, high = triangle.bounds(viewport, reach(state.targets.samples))
+        low, high = triangle.bounds(viewport, reach(state.targets.locations))
         low = [maximum(v - o, 0) & -4 for v, o in zip(low, origin, strict=True)]
         high = [minimum(v - o, TILE - 1) for v, o in zip(high, origin, strict=True)]
         if state.tests.depth:
@@ -135,11 +144,16 @@ class _Rasterizer:
             return_if(~any_lane(live))
             self.depth = [spill(each) for each in (*plane, depths[0] + bias)]
             self.span = [spill(each) for each in span]
+        if state.stipple_offset:
+            start = self.worker.arena + state.stipple_offset
+            counters = [(start + each).load(F32, mask=live) for each in references]
+            self.stipple = [spill(each) for each in (*triangle.plane(counters), counters[0])]
+        if state.tests.depth or state.stipple_offset:
             self.offsets = [
                 spill(to_float(o) - v) for v, o in zip(triangle.origin, origin, strict=True)
             ]
         self.low, self.high, self.tags = [*map(spill, low)], [*map(spill, high)], spill(tags)
-        self.edges = [_Edge(triangle, i, origin, state.targets.samples) for i in range(3)]
+        self.edges = [_Edge(triangle, i, origin, state.targets.locations) for i in range(3)]
         return mask_bits(live)
 
     def _note_triangles(self) -> None:
@@ -188,37 +202,51 @@ class _Rasterizer:
             allowed.value = reduce(operator.or_, [(v - a) | (b - v) for v, (a, b) in places])
         masks = {}
         for sample in range(targets.samples):
-            if state.sample_mask >> sample & 1:
+            if state.masks_late or state.sample_mask >> sample & 1:
                 pairs = zip(values, self.edges, strict=True)
                 moved = [v + e.others[sample - 1][index] if sample else v for v, e in pairs]
                 masks[sample] = reduce(operator.or_, [*moved, allowed.value]) >= 0
+                if state.stipple_offset:
+                    masks[sample] &= self._in_pattern(self._at(self.stipple, index, x, y, sample))
         block = self.tile + (y * TILE + x * 4) * 4
         if state.shading is Shading.EVERY:
             self._shade_what_is_under(block, masks)
         span = [each[index] for each in self.span] if state.tests.depth else []
         bounds = Limits(dynamic_of(self.draw), span, self.tags[index] < 0)
         for sample, mask in masks.items():
-            z = self._depth(index, x, y, sample) if state.tests.depth else None
+            z = self._at(self.depth, index, x, y, sample) if state.tests.depth else None
             mask = state.tests.run(targets, block + sample * PLANE, InPlace(), bounds, z, mask)
+            if not state.sample_mask >> sample & 1:
+                continue
             self.passed.value += count_ones(mask_bits(mask))
             if state.shading is not Shading.NONE:
                 at = block + sample * PLANE
                 at.store(select(mask, self.first_serial.value + index, at.load(I32, LANES)))
 
-    def _depth(self, index: Value, x: Value, y: Value, sample: int) -> Value:
-        position = POSITIONS[self.state.targets.samples][sample]
+    def _in_pattern(self, counter: Value) -> Value:
+        factor, pattern = (dynamic_of(self.draw).line_stipple[i] for i in range(2))
+        bit = to_int_unchecked(clamp(counter / to_float(factor), 0.0, 2.0**24))
+        is_set: Value = pattern >> (bit & 15) & 1 != 0
+        return is_set
+
+    def _at(self, plane: Sequence[Array], index: Value, x: Value, y: Value, sample: int) -> Value:
+        """A value at a sample of each pixel, from its slopes and what it is at corner 0."""
+        position = self.state.targets.locations[sample]
         dx, dy = (
             (offset[index] + to_float(start)) + (to_float(lanes) + sixteenths / 16)
             for offset, start, lanes, sixteenths in zip(
                 self.offsets, (x, y), (LANE_X, LANE_Y), position, strict=True
             )
         )
-        along_x, along_y, origin = (each[index] for each in self.depth)
+        along_x, along_y, origin = (each[index] for each in plane)
         return Plane(along_x, along_y).at(dx, dy, origin)
 
     def _shade_what_is_under(self, block: Pointer, masks: dict[int, Value]) -> None:
         """Shades all that is pending if any of it lies under these samples."""
         worker, own, clash = self.worker, self.worker.own, FALSE
+        if self.state.whole_pixels:
+            touched = reduce(operator.or_, masks.values(), FALSE)
+            masks = dict.fromkeys(range(self.state.targets.samples), touched)
         for sample, mask in masks.items():
             serials = (block + sample * PLANE).load(I32, LANES)
             clash |= mask & (serials >= own.first_pending)

@@ -17,9 +17,9 @@ from kazanpy.raster.state.frame import (
     tally,
 )
 from kazanpy.raster.state.pipeline import Topology
-from kazanpy.raster.state.records import RUN, VERTEX_CACHE, Activity, Statistic
+from kazanpy.raster.state.records import CONTINUES_STRIP, RUN, VERTEX_CACHE, Activity, Statistic
 from kazanpy.raster.state.rows import ROW_PITCH, reference
-from kazanpy.raster.state.topology import shape_of
+from kazanpy.raster.state.topology import StripRules, shape_of
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Assembly:
     restarts: bool
     keeps_adjacent: bool
     """A stage follows the vertex shader."""
+    rules: StripRules
 
 
 class _Runs:
@@ -88,8 +89,9 @@ def assemble(
     """A kernel: takes `count` primitives of some instances through the whole geometry phase."""
     worker, draw = Worker(worker_pointer), draw_at(draw_pointer)
     own, program = worker.own, program_of(draw)
-    shape = shape_of(state.topology, state.patch_size)
+    shape = shape_of(state.topology, state.patch_size, state.rules.provoking)
     kept = range(shape.corners) if state.keeps_adjacent else shape.drawn
+    marks_strips, marks = state.rules.marks_strips, own.slots[2]  # lines use two rows of slots
 
     # The cache maps an index to its slot in the list of distinct ones. It is never cleared: a
     # stale slot is past the list's end or holds another index. A collision repeats a vertex.
@@ -97,6 +99,8 @@ def assemble(
     with counting(0, count) as i:
         run_start, *within = runs.place(first + i)
         positions = shape.positions(*within)
+        if marks_strips:
+            marks[i] = select(within[0] != 0, CONTINUES_STRIP, 0)
         for corner, position in enumerate(positions[each] for each in kept):
             index, end = _index(draw, state.index_size, run_start + position), distinct.value
             entry = own.cache.at(index & (VERTEX_CACHE - 1))
@@ -126,7 +130,7 @@ def assemble(
             for corner in range(len(kept)):
                 slot = instance * vertices + own.slots[corner].vector(i)
                 own.assembled.corners[corner][at] = reference(start, program.vertex_rows, slot)
-            own.assembled.tags[at] = first + i + LANE
+            own.assembled.tags[at] = first + i + LANE | (marks.vector(i) if marks_strips else 0)
     tally(own.batch_counts, primitives=count * instances, vertices=vertices * instances)
     amounts = {
         Statistic.ASSEMBLED_PRIMITIVES: count * instances,

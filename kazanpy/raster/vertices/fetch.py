@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 
 from kazanpy.errors import UsageError
-from kazanpy.jit.graph.kinds import I8, I32, LANES
+from kazanpy.jit.graph.kinds import F32, I8, I32, LANES
 from kazanpy.jit.graph.value import Value, broadcast, constant
 from kazanpy.jit.language.lanes import load_two_words
 from kazanpy.jit.language.memory import Array, Record
-from kazanpy.jit.language.ops import below, divide, resize, select, to_bits
+from kazanpy.jit.language.ops import below, bitcast, divide, resize, select, to_bits
 from kazanpy.raster.shaders.shader_calls import ShaderCall
 from kazanpy.raster.state.pipeline import VertexAttribute
 from kazanpy.raster.state.records import VERTEX_BUFFER
@@ -59,9 +59,8 @@ def _attribute_for(
     if attribute is None:
         raise UsageError(f"{subject} has no attribute. Give it one at location {location}.")
     format, wide = attribute.format, slot.scalar.width == 64
-    if format.is_integer != isinstance(slot.scalar, IntType) or wide != (
-        format.channels[0].bits == 64
-    ):
+    kinds_differ = format.is_integer != isinstance(slot.scalar, IntType)
+    if (kinds_differ and not attribute.reinterprets) or wide != (format.channels[0].bits == 64):
         raise UsageError(
             f"{subject} cannot be read from {format}. Integers need an integer format and floats "
             "any other, with 64 bits if and only if the input has."
@@ -81,7 +80,8 @@ def input_words(
     index = _element(draw, attribute, vertex, instance)
     values = unpack(attribute.format, _fetch(draw, attribute, broadcast(index, LANES)))
     if slot.scalar.width < 64:
-        return values[slot.component :][: slot.count]
+        kind = I32 if isinstance(slot.scalar, IntType) else F32
+        return [bitcast(value, kind) for value in values[slot.component :][: slot.count]]
     values = values[slot.first + slot.component // 2 :][: slot.count]
     return [resize(to_bits(value) >> shift, I32) for value in values for shift in (0, 32)]
 

@@ -1,1 +1,1 @@
-"""The rasterizer always clamps depth to the range from 0 to 1."""
+"""Depth is always clamped to the range from 0 to 1, unless it is unrestricted."""

@@ -3,7 +3,8 @@
 _STATES = """
     TessellationDomainOrigin DepthClampEnable PolygonMode RasterizationSamples SampleMask
     AlphaToCoverageEnable AlphaToOneEnable LogicOpEnable ColorBlendEnable ColorBlendEquation
-    ColorWriteMask
+    ColorWriteMask RasterizationStream DepthClipEnable SampleLocationsEnable ColorBlendAdvanced
+    ProvokingVertexMode LineRasterizationMode LineStippleEnable DepthClipNegativeOneToOne
 """
 FEATURES = [f"extendedDynamicState3{state}" for state in _STATES.split()]
 PROPERTIES = {"dynamicPrimitiveTopologyUnrestricted": True}

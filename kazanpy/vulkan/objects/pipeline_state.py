@@ -1,6 +1,6 @@
 """Reads a graphics pipeline's state from its create info, by the table of state."""
 
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from kazanpy.device.stream.state import ALL_ONES, DEFAULTS, STATE, STATES, State
 from kazanpy.errors import LimitError, UnsupportedError
-from kazanpy.raster.state.records import MAX_LOCATIONS, MAX_VERTEX_BUFFERS
+from kazanpy.raster.state.records import MAX_ATTACHMENTS, MAX_LOCATIONS, MAX_VERTEX_BUFFERS
 from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.registry import vk
@@ -111,6 +111,31 @@ def _words(holder: Struct, row: State) -> Any:
     return values if len(values) > 1 else values[0]
 
 
+def _clamp_range(given: Struct, dynamic: Collection[str]) -> Any:
+    own = given.depth_clamp_mode and given.depth_clamp_range
+    return [own.min_depth_clamp, own.max_depth_clamp] if own else None
+
+
+def _sample_locations(given: Struct, dynamic: Collection[str]) -> Any:
+    if not (given.sample_locations_enable or "sample_locations_enable" in dynamic):
+        return None
+    points = [(each.x, each.y) for each in given.sample_locations_info.sample_locations]
+    return np.clip(np.floor(np.nan_to_num(points) * 16 + 0.5), 0, 15)
+
+
+def _advanced_blends(given: Struct, dynamic: Collection[str]) -> Any:
+    fields = given.src_premultiplied, given.dst_premultiplied, given.blend_overlap, False
+    return np.array([fields] * MAX_ATTACHMENTS).astype(np.uint8)
+
+
+_READERS: dict[str, Callable[[Struct, Collection[str]], Any]] = {
+    "depth_clamp_range": _clamp_range,
+    "sample_locations": _sample_locations,
+    "advanced_blends": _advanced_blends,
+}
+"""For rows whose words are not just their members. Each takes the names of the dynamic rows too."""
+
+
 def _vertex_input(given: Struct) -> dict[str, Any]:
     bindings = {each.binding: each for each in given.vertex_binding_descriptions}
     strides, attributes = DEFAULTS["strides"].copy(), DEFAULTS["attributes"].copy()
@@ -147,6 +172,9 @@ def read_state(
                 holders[place] = _follow(info, path)
             if isinstance(holder := holders[place], list):
                 fixed[row.name] = [_words(each, row) for each in holder]
-            elif holder and (value := _words(holder, row)) is not None:
-                fixed[row.name] = value
+            elif holder:
+                reader = _READERS.get(row.name)
+                value = reader(holder, dynamic) if reader else _words(holder, row)
+                if value is not None:
+                    fixed[row.name] = value
     return GivenState(fixed, dynamic)

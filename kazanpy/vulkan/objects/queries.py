@@ -19,24 +19,25 @@ from kazanpy.vulkan.registry import vk
 class QueryPool(Object):
     kind = Kind.QUERY_POOL
 
-    def __init__(self, count: int, statistics: int | None) -> None:
+    def __init__(self, count: int, type: int, reported: int) -> None:
         self._queries = heap.zeros(count, queries.QUERY)
-        reported = 1 if statistics is None else statistics
-        fields = self._queries.ctypes.data, count, reported, statistics is not None
+        fields = self._queries.ctypes.data, count, reported, type
         self.publish(heap.array(fields, queries.QUERY_POOL))
 
 
 @command
 def create_query_pool(device: Device, info: Struct) -> QueryPool:
-    if info.query_type in (vk.QUERY_TYPE_OCCLUSION, vk.QUERY_TYPE_TIMESTAMP):
-        return QueryPool(info.query_count, None)
-    if info.query_type != vk.QUERY_TYPE_PIPELINE_STATISTICS:
-        message = "kazanpy has only occlusion, pipeline statistics and timestamp queries."
-        raise Status(vk.ERROR_FEATURE_NOT_PRESENT, message)
-    if info.pipeline_statistics >> len(Statistic):
-        message = f"pipelineStatistics {info.pipeline_statistics:#x} has bits beyond Vulkan 1.0's."
-        raise Status(vk.ERROR_FEATURE_NOT_PRESENT, message)
-    return QueryPool(info.query_count, info.pipeline_statistics)
+    type, reported = info.query_type, 0b1
+    if type not in list(queries.QueryType):
+        raise Status(vk.ERROR_FEATURE_NOT_PRESENT, f"kazanpy does not have VkQueryType {type}.")
+    if type == queries.QueryType.TRANSFORM_FEEDBACK_STREAM:
+        reported = 0b11
+    if type == queries.QueryType.PIPELINE_STATISTICS:
+        reported = info.pipeline_statistics
+        if reported >> len(Statistic):
+            message = f"pipelineStatistics {reported:#x} has bits beyond Vulkan 1.0's."
+            raise Status(vk.ERROR_FEATURE_NOT_PRESENT, message)
+    return QueryPool(info.query_count, type, reported)
 
 
 @native

@@ -12,7 +12,7 @@ from kazanpy.device.stream.table import COMMANDS, HEADER, SET_STATE, Command
 from kazanpy.jit.graph.kinds import I32, INTEGERS
 from kazanpy.jit.graph.value import Operand, Value, as_value
 from kazanpy.jit.language.control import counting, when
-from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.memory import Array, Pointer, Record
 from kazanpy.jit.language.ops import resize
 from kazanpy.jit.language.records import offset_of
 from kazanpy.jit.native.system import wide
@@ -112,6 +112,14 @@ def set_state(call: Call, offset: Operand, size: Operand) -> Pointer:
     return arrays_of(record)
 
 
+def set_row(call: Call, name: str) -> Array:
+    """Gives where its numbers go. They start as zeros."""
+    dtype = STATE[name]
+    at = set_state(call, offset_of(STATE, name), dtype.itemsize)
+    at.fill(0, dtype.itemsize)
+    return Array(at, dtype.base)
+
+
 def _record_state(call: Call, row: State, given: dict[str, Any]) -> None:
     """A row takes the call's array if it is one, and otherwise a number for each of its words."""
     dtype, offset, values = STATE[row.name], offset_of(STATE, row.name), list(given.values())
@@ -145,10 +153,10 @@ def _make_recorders() -> None:
     for command in COMMANDS:
         for name in command.calls:
             commands[f"vkCmd{name}"].append(command)
+    by_hand = {dynamic for row in STATES if row.by_hand for dynamic in row.dynamic.split()}
     for row in STATES:
-        for dynamic in row.dynamic.split():
-            if row.pipeline != "vertex_input_state":
-                states[COMMAND_NAMES[f"cmd_set_{dynamic.lower()}"]].append(row)
+        for dynamic in set(row.dynamic.split()) - by_hand:
+            states[COMMAND_NAMES[f"cmd_set_{dynamic.lower()}"]].append(row)
     EMITTERS.update({name: partial(_record_commands, rows) for name, rows in commands.items()})
     EMITTERS.update({name: partial(_record_states, rows) for name, rows in states.items()})
 

@@ -1,0 +1,1 @@
+"""The same as VK_EXT_rasterization_order_attachment_access."""

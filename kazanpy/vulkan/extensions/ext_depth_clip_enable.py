@@ -1,0 +1,3 @@
+"""Clipping by depth has a switch of its own, apart from clamping."""
+
+FEATURES = ["depthClipEnable"]

@@ -1,0 +1,1 @@
+"""Critical sections. One thread shades a tile, and takes a pixel's fragments one after another."""

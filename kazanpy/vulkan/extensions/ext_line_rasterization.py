@@ -1,0 +1,1 @@
+"""The same as VK_KHR_line_rasterization."""

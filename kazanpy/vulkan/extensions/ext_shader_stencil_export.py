@@ -1,0 +1,1 @@
+"""A fragment shader may give the stencil reference. The tests then wait for it."""
