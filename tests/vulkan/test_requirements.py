@@ -75,6 +75,9 @@ def test_every_required_limit_is_met(session):
 def test_every_limit_in_the_table_arrives_whole(session):
     """A misspelt name would read as 0, and a number too large for its member would wrap."""
     limits = merged(session, "Properties")
+    limits |= {
+        side: getattr(limits["maxSampleLocationGridSize"], side) for side in ("width", "height")
+    }
     whole = get(
         "vkGetPhysicalDeviceProperties", session.physical, into="VkPhysicalDeviceProperties"
     )
@@ -84,8 +87,6 @@ def test_every_limit_in_the_table_arrives_whole(session):
             assert answer == value.encode()
         elif isinstance(value, bytes | list | tuple):
             assert list(answer) == list(value), name
-        elif isinstance(value, dict):
-            assert {member: getattr(answer, member) for member in value} == value, name
         else:
             assert answer == value, name
 
