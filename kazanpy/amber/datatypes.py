@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.tokens import Number, unknown
-from kazanpy.errors import LimitError, UnsupportedError
+from kazanpy.errors import LimitError
 from kazanpy.texel.encoding.formats import FORMATS, Format, Numeric, find_format
 
 MAX_SCALARS = 1 << 16
@@ -189,12 +189,14 @@ def _format_shape(format: Format) -> Numbers:
 
 
 def format_type(name: str) -> DataType:
-    """Texels as stored, not normalised. Like vec3, three channels take the room of four."""
+    """Texels as stored, not normalised. Like vec3, three channels take the room of four. An
+    element of a compressed format is the bytes of a block."""
     if "/" in name:
         return _gl_type(name)
     format = find_format(name)
     if format.is_compressed:
-        raise UnsupportedError(f"scripts cannot give data in the compressed format {format}.")
+        block = tuple(Scalar(offset, "u1") for offset in range(format.size))
+        return DataType(format.name, format.size, block, format)
     scalars, size = [], 0
     for plane in format.planes:
         type = lay_out(name, _format_shape(plane))

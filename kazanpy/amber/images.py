@@ -25,7 +25,7 @@ from kazanpy.texel.encoding.formats import FORMATS, Numeric
 def _planes(buffer: Buffer) -> list[NDArray[np.uint8]]:
     """Views of (texels, bytes): the colour or depth, and then any stencil."""
     planes, count = buffer.type.need_format().planes, buffer.count
-    if count < math.prod(buffer.extent):
+    if count < math.prod(buffer.elements(*buffer.extent[:2])) * buffer.extent[2]:
         raise ScriptError(f"`{buffer.name}` has no size. Declare it as an IMAGE, or draw to it.")
     if len(planes) == 1:
         return [buffer.data.reshape(count, -1)[:, : planes[0].size]]
@@ -58,16 +58,25 @@ def download(buffer: Buffer, image: Image, level: int) -> None:
 def pixels(buffer: Buffer, region: tuple[slice, slice] = np.s_[:, :]) -> NDArray[Any]:
     """The first slice, as linear RGBA."""
     width, height, _ = buffer.extent
-    texels = _planes(buffer)[0][: width * height].reshape(height, width, -1)
-    return host.decode(buffer.type.need_format(), texels[region])
+    format, (columns, rows) = buffer.type.need_format(), buffer.elements(width, height)
+    stored = _planes(buffer)[0][: columns * rows].reshape(rows, columns, -1)
+    if format.is_compressed:
+        return host.decode(format, stored)[:height, :width][region]
+    return host.decode(format, stored[region])
 
 
 def load(buffer: Buffer, path: Path) -> None:
     """As in Amber, bytes go to any type of four bytes as they are, and so do the high bytes of
     16 bits unless the format has room for more."""
-    from kazanpy.api.image_files import deep_type, read_pixels
+    from kazanpy.api.image_files import deep_type, read_blocks, read_pixels
 
-    rgba, format = read_pixels(path), buffer.type.format
+    if (format := buffer.type.format) and format.is_compressed:
+        blocks = read_blocks(path, format)
+        assert blocks
+        buffer.data = np.frombuffer(blocks.levels[0], np.uint8).copy()
+        buffer.reshape(*blocks.size)
+        return
+    rgba = read_pixels(path)
     top = 1 if rgba.dtype.kind == "f" else np.iinfo(rgba.dtype).max
     if rgba.ndim == 2:
         rgba = np.dstack([rgba, rgba, rgba, np.full_like(rgba, top)])

@@ -1,5 +1,6 @@
 """A parsed script, in either language."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple, TypeAlias
@@ -43,8 +44,12 @@ class Buffer:
             old, self.data = self.data[:size], np.zeros(size, np.uint8)
             self.data[: old.size] = old
 
+    def elements(self, width: int, height: int) -> tuple[int, int]:
+        """Across and down, for so many texels. A compressed block is one."""
+        return self.type.format.blocks(width, height) if self.type.format else (width, height)
+
     def reshape(self, width: int, height: int = 1, depth: int = 1) -> None:
-        self.resize(width * height * depth)
+        self.resize(math.prod(self.elements(width, height)) * depth)
         self.extent, self.is_image = (width, height, depth), True
 
 

@@ -9,6 +9,7 @@ from kazanpy.api.arguments import array
 from kazanpy.device.resources import ImageView
 from kazanpy.errors import UsageError
 from kazanpy.texel.encoding import host
+from kazanpy.texel.encoding.blocks import decompress
 from kazanpy.texel.encoding.formats import FORMATS, Format
 
 
@@ -46,7 +47,7 @@ def store(view: ImageView, pixels: object) -> None:
         return
     values, shape = array("pixels", pixels), target.shape[:-1]
     if format.is_compressed:
-        raise UsageError(f"{format} takes its blocks as bytes, or from a .dds file")
+        raise UsageError(f"{format} takes its blocks as bytes, or from a file that holds them")
     values = values[..., None] if values.shape == shape else values
     while values.ndim > target.ndim and len(values) == 1:
         values = values[0]
@@ -79,8 +80,11 @@ def linear(view: ImageView) -> NDArray[Any]:
 def picture(view: ImageView) -> NDArray[np.uint8]:
     """8-bit RGBA, with layers, slices and samples one below another."""
     format, values = view.format, _planes(view)
+    if format.is_compressed:  # ASTC decodes differently when it is sRGB
+        format, values = format.decoded, decompress(format, values)
+    values = values[..., : view.height, : view.width, :]
     if not _is_rgba8(format):
-        values = host.decode(_as_encoded(format), values)[..., : view.height, : view.width, :]
+        values = host.decode(_as_encoded(format), values)
         if len(format.components) == 1:
             values[..., 1:3] = values[..., :1]
         if not format.is_integer:

@@ -100,15 +100,15 @@ class Image:
         cls, path: str | os.PathLike[str], *, format: str | None = None, mipmaps: bool = True
     ) -> Self:
         """Read .exr, .hdr, .npy, .pfm or any file that Pillow can, with its full range. With a BC
-        `format`, a DDS file stays compressed."""
+        `format`, a DDS file stays compressed; .ktx, .ktx2 and .astc files always do."""
         from kazanpy.api.image_files import read_blocks, read_pixels
 
-        if format is None or not find_format(format).is_compressed:
+        found = read_blocks(Path(path), None if format is None else find_format(format))
+        if found is None:
             pixels = read_pixels(Path(path), shrink=True, integers=_is_integer(format))
             return cls.from_array(pixels, format=format, mipmaps=mipmaps)
-        size, levels = read_blocks(Path(path), find_format(format))
-        levels = levels if arguments.boolean("mipmaps", mipmaps) else levels[:1]
-        image = cls._of(resources.Image(format, *size, levels=len(levels)).view())
+        levels = found.levels if arguments.boolean("mipmaps", mipmaps) else found.levels[:1]
+        image = cls._of(resources.Image(found.format, *found.size, levels=len(levels)).view())
         for level, blocks in enumerate(levels):
             image.view(level=level).write(blocks)
         return image

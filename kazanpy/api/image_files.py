@@ -10,7 +10,7 @@ import numpy as np
 import PIL.Image
 from numpy.typing import NDArray
 
-from kazanpy.api import deep_files
+from kazanpy.api import block_files, deep_files
 from kazanpy.api.arguments import suggest
 from kazanpy.device.physical.limits import MAX_IMAGE_SIZE
 from kazanpy.errors import LimitError, UsageError
@@ -101,8 +101,17 @@ def _shrunk(pixels: NDArray[Any], path: Path) -> NDArray[Any]:
     return result
 
 
-def read_blocks(path: Path, format: Format) -> tuple[tuple[int, int], list[bytes]]:
-    """The size of a DDS file's picture, and the compressed blocks of each level."""
+def read_blocks(path: Path, format: Format | None) -> block_files.Blocks | None:
+    """The compressed blocks of each level, unless the file is to be read as pixels."""
+    if path.suffix.lower() not in block_files.SUFFIXES:
+        return _read_dds(path, format) if format and format.is_compressed else None
+    try:
+        return block_files.parse(path, read_file(path, MAX_FILE_BYTES, "an image"), format)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror or error}") from None
+
+
+def _read_dds(path: Path, format: Format) -> block_files.Blocks:
     try:
         data = read_file(path, MAX_FILE_BYTES, "an image")
         with _opened(io.BytesIO(data), ["DDS"]) as picture:
@@ -116,14 +125,13 @@ def read_blocks(path: Path, format: Format) -> tuple[tuple[int, int], list[bytes
     # Pillow reads only the first level. The header has the count of levels, and maybe an extension.
     count, start = int.from_bytes(data[28:32], "little"), 148 if data[84:88] == b"DX10" else 128
     levels = []
-    for level in range(min(max(count, 1), max(size).bit_length())):
-        columns, rows = format.blocks(max(size[0] >> level, 1), max(size[1] >> level, 1))
-        end = start + columns * rows * format.size
+    for level in range(block_files.level_count(size, count)):
+        end = start + block_files.level_size(format, size, level)
         if end > len(data):
             raise UsageError(f"{path} ends within mip level {level}")
         levels.append(data[start:end])
         start = end
-    return size, levels
+    return block_files.Blocks(format, size, levels)
 
 
 def pixels_of(picture: PIL.Image.Image, integers: bool = False) -> NDArray[Any]:
@@ -157,7 +165,7 @@ def deep_type(format: Format, kind: str) -> type | None:
     bits = max(channel.bits for channel in plain.components.values())
     if kind in deep_files.FLOAT_KINDS.values():
         return host.value_type(plain).type
-    is_shallow = plain.numeric is not Numeric.SFLOAT if format.is_compressed else bits <= 8
+    is_shallow = not format.name.startswith("BC6H") if format.is_compressed else bits <= 8
     if is_shallow or kind not in ("PNG", "TIFF"):
         return None
     if plain.numeric in (Numeric.UNORM, Numeric.UINT) and bits <= 16:

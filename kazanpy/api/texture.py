@@ -3,10 +3,12 @@
 import os
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
+import numpy as np
 from numpy.typing import ArrayLike
 
-from kazanpy.api.arguments import boolean, brief, enum, number, number_within
+from kazanpy.api.arguments import boolean, brief, enum, number, number_within, rgba
 from kazanpy.api.image import Image
 from kazanpy.errors import UsageError
 from kazanpy.float_modes import methods_in_default_modes
@@ -20,6 +22,7 @@ from kazanpy.texel.descriptors.state import (
     Sampler,
     Swizzle,
 )
+from kazanpy.texel.encoding.clears import clear_words
 
 _SWIZZLES = {"0": Swizzle.ZERO, "1": Swizzle.ONE} | {each: Swizzle[each] for each in "RGBA"}
 
@@ -37,7 +40,7 @@ class Texture:
         min_filter: str | None = None,
         mipmap_mode: str | None = None,
         address_mode: str | Sequence[str] = "repeat",
-        border_color: str = "float_transparent_black",
+        border_color: str | Sequence[float] = "float_transparent_black",
         lod_bias: float = 0.0,
         min_lod: float = 0.0,
         max_lod: float = 1000.0,
@@ -46,6 +49,7 @@ class Texture:
         reduction: str = "weighted_average",
         unnormalized: bool = False,
         swizzle: str = "rgba",
+        seamless: bool = True,
     ) -> None:
         modes = address_mode if isinstance(address_mode, list | tuple) else [address_mode]
         if not 1 <= len(modes) <= 3:
@@ -54,6 +58,8 @@ class Texture:
             enum("address_mode", mode, AddressMode) for mode in [*modes, *modes[-1:] * 2][:3]
         )
         default = enum("filter", filter, Filter).name
+        is_custom = isinstance(border_color, list | tuple | np.ndarray)
+        named = "float_transparent_black" if is_custom else border_color
         self._sampler = Sampler(
             mag_filter=enum("mag_filter", mag_filter or default, Filter),
             min_filter=enum("min_filter", min_filter or default, Filter),
@@ -61,7 +67,7 @@ class Texture:
             address_u=u,
             address_v=v,
             address_w=w,
-            border_color=enum("border_color", border_color, BorderColor),
+            border_color=enum("border_color", named, BorderColor),
             lod_bias=number("lod_bias", lod_bias),
             min_lod=number("min_lod", min_lod),
             max_lod=number("max_lod", max_lod),
@@ -69,6 +75,7 @@ class Texture:
             max_anisotropy=number_within("max_anisotropy", max_anisotropy, 1, MAX_ANISOTROPY),
             reduction=enum("reduction", reduction, ReductionMode),
             unnormalized=boolean("unnormalized", unnormalized),
+            seamless=boolean("seamless", seamless),
         )
         if not isinstance(swizzle, str) or not re.fullmatch("[rgbaRGBA01]{4}", swizzle):
             raise UsageError(f"`swizzle` must be four of r, g, b, a, 0 and 1, not {brief(swizzle)}")
@@ -78,6 +85,11 @@ class Texture:
         if isinstance(image, str | os.PathLike):
             image = Image.open(image)
         self.image = image if isinstance(image, Image) else Image.from_array(image)
+        if is_custom:
+            words = clear_words(
+                self.image._sampled.state.format, rgba("border_color", border_color)
+            )
+            self._sampler = replace(self._sampler, custom_border=tuple(words))
 
     def __repr__(self) -> str:
         return f"<kazanpy.Texture of {self.image!r}>"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from kazanpy.jit.graph.kinds import F32, I32, LANES, PTR, Kind
+from kazanpy.jit.graph.kinds import F32, I32, I64, LANES, PTR, Kind
 from kazanpy.jit.graph.program import lane_count
 from kazanpy.jit.graph.value import Value, broadcast, constant
 from kazanpy.jit.language.lanes import lane_numbers
@@ -27,6 +27,7 @@ from kazanpy.texel.descriptors.views import IMAGE, VIEW_WORDS, ViewState, ViewTy
 from kazanpy.texel.descriptors.words import EITHER, Words
 from kazanpy.texel.encoding.codec import value_kind
 from kazanpy.texel.sampling.sample import gather, query_lod, sample
+from kazanpy.texel.sampling.ycbcr import sample_converted
 
 Operands = Mapping[str, Sequence[Value]]
 """By their names in ROWS."""
@@ -36,9 +37,9 @@ _ROW = 2 * LANES
 
 _OPERANDS = {
     "coordinates": 4, "lod": 1, "bias": 1, "along_x": 3, "along_y": 3, "offset": 3,
-    "reference": 1, "min_lod": 1, "sample": 1, "texel": 4,
+    "reference": 1, "min_lod": 1, "sample": 1, "texel": 8,
 }  # fmt: skip
-ROWS = record(**{name: (np.int32, (n, _ROW)) for name, n in {"results": 4, **_OPERANDS}.items()})
+ROWS = record(**{name: (np.int32, (n, _ROW)) for name, n in {"results": 8, **_OPERANDS}.items()})
 """How a routine gets its operands and leaves its results: a row of lanes for each scalar."""
 
 
@@ -62,6 +63,10 @@ class Operation(NamedTuple):
     """The names of the operands, in alphabetical order."""
     component: int = 0
     """That is gathered."""
+    wide: bool = False
+    """The shader declares 64-bit integers. Each is two scalars: its low word, then its high one."""
+    sliced: bool = False
+    """The shader declares a 3D storage image."""
 
     @property
     def filters(self) -> bool:
@@ -70,10 +75,12 @@ class Operation(NamedTuple):
     @property
     def results(self) -> list[Kind]:
         special: dict[Action, list[Kind]] = {Action.QUERY_LOD: [F32] * 2, Action.WRITE: []}
-        return special.get(self.action, [self.kind("texel")] * 4)
+        return special.get(self.action, [self.kind("texel")] * self.count("texel"))
 
     def count(self, operand: str) -> int:
         """Of its scalars."""
+        if operand == "texel":
+            return 8 if self.wide else 4
         axes, arrayed = SHAPES[self.shape]
         if self.shape.is_cube:  # without a sampler, the third coordinate is 6 * layer + face
             axes, arrayed = 3, arrayed and self.filters
@@ -91,13 +98,18 @@ class Operation(NamedTuple):
         format = view.format
         if format.is_integer != self.integer or (self.shape.is_cube and not view.has_cubes):
             return False
+        if view.conversion:
+            return self.action in (Action.SAMPLE, Action.QUERY_LOD) and not self.shape.is_cube
         if self.filters:
-            return view.padded and not view.multisampled and format.channels[0].bits < 64
+            fits = self.wide or format.channels[0].bits < 64
+            return view.padded and not view.multisampled and fits
         return self.action is Action.READ or not format.is_compressed
 
 
 OPERATION_WORDS = Words(
     Operation,
+    wide=EITHER,
+    sliced=EITHER,
     action=Action,
     shape=ViewType,
     integer=EITHER,
@@ -109,6 +121,17 @@ OPERATION_WORDS = Words(
 def converted(value: Value, kind: Kind, *, signed: bool = False) -> Value:
     """A float or an integer, at another width."""
     return to_float(value, kind) if kind.is_float else resize(value, kind, signed=signed)
+
+
+def to_halves(values: Sequence[Value], *, signed: bool) -> list[Value]:
+    """Integers as the scalars of a `wide` operation."""
+    wide = (resize(value, I64, signed=signed) for value in values)
+    return [resize(value >> shift, I32) for value in wide for shift in (0, 32)]
+
+
+def from_halves(words: Sequence[Value]) -> list[Value]:
+    pairs = zip(words[::2], words[1::2], strict=True)
+    return [resize(low, I64) | resize(high, I64) << 32 for low, high in pairs]
 
 
 def _scalar(operands: Operands, name: str) -> Value | None:
@@ -126,9 +149,9 @@ def _filter(
     )
     if operation.action is Action.GATHER:
         return gather(image, view, sampler, lookup, operation.component)
-    return (sample if operation.action is Action.SAMPLE else query_lod)(
-        image, view, sampler, lookup
-    )
+    if operation.action is Action.QUERY_LOD:
+        return query_lod(image, view, sampler, lookup)
+    return (sample_converted if view.conversion else sample)(image, view, sampler, lookup)
 
 
 def perform(
@@ -141,22 +164,33 @@ def perform(
     """`words` are the states of a view that suits the operation and of a sampler, and `records`
     their IMAGE and SAMPLER. Only the lanes in `writing` write."""
     image, view = Record(records[0], IMAGE), VIEW_WORDS.state(words[0])
-    view, format = replace(view, type=operation.shape), view.format
+    view = replace(view, type=operation.shape, sliced=operation.sliced)
     if operation.filters:
         sampler = BoundSampler(Record(records[1], SAMPLER), SAMPLER_WORDS.state(words[1]))
-        return _filter(operation, image, view, sampler, operands)
+        values = _filter(operation, image, view, sampler, operands)
+    else:
+        values = _access(operation, image, view, operands, writing)
+    if operation.wide:
+        return to_halves(values, signed=view.format.numeric.is_signed)
+    return [converted(*each) for each in zip(values, operation.results, strict=True)]
+
+
+def _access(
+    operation: Operation, image: Record, view: ViewState, operands: Operands, writing: Value
+) -> list[Value]:
+    format = view.format
     level, number = _scalar(operands, "lod"), _scalar(operands, "sample")
     where = operands["coordinates"], level, operands.get("offset"), number
     offset, inside = locate(image, view, *where)
     if operation.action is Action.WRITE:
         kind, signed = value_kind(format), format.numeric.is_signed
-        rgba = [converted(value, kind, signed=signed) for value in operands["texel"]]
+        texel = from_halves(operands["texel"]) if operation.wide else operands["texel"]
+        rgba = [converted(value, kind, signed=signed) for value in texel]
         storage.write(image, format, offset, rgba, inside & writing)
         return []
-    rgba = (
-        fetch(image, view, *where) if view.padded else storage.read(image, format, offset, inside)
-    )
-    return [converted(value, operation.kind("texel")) for value in rgba]
+    if view.padded:
+        return fetch(image, view, *where)
+    return storage.read(image, format, offset, inside)
 
 
 @family((PTR, PTR, PTR, I32), OPERATION_WORDS.state, int, int)

@@ -187,3 +187,19 @@ def test_a_damaged_script_parses_or_explains(path, tmp_path):
         except KazanError:
             refused += 1
     assert 0 < refused < 200
+
+
+def test_a_compressed_image_takes_the_bytes_of_its_blocks(run):
+    shader = """layout(binding = 0) uniform sampler2D t;
+        layout(binding = 1) buffer B { vec4 texel; };
+        void main() { texel = texelFetch(t, ivec2(5, 2), 0); }"""
+    bind = "BIND BUFFER i AS combined_image_sampler SAMPLER m DESCRIPTOR_SET 0 BINDING 0"
+    bind += "\nBIND BUFFER b AS storage DESCRIPTOR_SET 0 BINDING 1"
+    blocks = "0 0 0 0 0 0 0 0  240 0 0 0 0 0 0 0"  # black and red, both lightened by 2
+    outcome = run(
+        f"IMAGE i FORMAT ETC2_R8G8B8_UNORM_BLOCK DIM_2D WIDTH 7 HEIGHT 3 DATA {blocks} END\n"
+        f"BUFFER b DATA_TYPE float SIZE 4 FILL 0\nSAMPLER m\n{COMPUTE.format(shader, bind)}"
+        "RUN p 1 1 1\nEXPECT b IDX 0 TOLERANCE 0.0001 EQ 1.0 0.00784 0.00784 1.0\n"
+        "EXPECT i IDX 4 0 SIZE 2 3 EQ_RGB 255 2 2"
+    )
+    assert outcome.status is Status.PASS, outcome.reason

@@ -187,3 +187,10 @@ def test_depth_and_stencil_clear_apart():
     image.clear(0.25)
     assert (np.asarray(image) == 0.25).all()
     assert (np.asarray(stencil) == 7).all()
+
+
+def test_a_border_of_any_colour(doors):
+    frag = looks_up("sampler2D", "texture(t, vec2(-1))")
+    border = {"address_mode": "clamp_to_border", "border_color": [0.2, 0.4, 0.6]}
+    textures = {"t": {"pixels": RAMP[0], **border}}
+    assert (doors.scene({"frag": frag}, textures=textures) == [51, 102, 153, 255]).all()

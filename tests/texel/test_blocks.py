@@ -13,7 +13,7 @@ from kazanpy.texel.encoding import host
 from kazanpy.texel.encoding.formats import FORMATS
 from tests.texel.test_sample import COUNT, check, run
 
-COMPRESSED = [name for name, format in FORMATS.items() if format.is_compressed]
+COMPRESSED = [name for name in FORMATS if name.startswith("BC")]
 
 
 @pytest.fixture

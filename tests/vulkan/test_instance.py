@@ -106,7 +106,11 @@ def test_it_is_a_cpu_that_claims_no_conformance(session):
         ("D32_SFLOAT", "INPUT_ATTACHMENT", "", 15),
         ("BC7_UNORM_BLOCK", "SAMPLED", "", 1),
         ("BC7_UNORM_BLOCK", "COLOR_ATTACHMENT", "", 0),
-        ("ASTC_4x4_UNORM_BLOCK", "SAMPLED", "", 0),
+        ("ASTC_4x4_UNORM_BLOCK", "SAMPLED", "", 1),
+        ("ASTC_4x4_SFLOAT_BLOCK", "SAMPLED", "", 0),
+        ("R8G8B8A8_USCALED", "SAMPLED", "", 0),
+        ("G8_B8R8_2PLANE_420_UNORM", "SAMPLED", "DISJOINT", 1),
+        ("G8_B8R8_2PLANE_420_UNORM", "STORAGE", "", 0),
     ],
 )
 def test_which_images_can_be_made(session, capfd, format, usage, flags, samples):

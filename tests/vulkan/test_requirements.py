@@ -92,10 +92,7 @@ def test_every_limit_in_the_table_arrives_whole(session):
 
 
 def test_every_required_format_is_there(session):
-    assert not merged(session, "Features")["textureCompressionETC2"]
     for name, features in REQUIRED["formats"].items():
-        if any(family in name for family in ("_ETC2_", "_EAC_", "_ASTC_")):
-            continue  # one family of compressed formats is enough, and that is BC
         have = get(
             "vkGetPhysicalDeviceFormatProperties",
             session.physical,

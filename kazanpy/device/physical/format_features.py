@@ -27,9 +27,15 @@ class FormatFeature(IntFlag):
     TRANSFER_SRC = 1 << 14
     TRANSFER_DST = 1 << 15
     SAMPLED_IMAGE_FILTER_MINMAX = 1 << 16
+    MIDPOINT_CHROMA_SAMPLES = 1 << 17
+    SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER = 1 << 18
+    SAMPLED_IMAGE_YCBCR_CONVERSION_SEPARATE_RECONSTRUCTION_FILTER = 1 << 19
+    DISJOINT = 1 << 22
+    COSITED_CHROMA_SAMPLES = 1 << 23
     STORAGE_READ_WITHOUT_FORMAT = 1 << 31
     STORAGE_WRITE_WITHOUT_FORMAT = 1 << 32
     SAMPLED_IMAGE_DEPTH_COMPARISON = 1 << 33
+    HOST_IMAGE_TRANSFER = 1 << 46
 
 
 class FormatFeatures(NamedTuple):
@@ -41,7 +47,7 @@ class FormatFeatures(NamedTuple):
 def is_renderable(format: Format) -> bool:
     """Whether a tile can hold it."""
     fits = format.planes[0].size in (1, 2, 4, 8, 16) and format.channels[0].bits < 64
-    return fits and not format.is_compressed
+    return fits and not format.is_compressed and not format.needs_conversion
 
 
 def usual_resolve_mode(plane: Format) -> ResolveMode:
@@ -53,14 +59,33 @@ def _flags(**conditions: bool) -> FormatFeature:
     return FormatFeature(sum(FormatFeature[name] for name, holds in conditions.items() if holds))
 
 
+def _ycbcr_features(format: Format) -> FormatFeature:
+    return _flags(
+        TRANSFER_SRC=True,
+        TRANSFER_DST=True,
+        SAMPLED_IMAGE=True,
+        SAMPLED_IMAGE_FILTER_LINEAR=True,
+        MIDPOINT_CHROMA_SAMPLES=True,
+        COSITED_CHROMA_SAMPLES=True,
+        SAMPLED_IMAGE_YCBCR_CONVERSION_LINEAR_FILTER=True,
+        SAMPLED_IMAGE_YCBCR_CONVERSION_SEPARATE_RECONSTRUCTION_FILTER=True,
+        DISJOINT=bool(format.color_planes),
+    )
+
+
 @cache
 def format_features(format: Format) -> FormatFeatures:
+    # Vulkan lets only one of these be used without a conversion.
+    if format.chroma and (format.needs_conversion or format.channels[0].bits != 10):
+        return FormatFeatures(_ycbcr_features(format), FormatFeature(0))
+    long = format.name in ("R64_UINT", "R64_SINT")
     narrow = format.channels[0].bits < 64
     depth_or_stencil = format.has_depth or format.has_stencil
     colour = narrow and not depth_or_stencil and not format.is_compressed
     # Shaders cannot declare a storage image whose texels are sRGB or scaled.
     storage = colour and format.numeric not in (Numeric.SRGB, Numeric.USCALED, Numeric.SSCALED)
-    atomic = format.name in ("R32_UINT", "R32_SINT", "R32_SFLOAT")  # floats only exchange
+    storage |= long
+    atomic = long or format.name in ("R32_UINT", "R32_SINT", "R32_SFLOAT")
     without_format = _flags(
         STORAGE_READ_WITHOUT_FORMAT=storage, STORAGE_WRITE_WITHOUT_FORMAT=storage
     )
@@ -69,7 +94,7 @@ def format_features(format: Format) -> FormatFeatures:
         TRANSFER_DST=True,
         BLIT_SRC=narrow,
         BLIT_DST=narrow and not format.is_compressed,
-        SAMPLED_IMAGE=narrow,
+        SAMPLED_IMAGE=narrow or long,
         SAMPLED_IMAGE_FILTER_LINEAR=narrow and not format.is_integer,
         SAMPLED_IMAGE_FILTER_MINMAX=narrow and not format.is_integer,
         SAMPLED_IMAGE_DEPTH_COMPARISON=format.has_depth,
@@ -81,8 +106,10 @@ def format_features(format: Format) -> FormatFeatures:
     )
     buffer = _flags(
         VERTEX_BUFFER=not depth_or_stencil and not format.is_compressed,
-        UNIFORM_TEXEL_BUFFER=colour,
+        UNIFORM_TEXEL_BUFFER=colour or long,
         STORAGE_TEXEL_BUFFER=storage,
         STORAGE_TEXEL_BUFFER_ATOMIC=atomic,
     )
+    if format.chroma:
+        image |= _ycbcr_features(format)
     return FormatFeatures(image | without_format, buffer | without_format)

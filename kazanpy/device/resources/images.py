@@ -44,7 +44,7 @@ _SWIZZLES = tuple(Swizzle)
 
 
 @cache
-def _without_identity(*swizzle: int) -> tuple[Swizzle, ...]:
+def without_identity(*swizzle: int) -> tuple[Swizzle, ...]:
     return tuple(Swizzle(x or y) for x, y in zip(swizzle, NO_SWIZZLE, strict=True))
 
 
@@ -88,6 +88,13 @@ class Image(ImageLayout):
 
     def __getstate__(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "handle"}
+
+    def stored(self, level: int, aspect: int = 0) -> NDArray[np.uint8]:
+        """(layers or slices, samples, rows, columns, texel size) bytes of a whole level."""
+        first = self._planes(level, 0, aspect)
+        shape = self.layers * len(first) // self.samples, self.samples, *first.shape[1:]
+        strides = self.samples * first.strides[0], *first.strides
+        return np.lib.stride_tricks.as_strided(first, shape, strides)
 
     def _planes(self, level: int, layer: int, aspect: int = 0) -> NDArray[np.uint8]:
         """(slices or samples, height, width, texel size) bytes; or rows of compressed blocks."""
@@ -150,14 +157,25 @@ class Image(ImageLayout):
         *,
         type: ViewType | None = None,
         swizzle: Sequence[Swizzle] = NO_SWIZZLE,
+        min_lod: float = 0.0,
+        slices: tuple[int, int | None] = (0, None),
     ) -> "ImageView":
         """Some levels and layers, perhaps read as another format of the same size.
 
         Depth with stencil samples as depth; ask for S8_UINT to sample the stencil. A plain view of
         a compressed image has a texel for each block of one level. The layers of a 2D or 2D-array
         view of a 3D image are the slices of one level. Shaders see the shape that they declare.
+
+        `min_lod` is the lowest of the image's levels that may be read. `slices` is the first slice
+        and the count of slices that a 3D storage image has.
         """
-        return ImageView(self, format, base_level, levels, base_layer, layers, type, swizzle)
+        view = ImageView(self, format, base_level, levels, base_layer, layers, type, swizzle)
+        view.min_lod = max(0.0, min(min_lod - view.base_level, view.levels - 1))
+        first = checked("a view's first slice", slices[0], 0, view.depth - 1)
+        left = view.depth - first
+        count = left if slices[1] is None else checked("a view's slices", slices[1], 1, left)
+        view.slices = first, count
+        return view
 
 
 class ImageView(Indexed):
@@ -201,7 +219,8 @@ class ImageView(Indexed):
             raise UsageError(f"{self!r} is not a cube map, which has six square layers a cube.")
         if len(swizzle) != 4 or not all(map(_SWIZZLES.__contains__, swizzle)):
             raise UsageError(f"a view's `swizzle` is four Swizzle values, not {swizzle!r}.")
-        self.swizzle = _without_identity(*swizzle)
+        self.swizzle = without_identity(*swizzle)
+        self.min_lod, self.slices = 0.0, (0, self.depth)
 
     @property
     def is_cube(self) -> bool:
@@ -248,7 +267,9 @@ class ImageView(Indexed):
     @cached_property
     def state(self) -> ViewState:
         shape = self.format.planes[0], self.type, self.levels > 1, self.samples > 1
-        return ViewState(*shape, swizzle=self.swizzle, has_cubes=self.is_cube)
+        return ViewState(
+            *shape, swizzle=self.swizzle, has_cubes=self.is_cube, has_min_lod=self.min_lod > 0
+        )
 
     @property
     def entry(self) -> bytes:
@@ -257,10 +278,12 @@ class ImageView(Indexed):
         record["texel_size"] = 0 if format.is_compressed else format.size
         record["address"] = self.image.memory.address
         record["size"] = min(self.image.memory_size, LARGEST_RANGE)
-        for name in ("width", "height", "depth", "layers", "levels", "samples"):
+        for name in ("width", "height", "depth", "layers", "levels", "samples", "min_lod"):
             record[name] = getattr(self, name)
         levels = self.image.aspects[self._aspect][self.base_level :][: self.levels]
         record["level_offset"][: self.levels] = [self._offset(level) for level in levels]
         # A pitch of 2^31 belongs to a lone plane, and is only ever multiplied by zero.
         record["plane_pitch"][: self.levels] = [level.plane_pitch % 2**31 for level in levels]
+        first, record["slices"] = self.slices
+        record["slices_offset"] = self._offset(levels[0]) + first * levels[0].plane_pitch
         return record.tobytes()

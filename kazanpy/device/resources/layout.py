@@ -20,7 +20,8 @@ PLANE_FORMAT = record(
     number=np.int32,
     aspect=np.int32,
     size=np.int32,  # of a texel or a block
-    block=np.int32,  # texels across and down; a power of two
+    block=(np.int32, 2),  # texels across and down
+    halved=(np.int32, 2),  # 1 along an axis where the plane has half the image's size
     integer=np.int32,  # 0 if it is not, 1 if unsigned, 2 if signed
     features=np.int32,
     decoded=np.int32,
@@ -35,8 +36,8 @@ LAYOUT = record(
     levels=np.int32,
     layers=np.int32,
     samples=np.int32,
-    formats=(PLANE_FORMAT, 2),
-    places=(_PLACE, (2, LEVEL_SLOTS)),
+    formats=(PLANE_FORMAT, 3),
+    places=(_PLACE, (3, LEVEL_SLOTS)),
 )
 """What an image's handle leads to. `formats` and `places` have an entry for each aspect."""
 
@@ -47,18 +48,32 @@ class Aspect(IntFlag):
     COLOR = 1
     DEPTH = 2
     STENCIL = 4
+    PLANE_0 = 16
+    PLANE_1 = 32
+    PLANE_2 = 64
 
 
 def aspects_of(format: Format) -> Aspect:
+    if format.color_planes:
+        return Aspect(sum(Aspect.PLANE_0 << index for index in range(len(format.planes))))
     found = Aspect.DEPTH * format.has_depth | Aspect.STENCIL * format.has_stencil
     return Aspect(found or Aspect.COLOR)
 
 
-def _plane_format(plane: Format) -> tuple[int, ...]:
+def aspect_index(format: Format, aspect: int) -> int:
+    """Where in `format.planes` one aspect is."""
+    own = aspects_of(format)
+    if aspect.bit_count() != 1 or not aspect & own:
+        raise UsageError(f"name one aspect of {format}, which has {own.name}; not {aspect:#x}.")
+    return (own & aspect - 1).bit_count()
+
+
+def _plane_format(plane: Format) -> tuple[Any, ...]:
     integer = plane.is_integer << plane.numeric.is_signed
     features = format_features(plane).image % 2**31
     decoded = plane.decoded.number, plane.decoded.size
-    return plane.number, aspects_of(plane), plane.size, plane.block[0], integer, features, *decoded
+    shape = plane.size, plane.block, (0, 0)
+    return plane.number, aspects_of(plane), *shape, integer, features, *decoded
 
 
 class Level(NamedTuple):
@@ -105,7 +120,7 @@ class ImageLayout:
             raise UsageError("a 3D image has one layer and one sample. Use depth=1 for an array.")
         if samples > 1 and levels > 1:
             raise UsageError("a multisampled image has no mipmaps. Use levels=1.")
-        if samples > 1 and self.format.is_compressed:
+        if samples > 1 and self.format.block != (1, 1):
             raise UsageError(f"{self.format} cannot be multisampled. Use a plain format.")
 
         self.aspects: list[list[Level]] = []

@@ -26,7 +26,7 @@ SAMPLERS = Slots(SAMPLER, 1 + MAX_SAMPLERS, "samplers")
 
 _ZEROS = np.zeros(2 * OVERREAD, np.uint8)
 _BLANK = np.zeros((), IMAGE)
-_BLANK["address"] = _ZEROS.ctypes.data
+_BLANK["address"], _BLANK["next_plane"] = _ZEROS.ctypes.data, _BLANK.ctypes.data
 _BLANK[["width", "height", "depth", "layers", "levels", "samples"]] = 1
 
 _records: dict[Routines, NDArray[Any]] = {}

@@ -12,6 +12,7 @@ from kazanpy.device.transfers.regions import (
     PART,
     blocks,
     cut_both,
+    has_blocks,
     level_of,
     narrow_box,
     paired_parts,
@@ -31,6 +32,7 @@ from kazanpy.jit.language.ops import (
     divide,
     maximum,
     minimum,
+    remainder,
     select,
 )
 from kazanpy.jit.native.routines import family
@@ -96,21 +98,22 @@ def decode_part(pointer: Pointer, command: Value, compressed: Pointer, spans: Po
     """Decodes each block that a blit's taps can reach, and turns the PART and the spans to that."""
     queue, part, job = Checker(pointer, command), Record(compressed, PART), on_stack(TWO_BOXES)
     box, format, first, counts = part.box, part.format, [], []
-    for axis, block in enumerate((format.block, format.block, 1)):
+    for axis, block in enumerate((format.block[0], format.block[1], 1)):
         span = Array(spans, SPAN)[axis]
         reach = span.taps - 1
         least = minimum(minimum(span.first, span.last), span.size - 1)
-        low = maximum(least - reach, 0) & -block
+        low = maximum(least - reach, 0)
+        low -= remainder(low, block)
         high = maximum(maximum(span.first, span.last), least + 1) + reach
         span.size = minimum(high, span.size) - low
         span.first, span.last = span.first - low, span.last - low
-        first.append(blocks(part, low) if axis < 2 else low)
-        counts.append(blocks(part, span.size) if axis < 2 else span.size)
+        first.append(blocks(part, axis, low) if axis < 2 else low)
+        counts.append(blocks(part, axis, span.size) if axis < 2 else span.size)
     narrow_box(box, first, counts)
     job.source.pointer.copy_from(box.pointer, BOX.itemsize)
     box.texel_size = wide(format.decoded_size)
-    box.row_pitch = 4 * box.columns * box.texel_size
-    box.plane_pitch = 4 * box.rows * box.row_pitch
+    box.row_pitch = wide(format.block[0]) * box.columns * box.texel_size
+    box.plane_pitch = wide(format.block[1]) * box.rows * box.row_pitch
     size = box.planes * box.plane_pitch
     message = "its source decodes to {:,} bytes; the limit is {:,}. Blit less at a time."
     queue.require(size <= MAX_IMAGE_BYTES, message, size, MAX_IMAGE_BYTES, error=LimitError)
@@ -141,7 +144,7 @@ def blit_image(queue: Executor, command: Record) -> None:
         x, y, z = counts = [absolute(end - start) for start, end in target]
         with when((x > 0) & (y > 0) & (z > 0)):
             narrow_box(new.box, [minimum(*ends) for ends in target], counts)
-            with when(old.format.block > 1):
+            with when(has_blocks(old)):
                 queue.check(decode_part, old.pointer, spans.pointer)
             _filter(queue, Purpose.BLIT, old, new, spans)
 
@@ -183,7 +186,7 @@ def generate_mipmaps(queue: Executor, command: Record) -> None:
         old = part_of_range(queue, command.image, command.range, number - top.aspects)
         new = part_of_range(queue, command.image, command.range, number)
         message = "kazanpy cannot compress to {:format}. Store each level."
-        queue.require(old.format.block == 1, message, old.format.number)
+        queue.require(~has_blocks(old), message, old.format.number)
         for axis in range(3):
             size = old.size[axis]
             taps = select((size > 1) & (old.format.integer == 0), 2 + (size & 1), 1)

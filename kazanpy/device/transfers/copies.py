@@ -9,6 +9,8 @@ from kazanpy.device.transfers.regions import (
     blocks,
     cut,
     cut_both,
+    has_blocks,
+    is_on_block,
     paired_parts,
     part_of_layers,
     part_of_range,
@@ -83,12 +85,12 @@ def _both_ends(queue: Checker, command: Record, buffer: Value, image: Value) -> 
     for axis, name in enumerate(("row_length", "image_height")):
         given, least = getattr(command, f"buffer_{name}"), command.image_extent[axis]
         queue.require(
-            (given == 0) | ~below(given, least) & (given & part.format.block - 1 == 0),
+            (given == 0) | ~below(given, least) & is_on_block(part, axis, given),
             f"`{name}` is {{:u}}, but must be 0 or at least {{}}, and a multiple of {{}}.",
-            *(given, least, part.format.block),
+            *(given, least, part.format.block[axis]),
         )
         # Neither factor is over 2^32, and one is under it.
-        pitch *= blocks(part, select(given == 0, least, given))
+        pitch *= blocks(part, axis, select(given == 0, least, given))
         pitches.append(pitch := minimum_unsigned(pitch, _PAST_ANY_BUFFER))
     last_row = (box.planes - 1) * pitches[1] + (box.rows - 1) * pitches[0]
     size = last_row + box.columns * box.texel_size
@@ -138,7 +140,7 @@ def clear_image(queue: Executor, command: Record) -> None:
         queue.require(is_color | ~wants_color, f"{message}DepthStencilImage.", part.image)
         queue.require(wants_color | ~is_color, f"{message}ColorImage.", part.image)
         message = "kazanpy decodes {:format} but does not compress to it. Copy blocks to it."
-        queue.require(part.format.block == 1, message, part.format.number, error=UnsupportedError)
+        queue.require(~has_blocks(part), message, part.format.number, error=UnsupportedError)
         _fill(queue, _clear_texel(queue, command, part.format), part.box)
         number.value += 1
         parts.leave(number.value >= part.parts)

@@ -26,7 +26,7 @@ from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import wide
 from kazanpy.raster.state.pipeline import ResolveMode
 from kazanpy.raster.tiles.resolve import combine
-from kazanpy.texel.encoding.blocks import decode_texel
+from kazanpy.texel.encoding.blocks import each_texel
 from kazanpy.texel.encoding.codec import pack, unpack, with_defaults
 from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, Format
 
@@ -148,15 +148,18 @@ def resample(source: Format, target: Format, plan: Plan, pointer: Pointer, _: Va
 
 @family(JOB, _FORMAT)
 def decode_blocks(format: Format, pointer: Pointer, _: Value) -> None:
-    """Each of the source's blocks becomes four rows of four texels. A lane is a texel."""
+    """Each of the source's blocks becomes rows of texels. A lane is a texel."""
     job, size = Record(pointer.as_steady(), TWO_BOXES), format.decoded.size
-    source, target = job.source, job.target
-    within = (LANE >> 2) * resize(target.row_pitch, I32) + (LANE & 3) * size
+    source, target, (across, down) = job.source, job.target, format.block
     with shares(job.work) as (first, end), counting(first, end) as row:
         z = divide(row, source.rows)
         y = row - z * source.rows
         blocks = Pointer(source.start.address) + z * source.plane_pitch + y * source.row_pitch
-        texels = Pointer(target.start.address) + z * target.plane_pitch + 4 * y * target.row_pitch
-        with counting(0, source.columns) as x:
-            words = [(blocks + x * format.size + at).load(I32) for at in range(0, format.size, 4)]
-            _scatter(texels + 4 * size * x + within, size, decode_texel(format, words, LANE))
+        texels = (
+            Pointer(target.start.address) + z * target.plane_pitch + down * y * target.row_pitch
+        )
+        with counting(0, source.columns) as x, each_texel(format, blocks + x * format.size) as each:
+            number, words = each
+            line = divide(number, across, signed=False)
+            within = line * resize(target.row_pitch, I32) + (number - line * across) * size
+            _scatter(texels + across * size * x + within, size, words)

@@ -17,7 +17,7 @@ from kazanpy.jit.graph.kinds import I32, I64, PTR
 from kazanpy.jit.graph.value import TRUE, Operand, Value
 from kazanpy.jit.language.control import Var, loop
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record, stack
-from kazanpy.jit.language.ops import below, count_ones, maximum, resize, select, trailing_zeros
+from kazanpy.jit.language.ops import below, count_ones, divide, maximum, remainder, resize, select
 from kazanpy.jit.language.records import record
 from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import wide
@@ -40,10 +40,19 @@ def level_of(part: Record) -> tuple[Value, Pointer, Pointer]:
     return part.level, part.image, part.at("size")
 
 
-def blocks(part: Record, texels: Value) -> Value:
+def blocks(part: Record, axis: int, texels: Value) -> Value:
     """As an I64, how many blocks cover some texels across or down."""
-    block = wide(part.format.block)
-    return wide(texels) + block - 1 >> trailing_zeros(block)
+    block = wide(part.format.block[axis])
+    return divide(wide(texels) + block - 1, block)
+
+
+def has_blocks(part: Record) -> Value:
+    several: Value = part.format.block[0] > 1
+    return several
+
+
+def is_on_block(part: Record, axis: int, texels: Value) -> Value:
+    return remainder(texels, part.format.block[axis], signed=False) == 0
 
 
 def narrow_box(box: Record, first: list[Value], counts: list[Value]) -> None:
@@ -78,18 +87,19 @@ def describe_part(
         "{:image} has the aspects {:aspects}, not {:aspects}.",
         *(image.pointer, image.aspects, wanted),
     )
-    part.aspects = aspects = count_ones(wanted)  # 1 or 2
-    skips_depth = (wanted == int(Aspect.STENCIL)) & (wanted != image.aspects)
-    aspect = select(skips_depth, 1, number & aspects - 1)
+    part.aspects = aspects = count_ones(wanted)
+    message = "the planes of {:image} are transferred one at a time."
+    queue.require((aspects == 1) | (wanted < int(Aspect.PLANE_0)), message, image.pointer)
+    aspect = count_ones(image.aspects & (wanted & -wanted) - 1) + (number & aspects - 1)
     part.level = level = base_level + (number >> aspects - 1)
     part.image, part.layers, part.samples = image.pointer, layers, image.samples
     part.is_3d, part.parts = resize(image.size[2] > 1, I32), levels * aspects
     part.format.pointer.copy_from(image.formats.at(aspect), PLANE_FORMAT.itemsize)
-    for axis in range(3):
-        part.size[axis] = maximum(image.size[axis] >> level, 1)
+    for axis, halved in enumerate((part.format.halved[0], part.format.halved[1], 0)):
+        part.size[axis] = maximum(image.size[axis] + halved >> level + halved, 1)
     box, place = part.box, image.places[aspect][level]
     box.start = image.address + place.offset + wide(base_layer * image.samples) * place.plane_pitch
-    box.columns, box.rows = blocks(part, part.size[0]), blocks(part, part.size[1])
+    box.columns, box.rows = (blocks(part, axis, part.size[axis]) for axis in (0, 1))
     box.planes, box.texel_size = wide(layers * image.samples * part.size[2]), wide(part.format.size)
     box.row_pitch, box.plane_pitch = box.columns * box.texel_size, place.plane_pitch
 
@@ -115,17 +125,18 @@ def cut(pointer: Pointer, command: Value, whole: Pointer, offset: Pointer, exten
     queue, part = Checker(pointer, command), Record(whole, PART)
     first, counts = ([Array(xyz, np.int32)[axis] for axis in range(3)] for xyz in (offset, extent))
     inside = on_blocks = TRUE
-    for axis, slack in enumerate((part.format.block - 1, part.format.block - 1, 0)):
-        limit, end = part.size[axis] + slack & ~slack, first[axis] + counts[axis]
-        inside &= below(first[axis], limit) & below(counts[axis] - 1, limit - first[axis])
-        on_blocks &= (first[axis] & slack == 0) & ((end & slack == 0) | (end == part.size[axis]))
+    for axis, (start, count) in enumerate(zip(first, counts, strict=True)):
+        limit = size = part.size[axis]
+        if axis < 2:
+            limit = resize(blocks(part, axis, size), I32) * part.format.block[axis]
+            ends_well = is_on_block(part, axis, count) | (start + count == size)
+            on_blocks &= is_on_block(part, axis, start) & ends_well
+        inside &= below(start, limit) & below(count - 1, limit - start)
     texels, where = "{:xyz} texels at {:xyz}", (extent, offset, *level_of(part))
     queue.require(inside, f"{texels} are empty or outside {LEVEL}.", *where)
-    message = (
-        f"{texels} cut through the blocks of {LEVEL}. Use multiples of {{}}, or end at the edge."
-    )
-    queue.require(on_blocks, message, *where, part.format.block)
-    x, y, columns, rows = (blocks(part, each) for each in (*first[:2], *counts[:2]))
+    message = f"{texels} cut through the blocks of {LEVEL}. Use whole blocks, or end at the edge."
+    queue.require(on_blocks, message, *where)
+    x, y, columns, rows = (blocks(part, i, each[i]) for each in (first, counts) for i in (0, 1))
     planes = counts[2] * part.layers * part.samples
     narrow_box(part.box, [x, y, first[2]], [columns, rows, planes])
 
@@ -158,7 +169,7 @@ def cut_both(queue: Checker, command: Record, old: Record, new: Record) -> None:
     extent[2] = select(old.is_3d >= new.is_3d, depth, 1)
     queue.check(cut, old.pointer, command.at("src_offset"), extent.pointer)
     for axis, count in enumerate((old.box.columns, old.box.rows)):
-        extent[axis] = resize(count, I32) * new.format.block
+        extent[axis] = resize(count, I32) * new.format.block[axis]
     extent[2] = new_depth = select(new.is_3d >= old.is_3d, depth, 1)
     queue.check(cut, new.pointer, command.at("dst_offset"), extent.pointer)
     layers = select(old.is_3d != 0, depth, old.layers), new_depth * new.layers

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from kazanpy.errors import SpirvError, UnsupportedError
+from kazanpy.jit.graph.kinds import I64
 from kazanpy.jit.graph.value import Value, constant
 from kazanpy.jit.language.ops import to_float
 from kazanpy.shader.context import Shader
@@ -15,7 +16,7 @@ from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import ImageType, IntType, SampledImageType, Type, VectorType
 from kazanpy.texel.descriptors.views import ViewState, ViewType
 from kazanpy.texel.encoding.formats import FORMATS
-from kazanpy.texel.routines import Action, Operation, converted
+from kazanpy.texel.routines import Action, Operation, converted, from_halves
 
 _VIEW_TYPES = {
     (Dim.Buffer, False): ViewType.D1,
@@ -56,7 +57,8 @@ def declared_view(type: ImageType) -> ViewState:
     """A view in the shape that the shader declares. Sizes and bounds need no more than that."""
     if (type.dim, type.arrayed) not in _VIEW_TYPES:
         raise UnsupportedError(f"kazanpy cannot read a {type}.")
-    return ViewState(FORMATS["R32_UINT"], _VIEW_TYPES[type.dim, type.arrayed], mipmapped=True)
+    shape, sliced = _VIEW_TYPES[type.dim, type.arrayed], type.dim == Dim.D3 and type.sampled == 2
+    return ViewState(FORMATS["R32_UINT"], shape, mipmapped=not sliced, sliced=sliced)
 
 
 def numbers(data: Data) -> list[Value]:
@@ -97,6 +99,12 @@ class Access:
         given = self._optional.get(ImageOperands.Grad, ())
         return dict(zip(("along_x", "along_y"), given, strict=False))
 
+    @property
+    def is_wide(self) -> bool:
+        """Whether its texels are 64-bit integers."""
+        scalar = self.type.sampled_type
+        return isinstance(scalar, IntType) and kind_of(scalar) is I64
+
     def is_signed(self, scalar: Type) -> bool:
         """How integer texels widen."""
         stated = self.flags & (ImageOperands.SignExtend | ImageOperands.ZeroExtend)
@@ -111,15 +119,17 @@ class Access:
         if all(step.constant == 0 for step in given.get("offset") or ()):
             given["offset"] = None
         present = {name: values for name, values in given.items() if values}
-        shape, integer = declared_view(self.type).type, isinstance(self.type.sampled_type, IntType)
-        operation = Operation(action, shape, integer, tuple(sorted(present)), component)
+        view, integer = declared_view(self.type), isinstance(self.type.sampled_type, IntType)
+        names, wide = tuple(sorted(present)), self.is_wide and action is not Action.QUERY_LOD
+        operation = Operation(action, view.type, integer, names, component, wide, view.sliced)
         operands = {}
         for name, values in present.items():
             if values[0].kind is not operation.kind(name):
                 raise SpirvError(f"a {self.type} does not take {name} of {values[0].kind}.")
-            padded = [*values, *[constant(values[0].kind, 0)] * 3]
+            padded = [*values, *[constant(values[0].kind, 0)] * operation.count(name)]
             operands[name] = padded[: operation.count(name)]
-        return ImageCall(self._shader, self.handle, operation, operands).results()
+        results = ImageCall(self._shader, self.handle, operation, operands).results()
+        return from_halves(results) if wide else results
 
     def result(self, values: Sequence[Value]) -> Data:
         """As the instruction's result type."""

@@ -21,7 +21,7 @@ from kazanpy.spirv.module import Instruction
 from kazanpy.spirv.types import PointerType
 from kazanpy.texel.access.fetch import locate
 from kazanpy.texel.encoding.formats import FORMATS
-from kazanpy.texel.routines import Action, converted
+from kazanpy.texel.routines import Action, converted, to_halves
 
 
 def _at_fragment(shader: Shader, access: Access) -> list[Value]:
@@ -48,7 +48,10 @@ def _write(shader: Shader, instruction: Instruction) -> None:
     if access.type.sampled == 1:
         raise SpirvError(f"a {access.type} cannot be written. Declare a storage image.")
     signed, given = access.is_signed(scalar_of(shader.module.type_of(id))), leaves(shader.value(id))
-    texel = [converted(each, F32 if each.kind.is_float else I32, signed=signed) for each in given]
+    if access.is_wide:
+        texel = to_halves(list(given), signed=signed)
+    else:
+        texel = [converted(x, F32 if x.kind.is_float else I32, signed=signed) for x in given]
     _at_texel(access, Action.WRITE, coordinates=access.fixed[0], texel=texel)
 
 

@@ -12,8 +12,10 @@ from kazanpy.jit.language.memory import Record
 from kazanpy.jit.language.ops import (
     below,
     divide,
+    floor,
     minimum_unsigned,
     select,
+    to_float,
 )
 from kazanpy.texel.access.levels import Level
 from kazanpy.texel.access.lookup import SHAPES, split
@@ -54,6 +56,8 @@ def locate(
 ) -> tuple[Value, Value]:
     """The `Level` offset of a texel with integer coordinates, and whether the view has it."""
     found, inside = _existing_level(image, view, level)
+    if view.has_min_lod:
+        inside &= to_float(_ZERO if level is None else level) >= floor(image.min_lod)
     # Without a sampler, a cube is its faces: the third coordinate is 6 * layer + face.
     faces = replace(view, type=ViewType.D2_ARRAY) if view.is_cube else view
     indices, layer = split(faces, coordinates)
@@ -65,10 +69,10 @@ def locate(
         position += found.step(axis, index)
     if layer is not None:
         inside &= below(layer, image.layers)
-        position += layer * (found.plane_pitch * image.samples)
+        position += found.planes(layer, image.samples)
     if sample is not None:
         inside &= below(sample, image.samples)
-        position += sample * found.plane_pitch
+        position += found.planes(sample)
     return position, inside
 
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Sequence
 
-from kazanpy.jit.graph.kinds import I32
+from kazanpy.jit.graph.kinds import I32, I64
 from kazanpy.jit.graph.program import has_feature, lane_count
 from kazanpy.jit.graph.value import Value, broadcast, constant
 from kazanpy.jit.language.control import Var, when
 from kazanpy.jit.language.lanes import any_lane, load_four_words, load_two_words, permute
 from kazanpy.jit.language.memory import Array, Pointer, Record, spill
-from kazanpy.jit.language.ops import divide, maximum, shift_right_unsigned
+from kazanpy.jit.language.ops import divide, maximum, resize, shift_right_unsigned
 from kazanpy.texel.descriptors.views import LEVEL_SLOTS, ViewState
 
 
@@ -25,7 +25,7 @@ class Level:
 
     A texel's offset is the sum of `start`, its planes' pitches and a `step` along each axis. That
     is in bytes; but in a compressed level it is a multiple of the block's, which leaves the low
-    bits for the texel's number in the block.
+    bits for the texel's number in the block. With large blocks, that takes an I64.
     """
 
     def __init__(self, image: Record, view: ViewState, number: Value) -> None:
@@ -34,26 +34,39 @@ class Level:
         self.sizes: list[Value] = [image.width, image.height, image.depth]
         if number.constant != 0:
             self.sizes = [maximum(size >> number, 1) for size in self.sizes]
-        self.start = _look_up(image.level_offset, number)
-        self.plane_pitch = _look_up(image.plane_pitch, number)
+        if view.sliced:
+            self.start, self.sizes[2] = image.slices_offset, image.slices
+        else:
+            self.start = _look_up(image.level_offset, number)
+        plane_pitch = _look_up(image.plane_pitch, number)
         step, columns = constant(I32, self.texel_size), self.sizes[0]
         if view.format.is_compressed:
             across, down = view.format.block
             self._number_bits = (across * down - 1).bit_length()
             self._scale_bits = max(self._number_bits - (self.texel_size - 1).bit_length(), 0)
-            scaled = (x << self._scale_bits for x in (self.start, self.plane_pitch, step))
-            self.start, self.plane_pitch, step = scaled
+            kind = I64 if self._scale_bits > 1 else I32
+            scaled = (resize(x, kind) << self._scale_bits for x in (self.start, plane_pitch, step))
+            self.start, plane_pitch, step = scaled
             columns = divide(columns + (across - 1), across, signed=False)
-        self._strides = [step, columns * step, self.plane_pitch]
+        self._strides = [step, self._widened(columns) * step, plane_pitch]
         # Not steady, even if the record is: the load is only safe where it is written.
         self._texels = Pointer(image.address.address)
+
+    def _widened(self, number: Value) -> Value:
+        return resize(number, self.start.kind)
+
+    def planes(self, count: Value, times: Value | None = None) -> Value:
+        """The step over some planes. `times` is uniform."""
+        pitch = self._strides[2] if times is None else self._strides[2] * self._widened(times)
+        return self._widened(count) * pitch
 
     def step(self, axis: int, index: Value) -> Value:
         if self._format.is_compressed and axis < 2:
             size, within = self._format.block[axis], (1, self._format.block[0])[axis]
             block = divide(index, size, signed=False)
-            return block * self._strides[axis] + (index - block * size) * within
-        return index * self._strides[axis]
+            number = (index - block * size) * within
+            return self._widened(block) * self._strides[axis] + self._widened(number)
+        return self._widened(index) * self._strides[axis]
 
     def load(self, offset: Value) -> list[Value]:
         """The words of a texel, in the `decoded` format."""
@@ -62,8 +75,8 @@ class Level:
         from kazanpy.texel.encoding.blocks import decode_texel
 
         number = offset & (1 << self._number_bits) - 1
-        block = self._load_bytes(shift_right_unsigned(offset - number, self._scale_bits))
-        return decode_texel(self._format, block, number)
+        start = resize(shift_right_unsigned(offset - number, self._scale_bits), I32)
+        return decode_texel(self._format, self._load_bytes(start), resize(number, I32))
 
     def _load_bytes(self, offset: Value) -> list[Value]:
         """The image's padding covers a short texel."""

@@ -25,6 +25,7 @@ SAMPLER = record(
     max_lod=np.float32,
     anisotropy_squared=np.float32,
     border_color=np.int32,
+    custom_border=(np.uint32, 4),
 )
 
 
@@ -37,6 +38,8 @@ class SamplerState(NamedTuple):
     unnormalized: bool
     anisotropic: bool
     reduction: ReductionMode
+    has_custom_border: bool
+    seamless: bool
 
     @staticmethod
     def of(sampler: Sampler) -> "SamplerState":
@@ -49,11 +52,15 @@ class SamplerState(NamedTuple):
             bool(sampler.unnormalized),
             sampler.max_anisotropy > 1,
             sampler.reduction,
+            sampler.custom_border is not None,
+            sampler.seamless,
         )
 
 
 SAMPLER_WORDS = Words(
     SamplerState,
+    seamless=(True, False),
+    has_custom_border=EITHER,
     mag_filter=Filter,
     min_filter=Filter,
     mipmap_mode=Filter,
@@ -79,6 +86,7 @@ def sampler_record(sampler: Sampler) -> bytes:
         max(0.0, min(LEVEL_SLOTS, sampler.max_lod)),
         max(1.0, min(sampler.max_anisotropy, MAX_ANISOTROPY)) ** 2,
         sampler.border_color,
+        sampler.custom_border or (0, 0, 0, 0),
     )
     with np.errstate(over="ignore"):
         return np.array(fields, SAMPLER).tobytes()

@@ -77,3 +77,7 @@ class Sampler:
     max_anisotropy: float = 1.0
     """1 turns anisotropic filtering off, and more than MAX_ANISOTROPY counts as that."""
     reduction: ReductionMode = ReductionMode.WEIGHTED_AVERAGE
+    custom_border: tuple[int, ...] | None = None
+    """In place of `border_color`: the four words of a clear value."""
+    seamless: bool = True
+    """If not, each face of a cube is filtered alone, with the address modes."""

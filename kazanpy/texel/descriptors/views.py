@@ -6,9 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from kazanpy.texel.descriptors.conversions import CONVERSIONS, Conversion
 from kazanpy.texel.descriptors.state import NO_SWIZZLE, Swizzle
 from kazanpy.texel.descriptors.words import EITHER, Words
-from kazanpy.texel.encoding.formats import FORMATS, Format
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, Format
 
 LEVEL_SLOTS = 16
 """Room for every level of the largest image, and a power of two, so that a mask bounds an index."""
@@ -28,6 +29,10 @@ IMAGE = np.dtype(
         ("levels", np.int32),
         ("samples", np.int32),
         ("size", np.int32),
+        ("min_lod", np.float32),
+        ("slices", np.int32),
+        ("slices_offset", np.int32),
+        ("next_plane", np.uint64),
         ("level_offset", np.int32, LEVEL_SLOTS),
         ("plane_pitch", np.int32, LEVEL_SLOTS),
     ],
@@ -37,7 +42,9 @@ IMAGE = np.dtype(
 address + level_offset[level] + p * plane_pitch[level] + (y * level's width + x) * texel size,
 where p = (layer or slice) * samples + sample. That sum, less the address, is under 2^31, and the
 texel ends within `size` bytes. A texel buffer is one row, with no OVERREAD after it.
-A compressed level is rows of blocks, though its sizes still count texels."""
+A compressed level is rows of blocks, though its sizes still count texels.
+A 3D storage image has `slices` and `slices_offset` in place of its depth and its level's offset.
+With a Y'CbCr conversion this is the first plane, and `next_plane` leads to the next one's IMAGE."""
 
 
 class ViewType(IntEnum):
@@ -61,7 +68,7 @@ class ViewState:
     """What code is specialised on. It never holds a size, so one compilation serves many images."""
 
     format: Format
-    """Of the one plane that is sampled."""
+    """Of the one plane that is sampled, unless there is a conversion."""
     type: ViewType = ViewType.D2
     mipmapped: bool = False
     multisampled: bool = False
@@ -71,6 +78,10 @@ class ViewState:
     """Four, none of them IDENTITY."""
     has_cubes: bool = False
     """Its layers could be the faces of cube maps."""
+    has_min_lod: bool = False
+    conversion: Conversion | None = None
+    sliced: bool = False
+    """It is seen as a 3D storage image."""
 
     @property
     def is_cube(self) -> bool:
@@ -79,11 +90,13 @@ class ViewState:
 
 VIEW_WORDS = Words(
     ViewState,
-    format=FORMATS.values(),
+    conversion=[None, *CONVERSIONS],
+    has_min_lod=EITHER,
+    format=FORMATS_BY_NUMBER.values(),
     mipmapped=EITHER,
     multisampled=EITHER,
     padded=EITHER,
     swizzle=product(list(Swizzle)[1:], repeat=4),
     has_cubes=EITHER,
 )
-"""They leave out the type, since a shader sees the one that it declares."""
+"""They leave out `type` and `sliced`, since a shader sees what it declares."""

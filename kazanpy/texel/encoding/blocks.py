@@ -4,13 +4,15 @@ Blocks are decoded as they are sampled, since an image's memory may change at an
 decoder is a subroutine, so a kernel holds one copy however many texels it reads.
 """
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kazanpy.jit.graph.kinds import I32, I64, PTR
+from kazanpy.jit.graph.kinds import I32, I64, LANES, PTR
 from kazanpy.jit.graph.program import lane_count
 from kazanpy.jit.graph.value import TRUE, Value, broadcast, constant
 from kazanpy.jit.language.control import counting, subroutine
@@ -18,14 +20,16 @@ from kazanpy.jit.language.lanes import LANE, extract
 from kazanpy.jit.language.memory import Pointer
 from kazanpy.jit.language.ops import (
     maximum,
+    minimum,
     round_to_int_unchecked,
     select,
     shift_right_unsigned,
     to_float,
 )
 from kazanpy.jit.running.kernel import cached_kernel
+from kazanpy.texel.encoding import astc, etc
 from kazanpy.texel.encoding.bptc import bit_field, decode_bc6h, decode_bc7
-from kazanpy.texel.encoding.formats import Format
+from kazanpy.texel.encoding.formats import FORMATS, Format
 
 
 def _colour(number: Value, ends: Value, indices: Value, four_colours: Value) -> tuple[Value, Value]:
@@ -89,33 +93,54 @@ _DECODERS: dict[tuple[str, ...], Callable[..., list[Value]]] = {  # by the start
     ("BC6H_U",): partial(decode_bc6h, False),
     ("BC6H_S",): partial(decode_bc6h, True),
     ("BC7",): decode_bc7,
+    ("ETC2_R8G8B8_",): partial(etc.decode_etc2, False),
+    ("ETC2_R8G8B8A1",): partial(etc.decode_etc2, True),
+    ("ETC2_R8G8B8A8",): etc.decode_etc2_with_alpha,
+    ("EAC_R11_U", "EAC_R11G11_U"): partial(etc.decode_eac, False),
+    ("EAC_R11_S", "EAC_R11G11_S"): partial(etc.decode_eac, True),
+    **{(name,): partial(astc.decode, each) for name, each in FORMATS.items() if "ASTC" in name},
 }
 
 
 def decode_texel(format: Format, words: Sequence[Value], number: Value) -> list[Value]:
-    """Texel 4 * y + x of the block with these words."""
+    """One texel of the block with these words. They are numbered row by row."""
     decoder = next(each for starts, each in _DECODERS.items() if format.name.startswith(starts))
     operands = [number, *words]
     texel = subroutine(decoder, *(broadcast(operand, lane_count()) for operand in operands))
     return [extract(word, 0) for word in texel] if all(x.uniform for x in operands) else texel
 
 
+@contextmanager
+def each_texel(format: Format, block: Pointer) -> Iterator[tuple[Value, list[Value]]]:
+    """Loops over a block a vector at a time, giving each lane a texel's number and its words. Lanes
+    past the last texel repeat it."""
+    words = [(block + at).load(I32) for at in range(0, format.size, 4)]
+    count = math.prod(format.block)
+    if count == LANES:
+        yield LANE, decode_texel(format, words, LANE)
+        return
+    with counting(0, count, LANES, once=True) as first:
+        number = minimum(first + LANE, count - 1)
+        yield number, decode_texel(format, words, number)
+
+
 def _decode_all(format: Format, blocks: Pointer, texels: Pointer, count: Value) -> None:
+    size = format.decoded.size + -format.decoded.size % 4
     with counting(constant(I64, 0), count) as i:
-        words = [(blocks + i * format.size + at).load(I32) for at in range(0, format.size, 4)]
-        decoded = decode_texel(format, words, LANE)  # a block has a texel for each lane
-        for place, word in enumerate(decoded):
-            (texels + (i * len(decoded) + place) * 64).store(word)
+        start = texels + i * (size * math.prod(format.block))
+        with each_texel(format, blocks + i * format.size) as (number, words):
+            for place, word in enumerate(words):
+                (start + (number * size + 4 * place)).store(word)
 
 
 def decompress(format: Format, blocks: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """(..., rows, columns, block size) bytes -> (..., 4 * rows, 4 * columns, decoded size)."""
+    """(..., rows, columns, block size) bytes -> (..., height, width, decoded size)."""
     blocks = np.ascontiguousarray(blocks)
     *outer, rows, columns, _ = blocks.shape
-    count = -(-format.decoded.size // 4)
-    words = np.empty((blocks.size // format.size, count, 4, 4), np.uint32)
+    count, (across, down) = -(-format.decoded.size // 4), format.block
+    words = np.empty((blocks.size // format.size, down, across, count), np.uint32)
     kernel = cached_kernel(_decode_all, (PTR, PTR, I64), format)
     kernel(blocks.ctypes.data, words.ctypes.data, len(words))
-    texels = np.ascontiguousarray(words.reshape(-1, columns, count, 4, 4).transpose(0, 3, 1, 4, 2))
-    data = texels.view(np.uint8).reshape(*outer, 4 * rows, 4 * columns, 4 * count)
+    texels = np.ascontiguousarray(words.reshape(-1, columns, down, across, count).swapaxes(1, 2))
+    data = texels.view(np.uint8).reshape(*outer, down * rows, across * columns, 4 * count)
     return data[..., : format.decoded.size]

@@ -37,8 +37,12 @@ def _srgb_code(linear: Value) -> Value:
 @rarely_run
 def encode_clear(format: Format, value: Pointer, texel: Pointer) -> None:
     """Writes the whole words of one texel of the format's first plane."""
-    if format.is_compressed:
+    if format.block != (1, 1):
         raise UsageError(f"a {format} image cannot be cleared. Copy blocks to it.")
+    if format.channels[0].bits == 64:  # the words are those of red and green
+        texel.fill(0, format.size)
+        texel.copy_from(value, min(format.size, 16))
+        return
     rgba = [(value + 4 * i).load(I32 if format.is_integer else F32) for i in range(4)]
     if format.numeric is Numeric.SRGB:
         rgba[:3] = [to_float(_srgb_code(each)) / 255.0 for each in rgba[:3]]

@@ -1,14 +1,14 @@
 """The one table of formats, for sampling, attachments and vertex fetch."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple
 
 from kazanpy.errors import UsageError
-from kazanpy.texel.encoding.format_table import TABLE
+from kazanpy.texel.encoding.format_table import TABLE, VIDEO_TABLE
 
 
 class Numeric(Enum):
@@ -37,6 +37,7 @@ class Channel(NamedTuple):
 
 _COMPONENTS = {"R": 0, "G": 1, "B": 2, "A": 3, "D": 0, "S": 0}
 _DEPTH_PLANES = {16: "D16_UNORM", 24: "X8_D24_UNORM_PACK32", 32: "D32_SFLOAT"}
+_SUBSAMPLING = {"444": (1, 1), "422": (2, 1), "420": (2, 2)}
 
 
 @dataclass(frozen=True, repr=False)
@@ -51,6 +52,10 @@ class Format:
     """From the lowest bit up. Those of a compressed format describe a texel once it is decoded."""
     block: tuple[int, int] = (1, 1)
     """The texels across and down that `size` bytes hold."""
+    chroma: tuple[int, int] | None = None
+    """Of a Y'CbCr format, the texels across and down that share a sample of red and of blue."""
+    color_planes: tuple["Format", ...] = ()
+    """Of a multi-planar format. Its channels' offsets run on from one plane to the next."""
 
     def __repr__(self) -> str:
         return self.name
@@ -73,7 +78,12 @@ class Format:
 
     @cached_property
     def is_compressed(self) -> bool:
-        return self.block != (1, 1)
+        return self.block != (1, 1) and not self.chroma
+
+    @cached_property
+    def needs_conversion(self) -> bool:
+        """Whether its texels mean nothing without a Y'CbCr conversion, which reunites them."""
+        return bool(self.chroma and (self.color_planes or self.block != (1, 1)))
 
     @cached_property
     def decoded(self) -> "Format":
@@ -81,7 +91,9 @@ class Format:
         if not self.is_compressed:
             return self
         layout = "".join(f"{channel.name}{channel.bits}" for channel in self.channels)
-        return FORMATS[f"{layout}_{self.numeric.name.replace('UFLOAT', 'SFLOAT')}"]
+        is_astc = self.name.startswith("ASTC")
+        halves = self.numeric is Numeric.UFLOAT or (is_astc and self.numeric is Numeric.UNORM)
+        return FORMATS[f"{layout}_{'SFLOAT' if halves else self.numeric.name}"]
 
     @cached_property
     def is_integer(self) -> bool:
@@ -97,10 +109,10 @@ class Format:
 
     @cached_property
     def planes(self) -> tuple["Format", ...]:
-        """What is stored: the format itself, or its depth and then its stencil."""
+        """What is stored: the format itself, its depth and its stencil, or its colour planes."""
         if self.has_depth and self.has_stencil:
             return FORMATS[_DEPTH_PLANES[self.channels[0].bits]], FORMATS["S8_UINT"]
-        return (self,)
+        return self.color_planes or (self,)
 
     @cached_property
     def components(self) -> Mapping[int, Channel]:
@@ -121,7 +133,24 @@ FORMATS: Mapping[str, Format] = MappingProxyType(
     {format.name: format for format in map(_parse, TABLE.splitlines())}
 )
 """By Vulkan's name, without VK_FORMAT_."""
-FORMATS_BY_NUMBER = {format.number: format for format in FORMATS.values()}
+
+
+def _video_formats() -> Mapping[str, Format]:
+    found: dict[str, Format] = {}
+    for row in VIDEO_TABLE.replace("\n  ", "|").splitlines():
+        usual, _, rest = row.partition("|")
+        format = _parse(usual)
+        if rest:
+            subsampling, *names = rest.split()
+            planes = tuple(found.get(name) or FORMATS[name] for name in names)
+            format = replace(format, chroma=_SUBSAMPLING[subsampling], color_planes=planes)
+        found[format.name] = format
+    return MappingProxyType(found)
+
+
+VIDEO_FORMATS = _video_formats()
+"""Those of Y'CbCr images and of their planes, which only the driver offers."""
+FORMATS_BY_NUMBER = {each.number: each for each in (*FORMATS.values(), *VIDEO_FORMATS.values())}
 
 
 def find_format(name: Format | str) -> Format:
@@ -129,6 +158,7 @@ def find_format(name: Format | str) -> Format:
     if isinstance(name, Format):
         return name
     key = str(name).upper().removeprefix("VK_FORMAT_")
+    key = key.replace("X", "x") if key.startswith("ASTC") else key  # as in ASTC_4x4_SRGB_BLOCK
     if key not in FORMATS:
         from difflib import get_close_matches
 

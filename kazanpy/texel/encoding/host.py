@@ -37,7 +37,7 @@ def storage(format: Format) -> tuple[np.dtype[Any], int]:
     format = format.planes[0]
     if format.is_compressed:
         return np.dtype(np.uint8), format.size
-    if "_PACK" in format.name and any(channel.bits != 8 for channel in format.channels):
+    if "PACK" in format.name and any(channel.bits != 8 for channel in format.channels):
         return np.dtype(f"<u{format.size}"), 1
     kind = "f" if format.numeric is Numeric.SFLOAT else "i" if format.numeric.is_signed else "u"
     return np.dtype(f"<{kind}{format.channels[0].bits // 8}"), len(format.channels)

@@ -16,6 +16,7 @@ from kazanpy.jit.language.ops import (
     clamp,
     fma,
     maximum,
+    minimum,
     round_to_int_unchecked,
     select,
     sqrt,
@@ -94,6 +95,13 @@ def _half_log2(squared: Value) -> Value:
 def _in_steps(lod: Value, limit: float = 1024.0) -> Value:
     """Levels in fixed point. NaN counts as the lowest."""
     return round_to_int_unchecked(clamp(lod, -limit, limit) * float(ONE))
+
+
+def level_to_read(image: Record, view: ViewState, lod: Value) -> Value:
+    """A level of detail, kept to the levels that the view allows."""
+    if view.has_min_lod:
+        lod = maximum(lod, _in_steps(image.min_lod))
+    return minimum(lod, image.levels - 1 << FRACTION_BITS)
 
 
 def level_of_detail(

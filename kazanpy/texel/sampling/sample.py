@@ -10,7 +10,7 @@ from dataclasses import replace
 from functools import reduce
 from itertools import product
 
-from kazanpy.jit.graph.kinds import F32, I32
+from kazanpy.jit.graph.kinds import F32, I16, I32
 from kazanpy.jit.graph.program import lane_count
 from kazanpy.jit.graph.value import FALSE, TRUE, Value, broadcast, constant
 from kazanpy.jit.language.control import Var, loop, when
@@ -33,11 +33,11 @@ from kazanpy.texel.access.lookup import Lookup, split
 from kazanpy.texel.descriptors.samplers import BoundSampler
 from kazanpy.texel.descriptors.state import AddressMode, BorderColor, Filter, ReductionMode
 from kazanpy.texel.descriptors.views import ViewState
-from kazanpy.texel.encoding.codec import with_defaults
+from kazanpy.texel.encoding.codec import pack, with_defaults
 from kazanpy.texel.encoding.host import encode
 from kazanpy.texel.sampling import cube
 from kazanpy.texel.sampling.addressing import FRACTION_BITS, ONE, Axis, Tap
-from kazanpy.texel.sampling.detail import Probes, level_of_detail
+from kazanpy.texel.sampling.detail import Probes, level_of_detail, level_to_read
 from kazanpy.texel.sampling.filtering import (
     EXTREMES,
     Blender,
@@ -54,7 +54,7 @@ class _Sampling:
     """One look-up, with all that its levels share."""
 
     def __init__(self, image: Record, view: ViewState, bound: BoundSampler, lookup: Lookup) -> None:
-        sampler, self._border_color = bound.state, bound.record.border_color
+        sampler, self._numbers = bound.state, bound.record
         if sampler.unnormalized:
             view = replace(view, mipmapped=False)
         self.image, self.view, self.sampler = image, view, sampler
@@ -92,8 +92,12 @@ class _Sampling:
         ]
 
     def _border(self) -> list[Value]:
-        """Every format holds 0 and 1 exactly, so the border colour is the words of a texel."""
-        format, color = self.view.format.decoded, self._border_color
+        """The border colour as the words of a texel. Every format holds 0 and 1 exactly, and Vulkan
+        lets a custom colour be rounded."""
+        format, color = self.view.format.decoded, self._numbers.border_color
+        if self.sampler.has_custom_border:
+            given, kind = self._numbers.custom_border, I32 if format.is_integer else F32
+            return pack(format, [given.at(index).load(kind) for index in range(4)])
         black, white = (encode(format, (x, x, x, 1)).tobytes() for x in (0, 1))
         is_white = color >= int(BorderColor.FLOAT_OPAQUE_WHITE)
         is_opaque = color >= int(BorderColor.FLOAT_OPAQUE_BLACK)
@@ -116,7 +120,7 @@ class _Sampling:
     def _row(self, level: Level, taps: Sequence[Tap]) -> Value:
         """The byte offset of a row, from the taps of every axis but the first."""
         steps = (level.step(axis, tap.texel) for axis, tap in enumerate(taps, 1))
-        return sum(steps, level.start + self.layer * level.plane_pitch)
+        return sum(steps, level.start + level.planes(self.layer))
 
     def _corners(self, level: Level) -> tuple[list[list[Value]], list[Value]]:
         """The opened texels that a linear filter blends, with the first axis changing fastest,
@@ -149,8 +153,7 @@ class _Sampling:
     def across_levels(self) -> list[Value]:
         if not self.view.mipmapped:
             return self.within_level(_ZERO)
-        last = self.image.levels - 1
-        lod = minimum(self.lod, last << FRACTION_BITS)
+        lod = level_to_read(self.image, self.view, self.lod)
         if not self.blends_levels:
             return self.within_level(lod + (ONE // 2 - 1) >> FRACTION_BITS)
         weight = lod & ONE - 1
@@ -208,10 +211,14 @@ class _CubeSampling(_Sampling):
 
     def _axes(self, coordinates: Sequence[Value]) -> list[Axis]:
         inside = (broadcast(cube.on_face(each), lane_count()) for each in coordinates)
+        if not self.sampler.seamless:
+            return super()._axes(list(inside))
         return [Axis(each, AddressMode.CLAMP_TO_EDGE, _ZERO) for each in inside]
 
     def _corners(self, level: Level) -> tuple[list[list[Value]], list[Value]]:
         clamped, weights = super()._corners(level)
+        if not self.sampler.seamless:
+            return clamped, weights
         texels = [[Var(value, lane_count()) for value in texel] for texel in clamped]
         size, height = level.sizes[:2]
         left, top = (axis.before(size, self.linear)[0] for axis in self.axes)
@@ -221,7 +228,7 @@ class _CubeSampling(_Sampling):
             values = []
             for place, texel in zip(places, texels, strict=True):
                 x, y, face = cube.across_edge(*place, self._face, size)
-                row = level.step(1, minimum(y, height - 1)) + self._plane(face) * level.plane_pitch
+                row = level.step(1, minimum(y, height - 1)) + level.planes(self._plane(face))
                 values.append(self.blender.open(level.load(level.start + row + level.step(0, x))))
                 _assign(texel, values[-1], TRUE)
             if not self.view.format.is_integer:
@@ -235,7 +242,8 @@ class _CubeSampling(_Sampling):
 
 def _assign(variables: Sequence[Var], values: Sequence[Value], lanes: Value) -> None:
     for variable, value in zip(variables, values, strict=True):
-        new, old = bitcast(value, I32), bitcast(variable.value, I32)  # a lane may hold two I16
+        kind = I32 if value.kind is I16 else value.kind  # a lane holds two I16
+        new, old = bitcast(value, kind), bitcast(variable.value, kind)
         variable.value = bitcast(select(lanes, new, old), variable.kind)
 
 
@@ -264,6 +272,8 @@ def gather(
     )
     texels = _sampling(image, view, BoundSampler(sampler.record, unblended), lookup).footprint()
     values = [swizzled(view, texel)[component] for texel in texels]
+    if view.has_min_lod:
+        values = [select(image.min_lod < 1.0, value, 0) for value in values]
     return [extract(value, 0) for value in values] if lookup.uniform else values
 
 
@@ -272,7 +282,7 @@ def query_lod(image: Record, view: ViewState, sampler: BoundSampler, lookup: Loo
     if view.is_cube:
         lookup, _ = cube.project(lookup)
     unclamped, level, _ = level_of_detail(image, view, sampler, lookup)
-    level = minimum(level, image.levels - 1 << FRACTION_BITS)
+    level = level_to_read(image, view, level)
     if sampler.state.mipmap_mode == Filter.NEAREST:
         level = level + (ONE // 2 - 1) & -ONE
     return [to_float(lod) / float(ONE) for lod in (level, unclamped)]

@@ -1,13 +1,16 @@
 """What the physical device says of formats, and of the images that can be made in them."""
 
+from functools import cache
 from typing import Any
 
 from kazanpy.device.physical import limits
 from kazanpy.device.physical.format_features import FormatFeature, FormatFeatures, format_features
-from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER
+from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, VIDEO_FORMATS, Format, Numeric
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.abi.structs import Struct
+from kazanpy.vulkan.objects.external import OPAQUE_FD, memory_properties
+from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS
 from kazanpy.vulkan.physical.properties import SAMPLE_COUNTS
 from kazanpy.vulkan.registry import vk
 
@@ -22,6 +25,8 @@ _NEEDS = {
     vk.IMAGE_USAGE_DEPTH_STENCIL_ATTACHMENT_BIT: FormatFeature.DEPTH_STENCIL_ATTACHMENT,
     vk.IMAGE_USAGE_TRANSIENT_ATTACHMENT_BIT: _ATTACHMENT,
     vk.IMAGE_USAGE_INPUT_ATTACHMENT_BIT: _ATTACHMENT,
+    vk.IMAGE_USAGE_ATTACHMENT_FEEDBACK_LOOP_BIT_EXT: _ATTACHMENT,
+    vk.IMAGE_USAGE_HOST_TRANSFER_BIT: FormatFeature.TRANSFER_SRC,
 }
 """A usage needs any one of these features."""
 _IMAGE_FLAGS = (
@@ -31,6 +36,10 @@ _IMAGE_FLAGS = (
     | vk.IMAGE_CREATE_2D_ARRAY_COMPATIBLE_BIT
     | vk.IMAGE_CREATE_BLOCK_TEXEL_VIEW_COMPATIBLE_BIT
     | vk.IMAGE_CREATE_EXTENDED_USAGE_BIT
+    | vk.IMAGE_CREATE_DISJOINT_BIT
+    | vk.IMAGE_CREATE_2D_VIEW_COMPATIBLE_BIT_EXT
+    | vk.IMAGE_CREATE_SAMPLE_LOCATIONS_COMPATIBLE_DEPTH_BIT_EXT
+    | vk.IMAGE_CREATE_MULTISAMPLED_RENDER_TO_SINGLE_SAMPLED_BIT_EXT
 )
 _EXTENTS = {
     vk.IMAGE_TYPE_1D: (limits.MAX_IMAGE_SIZE, 1, 1),
@@ -39,9 +48,33 @@ _EXTENTS = {
 }
 
 
+@cache
+def _offered(format: Format) -> FormatFeatures:
+    """Programs expect scaled formats only in vertex buffers, since no GPU has more of them."""
+    image, buffer = format_features(format)
+    if format.numeric in (Numeric.USCALED, Numeric.SSCALED):
+        return FormatFeatures(FormatFeature(0), FormatFeature.VERTEX_BUFFER)
+    if "VK_EXT_host_image_copy" in DEVICE_EXTENSIONS:
+        image |= FormatFeature.HOST_IMAGE_TRANSFER
+    return FormatFeatures(image, FormatFeature(0) if format.name in VIDEO_FORMATS else buffer)
+
+
+@cache
+def _through_views(format: Format) -> FormatFeature:
+    """The features of all the formats that a view of it may have."""
+    features = _offered(format).image
+    if features and not (format.has_depth or format.has_stencil or format.needs_conversion):
+        for other in FORMATS_BY_NUMBER.values():
+            if other.size == format.size and not (other.has_depth or other.has_stencil):
+                features |= _offered(other).image
+    for plane in format.color_planes:
+        features |= _through_views(plane)
+    return features
+
+
 def _features(number: int, mask: int) -> dict[str, int]:
     format = FORMATS_BY_NUMBER.get(number)
-    image, buffer = format_features(format) if format else _NOTHING
+    image, buffer = _offered(format) if format else _NOTHING
     return {
         "linear_tiling_features": int(image) & mask,
         "optimal_tiling_features": int(image) & mask,
@@ -59,6 +92,8 @@ def get_physical_device_format_properties2(physical: object, format: int, out: S
     get_physical_device_format_properties(physical, format, out.format_properties)
     if wide := out.find("VkFormatProperties3"):
         wide.fill(_features(format, -1))
+    if resolving := out.find("VkSubpassResolvePerformanceQueryEXT"):
+        resolving.fill({"optimal": True})  # a tile is resolved while it is in cache
 
 
 def _allows(features: FormatFeature, usage: int) -> bool:
@@ -68,16 +103,16 @@ def _allows(features: FormatFeature, usage: int) -> bool:
 def _image_limits(number: int, type: int, tiling: int, usage: int, flags: int) -> Any:
     """None if there can be no such image."""
     format = FORMATS_BY_NUMBER.get(number)
-    if format is None or flags & ~_IMAGE_FLAGS:
+    if format is None or flags & ~_IMAGE_FLAGS or type not in _EXTENTS:
         return None
-    features = usable = format_features(format).image
+    features = _offered(format).image
+    usable = _through_views(format) if flags & vk.IMAGE_CREATE_EXTENDED_USAGE_BIT else features
+    is_ycbcr = format.chroma and not features & FormatFeature.BLIT_SRC
     depth_or_stencil = format.has_depth or format.has_stencil
-    if flags & vk.IMAGE_CREATE_EXTENDED_USAGE_BIT and not depth_or_stencil:
-        for other in FORMATS_BY_NUMBER.values():  # those that a view may have
-            if not (other.has_depth or other.has_stencil) and other.size == format.size:
-                usable |= format_features(other).image
     if (
-        not _allows(usable, usage)
+        not features
+        or not _allows(usable, usage)
+        or (is_ycbcr and type != vk.IMAGE_TYPE_2D)
         or (depth_or_stencil and type == vk.IMAGE_TYPE_3D)
         or (format.is_compressed and type == vk.IMAGE_TYPE_1D)
     ):
@@ -90,7 +125,7 @@ def _image_limits(number: int, type: int, tiling: int, usage: int, flags: int) -
     )
     return {
         "max_extent": dict(zip(("width", "height", "depth"), extent, strict=True)),
-        "max_mip_levels": max(extent).bit_length(),
+        "max_mip_levels": 1 if is_ycbcr else max(extent).bit_length(),
         "max_array_layers": 1 if type == vk.IMAGE_TYPE_3D else limits.MAX_IMAGE_LAYERS,
         "sample_counts": SAMPLE_COUNTS if multisampled else 1,
         "max_resource_size": limits.MAX_IMAGE_BYTES,
@@ -118,7 +153,12 @@ def get_physical_device_image_format_properties2(
     stencil = info.find("VkImageStencilUsageCreateInfo")
     usage = info.usage | (stencil.stencil_usage if stencil else 0)
     image_limits = _image_limits(info.format, info.type, info.tiling, usage, info.flags)
+    if ycbcr := out.find("VkSamplerYcbcrConversionImageFormatProperties"):
+        ycbcr.fill({"combined_image_sampler_descriptor_count": 1})
+    if speed := out.find("VkHostImageCopyDevicePerformanceQuery"):
+        speed.fill({"optimal_device_access": True, "identical_memory_layout": True})
     external = info.find("VkPhysicalDeviceExternalImageFormatInfo")
+    handle_type = external.handle_type if external else 0
     if shared := out.find("VkExternalImageFormatProperties"):
-        shared.external_memory_properties.clear()
-    _give(None if external and external.handle_type else image_limits, out.image_format_properties)
+        shared.external_memory_properties.fill(memory_properties(handle_type))
+    _give(image_limits if handle_type in (0, OPAQUE_FD) else None, out.image_format_properties)

@@ -1,0 +1,3 @@
+"""A view may keep shaders from its finest levels."""
+
+FEATURES = ["minLod"]

@@ -1,0 +1,3 @@
+"""A sampler may filter each face of a cube alone."""
+
+FEATURES = ["nonSeamlessCubeMap"]

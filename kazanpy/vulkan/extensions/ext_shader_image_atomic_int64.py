@@ -1,0 +1,1 @@
+"""Storage images and texel buffers of 64-bit integers, with atomics."""

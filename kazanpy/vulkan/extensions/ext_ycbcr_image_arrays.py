@@ -1,0 +1,3 @@
+"""Y'CbCr images may have several layers."""
+
+FEATURES = ["ycbcrImageArrays"]
