@@ -76,6 +76,13 @@ def _locations(state: PipelineState, samples: int, drawn: int) -> Locations:
     return state.sample_locations if samples > 1 else ()
 
 
+def _strip_rules(state: PipelineState, corners: int, *, has_geometry: bool) -> StripRules:
+    stipples = state.stippled_lines and corners == 2 and not state.rasterizer_discard
+    marks = stipples and (has_geometry or state.topology in LINE_STRIPS)
+    stream = state.rasterization_stream if has_geometry else 0
+    return StripRules(state.provoking_vertex, marks, stream)
+
+
 def _words_of_lines(state: PipelineState) -> list[Word]:
     edges = EDGES if state.line_mode == LineMode.RECTANGULAR_SMOOTH else ()
     return [*edges, STIPPLE] if state.stippled_lines else [*edges]
@@ -128,41 +135,23 @@ class Program:
         self.fills = corners == 3 and state.polygon_mode == PolygonMode.FILL
         """It draws neither lines nor points."""
 
-        early = [each.stage for each in stages if each is not fragment]
-        self.has_effects = any(effects_of(stage).writes_memory for stage in early)
-        """Its batches of geometry must run once each, and in order."""
-        makes_strips = geometry is not None or state.topology in LINE_STRIPS
-        stipples = state.stippled_lines and corners == 2 and not state.rasterizer_discard
-        rasterized = state.rasterization_stream if geometry else 0
-        rules = StripRules(state.provoking_vertex, stipples and makes_strips, rasterized)
+        rules = _strip_rules(state, corners, has_geometry=geometry is not None)
         feeds_back = use.captures or use.counts_primitives
-        self.has_effects |= feeds_back or (rules.marks_strips and last is vertex)
+        writes = any(effects_of(e.stage).writes_memory for e in stages if e is not fragment)
+        self.has_effects = writes or feeds_back or (rules.marks_strips and last is vertex)
+        """Its batches of geometry must run once each, and in order."""
         locations = _locations(state, targets.samples, _drawn_corners(state, corners))
         targets = replace(targets, moved_samples=locations)
 
         # From the last stage to the first, since each writes only what the next one reads.
         captured = checked_captures(last.stage) if use.captures else None
         kept = [word_of(each) for each in captured or ()]
-        varyings, following = Varyings().including(kept), None
+        varyings = Varyings().including(kept)
         if not state.rasterizer_discard:
             varyings = self._rasterize(last, fragment, state, targets, use, corners, kept)
-            following = self._kernels.get("expand") or self._kernels["setup"]
-        if use.probes and use.probes.explains:
-            from kazanpy.raster.probes.explained_primitives import explain_primitives
-
-            self._follow("after_explaining", following)
-            facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
-            shape = corners, facing, varyings, reach(targets.locations), self.fills
-            following = cached_kernel(explain_primitives, SET_UP, *shape)
-        if following and corners == 3 and state.provoking_vertex == ProvokingVertex.LAST:
-            from kazanpy.raster.primitives.provoking import turn_triangles
-
-            self._follow("after_turning", following)
-            following = cached_kernel(turn_triangles, SET_UP)
-        streams = {
-            stream: following if stream == rules.stream else None
-            for stream in (modes.streams if geometry else [0])
-        }
+        streams: _Streams = dict.fromkeys(modes.streams if geometry else [0])
+        if rules.stream in streams:
+            streams[rules.stream] = self._before_setup(state, targets, use, corners, varyings)
         if feeds_back:
             streams = self._feed_back(streams, captured, varyings, corners)
         following = streams.get(0)
@@ -204,6 +193,25 @@ class Program:
         if not self._inlines:
             self._add(f"{bound.stage.kind.name}_shader", body, signature, bound)
         return ShaderCall.of(bound, inlined=self._inlines)
+
+    def _before_setup(
+        self, state: PipelineState, targets: Targets, use: Use, corners: int, varyings: Varyings
+    ) -> Kernel | None:
+        """Gives the first kernel that takes the rasterized primitives, if any does."""
+        following = self._kernels.get("expand") or self._kernels.get("setup")
+        if use.probes and use.probes.explains:
+            from kazanpy.raster.probes.explained_primitives import explain_primitives
+
+            self._follow("after_explaining", following)
+            facing = Facing(state.cull_mode, state.front_face) if corners == 3 else None
+            shape = corners, facing, varyings, reach(targets.locations), self.fills
+            following = cached_kernel(explain_primitives, SET_UP, *shape)
+        if following and corners == 3 and state.provoking_vertex == ProvokingVertex.LAST:
+            from kazanpy.raster.primitives.provoking import turn_triangles
+
+            self._follow("after_turning", following)
+            following = cached_kernel(turn_triangles, SET_UP)
+        return following
 
     def _feed_back(
         self,
