@@ -206,8 +206,9 @@ def _odd(x: Value, of_size: Value) -> Value:
 
 
 def _half_exp(x: Value) -> Value:
-    """exp(|x|) / 2, which overflows only when sinh and cosh do."""
-    return exp2(fma(absolute(x), _LOG2_E, -1.0))
+    """exp(|x|) / 2. Vulkan defines sinh and cosh by exp, so they overflow as soon as that does."""
+    half = exp2(fma(absolute(x), _LOG2_E, -1.0))
+    return select(half >= 2.0**127, math.inf, half)
 
 
 def sinh(x: Value) -> Value:
