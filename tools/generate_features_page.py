@@ -17,6 +17,8 @@ from kazanpy.raster.state import records
 from kazanpy.spirv.capabilities import CAPABILITIES
 from kazanpy.texel.descriptors import state as texel
 from kazanpy.texel.encoding.formats import FORMATS, Format
+from kazanpy.vulkan.physical import offered
+from kazanpy.vulkan.physical.properties import API_VERSION
 
 PAGE = Path(__file__).parents[1] / "docs/features.md"
 
@@ -96,8 +98,17 @@ def page() -> str:
         paragraph(features.FEATURES),
         "## Float controls",
         paragraph(features.PROPERTIES),
-        "## Extensions beyond Vulkan 1.3",
+        "## Extensions",
+        "Beyond those that Vulkan 1.3 took in, an Amber script can ask for:",
         paragraph(features.EXTENSIONS),
+        "## The driver",
+        f"It is a Vulkan {API_VERSION >> 22}.{API_VERSION >> 12 & 1023} device. Beside the "
+        "features above, it has:",
+        paragraph(offered.FEATURES - features.FEATURES),
+        f"Its {len(offered.DEVICE_EXTENSIONS)} device extensions are:",
+        paragraph(offered.DEVICE_EXTENSIONS),
+        f"Its {len(offered.INSTANCE_EXTENSIONS)} instance extensions are:",
+        paragraph(offered.INSTANCE_EXTENSIONS),
         "## SPIR-V capabilities",
         "A module may declare others. Using one is an `UnsupportedError`.",
         paragraph(capability.name for capability in CAPABILITIES),

@@ -1,0 +1,3 @@
+"""No memory is protected, so no pipeline has anything to give up."""
+
+FEATURES = ["pipelineProtectedAccess"]
