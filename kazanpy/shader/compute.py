@@ -150,6 +150,7 @@ def _run_subgroup(
         ),
         BuiltIn.NumSubgroups: lambda: constant(I32, subgroup_count(stage)),
         BuiltIn.SubgroupId: lambda: subgroup,
+        BuiltIn.DeviceIndex: lambda: constant(I32, 0),
     }
     host = Host(
         dispatch.bindings,

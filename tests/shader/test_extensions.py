@@ -25,6 +25,27 @@ def test_threads_lose_no_float_sums_in_buffers_or_images():
     assert [*data, *image.texels().ravel()] == [72000, 144000, 144000]
 
 
+def test_a_pointer_chooses_between_arrays_of_buffers():
+    declarations = """%two = OpTypeArray %block %_2 %two_in = OpTypePointer StorageBuffer %two
+        %b = OpVariable %two_in StorageBuffer %c = OpVariable %two_in StorageBuffer"""
+    notes = """OpDecorate %b DescriptorSet 0 OpDecorate %b Binding 1
+        OpDecorate %c DescriptorSet 0 OpDecorate %c Binding 2"""
+    body = """%low = OpULessThan %bool %i %_2 %odd = OpBitwiseAnd %uint %i %_1
+        %array = OpSelect %two_in %low %b %c %from = OpAccessChain %word_in %array %odd %_0 %_0
+        %to = OpAccessChain %word_in %a %_0 %i OpCopyMemory %to %from"""
+    bound = [[np.int32([n]), np.int32([n + 1])] for n in (10, 20)]
+    found = words([0] * 4, body, declarations, notes, globals="%b %c", size=4, bound=bound)
+    assert found == [10, 11, 20, 21]
+
+
+def test_a_replicated_workgroup_size_and_the_device_index():
+    declarations = """%uvec3 = OpTypeVector %uint 3 %device = OpVariable %input Input
+        %size = OpConstantCompositeReplicateEXT %uvec3 %_2"""
+    notes = "OpDecorate %size BuiltIn WorkgroupSize OpDecorate %device BuiltIn DeviceIndex"
+    body = "%to = OpAccessChain %word_in %a %_0 %i OpCopyMemory %to %device"
+    assert words([7] * 9, body, declarations, notes, globals="%device") == [0] * 8 + [7]
+
+
 def test_degrees_of_a_half_use_a_factor_that_is_a_half():
     given = np.uint16([0x03F0, 0x3C00, 0x4248]).view(np.float16)
     data = given.copy()

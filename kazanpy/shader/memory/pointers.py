@@ -282,15 +282,28 @@ class DescriptorArray(Descriptor):
 
     count: int | None = None
     """None unless the shader declares it."""
-    space: BoundBuffers | None = None
-    """For buffers."""
 
     def child(self, index: Value) -> ShaderPointer:
         if self.count is not None:
             index = select(below(index, self.count), index, -1)
-        if self.space is not None:
-            return pointer_at(self.space, self.type, self.space.slot(self.resource, index))
+        return self._element(index)
+
+    def _element(self, index: Value) -> ShaderPointer:
         return Descriptor(self.resource, self.type, index)
 
     def load(self, shader: ShaderState) -> Data:
         return tuple(self.child(constant(I32, i)).load(shader) for i in range(self.count or 0))
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class BufferArray(DescriptorArray):
+    """A variable pointer can choose among these, so `index` holds the resource's position."""
+
+    space: BoundBuffers
+
+    @property
+    def shape(self) -> Hashable:
+        return self.space
+
+    def _element(self, index: Value) -> ShaderPointer:
+        return pointer_at(self.space, self.type, self.space.slot(self.index, index))

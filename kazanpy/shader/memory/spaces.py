@@ -158,9 +158,10 @@ class BoundBuffers(BufferSpace):
         self._origins: dict[Value, tuple[int, Value]] = {}
         """What slots were made of. Unless pointers are variable, that saves taking them apart."""
 
-    def slot(self, position: int, index: Value) -> Value:
+    def slot(self, position: Value, index: Value) -> Value:
         slot = minimum_unsigned(index, self._last) | position + 1 << self._index_bits
-        self._origins[slot] = position, index
+        if isinstance(position.constant, int):
+            self._origins[slot] = position.constant, index
         return slot
 
     def _descriptor(self, slot: Value) -> tuple[Record, Value]:

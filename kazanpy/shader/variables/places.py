@@ -10,6 +10,7 @@ from kazanpy.jit.language.ops import divide, maximum
 from kazanpy.shader.bindings import PUSH_CONSTANT_SIZE
 from kazanpy.shader.context import Shader, check_size
 from kazanpy.shader.memory.pointers import (
+    BufferArray,
     CellPointer,
     DescriptorArray,
     MemoryPointer,
@@ -45,13 +46,12 @@ _BUFFER_SPACES = {
 def declare_resources(shader: Shader) -> None:
     stage, values = shader.stage, shader.values
     for position, resource in enumerate(stage.resources):
-        space = (
-            shader.spaces[_BUFFER_SPACES[resource.kind]]
-            if resource.kind in _BUFFER_SPACES
-            else None
-        )
-        assert space is None or isinstance(space, BoundBuffers)
-        array = DescriptorArray(position, resource.type, count=resource.count, space=space)
+        array = DescriptorArray(position, resource.type, count=resource.count)
+        if resource.kind in _BUFFER_SPACES:
+            space = shader.spaces[_BUFFER_SPACES[resource.kind]]
+            assert isinstance(space, BoundBuffers)
+            chosen = constant(I32, position)
+            array = BufferArray(position, resource.type, chosen, resource.count, space=space)
         is_array = isinstance(shader.module.variables[resource.variable].type.pointee, ArrayType)
         values[resource.variable] = array if is_array else array.child(constant(I32, 0))
     _declare_shared(shader)

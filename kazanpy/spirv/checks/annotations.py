@@ -63,7 +63,7 @@ _TARGETS = {
     "Block BufferBlock": (Op.TypeStruct,),
     "Binding DescriptorSet Location Component Index InputAttachmentIndex": _VARIABLES,
     "Flat NoPerspective Centroid Sample": (*_VARIABLES, Op.FunctionParameter),
-    "BuiltIn": (*_VARIABLES, Op.ConstantComposite, Op.SpecConstantComposite),
+    "BuiltIn": (*_VARIABLES, *(op for op in Op if "ConstantComposite" in op.name)),
     "SpecId": (Op.SpecConstant, Op.SpecConstantTrue, Op.SpecConstantFalse),
     "MatrixStride RowMajor ColMajor": (),
 }
