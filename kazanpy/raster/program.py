@@ -79,8 +79,7 @@ def _locations(state: PipelineState, samples: int, drawn: int) -> Locations:
 def _strip_rules(state: PipelineState, corners: int, *, has_geometry: bool) -> StripRules:
     stipples = state.stippled_lines and corners == 2 and not state.rasterizer_discard
     marks = stipples and (has_geometry or state.topology in LINE_STRIPS)
-    stream = state.rasterization_stream if has_geometry else 0
-    return StripRules(state.provoking_vertex, marks, stream)
+    return StripRules(state.provoking_vertex, marks, state.rasterization_stream)
 
 
 def _words_of_lines(state: PipelineState) -> list[Word]:
@@ -132,16 +131,15 @@ class Program:
             corners = modes.corners_out
             self.batch_size = _geometry_batch(self.batch_size, modes, tessellated=bool(control))
 
-        self.fills = corners == 3 and state.polygon_mode == PolygonMode.FILL
-        """It draws neither lines nor points."""
+        drawn = _drawn_corners(state, corners)
+        self.fills, self.draws_points = drawn == 3, drawn == 1
 
         rules = _strip_rules(state, corners, has_geometry=geometry is not None)
         feeds_back = use.captures or use.counts_primitives
         writes = any(effects_of(e.stage).writes_memory for e in stages if e is not fragment)
         self.has_effects = writes or feeds_back or (rules.marks_strips and last is vertex)
         """Its batches of geometry must run once each, and in order."""
-        locations = _locations(state, targets.samples, _drawn_corners(state, corners))
-        targets = replace(targets, moved_samples=locations)
+        targets = replace(targets, moved_samples=_locations(state, targets.samples, drawn))
 
         # From the last stage to the first, since each writes only what the next one reads.
         captured = checked_captures(last.stage) if use.captures else None

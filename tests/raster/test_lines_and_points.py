@@ -154,6 +154,12 @@ def test_polygon_modes(mode, cull, front):
             assert_array_equal(found[..., channel], np.tensordot(weights, squares, 1))
 
 
+def test_a_wide_line_ends_at_the_viewport():
+    dynamic = d.DynamicState(viewports=(d.Viewport(0, 16, 64, 8),), line_width=32)
+    found = render([draw(pipeline(**LINES), [(-1, 0, 0, 1), (1, 0, 0, 1)], dynamic=dynamic)])
+    assert np.flatnonzero(found.any(axis=(1, 2))).tolist() == list(range(16, 24))
+
+
 def test_a_flipped_viewport_turns_outlines_round():
     state = pipeline(FACES, polygon_mode=d.PolygonMode.LINE)
     corners = [(-0.5, -0.5, 0, 1), (0, 0.5, 0, 1), (0.5, -0.4, 0, 1)]

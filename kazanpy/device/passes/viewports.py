@@ -37,19 +37,19 @@ def _viewport(
     """In doubles, where sums of singles are exact enough to round only once."""
     values, (least, most) = [getattr(given, name) for name in Viewport._fields], VIEWPORT_BOUNDS
     x, y, width, height = (to_float(value, F64) for value in values[:4])
-    inside, fills = TRUE, variant.fills != 0
+    inside, confined = TRUE, variant.draws_points == 0
     for axis, (start, size) in enumerate(((x, width), (y, height))):
         ends = start, start + size
         for end in ends:
             inside &= (end >= float(least)) & (end <= float(most))
         out.scale[axis], out.offset[axis] = to_float(size * 0.5), to_float(start + size * 0.5)
         # Triangles are not clipped to the viewport, so it limits the pixels, by their centres.
-        # Lines and points are, but may then reach past it by half their width.
+        # That cuts wide lines too. Only points may reach past it, by half their size.
         low, high = (ceil(pick(*ends) - 0.5) for pick in (minimum, maximum))
         left = to_float(scissor.offset[axis], F64)
         right = left + to_float(scissor.extent[axis], F64, signed=False)
-        first = maximum(select(fills, low, float(least)), left)
-        end = minimum(select(fills, high, float(most)), right)
+        first = maximum(select(confined, low, float(least)), left)
+        end = minimum(select(confined, high, float(most)), right)
         out.low[axis] = maximum(
             to_int_unchecked(minimum(first, float(most))), queue.render_pass.low[axis]
         )

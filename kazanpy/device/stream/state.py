@@ -273,7 +273,7 @@ def _color(
     # Many programs spell "no blending" as the blend that keeps the source, which would keep
     # hidden fragments from being skipped.
     blend = None if blend == Blend() else blend
-    return ColorState(blend=blend, write_mask=write_mask)
+    return ColorState(blend=blend, write_mask=write_mask, clamps_factors=False)
 
 
 def compiled_fields(state: NDArray[Any]) -> dict[str, Any]:

@@ -51,14 +51,14 @@ _FACTORS: dict[BlendFactor, Callable[[_Colors, int], Value]] = {
 _RANGES = {Numeric.UNORM: (0.0, 1.0), Numeric.SRGB: (0.0, 1.0), Numeric.SNORM: (-1.0, 1.0)}
 
 
-def _factor(factor: BlendFactor, colors: _Colors, channel: int, numeric: Numeric) -> Value:
+def _factor(factor: BlendFactor, colors: _Colors, channel: int, clamps: bool) -> Value:
     if factor in _FACTORS:
         return _FACTORS[factor](colors, channel)
     value = 1.0 - _FACTORS[BlendFactor[factor.name.removeprefix("ONE_MINUS_")]](colors, channel)
-    return minimum(value, 1.0) if numeric is Numeric.SNORM else value
+    return minimum(value, 1.0) if clamps else value
 
 
-def _blend(blend: Blend, colors: _Colors, channel: int, numeric: Numeric) -> Value:
+def _blend(blend: Blend, colors: _Colors, channel: int, clamps: bool) -> Value:
     op, *factors = (
         (blend.alpha_op, blend.src_alpha, blend.dst_alpha)
         if channel == 3
@@ -67,7 +67,7 @@ def _blend(blend: Blend, colors: _Colors, channel: int, numeric: Numeric) -> Val
     source, destination = colors.source[channel], colors.destination[channel]
     if op in (BlendOp.MIN, BlendOp.MAX):
         return (minimum if op == BlendOp.MIN else maximum)(source, destination)
-    ours, theirs = (_factor(BlendFactor(each), colors, channel, numeric) for each in factors)
+    ours, theirs = (_factor(BlendFactor(each), colors, channel, clamps) for each in factors)
     # A factor of ZERO drops its term, even if that is infinite.
     incoming = _ZERO if ours is _ZERO else source * ours
     incoming = -incoming if op == BlendOp.REVERSE_SUBTRACT else incoming
@@ -103,6 +103,7 @@ class Merge:
     write_mask: int
     blend: Blend | AdvancedBlend | None
     logic_op: LogicOp | None
+    clamps_factors: bool
 
     @staticmethod
     def of(format: Format, state: ColorState, logic_op: LogicOp | None) -> "Merge":
@@ -111,7 +112,8 @@ class Merge:
         has_logic = format.numeric not in (Numeric.SFLOAT, Numeric.UFLOAT, Numeric.SRGB)
         blend = state.advanced or state.blend if blends else None
         logic = logic_op if has_logic else None
-        return Merge(format, int(state.write_mask) & 15, blend, logic)
+        clamps = state.clamps_factors and format.numeric is Numeric.SNORM
+        return Merge(format, int(state.write_mask) & 15, blend, logic, clamps)
 
     @property
     def mixes(self) -> bool:
@@ -133,7 +135,7 @@ class Merge:
             if isinstance(self.blend, AdvancedBlend):
                 color = blend_advanced(self.blend, colors.source, colors.destination)
             else:
-                color = [_blend(self.blend, colors, i, format.numeric) for i in range(4)]
+                color = [_blend(self.blend, colors, i, self.clamps_factors) for i in range(4)]
         words = pack(format, color)
         if self.logic_op is not None:
             words = [_logic(self.logic_op, *pair) for pair in zip(words, stored, strict=True)]

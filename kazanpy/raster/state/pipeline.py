@@ -285,6 +285,9 @@ class ColorState:
     write_mask: ColorComponent = ColorComponent.ALL
     advanced: AdvancedBlend | None = None
     """In place of `blend`."""
+    clamps_factors: bool = True
+    """One minus a signed value may reach 2. The specification clamps that to 1 for an SNORM
+    attachment, but its conformance suite fails a driver that does."""
 
 
 @dataclass(frozen=True, kw_only=True)

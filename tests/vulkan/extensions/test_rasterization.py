@@ -291,6 +291,16 @@ def test_advanced_blending_is_fixed_or_dynamic(gpu):
     np.testing.assert_array_equal(found, filled((0.75 - 0.25) * 0.5 + 0.75 * 0.5))
 
 
+def test_the_driver_lets_a_factor_exceed_one_for_snorm(gpu):
+    source = f"{OUT} void main() {{ color = vec4(0.25, 0, 0, -1); }}"
+    blend = {"blendEnable": 1, "srcColorBlendFactor": VK.BLEND_FACTOR_ONE_MINUS_SRC_ALPHA}
+    color = gpu.image(VK.FORMAT_R8_SNORM)
+    formats = struct("VkPipelineRenderingCreateInfo", pColorAttachmentFormats=[color.format])
+    with gpu.commands() as commands, commands.rendering(color):
+        commands.paint(0, 0, gpu.graphics(source, blend=blend, pNext=formats))
+    np.testing.assert_array_equal(gpu.read(color, dtype=np.int8), filled(64))
+
+
 @needs("VK_EXT_legacy_vertex_attributes", "VK_EXT_vertex_input_dynamic_state")
 def test_an_attribute_may_be_unaligned_and_of_another_type(gpu):
     vertex = SCREEN.replace(

@@ -91,6 +91,14 @@ def test_a_counter_resumes_capturing_and_gives_a_draw_its_count(gpu):
     assert counter.data[0] == 4 * (2 * count - 2)
 
 
+def test_a_vertex_shader_makes_only_stream_0(gpu):
+    stream = struct("VkPipelineRasterizationStateStreamCreateInfoEXT", rasterizationStream=1)
+    color = gpu.image()
+    with gpu.commands() as commands, commands.rendering(color):
+        commands.paint(1, 0, gpu.graphics(pRasterizationState={"lineWidth": 1, "pNext": stream}))
+    assert not gpu.read(color).any()
+
+
 @pytest.mark.parametrize("rasterized", [0, 2])
 def test_a_stream_is_captured_counted_and_perhaps_drawn(gpu, rasterized):
     stages = [("void main() {}", "vert"), (THIRD_STREAM, "geom"), (PAINT, "frag")]
