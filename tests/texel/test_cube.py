@@ -118,7 +118,7 @@ def test_level_of_detail(random, implicit):
     face = face_of(direction)
     slopes = [(on(face, direction + 1e-6 * d) - on(face, direction)) / 1e-6 for d in (dx, dy)]
     expected = np.log2(256 * np.linalg.norm(slopes, axis=1).max(axis=0))
-    np.testing.assert_allclose(run(view, emit, *direction, *dx, *dy)[:, 1], expected, atol=0.045)
+    np.testing.assert_allclose(run(view, emit, *direction, *dx, *dy)[:, 1], expected, atol=2**-8)
 
 
 def test_size_counts_cubes():

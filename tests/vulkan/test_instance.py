@@ -109,6 +109,8 @@ def test_it_is_a_cpu_that_claims_no_conformance(session):
         ("ASTC_4x4_UNORM_BLOCK", "SAMPLED", "", 1),
         ("ASTC_4x4_SFLOAT_BLOCK", "SAMPLED", "", 0),
         ("R8G8B8A8_USCALED", "SAMPLED", "", 0),
+        ("A2R10G10B10_SINT_PACK32", "SAMPLED", "", 15),
+        ("A2R10G10B10_SINT_PACK32", "STORAGE", "", 0),
         ("G8_B8R8_2PLANE_420_UNORM", "SAMPLED", "DISJOINT", 1),
         ("G8_B8R8_2PLANE_420_UNORM", "STORAGE", "", 0),
     ],

@@ -10,6 +10,7 @@ from typing import NamedTuple
 from kazanpy.jit.graph.kinds import I32
 from kazanpy.jit.graph.value import Value, constant
 from kazanpy.jit.language.lanes import quad_lane
+from kazanpy.jit.language.maths import log2_positive
 from kazanpy.jit.language.memory import Record
 from kazanpy.jit.language.ops import (
     ceil,
@@ -85,10 +86,12 @@ def _ellipse(sizes: Sequence[Value], lookup: Lookup, most_squared: Value) -> tup
     return major / ratio, Probes(number, step)
 
 
-def _half_log2(squared: Value) -> Value:
+def _half_log2(squared: Value, exact: bool) -> Value:
     squared = maximum(squared, 0.0)  # no NaN, whose bits depend on the CPU
-    # A float's bits are a piecewise linear log2. Halved, it is at most 0.044 low: within Vulkan's
-    # four bits of mipmap precision, and the same approximation as lavapipe's, so pictures agree.
+    if exact:
+        return _in_steps(log2_positive(squared) * 0.5)
+    # A float's bits are a piecewise linear log2. Halved, it is at most 0.044 low, which is the same
+    # approximation as lavapipe's, so pictures agree.
     return to_bits(squared) - (127 << 23) >> 24 - FRACTION_BITS
 
 
@@ -105,8 +108,9 @@ def level_to_read(image: Record, view: ViewState, lod: Value) -> Value:
 
 
 def level_of_detail(
-    image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup
+    image: Record, view: ViewState, sampler: BoundSampler, lookup: Lookup, *, exact: bool = False
 ) -> Detail:
+    """`exact` is for a query, whose answer must have all the bits of mipmap precision."""
     numbers, state = sampler
     if state.unnormalized:
         return Detail(constant(I32, 0), constant(I32, 0))
@@ -115,9 +119,9 @@ def level_of_detail(
         lod = _in_steps(lookup.lod)
     elif state.anisotropic and len(sizes) == 2 and not view.format.is_integer:
         squared, probes = _ellipse(sizes, lookup, numbers.anisotropy_squared)
-        lod = _half_log2(squared)
+        lod = _half_log2(squared, exact)
     else:
-        lod = _half_log2(_longest_squared(sizes, lookup))
+        lod = _half_log2(_longest_squared(sizes, lookup), exact)
     bias = numbers.lod_bias if lookup.bias is None else lookup.bias + numbers.lod_bias
     lod = unclamped = lod + _in_steps(bias, MAX_LOD_BIAS)
     if lookup.min_lod is not None:

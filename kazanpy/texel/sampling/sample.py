@@ -281,7 +281,7 @@ def query_lod(image: Record, view: ViewState, sampler: BoundSampler, lookup: Loo
     """The level that a look-up would read, and its level of detail before any clamp."""
     if view.is_cube:
         lookup, _ = cube.project(lookup)
-    unclamped, level, _ = level_of_detail(image, view, sampler, lookup)
+    unclamped, level, _ = level_of_detail(image, view, sampler, lookup, exact=True)
     level = level_to_read(image, view, level)
     if sampler.state.mipmap_mode == Filter.NEAREST:
         level = level + (ONE // 2 - 1) & -ONE

@@ -16,6 +16,7 @@ from kazanpy.vulkan.registry import vk
 
 _NOTHING = FormatFeatures(FormatFeature(0), FormatFeature(0))
 _ATTACHMENT = FormatFeature.COLOR_ATTACHMENT | FormatFeature.DEPTH_STENCIL_ATTACHMENT
+_STORAGE = FormatFeature(sum(each for each in FormatFeature if "STORAGE" in str(each.name)))
 _NEEDS = {
     vk.IMAGE_USAGE_TRANSFER_SRC_BIT: FormatFeature.TRANSFER_SRC,
     vk.IMAGE_USAGE_TRANSFER_DST_BIT: FormatFeature.TRANSFER_DST,
@@ -50,10 +51,13 @@ _EXTENTS = {
 
 @cache
 def _offered(format: Format) -> FormatFeatures:
-    """Programs expect scaled formats only in vertex buffers, since no GPU has more of them."""
+    """Less what neither lavapipe nor SwiftShader has, and so programs get wrong: scaled formats
+    outside vertex buffers, and storage in signed integers of 10 bits."""
     image, buffer = format_features(format)
     if format.numeric in (Numeric.USCALED, Numeric.SSCALED):
         return FormatFeatures(FormatFeature(0), FormatFeature.VERTEX_BUFFER)
+    if format.numeric is Numeric.SINT and format.name.startswith("A2"):
+        image, buffer = image & ~_STORAGE, buffer & ~_STORAGE
     if "VK_EXT_host_image_copy" in DEVICE_EXTENSIONS:
         image |= FormatFeature.HOST_IMAGE_TRANSFER
     return FormatFeatures(image, FormatFeature(0) if format.name in VIDEO_FORMATS else buffer)

@@ -57,7 +57,7 @@ def top_row(gpu, view_and_sampler, layer=0):
 
 
 @only_kazanpy
-@pytest.mark.extensions("VK_KHR_sampler_ycbcr_conversion")
+@pytest.mark.extensions("VK_KHR_sampler_ycbcr_conversion", "VK_KHR_maintenance6")
 def test_disjoint_planes_become_rgb(gpu):
     format = VK.FORMAT_G8_B8R8_2PLANE_420_UNORM
     image, infos = video_image(gpu, format, flags=VK.IMAGE_CREATE_DISJOINT_BIT), []
@@ -193,7 +193,7 @@ def test_texels_of_64_bits_are_cleared_loaded_stored_and_added_to(gpu):
     assert gpu.read(image, dtype=np.int64).tolist() == [cleared, 3 * cleared, cleared + (1 << 40)]
 
 
-@only_kazanpy
+@pytest.mark.extensions("VK_KHR_maintenance5", "VK_KHR_maintenance8")
 def test_depth_is_copied_to_a_slice_of_colour(gpu):
     depths, colors = gpu.image(DEPTH_STENCIL, (2, 1, 1)), gpu.image(extent=(2, 1, 2))
     upload(gpu, depths.handle, floats(0.25, 0.5), DEPTH, extent=(2, 1, 1))
@@ -202,3 +202,19 @@ def test_depth_is_copied_to_a_slice_of_colour(gpu):
     with gpu.commands() as commands:
         commands.CopyImage(depths.handle, GENERAL, colors.handle, GENERAL, 1, [region])
     assert gpu.read(colors)[1].tolist() == [0.25, 0.5]
+
+
+@only_kazanpy
+@pytest.mark.extensions("VK_KHR_maintenance5")
+def test_a_plane_lies_where_its_layout_says(gpu):
+    format = VK.FORMAT_G16_B16_R16_3PLANE_422_UNORM
+    memory = gpu.bind_memory("Image", image := video_image(gpu, format))
+    upload(gpu, image, np.uint16([1, 2, 3, 4]), PLANES[2], extent=(2, 2, 1))
+    part = {"imageSubresource": (PLANES[2], 0, 0)}
+    layout = gpu.get("GetImageSubresourceLayout2KHR", image, part).subresourceLayout
+    rows = gpu.map(memory, layout.size, layout.offset)[layout.rowPitch :]
+    assert rows[:4].view(np.uint16).tolist() == [3, 4]
+    shape = {"extent": (4, 2, 1), "mipLevels": 1, "arrayLayers": 1, "samples": 1}
+    info = {"pCreateInfo": {"imageType": 1, "format": format, **shape}, "pSubresource": part}
+    foreseen = gpu.get("GetDeviceImageSubresourceLayoutKHR", info).subresourceLayout
+    assert bytes(foreseen) == bytes(layout)
