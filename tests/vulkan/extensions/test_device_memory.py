@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from benchmarks.vulkan.binding import VK, PeerError, struct
+from kazanpy.vulkan.system import memory as system_memory
 from tests.vulkan.entry_points import Session, call, get, make
 from tests.vulkan.gpu import BUFFER_USAGE, FLOAT, GENERAL, SIZE, filled, only_kazanpy
 
@@ -60,6 +61,21 @@ def test_allocations_count_against_the_heap_until_they_are_freed(gpu, capfd):
     assert count == (heap - before) // size
     assert "left of the heap" in capfd.readouterr().err
     assert budget_and_usage(gpu)[1] == before
+
+
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [("0::/a/b", "a/memory.max"), ("4:memory:/a/b", "memory/a/memory.limit_in_bytes")],
+)
+def test_a_control_group_further_out_limits_the_memory(line, file, tmp_path, monkeypatch):
+    limit = tmp_path / file
+    (limit.parent / "b").mkdir(parents=True)
+    limit.write_text("1048576\n")
+    (limit.parent / "b" / limit.name).write_text("max\n")
+    (tmp_path / "own").write_text(f"1:cpu:/\n{line}\n")
+    monkeypatch.setattr(system_memory, "_GROUPS", tmp_path)
+    monkeypatch.setattr(system_memory, "_OWN_GROUPS", tmp_path / "own")
+    assert system_memory.memory_limit() == 1 << 20
 
 
 @pytest.mark.extensions("VK_EXT_memory_priority", "VK_EXT_pageable_device_local_memory")
