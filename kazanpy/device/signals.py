@@ -8,18 +8,21 @@ import numpy as np
 
 from kazanpy.device.executor.native import Executor, Native
 from kazanpy.device.resources.handles import Kind
-from kazanpy.jit.graph.kinds import I64
+from kazanpy.jit.graph.kinds import I64, PTR
 from kazanpy.jit.graph.value import Operand, Value, as_value
 from kazanpy.jit.language.control import when
 from kazanpy.jit.language.memory import ADDRESS, Array, Pointer, Record
 from kazanpy.jit.language.ops import below, select
 from kazanpy.jit.language.records import record
+from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import SECOND, wide
 from kazanpy.jit.native.waiting import CONDITION, add, notify, wait_until
+from kazanpy.jit.running.kernel import rarely_run
 
 SIGNAL = record(
     value=np.int64,
     is_binary=np.int32,
+    waits=np.int32,  # for a binary one, that have been submitted and have yet to end
     shared=ADDRESS,  # null, or the SHARED that holds the value instead
     stand_in=np.int64,  # for a driver: the handle of a signal to use in place of this one, or 0
     lasting=np.int64,  # what that goes back to, after a temporary one
@@ -68,6 +71,13 @@ def has_reached(signal: Record, value: Operand) -> Value:
     return ~below(value_of(signal).load_atomic(I64), _meant(signal, value))
 
 
+@family((PTR, PTR))
+@rarely_run
+def signal_now(device: Pointer, signal: Pointer) -> None:
+    """Python's way to set one."""
+    set_signal(Native(device), Record(signal, SIGNAL), 1)
+
+
 def signal(queue: Executor, command: Record) -> None:
     set_signal(queue, signal_of(queue, command.signal), command.value)
 
@@ -85,6 +95,7 @@ def wait(queue: Executor, command: Record) -> None:
     wait_until(queue.system, condition_of(queue, shared), ends, longest_sleep=longest_sleep)
     with when((awaited := signal_of(queue, command.signal)).is_binary != 0):
         value_of(awaited).store(wide(0))
+        add(awaited.at("waits"), -1)
     with when(was_busy):
         own.busy_since = queue.system.now()
 

@@ -16,6 +16,7 @@ from kazanpy.jit.graph.kinds import F32, I32, I64, INTEGERS, PTR, Kind
 from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value
 from kazanpy.jit.language.control import Var, counting, loop, return_if, when
 from kazanpy.jit.language.memory import Pointer, Record
+from kazanpy.jit.language.ops import resize
 from kazanpy.jit.language.symbols import LibraryFunction
 from kazanpy.jit.native.system import wide
 from kazanpy.vulkan.abi.entry import COMMAND_NAMES
@@ -102,6 +103,11 @@ class Call(Native):
         error: type[KazanError] = UsageError,
     ) -> None:
         super().require(condition, f"{self.name}: {message}", *values, error=error)
+
+    def pass_on(self, *arguments: Value | Pointer) -> Value:
+        """Has the server's function for this command run it, and gives its VkResult."""
+        given, lost = (self._handle, *arguments), vk.ERROR_DEVICE_LOST
+        return resize(client.call_server(self.connection, NUMBERS[self.name], given, (), lost), I32)
 
     def is_lost(self) -> Value:
         lost: Value = self.device.at("lost").load_atomic(I32) != 0

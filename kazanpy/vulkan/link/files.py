@@ -17,7 +17,7 @@ from kazanpy.vulkan.link import client, heap
 from kazanpy.vulkan.link.caller import caller
 from kazanpy.vulkan.system import client as system
 from kazanpy.vulkan.system import files, passing
-from kazanpy.vulkan.system.files import MemoryFile
+from kazanpy.vulkan.system.files import File
 
 _passing = threading.Lock()
 """All channels share one socket, so one file is on its way at a time."""
@@ -43,7 +43,7 @@ def map_file(address: Pointer, size: Value, descriptor: Value) -> Value:
     return wide(system.map_file(address, size, descriptor))
 
 
-def take(descriptor: int) -> MemoryFile | None:
+def take(descriptor: int) -> File | None:
     """The file that the program has open there, if any. It stays open."""
     program = caller()
     with _passing:
@@ -51,7 +51,7 @@ def take(descriptor: int) -> MemoryFile | None:
         return files.receive() if is_sent else None
 
 
-def give(file: MemoryFile) -> int:
+def give(file: File) -> int:
     """A new descriptor of the program's."""
     program = caller()
     with _passing:
@@ -66,7 +66,7 @@ def close(descriptor: int) -> None:
     caller().call("close", descriptor, may_wait=True)
 
 
-def map_in_both(file: MemoryFile, size: int) -> NDArray[np.uint8]:
+def map_in_both(file: File, size: int) -> NDArray[np.uint8]:
     """The server keeps it for as long as the array lasts, and the program until `unmap`."""
     data, descriptor = heap.window(file.descriptor, size), give(file)
     is_mapped = caller().call("map_file", data.ctypes.data, size, descriptor)

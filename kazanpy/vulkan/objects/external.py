@@ -8,10 +8,10 @@ from contextlib import contextmanager
 from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.link import files
 from kazanpy.vulkan.registry import vk
-from kazanpy.vulkan.system.files import MemoryFile
+from kazanpy.vulkan.system.files import File
 
 OPAQUE_FD = vk.EXTERNAL_MEMORY_HANDLE_TYPE_OPAQUE_FD_BIT
-"""The one handle type. It is the same bit for fences and for semaphores."""
+"""The one handle type of memory. It is the same bit for fences and for semaphores."""
 
 
 def memory_properties(handle_type: int) -> dict[str, int]:
@@ -26,7 +26,7 @@ def memory_properties(handle_type: int) -> dict[str, int]:
 
 def require_opaque(handle_type: int) -> None:
     if handle_type != OPAQUE_FD:
-        message = f"kazanpy has only opaque descriptors, and not the handle type {handle_type:#x}."
+        message = f"kazanpy does not have the handle type {handle_type:#x} for this object."
         raise Status(vk.ERROR_INVALID_EXTERNAL_HANDLE, message)
 
 
@@ -40,6 +40,22 @@ def _as_results() -> Iterator[None]:
         raise Status(result, f"{error.strerror or error}.") from None
 
 
+@contextmanager
+def imported_sync_file(descriptor: int) -> Iterator[File | None]:
+    """None for -1, which stands for one that has been signalled. The program's descriptor is closed
+    if the block ends well."""
+    if descriptor == -1:
+        yield None
+        return
+    with _as_results():
+        file = files.take(descriptor)
+        if not (file and file.can_signal()):
+            message = f"descriptor {descriptor} is not a sync file."
+            raise Status(vk.ERROR_INVALID_EXTERNAL_HANDLE, message)
+    yield file
+    files.close(descriptor)
+
+
 def _whole_pages(size: int) -> int:
     return max(size + -size % mmap.PAGESIZE, mmap.PAGESIZE)
 
@@ -47,13 +63,13 @@ def _whole_pages(size: int) -> int:
 class Shared:
     """A file, and its bytes at one address in the program and in the server."""
 
-    def __init__(self, file: MemoryFile, size: int) -> None:
+    def __init__(self, file: File, size: int) -> None:
         self._file, self.data = file, files.map_in_both(file, _whole_pages(size))
 
     @staticmethod
     def zeros(size: int) -> "Shared":
         with _as_results():
-            return Shared(MemoryFile.of_zeros(_whole_pages(size)), size)
+            return Shared(File.of_zeros(_whole_pages(size)), size)
 
     @staticmethod
     def imported(

@@ -11,8 +11,8 @@ from kazanpy.device.stream.appending import List
 from kazanpy.device.stream.table import EXECUTE, SIGNAL, WAIT, Command
 from kazanpy.errors import UsageError
 from kazanpy.jit.graph.kinds import I32, I64, PTR
-from kazanpy.jit.graph.value import TRUE, Operand, Value, constant
-from kazanpy.jit.language.control import Var, counting, when
+from kazanpy.jit.graph.value import TRUE, Operand, Value, as_value, constant
+from kazanpy.jit.language.control import Var, counting, return_if, when
 from kazanpy.jit.language.memory import Pointer, Record
 from kazanpy.jit.language.ops import select
 from kazanpy.jit.native.system import SECOND, wide
@@ -24,6 +24,7 @@ from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.objects.command_buffers import buffer_at, ended_buffer
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
+from kazanpy.vulkan.objects.external import OPAQUE_FD
 from kazanpy.vulkan.objects.payloads import Payload, Sort
 from kazanpy.vulkan.registry import vk
 
@@ -38,7 +39,7 @@ class Signal(Object):
     def __init__(self, sort: Sort, value: int = 0) -> None:
         self.sort, self._payloads = sort, dict[bool, Payload]()
         """The payloads are by whether they are temporary."""
-        self._record = heap.array((value, sort is Sort.BINARY, 0, 0, 0), SIGNAL_RECORD)
+        self._record = heap.array((value, sort is Sort.BINARY, 0, 0, 0, 0), SIGNAL_RECORD)
         self.publish(self._record)
 
     def adopt(self, payload: Payload, *, is_temporary: bool) -> None:
@@ -49,10 +50,10 @@ class Signal(Object):
         if replaced:
             replaced.release()
 
-    def payload(self) -> Payload:
+    def export(self, handle_type: int) -> int:
         for each in self._payloads.values():
-            if each.handle.number == self._record["stand_in"]:
-                return each
+            if each.shared and each.handle.number == self._record["stand_in"]:
+                return each.shared.export(handle_type)
         raise UsageError(f"{self.sort.value} is exported, but was not created for that.")
 
     def destroy(self) -> None:
@@ -64,7 +65,7 @@ class Signal(Object):
 def _new_signal(device: Device, sort: Sort, value: int, export: Struct | None) -> Signal:
     signed = value - (value >> 63 << 64)
     signal = Signal(sort, signed)
-    if export and export.handle_types:
+    if export and export.handle_types & OPAQUE_FD:
         signal.adopt(Payload.new(device, sort, signed), is_temporary=False)
     return signal
 
@@ -75,12 +76,17 @@ def create_fence(device: Device, info: Struct) -> Signal:
     return _new_signal(device, Sort.FENCE, is_signalled, info.find("VkExportFenceCreateInfo"))
 
 
+def semaphore_sort(info: Struct) -> Sort:
+    type = info.find("VkSemaphoreTypeCreateInfo")
+    is_timeline = type and type.semaphore_type == vk.SEMAPHORE_TYPE_TIMELINE
+    return Sort.TIMELINE if is_timeline else Sort.BINARY
+
+
 @command
 def create_semaphore(device: Device, info: Struct) -> Signal:
-    type, export = info.find("VkSemaphoreTypeCreateInfo"), info.find("VkExportSemaphoreCreateInfo")
-    if type and type.semaphore_type == vk.SEMAPHORE_TYPE_TIMELINE:
-        return _new_signal(device, Sort.TIMELINE, type.initial_value, export)
-    return _new_signal(device, Sort.BINARY, 0, export)
+    sort, type = semaphore_sort(info), info.find("VkSemaphoreTypeCreateInfo")
+    value = type.initial_value if type and sort is Sort.TIMELINE else 0
+    return _new_signal(device, sort, value, info.find("VkExportSemaphoreCreateInfo"))
 
 
 @command
@@ -153,12 +159,37 @@ def wait_semaphores(call: Call, info: Data, timeout: Value) -> Value:
     return _wait_for_signals(call, count, info.semaphores, info.values, needs_all, timeout)
 
 
+def _reset_fence(call: Call, handle: Value) -> None:
+    fence = signal_of(call, handle)
+    fence.stand_in = fence.lasting
+    value_of(_payload_of(call, handle)).store(wide(0))
+
+
+def export_signal(call: Call, info: Data, out: Data, kind: str, sync_fd: int) -> Value:
+    """Of a "fence" or a "semaphore". Only a driver in the kernel can make a sync file, so for one
+    of those this waits, and gives the -1 that stands for a file that has been signalled."""
+    with when(info.handle_type != sync_fd):
+        return_if(TRUE, call.pass_on(info.pointer, out.pointer))
+    payload = _payload_of(call, handle := getattr(info, kind))
+
+    def is_signalled() -> Value:
+        return (payload.at("waits").load_atomic(I32) == 0) & has_reached(payload, 1)
+
+    wait(call, is_signalled, condition=condition_of(call, payload.shared))
+    if kind == "fence":
+        _reset_fence(call, handle)
+    else:
+        value_of(payload).store(wide(0))
+        semaphore = signal_of(call, handle)
+        semaphore.stand_in = semaphore.lasting
+    out[0] = -1
+    return as_value(vk.SUCCESS)
+
+
 @native
 def reset_fences(call: Call, count: Value, fences: Data) -> None:
     with counting(0, count) as i:
-        fence = signal_of(call, fences[i])
-        fence.stand_in = fence.lasting
-        value_of(_payload_of(call, fences[i])).store(wide(0))
+        _reset_fence(call, fences[i])
 
 
 @native
@@ -193,11 +224,15 @@ def append_signal(
     call: Call, stream: List, which: Command, handle: Value, value: Operand = 1
 ) -> None:
     """A WAIT or a SIGNAL, for a handle that has been checked. A wait ends a temporary import."""
-    signal = Record(call.look_up(handle, Kind.FENCE_SEMAPHORE_OR_EVENT)[0].record, SIGNAL_RECORD)
-    record = stream.command(which)
+
+    def look_up(handle: Value) -> Record:
+        return Record(call.look_up(handle, Signal.kind)[0].record, SIGNAL_RECORD)
+
+    signal, record = look_up(handle), stream.command(which)
     record.signal, record.value = _in_force(signal, handle), value
     if which is WAIT:
         signal.stand_in = signal.lasting
+        look_up(record.signal).at("waits").atomic("add", signal.is_binary)
 
 
 Visit = Callable[[Command, Value, Operand], None]

@@ -12,6 +12,8 @@ from kazanpy.vulkan.extensions.khr_global_priority import PRIORITIES
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
 from kazanpy.vulkan.objects.external import OPAQUE_FD, memory_properties
 from kazanpy.vulkan.objects.memory import heap_size
+from kazanpy.vulkan.objects.payloads import Sort
+from kazanpy.vulkan.objects.synchronization import semaphore_sort
 from kazanpy.vulkan.physical import settings
 from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS, FEATURES, INSTANCE_EXTENSIONS
 from kazanpy.vulkan.physical.properties import API_VERSION, properties, version_number
@@ -139,9 +141,11 @@ def get_physical_device_external_buffer_properties(
 )
 def get_external_properties(physical: Instance, info: Struct, out: Struct) -> None:
     both = vk.EXTERNAL_FENCE_FEATURE_EXPORTABLE_BIT | vk.EXTERNAL_FENCE_FEATURE_IMPORTABLE_BIT
-    values = dict.fromkeys(("exportFromImportedHandleTypes", "compatibleHandleTypes"), OPAQUE_FD)
+    sort = Sort.FENCE if "Fence" in info.kind else semaphore_sort(info)
+    type = info.handle_type
+    values = dict.fromkeys(("exportFromImportedHandleTypes", "compatibleHandleTypes"), type)
     values |= dict.fromkeys(("externalFenceFeatures", "externalSemaphoreFeatures"), both)
-    _answer(out, values if info.handle_type == OPAQUE_FD else {})
+    _answer(out, values if type in (OPAQUE_FD, sort.sync_fd) else {})
 
 
 @command

@@ -5,7 +5,7 @@
 | `client` | The program, as native code | Shared memory, a detached process, threads, and forks |
 | `server` | The server | The same memory, and the way to the program's standard error |
 | `passing` | The program, as native code | Descriptors, to and from the server |
-| `files` | The server | The other end of that, and files of memory |
+| `files` | The server | The other end of that, files of memory, and sync files |
 | `memory` | The server | How much memory there is to fill |
 | `keeper` | The process that the client starts | The server's life and death |
 | `installation` | Whoever writes the manifest | The library's format, and the keeper's command |

@@ -1,8 +1,10 @@
-"""Files of memory, which other processes can map too, and the server's end of `passing`."""
+"""Files that other processes have too, of memory or to wait for; and the server's end of
+`passing`."""
 
 import errno
 import fcntl
 import os
+import select
 import socket
 from functools import cache
 
@@ -13,7 +15,7 @@ _SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
 _WRITE_SEALS = fcntl.F_SEAL_WRITE | 0x10  # and F_SEAL_FUTURE_WRITE
 
 
-class MemoryFile:
+class File:
     """It owns its descriptor."""
 
     def __init__(self, descriptor: int) -> None:
@@ -23,8 +25,8 @@ class MemoryFile:
         os.close(self.descriptor)
 
     @staticmethod
-    def of_zeros(size: int) -> "MemoryFile":
-        file = MemoryFile(os.memfd_create("kazanpy", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+    def of_zeros(size: int) -> "File":
+        file = File(os.memfd_create("kazanpy", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
         os.ftruncate(file.descriptor, size)
         fcntl.fcntl(file.descriptor, fcntl.F_ADD_SEALS, _SEALS)
         return file
@@ -42,18 +44,32 @@ class MemoryFile:
     def starts_with(self, data: bytes) -> bool:
         return os.pread(self.descriptor, len(data), 0) == data
 
+    def can_signal(self) -> bool:
+        """Whether it can be waited for, as a sync file can and a plain one cannot."""
+        with select.epoll() as watched:
+            try:
+                watched.register(self.descriptor)
+            except PermissionError:
+                return False
+        return True
+
+    def await_signal(self, seconds: float) -> bool:
+        watched = select.poll()
+        watched.register(self.descriptor, select.POLLIN)
+        return bool(watched.poll(1000 * seconds))
+
 
 @cache
 def _socket() -> socket.socket:
     return socket.socket(fileno=FILES)
 
 
-def send(file: MemoryFile) -> None:
+def send(file: File) -> None:
     socket.send_fds(_socket(), [b"\0"], [file.descriptor])
 
 
-def receive() -> MemoryFile:
+def receive() -> File:
     """What the program has just sent."""
     if descriptors := socket.recv_fds(_socket(), 1, 1)[1]:
-        return MemoryFile(descriptors[0])
+        return File(descriptors[0])
     raise OSError(errno.EMFILE, os.strerror(errno.EMFILE))

@@ -2,6 +2,7 @@ import ctypes
 import os
 import subprocess
 import sys
+import threading
 from contextlib import ExitStack
 
 import pytest
@@ -15,7 +16,8 @@ pytestmark = pytest.mark.extensions(
     "VK_KHR_external_memory_fd", "VK_KHR_external_fence_fd", "VK_KHR_external_semaphore_fd"
 )
 
-OPAQUE, SYNC_FILE, TEMPORARY = 1, 8, 1
+OPAQUE, WIN32, TEMPORARY = 1, 2, 1
+SYNC_FILE = {"Fence": 8, "Semaphore": 16}
 PATIENCE, SIZE = 60 * 10**9, 20_000
 
 
@@ -52,12 +54,12 @@ class Sharing(Session):
         self._objects.callback(call, f"vkDestroy{kind}", self.device, handle, None)
         return handle
 
-    def export(self, kind, handle):
-        info = make(f"Vk{kind}GetFdInfoKHR", handleType=OPAQUE, **{kind.lower(): handle})
+    def export(self, kind, handle, type=OPAQUE):
+        info = make(f"Vk{kind}GetFdInfoKHR", handleType=type, **{kind.lower(): handle})
         return get(f"vkGet{kind}FdKHR", self.device, info, into="int")
 
-    def take(self, kind, handle, descriptor, flags=0):
-        members = {kind.lower(): handle, "flags": flags, "handleType": OPAQUE, "fd": descriptor}
+    def take(self, kind, handle, descriptor, flags=0, type=OPAQUE):
+        members = {kind.lower(): handle, "flags": flags, "handleType": type, "fd": descriptor}
         info = make(f"VkImport{kind}FdInfoKHR", **members)
         return call(f"vkImport{kind}FdKHR", self.device, info)
 
@@ -165,6 +167,34 @@ def test_resetting_a_fence_ends_a_temporary_import(one, other, flags, left):
     assert call("vkGetFenceStatus", one.device, original) == left
 
 
+def test_an_imported_sync_file_is_waited_for(one):
+    """An eventfd becomes readable as a sync file does, and needs no GPU."""
+    file, semaphore, done = os.eventfd(0), one.signal("Semaphore"), one.signal("Fence")
+    assert not one.take("Semaphore", semaphore, os.dup(file), TEMPORARY, SYNC_FILE["Semaphore"])
+    one.submit(waits=[semaphore], fence=done)
+    early = one.await_fences(done, timeout=10**7)
+    os.eventfd_write(file, 1)
+    os.close(file)
+    assert (early, one.await_fences(done)) == (vk.TIMEOUT, vk.SUCCESS)
+
+
+def test_exporting_a_sync_file_waits_for_the_last_signal_and_takes_it(one):
+    semaphore, fence = one.signal("Semaphore"), one.signal("Fence")
+    gate = one.signal("Semaphore", timeline=0)
+    one.submit(signals=[semaphore])
+    one.submit(waits=[gate], value=1)
+    one.submit(waits=[semaphore], signals=[semaphore], fence=fence)
+    opening = make("VkSemaphoreSignalInfo", semaphore=gate, value=1)
+    (later := threading.Timer(0.05, call, ("vkSignalSemaphore", one.device, opening))).start()
+    assert one.export("Semaphore", semaphore, SYNC_FILE["Semaphore"]) == -1
+    assert get("vkGetSemaphoreCounterValue", one.device, gate, into="uint64_t") == 1
+    later.join()
+    assert one.export("Fence", fence, SYNC_FILE["Fence"]) == -1
+    assert call("vkGetFenceStatus", one.device, fence) == vk.NOT_READY
+    assert not one.take("Fence", fence, -1, TEMPORARY, SYNC_FILE["Fence"])
+    assert call("vkGetFenceStatus", one.device, fence) == vk.SUCCESS
+
+
 def test_acquiring_an_image_does_not_signal_what_shares_the_fence(one, other):
     original, own = one.signal("Fence", True), other.signal("Fence")
     other.take("Fence", own, one.export("Fence", original))
@@ -182,14 +212,15 @@ def test_the_wrong_descriptor_is_refused_and_left_open(one, tmp_path, capfd):
     plain = os.open(tmp_path / "plain", os.O_RDWR)
     results = [one.take("Fence", fence, each) for each in (memory, semaphore, plain, -1)]
     results += [one.allocate(plain)[0], one.allocate(memory, 2 * SIZE)[0]]
-    assert results == [vk.ERROR_INVALID_EXTERNAL_HANDLE] * 6
+    results += [one.take("Fence", fence, plain, TEMPORARY, SYNC_FILE["Fence"])]
+    assert results == [vk.ERROR_INVALID_EXTERNAL_HANDLE] * 7
     assert capfd.readouterr().err.count("that kazanpy has exported") == 6
     for each in (memory, semaphore, plain):
         os.close(each)
 
 
-@pytest.mark.parametrize(("type", "can_share"), [(OPAQUE, True), (SYNC_FILE, False)])
-def test_only_opaque_descriptors_are_offered(one, type, can_share):
+@pytest.mark.parametrize(("type", "can_share"), [(OPAQUE, True), (WIN32, False)])
+def test_opaque_descriptors_are_offered(one, type, can_share):
     fence, semaphore, buffer = (
         get(
             f"vkGetPhysicalDeviceExternal{kind}Properties",
