@@ -118,7 +118,7 @@ def _local_id(size: tuple[int, ...], first: Value, lane: Value) -> tuple[Value, 
 def _local_id_in_quads(size: tuple[int, ...], position: Value) -> tuple[Value, ...]:
     """Each four lanes are a 2x2 block of invocations."""
     width, height, depth = size
-    x, y, z = _local_id((width // 2, height // 2, depth), constant(I32, 0), position >> 2)
+    x, y, z = _local_id((width // 2, height // 2, depth), position >> 2, constant(I32, 0))
     return 2 * x + (position & 1), 2 * y + (position >> 1 & 1), z
 
 

@@ -58,7 +58,7 @@ def derivatives(mode, size, expected):
     return Case(
         "VK_KHR_compute_shader_derivatives",
         glsl("NV_compute_shader_derivatives", "float", body, head),
-        np.zeros(24, np.float32),
+        np.zeros(len(expected), np.float32),
         expected,
     )
 
@@ -135,6 +135,9 @@ CASES = {
     "single atomics": float_atomics("float", np.float32),
     "double atomics": float_atomics("double", np.float64),
     "quads": derivatives("derivative_group_quadsNV", (6, 4), differences(SQUARES.reshape(4, 6))),
+    "wide quads": derivatives(
+        "derivative_group_quadsNV", (32, 4), differences(np.arange(128).reshape(4, 32) ** 2)
+    ),
     "linear": derivatives("derivative_group_linearNV", (3, 8), differences(SQUARES.reshape(12, 2))),
     "clock": Case(
         "VK_KHR_shader_clock",
