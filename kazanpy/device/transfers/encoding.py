@@ -65,10 +65,26 @@ def _rest(image: Image, chosen: Subresource, offset: Triple) -> Triple:
     return x, y, z
 
 
+def _extent(image: Image, chosen: Subresource, offset: Triple, given: Triple) -> Triple:
+    """The executor would take the whole of a block that it ends in, which is seldom meant."""
+    extent, (across, down) = _triple("an extent", given), image.format.block
+    for count, rest, block in zip(
+        extent, _rest(image, chosen, offset), (across, down), strict=False
+    ):
+        if count % block and count != rest:
+            raise UsageError(
+                f"{extent} texels at {offset} cut through the blocks of {image!r}. "
+                f"Use multiples of {across}x{down}, or end at the edge."
+            )
+    return extent
+
+
 def _buffer_image_copy(image: Image, region: transfers.BufferImageCopy) -> tuple[Any, ...]:
     *in_buffer, chosen, offset, extent = region
     offset = _triple("an offset", region.offset)
-    extent = _rest(image, chosen, offset) if extent is None else _triple("an extent", extent)
+    extent = (
+        _rest(image, chosen, offset) if extent is None else _extent(image, chosen, offset, extent)
+    )
     return in_buffer, _layers(image, chosen), offset, extent
 
 
@@ -80,7 +96,7 @@ def _image_copy(source: Image, target: Image, region: transfers.ImageCopy) -> tu
             _, first, count, _ = region.source
             extent = *extent[:2], count or source.layers - _whole("the first layer", first)
     else:
-        extent = _triple("an extent", region.extent)
+        extent = _extent(source, region.source, here, region.extent)
     return _layers(source, region.source), here, _layers(target, region.target), there, extent
 
 

@@ -121,7 +121,8 @@ def part_of_layers(queue: Checker, image: Value, layers: Record, number: Operand
 @family((PTR, I32, PTR, PTR, PTR))
 @rarely_run
 def cut(pointer: Pointer, command: Value, whole: Pointer, offset: Pointer, extent: Pointer) -> None:
-    """Narrows a PART's box to some texels."""
+    """Narrows a PART's box to some texels. Vulkan forbids an extent that ends within a block, short
+    of the edge, but programs give them, and other drivers take the whole block."""
     queue, part = Checker(pointer, command), Record(whole, PART)
     first, counts = ([Array(xyz, np.int32)[axis] for axis in range(3)] for xyz in (offset, extent))
     inside = on_blocks = TRUE
@@ -129,12 +130,11 @@ def cut(pointer: Pointer, command: Value, whole: Pointer, offset: Pointer, exten
         limit = size = part.size[axis]
         if axis < 2:
             limit = resize(blocks(part, axis, size), I32) * part.format.block[axis]
-            ends_well = is_on_block(part, axis, count) | (start + count == size)
-            on_blocks &= is_on_block(part, axis, start) & ends_well
+            on_blocks &= is_on_block(part, axis, start)
         inside &= below(start, limit) & below(count - 1, limit - start)
     texels, where = "{:xyz} texels at {:xyz}", (extent, offset, *level_of(part))
     queue.require(inside, f"{texels} are empty or outside {LEVEL}.", *where)
-    message = f"{texels} cut through the blocks of {LEVEL}. Use whole blocks, or end at the edge."
+    message = f"{texels} cut through the blocks of {LEVEL}. Start at a block's corner."
     queue.require(on_blocks, message, *where)
     x, y, columns, rows = (blocks(part, i, each[i]) for each in (first, counts) for i in (0, 1))
     planes = counts[2] * part.layers * part.samples

@@ -7,7 +7,6 @@ from kazanpy.device.physical import limits
 from kazanpy.device.physical.format_features import FormatFeature, FormatFeatures, format_features
 from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, VIDEO_FORMATS, Format, Numeric
 from kazanpy.vulkan.abi.entry import command
-from kazanpy.vulkan.abi.handles import Status
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.external import OPAQUE_FD, memory_properties
 from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS
@@ -136,33 +135,37 @@ def _image_limits(number: int, type: int, tiling: int, usage: int, flags: int) -
     }
 
 
-def _give(image_limits: Any, out: Struct) -> None:
+def _give(image_limits: Any, out: Struct) -> int:
     if image_limits is None:
         out.clear()
-        raise Status(vk.ERROR_FORMAT_NOT_SUPPORTED)
+        return vk.ERROR_FORMAT_NOT_SUPPORTED
     out.fill(image_limits)
+    return vk.SUCCESS
 
 
 @command
 def get_physical_device_image_format_properties(
     physical: object, format: int, type: int, tiling: int, usage: int, flags: int, out: Struct
-) -> None:
-    _give(_image_limits(format, type, tiling, usage, flags), out)
+) -> int:
+    return _give(_image_limits(format, type, tiling, usage, flags), out)
 
 
 @command
 def get_physical_device_image_format_properties2(
     physical: object, info: Struct, out: Struct
-) -> None:
-    stencil = info.find("VkImageStencilUsageCreateInfo")
+) -> int:
+    asked, wanted = ({each.kind: each for each in first.chain()} for first in (info, out))
+    stencil = asked.get("VkImageStencilUsageCreateInfo")
     usage = info.usage | (stencil.stencil_usage if stencil else 0)
     image_limits = _image_limits(info.format, info.type, info.tiling, usage, info.flags)
-    if ycbcr := out.find("VkSamplerYcbcrConversionImageFormatProperties"):
+    if ycbcr := wanted.get("VkSamplerYcbcrConversionImageFormatProperties"):
         ycbcr.fill({"combined_image_sampler_descriptor_count": 1})
-    if speed := out.find("VkHostImageCopyDevicePerformanceQuery"):
+    if speed := wanted.get("VkHostImageCopyDevicePerformanceQuery"):
         speed.fill({"optimal_device_access": True, "identical_memory_layout": True})
-    external = info.find("VkPhysicalDeviceExternalImageFormatInfo")
+    external = asked.get("VkPhysicalDeviceExternalImageFormatInfo")
     handle_type = external.handle_type if external else 0
-    if shared := out.find("VkExternalImageFormatProperties"):
+    if shared := wanted.get("VkExternalImageFormatProperties"):
         shared.external_memory_properties.fill(memory_properties(handle_type))
-    _give(image_limits if handle_type in (0, OPAQUE_FD) else None, out.image_format_properties)
+    return _give(
+        image_limits if handle_type in (0, OPAQUE_FD) else None, out.image_format_properties
+    )

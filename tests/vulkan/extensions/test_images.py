@@ -218,3 +218,10 @@ def test_a_plane_lies_where_its_layout_says(gpu):
     info = {"pCreateInfo": {"imageType": 1, "format": format, **shape}, "pSubresource": part}
     foreseen = gpu.get("GetDeviceImageSubresourceLayoutKHR", info).subresourceLayout
     assert bytes(foreseen) == bytes(layout)
+
+
+@only_kazanpy
+def test_a_copy_that_ends_within_a_block_takes_all_of_it(gpu):
+    image = gpu.image(VK.FORMAT_ASTC_6x5_UNORM_BLOCK, (12, 10, 1), usage=USAGE)
+    upload(gpu, image.handle, np.arange(64, dtype=np.uint8), extent=(7, 6, 1))
+    assert gpu.read(image, dtype=np.uint8).ravel()[:64].tolist() == list(range(64))
