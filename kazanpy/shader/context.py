@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from kazanpy.errors import LimitError, SpirvError
 from kazanpy.jit.graph.program import lane_count
@@ -56,11 +56,11 @@ class Fragment(Protocol):
 
 
 class Geometry(Protocol):
-    """Takes what a geometry shader emits. An instruction that names a stream passes its number."""
+    """Takes what a geometry shader emits."""
 
-    def emit_vertex(self, shader: Shader, *stream: Any, **_: Any) -> None: ...
+    def emit_vertex(self, shader: Shader, stream: int) -> None: ...
 
-    def end_primitive(self, shader: Shader, *stream: Any, **_: Any) -> None: ...
+    def end_primitive(self, shader: Shader, stream: int) -> None: ...
 
 
 class Observer(Protocol):

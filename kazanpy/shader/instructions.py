@@ -102,17 +102,16 @@ def _geometry(shader: Shader) -> Geometry:
     return shader.host.geometry
 
 
-def _stream(shader: Shader, instruction: Instruction) -> list[int]:
-    """Its number, if the instruction has one."""
-    return [bits_of(shader.module.constants[id]) for id in instruction.operands]
+def _stream(shader: Shader, instruction: Instruction) -> int:
+    return bits_of(shader.module.constants[instruction.operands[0]]) if instruction.operands else 0
 
 
 def _emit_vertex(shader: Shader, instruction: Instruction) -> None:
-    _geometry(shader).emit_vertex(shader, *_stream(shader, instruction))
+    _geometry(shader).emit_vertex(shader, _stream(shader, instruction))
 
 
 def _end_primitive(shader: Shader, instruction: Instruction) -> None:
-    _geometry(shader).end_primitive(shader, *_stream(shader, instruction))
+    _geometry(shader).end_primitive(shader, _stream(shader, instruction))
 
 
 def _nothing(shader: Shader, instruction: Instruction) -> None:

@@ -2,7 +2,8 @@
 
 Matching goes by location and component, a scalar or vector at a time. So it accepts all that
 Vulkan does with maintenance4, and also aggregates that differ only in grouping (a mat2 and a
-vec2[2]). Interpolation need not match: the input's counts.
+vec2[2]) and a scalar that reads a vector's first component. Interpolation need not match: the
+input's counts.
 """
 
 from collections.abc import Iterable
@@ -14,7 +15,6 @@ from kazanpy.spirv.grammar import ExecutionModel
 from kazanpy.spirv.interface import Slot
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import CONTROL, EVALUATION, PIPELINE_ORDER, VERTEX, stage_name
-from kazanpy.spirv.types import VectorType
 
 
 class Connection(NamedTuple):
@@ -90,7 +90,6 @@ def _matches(output: Slot, input: Slot) -> bool:
     return (
         (output.component, output.first) == (input.component, input.first)
         and str(output.scalar) == str(input.scalar)
-        and isinstance(output.type, VectorType) == isinstance(input.type, VectorType)
         and output.type.scalars >= input.type.scalars
     )
 

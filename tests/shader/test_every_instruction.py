@@ -56,6 +56,7 @@ WITNESSES = {  # each with the arguments to run it with
     test_corpus.test_what_only_describes_a_module_changes_nothing: None,
     test_corpus.test_logical_copies_and_results_through_pointers: None,
     test_corpus.test_every_operation_on_specialization_constants: None,
+    test_extensions.test_each_stream_has_strips_of_its_own: None,
     test_extensions.run_case: test_extensions.CASES,
     test_fragment_instructions.test_derivatives: None,
     test_fragment_instructions.test_a_critical_section_runs_once_for_each_fragment: None,

@@ -1,8 +1,10 @@
 import numpy as np
 import pytest
 
+from kazanpy import device
 from kazanpy.device import Image
 from kazanpy.errors import SpirvError
+from tests.shader import running
 from tests.shader.computing import dispatch
 from tests.shader.extension_cases import CASES, glsl
 from tests.shader.test_corpus import words
@@ -44,6 +46,29 @@ def test_a_replicated_workgroup_size_and_the_device_index():
     notes = "OpDecorate %size BuiltIn WorkgroupSize OpDecorate %device BuiltIn DeviceIndex"
     body = "%to = OpAccessChain %word_in %a %_0 %i OpCopyMemory %to %device"
     assert words([7] * 9, body, declarations, notes, globals="%device") == [0] * 8 + [7]
+
+
+def test_each_stream_has_strips_of_its_own():
+    """Only the left half of the picture is in stream 0, which is the one that is drawn."""
+    body = """for (int i = 0; i < 4; i++) {
+            gl_Position = vec4(i % 2 - 1, i / 2 * 2 - 1, 0.5, 1); EmitStreamVertex(0);
+            gl_Position.x += 1; EmitStreamVertex(1); EndStreamPrimitive(1);
+        }
+        EndStreamPrimitive(0); EmitStreamVertex(0);"""
+    head = "layout(triangles) in; layout(triangle_strip, max_vertices = 9) out;"
+    modules = [
+        running.glsl(running.SCREEN, "vert"),
+        running.glsl(f"{head} void main() {{ {body} }}", "geom"),
+        running.fragment("result = vec4(1);"),
+    ]
+    pipeline = device.GraphicsPipeline(list(map(running.stage_of, modules)), device.PipelineState())
+    target = Image("R32_SFLOAT", 8, 4)
+    colors, draws = (
+        [device.Attachment(view=target.view())],
+        [device.Draw(pipeline=pipeline, count=3)],
+    )
+    device.record([device.RenderPass(colors=colors, draws=draws)]).submit(20)
+    assert (target.texels().reshape(4, 8) == [1] * 4 + [0] * 4).all()
 
 
 def test_degrees_of_a_half_use_a_factor_that_is_a_half():

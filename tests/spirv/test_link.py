@@ -68,7 +68,8 @@ def test_packed_varyings_arrive_and_unread_ones_are_dropped():
 
 
 @pytest.mark.parametrize(
-    ("output", "input"), [("vec4", "vec2"), ("dvec4", "dvec3"), ("dvec4", "dvec2")]
+    ("output", "input"),
+    [("vec4", "vec2"), ("vec4", "float"), ("dvec4", "dvec3"), ("dvec4", "dvec2")],
 )
 def test_an_output_vector_may_be_longer(output, input):
     connection = connect(
@@ -82,7 +83,6 @@ def test_an_output_vector_may_be_longer(output, input):
     [
         ("vec2", ") flat in vec3"),
         ("vec2", ") flat in ivec2"),
-        ("vec2", ") flat in float"),
         ("uint", ") flat in int"),
         ("double", ") flat in float"),
         ("dvec2", ") flat in dvec3"),
