@@ -73,16 +73,24 @@ def interior_points(shape, spacing, levels):
     return sum(3 * count or 1 for count in range(inner[0] - 2, -1, -2))
 
 
+def interior_meets_rim(shape, spacing, levels):
+    """Vulkan allows that for an inner level of 1, with odd spacing."""
+    inner = levels[4 : 2 + SIDES[shape]]
+    return spacing == ODD and any(segments(spacing, level) == 1 for level in inner)
+
+
 @surfaces
 def test_triangles_cover_the_domain_once(shape, spacing):
     for levels in some_levels():
         points, triangles = run(domain(shape, spacing), levels)
         rim = sum(segments(spacing, level) for level in levels[: SIDES[shape]])
         inside = interior_points(shape, spacing, levels)
-        assert len(points) == len(np.unique(points, axis=0)) == rim + inside, levels
+        on_rim = inside > 0 and interior_meets_rim(shape, spacing, levels)
+        assert len(points) == rim + inside, levels
+        assert on_rim or len(np.unique(points, axis=0)) == len(points), levels
         assert len(triangles) == rim + 2 * inside - 2, levels
         area = areas(points, triangles)
-        assert area.min() > 0, levels
+        assert area.min() == 0 if on_rim else area.min() > 0, levels
         assert area.sum() == (1 if shape == Mode.Quads else 0.5), levels
         # Every edge but the rim's is walked once in each direction.
         starts, ends = triangles.ravel(), np.roll(triangles, 1, 1).ravel()
@@ -99,8 +107,9 @@ def test_triangles_cover_the_domain_once(shape, spacing):
 def test_an_edge_depends_on_its_level_alone_and_is_symmetric(shape, spacing):
     for levels in some_levels():
         points, _ = run(domain(shape, spacing), levels)
+        rim = sum(segments(spacing, level) for level in levels[: SIDES[shape]])
         for number in range(SIDES[shape]):
-            places = edge(shape, points, number)
+            places = edge(shape, points[:rim], number)
             line, _ = run(domain(Mode.Isolines, spacing), [1, levels[number], 0, 0, 0, 0])
             assert np.array_equal(places, line[:, 0])
             assert np.array_equal(places, 1 - places[::-1])

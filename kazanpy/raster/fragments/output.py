@@ -13,9 +13,11 @@ from kazanpy.raster.tiles.coverage import Coverage, Shading
 from kazanpy.raster.tiles.pending import Packing
 from kazanpy.shader.bindings import Probes
 from kazanpy.shader.operations.effects import Effects, effects_of
-from kazanpy.spirv.grammar import Capability
+from kazanpy.spirv.grammar import BuiltIn, Capability
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import IntType
+
+_OF_SAMPLES = {BuiltIn.SampleId, BuiltIn.SamplePosition}
 
 
 @dataclass(frozen=True)
@@ -40,9 +42,11 @@ class OutputState:
         colors = tuple(_merge(state, targets, fragment, i) for i in range(len(targets.colors)))
         effects = effects_of(fragment) if fragment else Effects()
         to_coverage = state.alpha_to_coverage and fragment is not None
+        # Vulkan counts a variable as used if it is in the interface, even if nothing reads it.
+        declared = fragment is not None and bool(fragment.inputs.builtins.keys() & _OF_SAMPLES)
         effects = effects._replace(
             discards=effects.discards or to_coverage,
-            per_sample=effects.per_sample or state.sample_shading * targets.samples > 1,
+            per_sample=effects.per_sample or declared or state.sample_shading * targets.samples > 1,
         )
         reads = fragment is not None and Capability.InputAttachment in fragment.module.capabilities
         return OutputState(

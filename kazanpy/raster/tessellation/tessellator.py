@@ -59,6 +59,9 @@ _GRID = 2.0**22
 """Coordinates are multiples of 1 / _GRID, so their sums and differences are exact in a float."""
 _LEAST_GROWTH = 2.0**-12
 """A short segment is at least 16 steps of the grid, so rounding never folds a triangle over."""
+_JUST_OVER_ONE = 1.0 + 2.0**-23
+"""What an inner level of 1 counts as. With odd spacing its short segments have no length, so that
+the interior is the whole patch, as it is when no edge is divided."""
 
 _OUTER_LEVELS = {ExecutionMode.Isolines: 2, ExecutionMode.Triangles: 3, ExecutionMode.Quads: 4}
 _INNER_LEVELS = {ExecutionMode.Isolines: 0, ExecutionMode.Triangles: 1, ExecutionMode.Quads: 2}
@@ -319,7 +322,7 @@ def tessellate(domain: Domain, levels: Pointer, mesh: Pointer) -> None:
 
     level = clamp(given, *_LEVEL_RANGES[domain.spacing])
     undivided = all_lanes(level == 1.0)
-    level = select(is_inner & (level == 1.0) & ~undivided, 1.0 + 2.0**-23, level)
+    level = select(is_inner & (level == 1.0) & ~undivided, _JUST_OVER_ONE, level)
     segments = _segments(domain.spacing, level)
     if domain.spacing == ExecutionMode.SpacingEqual:
         level = segments
@@ -332,6 +335,7 @@ def tessellate(domain: Domain, levels: Pointer, mesh: Pointer) -> None:
     record.made_from[0] = key
 
     growth = maximum(1.0 - (segments - level) * 0.5, _LEAST_GROWTH)
+    growth = select(is_inner & (level == _JUST_OVER_ONE), 0.0, growth)
     builder = _Builder(domain, record, to_int_unchecked(segments), growth)
     if domain.shape == ExecutionMode.Isolines:
         _isolines(builder)

@@ -204,6 +204,12 @@ def test_the_sample_mask_has_what_passed_the_depth_test(gpu):
     np.testing.assert_array_equal(found, filled(0b1010 / 2))
 
 
+def test_naming_the_sample_id_shades_each_sample(gpu):
+    source = f"{OUT} void main() {{ gl_SampleID; color = vec4(gl_SampleMaskIn[0]); }}"
+    found = resolved(gpu, lambda commands: commands.paint(0, 0, gpu.graphics(source, samples=4)))
+    np.testing.assert_array_equal(found, filled((1 + 2 + 4 + 8) / 4))
+
+
 @needs("VK_EXT_fragment_shader_interlock")
 def test_fragments_that_share_a_pixel_but_no_sample_take_turns(gpu):
     source = """#extension GL_ARB_fragment_shader_interlock : require
