@@ -136,7 +136,7 @@ def test_a_sample_obeys_only_its_own_bit_of_the_mask():
 
 @pytest.mark.parametrize("early", [False, True])
 @pytest.mark.parametrize("first", [False, True], ids=["hidden before", "hidden after"])
-def test_the_mask_that_a_shader_reads_has_hidden_samples_unless_tests_are_early(first, early):
+def test_the_mask_that_a_shader_reads_has_hidden_samples(first, early):
     head = "layout(early_fragment_tests) in;" * early
     tested = {"depth_test": True, "depth_write": True}
     reading = pipeline(fragment("color = vec4(gl_SampleMaskIn[0]);", head), **tested)
@@ -144,7 +144,7 @@ def test_the_mask_that_a_shader_reads_has_hidden_samples_unless_tests_are_early(
     draws.insert(first, draw(reading, np.add(SCREEN, (0, 0, 0.5, 0))))
     depth = attach(d.Image("D32_SFLOAT", *SIZE, samples=4), (1.0,))
     seen = ~covered_samples(TRIANGLE, *SIZE, 4)
-    wanted = seen * (bits(seen) if first and early else 15)
+    wanted = seen * 15
     assert_array_equal(render(draws, *SIZE, samples=4, depth=depth)[..., 0], wanted)
 
 

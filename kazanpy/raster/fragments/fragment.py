@@ -50,6 +50,9 @@ class Outputs(NamedTuple):
     """The reference; empty unless the shader writes it."""
 
 
+NO_OUTPUTS = Outputs(constant(I32, -1), (), ())
+
+
 def shade_fragments(
     shader: ShaderCall,
     varyings: Varyings,
@@ -64,14 +67,15 @@ def shade_fragments(
     if state.reads_attachments:
         _publish(Worker(worker_pointer))
     fragments = Fragments(varyings, state, worker_pointer, draw_pointer, whole, loose, sample)
-    bound = None if state.late or state.probes or EDGES[0] in varyings.places else shader.inlined
+    needs_inputs = state.tests_in_kernel or state.probes or EDGES[0] in varyings.places
+    bound = None if needs_inputs else shader.inlined
     paired = bound is not None and gains_by_pairs(bound.stage, state.effects)
     with counting(0, fragments.packets, 1 + paired, once=True) as index:
         if paired:
             fragments.pair(shader, index)
         else:
             fragments.single(shader, index)
-    if state.late:
+    if state.tests_in_kernel:
         state.tests.report(fragments.draw, fragments.passed.value)
 
 
@@ -127,6 +131,8 @@ class Fragments:
     def single(self, shader: ShaderCall, index: Value) -> None:
         packet = self.packet(index)
         inputs = self._load_inputs(packet)
+        if self._state.tests_first:
+            self._test_first(packet, inputs)
         if shader.inlined:
             results = self._shade(shader, packet, inputs)
         else:
@@ -166,7 +172,7 @@ class Fragments:
 
     def _load_inputs(self, packet: Packet) -> FragmentInputs:
         worker, state, varyings = self._worker, self._state, self._varyings
-        if state.effects.needs_triangle or varyings.places or state.late or state.probes:
+        if state.effects.needs_triangle or varyings.places or state.tests_in_kernel or state.probes:
             serials = packet.serials.load(I32, LANES)
             with when(any_lane(serials != self._loaded.value)):
                 call(worker.frame.load_corners, worker.pointer, packet.serials, varyings.ends[-1])
@@ -210,15 +216,29 @@ class Fragments:
             step = turn if merged > 1 else constant(I32, 0)
             yield step, coverage & 1 << step != 0
 
+    def _test_sample(
+        self, packet: Packet, inputs: FragmentInputs, outputs: Outputs, step: Value, mask: Value
+    ) -> Value:
+        state, tile = self._state, self._tile + step * PLANE
+        z = outputs.depth[0] if outputs.depth else self._depth(inputs, step)
+        mask = state.tests.run(state.targets, tile, packet, self._limits(inputs, outputs), z, mask)
+        self.passed.value += count_ones(mask_bits(mask))
+        return mask
+
+    def _test_first(self, packet: Packet, inputs: FragmentInputs) -> None:
+        """A fragment with no samples left goes on as a helper."""
+        passed = Var(0, LANES)
+        with self._each_sample(packet.coverage) as (step, mask):
+            mask = self._test_sample(packet, inputs, NO_OUTPUTS, step, mask)
+            passed.value |= select(mask, 1 << step, 0)
+        packet.coverage = passed.value
+
     def _write(self, packet: Packet, outputs: Outputs, inputs: FragmentInputs | None) -> None:
         state = self._state
         with self._each_sample(packet.coverage & outputs.samples) as (step, mask):
             tile = self._tile + step * PLANE
             if inputs and state.late:
-                z = outputs.depth[0] if outputs.depth else self._depth(inputs, step)
-                limits = self._limits(inputs, outputs)
-                mask = state.tests.run(state.targets, tile, packet, limits, z, mask)
-                self.passed.value += count_ones(mask_bits(mask))
+                mask = self._test_sample(packet, inputs, outputs, step, mask)
             full = state.packing.simple and not state.late and not state.effects.discards
             self._merge(packet, outputs, tile, mask, full=full)
 

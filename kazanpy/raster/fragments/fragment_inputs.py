@@ -46,9 +46,15 @@ class FragmentInputs:
             self._worker, self._varyings, to_float(packet.x) + x, to_float(packet.y) + y
         )
 
+    @property
+    def _covered(self) -> Value:
+        """The samples, as the shader sees them."""
+        packet = self._packet
+        return packet.rasterized if self._state.tests_first else packet.coverage
+
     def _at_centroid(self) -> Interpolator:
         """The first covered sample, or the centre if all or none are covered."""
-        samples, coverage = self._packing.merged, self._packet.coverage
+        samples, coverage = self._packing.merged, self._covered
         if samples == 1:
             return self._usual
         central = (coverage == 0) | (coverage == (1 << samples) - 1)
@@ -94,7 +100,7 @@ class FragmentInputs:
     def builtins(self, types: Mapping[BuiltIn, Type]) -> dict[BuiltIn, Callable[[], Data]]:
         """`types` has those that the shader uses."""
         packet, usual = self._packet, self._usual
-        inside = packet.coverage == (1 << self._packing.merged) - 1
+        inside = self._covered == (1 << self._packing.merged) - 1
 
         def interpolated(builtin: BuiltIn) -> Callable[[], Data]:
             return lambda: tuple(map(usual.word, builtin_words(builtin, types[builtin].scalars)))
@@ -105,7 +111,7 @@ class FragmentInputs:
 
         def sample_mask() -> Data:
             rest = types[BuiltIn.SampleMask].scalars - 1
-            return packet.coverage << self._sample, *[constant(I32, 0)] * rest
+            return self._covered << self._sample, *[constant(I32, 0)] * rest
 
         return self._worker.builtins() | {
             BuiltIn.FragCoord: lambda: (

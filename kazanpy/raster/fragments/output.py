@@ -79,8 +79,20 @@ class OutputState:
         return self._must_run or (comes_first and self.tests.have_effects)
 
     @cached_property
+    def tests_first(self) -> bool:
+        """Whether the fragment kernel runs the tests, just before the shader. That asks for early
+        tests, but its sample mask must still have the samples that fail them."""
+        effects = self.effects
+        sees_them = effects.reads_mask and not effects.post_depth_coverage
+        return effects.early_tests and sees_them and self.packing.merged > 1 and self.tests.exist
+
+    @property
+    def tests_in_kernel(self) -> bool:
+        return self.late or self.tests_first
+
+    @cached_property
     def shading(self) -> Shading:
-        if self.late or self.effects.writes_memory or self.probes:
+        if self.tests_in_kernel or self.effects.writes_memory or self.probes:
             return Shading.EVERY
         if self.reads_attachments:
             return Shading.EVERY
@@ -105,7 +117,8 @@ class OutputState:
 
     def coverage(self, varyings: Varyings, sample_mask: int) -> Coverage:
         # To be explained, even a fragment that fails must reach the fragment kernel.
-        tests = SampleTests() if self.probes and self.probes.explains else self.early
+        waits = self.tests_first or (self.probes and self.probes.explains)
+        tests = SampleTests() if waits else self.early
         targets = self.targets.without_colors()
         return Coverage(
             targets,
@@ -125,7 +138,7 @@ class OutputState:
         only with draws that move it the same way, which `coarse_depth` counts on."""
         if self.shading is Shading.EVERY:
             depth = self.tests.depth
-            return -2 - depth.compare if self.late and depth and depth.write else -1
+            return -2 - depth.compare if self.tests_in_kernel and depth and depth.write else -1
         return sum(color.write_mask << 4 * i for i, color in enumerate(self.colors) if color)
 
 

@@ -45,6 +45,8 @@ class Packet:
 
         x, y, self.coverage = either(self._whole, of_block, of_pixels)
         """A bit for each of the fragment's samples. A helper has none."""
+        self.rasterized = self.coverage
+        """It keeps any samples that the fragment kernel's own tests take from `coverage`."""
         self.x: Value = x + own.origin[0]
         self.y: Value = y + own.origin[1]
 

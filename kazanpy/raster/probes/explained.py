@@ -15,7 +15,7 @@ from kazanpy.jit.language.control import Var, counting
 from kazanpy.jit.language.lanes import LANE, each_bit, mask_bits
 from kazanpy.jit.language.memory import Array, Pointer, spill, stack
 from kazanpy.jit.language.ops import clamp, count_ones, maximum, select, to_bits
-from kazanpy.raster.fragments.fragment import Fragments, Outputs
+from kazanpy.raster.fragments.fragment import NO_OUTPUTS, Fragments, Outputs
 from kazanpy.raster.fragments.fragment_inputs import FragmentInputs
 from kazanpy.raster.fragments.output import OutputState
 from kazanpy.raster.fragments.packet import Packet
@@ -113,7 +113,7 @@ class _Explained(Fragments):
         self._send = self.reporter(inputs.identity).send
         self._send(Event.INPUTS, 0, self._here, [inputs.tags < 0])
 
-        outputs = Outputs(constant(I32, -1), (), ())
+        outputs = NO_OUTPUTS
         packet.coverage, fate = self._test(state.early, packet, inputs, covered, outputs)
         if shader:
             outputs = self._run(shader, packet, inputs)

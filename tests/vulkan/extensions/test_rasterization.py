@@ -190,9 +190,10 @@ def test_a_shader_gives_the_stencil_reference(gpu):
 
 
 @needs("VK_EXT_post_depth_coverage")
-def test_the_sample_mask_has_what_passed_the_depth_test(gpu):
+@pytest.mark.parametrize(("mode", "mask"), [("", 0b1111), (", post_depth_coverage", 0b1010)])
+def test_the_sample_mask_lacks_what_failed_the_depth_test_only_if_asked(gpu, mode, mask):
     source = f"""#extension GL_ARB_post_depth_coverage : require
-        layout(early_fragment_tests, post_depth_coverage) in; {OUT}
+        layout(early_fragment_tests{mode}) in; {OUT}
         void main() {{ color = vec4(gl_SampleMaskIn[0]); }}"""
     less = ALWAYS | {"depthCompareOp": VK.COMPARE_OP_LESS}
 
@@ -201,7 +202,7 @@ def test_the_sample_mask_has_what_passed_the_depth_test(gpu):
         commands.paint(0, 0.25, gpu.graphics(source, depth=less, samples=4))
 
     found = resolved(gpu, record, gpu.image(DEPTH_STENCIL, samples=4))
-    np.testing.assert_array_equal(found, filled(0b1010 / 2))
+    np.testing.assert_array_equal(found, filled(mask / 2))
 
 
 def test_naming_the_sample_id_shades_each_sample(gpu):
