@@ -1,4 +1,4 @@
-"""Write tests/vulkan/requirements.json: what Vulkan 1.3 asks of every device.
+"""Write tests/vulkan/requirements.json: what Vulkan 1.4 asks of every device.
 
 Usage: python tools/generate_requirements.py PATH/TO/vk.xml PATH/TO/Vulkan-Docs/chapters
 
@@ -17,6 +17,7 @@ from generate_registry import Registry, for_vulkan, named
 
 OUTPUT = Path(__file__).parent.parent / "tests" / "vulkan" / "requirements.json"
 STEPS = {"0.5 - (1 ULP)": "0.4375", "64.0 - ULP": "63.0", "8.0 - ULP": "7.0", "1/4": "4"}
+STEPS["256.0 - pname:pointSizeGranularity"] = "255.875"
 """Cells that a footnote completes, at the coarsest precision that it allows."""
 
 
@@ -36,8 +37,9 @@ def without_conditions(text: str) -> str:
 
 
 def numbers(cell: str, constants: dict[str, int]) -> list[float]:
-    """Core Vulkan's, which come before any roadmap's."""
-    cell = re.split(r"\(\{| \+\n", cell)[0]
+    """Vulkan 1.4's, or else the first, which come before any roadmap's."""
+    choices = cell.split(" +\n")
+    cell = next((each for each in choices if "{limit1_4}" in each), choices[0]).split("({")[0]
     for text, value in STEPS.items():
         cell = cell.replace(text, value)
     cell = re.sub(r"2\^(\d+)\^(-1)?", lambda m: str(2 ** int(m[1]) - bool(m[2])), cell)

@@ -1,6 +1,7 @@
 """Pipelines: linked shader stages, the state around them, and their native record."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 from weakref import WeakValueDictionary
@@ -31,6 +32,7 @@ from kazanpy.spirv.link import link
 from kazanpy.spirv.resources import DescriptorKind, Resource
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import stage_name
+from kazanpy.texel.encoding.formats import FORMATS
 
 MAX_ATTRIBUTE_OFFSET = (1 << 30) - 1
 
@@ -121,6 +123,7 @@ class ComputePipeline(Pipeline):
 
 class GraphicsPipeline(Pipeline):
     bind_point = 0
+    _fills_inputs = False
 
     def __init__(
         self, stages: Iterable[Stage], state: PipelineState | None = None, *, varies: bool = False
@@ -138,19 +141,21 @@ class GraphicsPipeline(Pipeline):
 
     @staticmethod
     def from_records(
-        stages: Iterable[Stage], fixed: NDArray[Any], dynamic: NDArray[Any]
+        stages: Iterable[Stage], fixed: NDArray[Any], dynamic: NDArray[Any], *, fills_inputs: bool
     ) -> "GraphicsPipeline":
-        """Two STATE records: its values, and all ones where they are dynamic instead."""
+        """Two STATE records: its values, and all ones where they are dynamic instead. If it
+        `fills_inputs`, one with no attribute reads as zeros and is no error."""
         varies = any(dynamic.tobytes()[: COMPILED_VECTORS * VECTOR])
         own = GraphicsPipeline(stages, PipelineState(**compiled_fields(fixed)), varies=varies)
         own._state_records = {"state": fixed, "dynamic": dynamic}
+        own._fills_inputs = fills_inputs
         return own
 
     def attributes_in(self, state: PipelineState) -> list[VertexAttribute]:
         """Those that the vertex shader reads."""
         vertex = self.stages[0]
         read = {s.location for s in vertex.inputs.slots if s.variable in vertex.used_variables}
-        used = [each for each in state.attributes if each.location in read]
+        used = [each for each in state.attributes if each.location in read and not each.is_absent]
         for each in used:
             if not 0 <= each.divisor < 1 << 32:
                 raise UsageError(f"{each} needs a divisor that fits in a uint32.")
@@ -165,12 +170,19 @@ class GraphicsPipeline(Pipeline):
 
     def state_for(self, compiled: bytes) -> PipelineState:
         """With the start of a STATE record."""
-        if not self._varies:
-            return self.state
-        words = np.frombuffer(compiled.ljust(STATE.itemsize, b"\0"), STATE).reshape(())
-        state = PipelineState(**compiled_fields(words))
-        check_primitives(self.stages, state)
-        return state
+        state = self.state
+        if self._varies:
+            words = np.frombuffer(compiled.ljust(STATE.itemsize, b"\0"), STATE).reshape(())
+            state = PipelineState(**compiled_fields(words))
+            check_primitives(self.stages, state)
+        if not self._fills_inputs:
+            return state
+        wanted = {slot.location for slot in self.stages[0].inputs.slots if not slot.first}
+        absent = [
+            VertexAttribute(location=each, binding=0, format=FORMATS["R8_UNORM"], is_absent=True)
+            for each in sorted(wanted.difference(given.location for given in state.attributes))
+        ]
+        return replace(state, attributes=(*state.attributes, *absent))
 
     def describe(self, places: Sequence[tuple[int, int]]) -> NDArray[Any]:
         own, first = super().describe(places), 0

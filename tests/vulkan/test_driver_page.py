@@ -34,7 +34,7 @@ def test_the_python_example_applies_to_child_processes():
     assert device_names(done) == ["kazanpy"]
 
 
-@pytest.mark.parametrize("version", [each for each in VERSIONS if each <= "1.3"])
+@pytest.mark.parametrize("version", VERSIONS)
 def test_every_core_command_is_there(version):
     assert VERSIONS[version]
     assert [name for name in VERSIONS[version] if not address_of(name)] == []

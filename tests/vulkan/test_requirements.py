@@ -1,4 +1,4 @@
-"""What Vulkan 1.3 asks of every device, against what the entry points answer."""
+"""What Vulkan 1.4 asks of every device, against what the entry points answer."""
 
 import json
 import operator
@@ -39,7 +39,7 @@ def merged(session, what):
 
 def test_every_core_command_is_there():
     commands = [name for version in REQUIRED["commands"].values() for name in version]
-    assert len(commands) == 215
+    assert len(commands) == 234
     assert [name for name in commands if not address_of(name)] == []
 
 

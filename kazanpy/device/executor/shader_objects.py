@@ -35,9 +35,10 @@ _by_handle: WeakValueDictionary[int, "ShaderObject"] = WeakValueDictionary()
 
 
 class ShaderObject:
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, *, fills_inputs: bool) -> None:
         check_stage(stage)
         self.stage, self.table = stage, HashTable(_BUCKET_BITS)
+        self.fills_inputs = fills_inputs
         self._pipelines: list[Pipeline] = []
         own = 0 if stage.kind in GRAPHICS_KINDS else self.keep(ComputePipeline(stage))
         self.record: NDArray[Any] = np.array((stage.kind.bit, own, self.table.address), SHADER)
@@ -70,7 +71,10 @@ def combine(owner: object, bucket: int, handles: int) -> int:
     key = ctypes.string_at(handles, BOUND["shaders"].itemsize)
     vertex, *others = (_by_handle[each] for each in np.frombuffer(key, np.int64).tolist() if each)
     stages = [each.stage for each in (vertex, *others)]
-    address = vertex.keep(GraphicsPipeline.from_records(stages, DEFAULTS, ALL_ONES))
+    fills = vertex.fills_inputs
+    address = vertex.keep(
+        GraphicsPipeline.from_records(stages, DEFAULTS, ALL_ONES, fills_inputs=fills)
+    )
     vertex.table.add(bucket, key, address)
     return address
 

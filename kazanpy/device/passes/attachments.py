@@ -6,12 +6,13 @@ from kazanpy.device.instruments.observing import pass_begins
 from kazanpy.device.physical.limits import MAX_IMAGE_LAYERS, MAX_IMAGE_SIZE
 from kazanpy.device.resources.handles import Kind
 from kazanpy.device.resources.images import ATTACHABLE
+from kazanpy.device.stream.state import DEFAULTS
 from kazanpy.device.stream.table import ATTACHMENTS, FIRST_COLOR, RESUMING, STENCIL, SUSPENDING
 from kazanpy.errors import UnsupportedError
 from kazanpy.jit.graph.kinds import I32
 from kazanpy.jit.graph.value import Value
 from kazanpy.jit.language.control import Var, call, counting, when
-from kazanpy.jit.language.memory import Pointer, Record, stack
+from kazanpy.jit.language.memory import Pointer, Record, stack, table
 from kazanpy.jit.language.ops import below, leading_zeros, maximum, minimum, select
 from kazanpy.jit.native.system import wide
 from kazanpy.raster.state.pipeline import LoadOp, StoreOp
@@ -114,6 +115,8 @@ def begin_pass(queue: Executor, command: Record) -> None:
     queue.own.work += pixels * wide(own.samples * planes)
     queue.own.position = queue.own.draws.size = 0
     queue.own.next_draw.first_batch = 0
+    locations = DEFAULTS["color_locations"].tobytes()
+    queue.bound.state.at("color_locations").copy_from(table(locations), len(locations))
     queue.change(Changed.ALL)
     with when(queue.own.observed != 0):
         queue.ask(pass_begins, command.label)

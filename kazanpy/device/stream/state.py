@@ -9,6 +9,7 @@ by its `vkCmdSet` call and tracked by the executor. What is left is its use:
 """
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -209,6 +210,9 @@ STATES = [
           _as_given, (np.uint8, (MAX_ATTACHMENTS, 4)), default=(1, 1, 0, 0), by_hand=True),
     State("write_masks", f"{_BLEND}.attachments color_write_mask", "COLOR_WRITE_MASK_EXT",
           _as_given, _EACH_COLOR, default=ColorComponent.ALL),
+    # Only shader objects take it from the command buffer.
+    State("color_locations", "VkRenderingAttachmentLocationInfo color_attachment_locations", "",
+          _as_given, _EACH_COLOR, default=range(MAX_ATTACHMENTS)),
     State("write_enables", f"{_BLEND}.VkPipelineColorWriteCreateInfoEXT color_write_enables",
           "COLOR_WRITE_ENABLE_EXT", _as_given, _EACH_COLOR, default=1),
     State("blend_constants", f"{_BLEND} blend_constants", "BLEND_CONSTANTS", type=(_FLOAT, 4)),
@@ -289,4 +293,10 @@ def compiled_fields(state: NDArray[Any]) -> dict[str, Any]:
         if not values.pop(f"{name}_enable"):
             values[name] = value
     parts = map(values.pop, _OF_COLORS)
-    return values | {"colors": tuple(map(_color, *parts))}
+    colors = (
+        color if location == index else replace(color, location=location)
+        for index, (color, location) in enumerate(
+            zip(map(_color, *parts), values.pop("color_locations"), strict=True)
+        )
+    )
+    return values | {"colors": tuple(colors)}

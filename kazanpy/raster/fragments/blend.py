@@ -104,6 +104,8 @@ class Merge:
     blend: Blend | AdvancedBlend | None
     logic_op: LogicOp | None
     clamps_factors: bool
+    location: int | None = None
+    """As in ColorState."""
 
     @staticmethod
     def of(format: Format, state: ColorState, logic_op: LogicOp | None) -> "Merge":
@@ -113,7 +115,7 @@ class Merge:
         blend = state.advanced or state.blend if blends else None
         logic = logic_op if has_logic else None
         clamps = state.clamps_factors and format.numeric is Numeric.SNORM
-        return Merge(format, int(state.write_mask) & 15, blend, logic, clamps)
+        return Merge(format, int(state.write_mask) & 15, blend, logic, clamps, state.location)
 
     @property
     def mixes(self) -> bool:

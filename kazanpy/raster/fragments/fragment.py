@@ -18,6 +18,7 @@ from kazanpy.jit.language.ops import (
     select,
     to_bits,
 )
+from kazanpy.raster.fragments.blend import Merge
 from kazanpy.raster.fragments.fragment_inputs import FragmentInputs
 from kazanpy.raster.fragments.fragment_shader import INTERPOLANTS, PLACE
 from kazanpy.raster.fragments.output import OutputState
@@ -200,9 +201,7 @@ class Fragments:
             select(results.helpers, 0, samples) if state.effects.discards else samples,
             (words[_DEPTH],) if state.effects.writes_depth else (),
             tuple(
-                tuple(_color(words, index, merge.format.is_integer, i) for i in (0, 1))
-                if merge
-                else ()
+                _colors(words, index, merge) if merge else ()
                 for index, merge in enumerate(state.colors)
             ),
             (to_bits(words[_STENCIL]) & 0xFF,) if state.effects.writes_stencil else (),
@@ -270,6 +269,12 @@ class Fragments:
 def _invocations(shader: ShaderCall, packet: Packet, inputs: FragmentInputs) -> Invocations:
     builtins = inputs.builtins(shader.builtins)
     return Invocations(packet.running, inputs.words, builtins, packet.coverage == 0)
+
+
+def _colors(words: Mapping[Word, Value], index: int, merge: Merge) -> tuple[tuple[Value, ...], ...]:
+    """An attachment's source, and its second one."""
+    location = index if merge.location is None else merge.location
+    return tuple(_color(words, location, merge.format.is_integer, i) for i in (0, 1))
 
 
 def _color(

@@ -146,10 +146,13 @@ def _merge(
     state: PipelineState, targets: Targets, fragment: Stage | None, index: int
 ) -> Merge | None:
     format = targets.colors[index]
-    slots = [slot for slot in fragment.outputs.slots if slot.location == index] if fragment else []
+    color = state.colors[index] if index < len(state.colors) else ColorState()
+    location = index if color.location is None else color.location
+    slots = (
+        [slot for slot in fragment.outputs.slots if slot.location == location] if fragment else []
+    )
     if format is None or fragment is None or not slots:
         return None
-    color = state.colors[index] if index < len(state.colors) else ColorState()
     merge = Merge.of(format, color, state.logic_op)
     if not written_bits(format, merge.write_mask):
         return None

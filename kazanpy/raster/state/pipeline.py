@@ -257,6 +257,8 @@ class VertexAttribute:
     """How many instances share a value. With 0, all do."""
     reinterprets: bool = False
     """An input of the other kind, integer or float, gets the value's bits and is no error."""
+    is_absent: bool = False
+    """It has no buffer, and reads as zeros."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -288,6 +290,8 @@ class ColorState:
     clamps_factors: bool = True
     """One minus a signed value may reach 2. The specification clamps that to 1 for an SNORM
     attachment, but its conformance suite fails a driver that does."""
+    location: int | None = None
+    """Of the output that it takes, if that is not its own number."""
 
 
 @dataclass(frozen=True, kw_only=True)

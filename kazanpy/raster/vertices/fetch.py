@@ -58,6 +58,8 @@ def _attribute_for(
     attribute = next((each for each in attributes if each.location == location), None)
     if attribute is None:
         raise UsageError(f"{subject} has no attribute. Give it one at location {location}.")
+    if attribute.is_absent:
+        return attribute
     format, wide = attribute.format, slot.scalar.width == 64
     kinds_differ = format.is_integer != isinstance(slot.scalar, IntType)
     if (kinds_differ and not attribute.reinterprets) or wide != (format.channels[0].bits == 64):
@@ -77,6 +79,9 @@ def input_words(
     slot: Slot,
 ) -> Sequence[Value]:
     attribute = _attribute_for(shader, attributes, slot)
+    if attribute.is_absent:
+        kind = F32 if slot.scalar.width < 64 and not isinstance(slot.scalar, IntType) else I32
+        return [constant(kind, 0, LANES)] * (slot.count << (slot.scalar.width == 64))
     index = _element(draw, attribute, vertex, instance)
     values = unpack(attribute.format, _fetch(draw, attribute, broadcast(index, LANES)))
     if slot.scalar.width < 64:
@@ -98,5 +103,6 @@ def check_inputs(
     """Tells the observer of attributes that lie past the ends of their buffers."""
     for slot in shader.inputs:
         attribute = _attribute_for(shader, attributes, slot)
-        words = _element(draw, attribute, vertex, instance), _length(draw, attribute)
-        observer.fault(Event.ATTRIBUTE, slot.location, lanes & ~below(*words), words)
+        if not attribute.is_absent:
+            words = _element(draw, attribute, vertex, instance), _length(draw, attribute)
+            observer.fault(Event.ATTRIBUTE, slot.location, lanes & ~below(*words), words)

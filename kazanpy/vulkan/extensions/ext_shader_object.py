@@ -18,7 +18,7 @@ from kazanpy.vulkan.abi.handles import Object, Status
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects import identity
 from kazanpy.vulkan.objects.devices import Device
-from kazanpy.vulkan.objects.pipelines import specialization_of
+from kazanpy.vulkan.objects.pipelines import fills_inputs, specialization_of
 from kazanpy.vulkan.registry import vk
 
 FEATURES = ["shaderObject"]
@@ -33,23 +33,27 @@ def _checksum(data: bytes) -> bytes:
 class Shader(Object):
     kind = Kind.SHADER
 
-    def __init__(self, bit: int, code: bytes, name: str, constants: dict[int, bytes]) -> None:
+    def __init__(
+        self, device: Device, bit: int, code: bytes, name: str, constants: dict[int, bytes]
+    ) -> None:
         if bit not in KINDS_BY_BIT:
             raise UnsupportedError(f"kazanpy does not have the shader stage {bit:#x}.")
         self._source = code, name, constants
         stage = Stage(read_module(code, "a shader"), name, KINDS_BY_BIT[bit].model, constants)
-        self._inner = ShaderObject(stage)
+        self._inner = ShaderObject(stage, fills_inputs=fills_inputs(device))
         self.publish(self._inner.record)
         self._inner.known_as(self.handle)
 
     @staticmethod
-    def from_binary(bit: int, binary: bytes) -> "Shader":
+    def from_binary(device: Device, bit: int, binary: bytes) -> "Shader":
         checksum, rest = binary[:_CHECKSUM_SIZE], binary[_CHECKSUM_SIZE:]
         if checksum != _checksum(rest):
             raise Status(vk.INCOMPATIBLE_SHADER_BINARY_EXT)
         header, _, code = rest.partition(b"\n")
         name, constants = json.loads(header)
-        return Shader(bit, code, name, {int(id): bytes.fromhex(v) for id, v in constants.items()})
+        return Shader(
+            device, bit, code, name, {int(id): bytes.fromhex(v) for id, v in constants.items()}
+        )
 
     def binary(self) -> bytes:
         code, name, constants = self._source
@@ -58,10 +62,10 @@ class Shader(Object):
         return _checksum(rest) + rest
 
 
-def _shader(info: Struct) -> Shader:
+def _shader(device: Device, info: Struct) -> Shader:
     if info.code_type == vk.SHADER_CODE_TYPE_BINARY_EXT:
-        return Shader.from_binary(info.stage, info.code)
-    return Shader(info.stage, info.code, info.name, specialization_of(info))
+        return Shader.from_binary(device, info.stage, info.code)
+    return Shader(device, info.stage, info.code, info.name, specialization_of(info))
 
 
 @command
@@ -70,7 +74,7 @@ def create_shaders_ext(device: Device, infos: Sequence[Struct]) -> WithResult:
     shaders: list[Shader | None] = [None] * len(infos)
     for index, info in enumerate(infos):
         try:
-            shaders[index] = _shader(info)
+            shaders[index] = _shader(device, info)
         except Exception as error:
             return WithResult(shaders, report(error, "vkCreateShadersEXT"))
     return WithResult(shaders, vk.SUCCESS)

@@ -17,7 +17,7 @@ from kazanpy.vulkan.system.installation import LIBRARY
 _MANIFEST = json.dumps(
     {
         "file_format_version": "1.0.0",
-        "ICD": {"library_path": f"./{LIBRARY}", "api_version": "1.3.0"},
+        "ICD": {"library_path": f"./{LIBRARY}", "api_version": "1.4.0"},
     },
     indent=2,
 ).encode()

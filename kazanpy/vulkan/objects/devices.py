@@ -20,7 +20,7 @@ from kazanpy.vulkan.abi.handles import Dispatchable, Object
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.link import heap
 from kazanpy.vulkan.link.records import NAMES
-from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, is_of_device, vk
+from kazanpy.vulkan.registry import COMMANDS, EXTENSIONS, VERSIONS, is_of_device, vk
 
 QUEUE_COUNT = MAX_QUEUES
 
@@ -37,21 +37,24 @@ def _timeout() -> float | None:
     return float(setting) if setting else None
 
 
-def _offered(enabled: frozenset[str]) -> list[bool]:
-    """For each command, whether a device has it. An extension's are there if it is enabled."""
+def _offered(enabled: frozenset[str], minor: int) -> list[bool]:
+    """For each command, whether a device has it. An extension's are there if it is enabled. With
+    maintenance5, those of later versions than the program asked for are not."""
     of_any = {name for each in EXTENSIONS.values() for name in each["commands"]}
     absent = of_any.difference(*(EXTENSIONS[name]["commands"] for name in enabled))
+    if "VK_KHR_maintenance5" in enabled:
+        absent.update(*(own for version, own in VERSIONS.items() if int(version[2:]) > minor))
     return [is_of_device(name) and name not in absent for name in NAMES]
 
 
 class Device(Dispatchable, queues.Device):
-    def __init__(self, extensions: Sequence[str]) -> None:
+    def __init__(self, extensions: Sequence[str], minor: int) -> None:
         self.extensions, self._timeout = frozenset(extensions), _timeout()
         self._threads, self._listener = thread_count(), driver_checker()
         preload()
         queues.Device.__init__(self)
         expect_a_pass(self.routines)
-        self._commands = heap.array(_offered(self.extensions), np.uint8)
+        self._commands = heap.array(_offered(self.extensions, minor), np.uint8)
         self.record["commands"] = self._commands.ctypes.data
         self._numbered: dict[int, Queue] = {}
         self._kept: list[tuple[dict[Queue, int], object]] = []

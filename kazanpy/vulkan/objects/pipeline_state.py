@@ -25,6 +25,7 @@ _PARTS = {
     "multisample_state": FRAGMENT_SHADER | FRAGMENT_OUTPUT,
     "depth_stencil_state": FRAGMENT_SHADER,
     "color_blend_state": FRAGMENT_OUTPUT,
+    "VkRenderingAttachmentLocationInfo": FRAGMENT_OUTPUT,
 }
 _PATHS = {row.name: row.pipeline.split()[0].split(".") for row in STATES}
 
@@ -94,6 +95,7 @@ def _valid_structs(info: Struct, parts: int, may_rasterize: bool, tessellates: b
         "multisample_state": may_rasterize,
         "depth_stencil_state": has_depth,
         "color_blend_state": has_color,
+        "VkRenderingAttachmentLocationInfo": has_color and not info.render_pass,
     }
     return {name for name, own in _PARTS.items() if own & parts and conditions.get(name, True)}
 

@@ -2,7 +2,7 @@
 
 import struct
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 from kazanpy import device as core
 from kazanpy.device.resources.handles import Kind
@@ -45,7 +45,11 @@ def _flags(info: Struct) -> int:
     return int((info.find("VkPipelineCreateFlags2CreateInfo") or info).flags)
 
 
-def _graphics_pipeline(info: Struct) -> Pipeline | Library:
+def fills_inputs(device: Device) -> bool:
+    return "VK_KHR_maintenance9" in device.extensions
+
+
+def _graphics_pipeline(device: Device, info: Struct) -> Pipeline | Library:
     is_library = _flags(info) & vk.PIPELINE_CREATE_LIBRARY_BIT_KHR
     listed = info.find("VkPipelineLibraryCreateInfoKHR")
     libraries: list[Library] = listed.libraries if listed else []
@@ -60,7 +64,10 @@ def _graphics_pipeline(info: Struct) -> Pipeline | Library:
     stages += [stage for each in libraries for stage in each.stages]
     if is_library:
         return Library(stages, state)
-    return Pipeline(core.GraphicsPipeline.from_records(stages, *state.records()))
+    fills = fills_inputs(device)
+    return Pipeline(
+        core.GraphicsPipeline.from_records(stages, *state.records(), fills_inputs=fills)
+    )
 
 
 def _compute_pipeline(info: Struct) -> Pipeline:
@@ -118,7 +125,7 @@ def _create_all(
 
 @command
 def create_graphics_pipelines(device: Device, cache: object, infos: Sequence[Struct]) -> WithResult:
-    return _create_all("vkCreateGraphicsPipelines", infos, _graphics_pipeline)
+    return _create_all("vkCreateGraphicsPipelines", infos, partial(_graphics_pipeline, device))
 
 
 @command

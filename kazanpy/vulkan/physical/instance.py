@@ -1,12 +1,12 @@
 """The instance, what its one physical device says of itself, and the making of a device."""
 
 import ctypes
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kazanpy.vulkan.abi.entry import command, commands
 from kazanpy.vulkan.abi.handles import Instance, Status
-from kazanpy.vulkan.abi.structs import Struct, members
+from kazanpy.vulkan.abi.structs import Struct, members, write_array
 from kazanpy.vulkan.extensions.ext_memory_budget import fill_budget
 from kazanpy.vulkan.extensions.khr_global_priority import PRIORITIES
 from kazanpy.vulkan.objects.devices import QUEUE_COUNT, Device
@@ -17,7 +17,7 @@ from kazanpy.vulkan.objects.synchronization import semaphore_sort
 from kazanpy.vulkan.physical import settings
 from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS, FEATURES, INSTANCE_EXTENSIONS
 from kazanpy.vulkan.physical.properties import API_VERSION, properties, version_number
-from kazanpy.vulkan.registry import STRUCTS, vk
+from kazanpy.vulkan.registry import STRUCTS, Declaration, vk
 
 _HEADER = ("sType", "pNext")
 
@@ -26,6 +26,8 @@ _FOR_WGPU = 1
 """An instance's flag. wgpu hides a device whose conformance version is 0, and wgpu-py ignores the
 variable that allows one. So it is offered Vulkan 1.1, which has no such property, and the rest as
 extensions."""
+_ASKED_SHIFT = 8
+"""Above the flags is the minor number of the version that the program asked for."""
 
 
 def _version(physical: Instance) -> int:
@@ -46,12 +48,24 @@ def _require(kind: str, wanted: Iterable[str], offered: Iterable[str]) -> None:
         )
 
 
+def _enumerate(out: Struct, array: Declaration, values: Sequence[Any]) -> None:
+    """The program gives either no array, to learn the count, or room for some."""
+    if address := getattr(out.raw, array.name):
+        values = values[: getattr(out.raw, array.length)]
+        if values:
+            write_array(array.base, address, values)
+    setattr(out.raw, array.length, len(values))
+
+
 def _answer(out: Struct, values: Mapping[str, Any]) -> None:
     """Sets every member, here and in the structs within, to the value of its name or to 0."""
+    counts = {member.length for member in members(out.kind).values()}
     for name, member in members(out.kind).items():
-        if member.name in _HEADER:
+        if member.name in _HEADER or member.name in counts:
             continue
-        if member.base in STRUCTS:
+        if member.length:
+            _enumerate(out, member, values.get(member.name, []))
+        elif member.base in STRUCTS:
             _answer(getattr(out, name), values)
         elif member.name in values:
             out.fill({name: values[member.name]})
@@ -100,7 +114,9 @@ def create_instance(info: Struct) -> int:
     _require("extension", info.enabled_extension_names, INSTANCE_EXTENSIONS)
     settings.follow_program()
     is_wgpu = info.application_info and info.application_info.engine_name == "wgpu-hal"
-    return Instance.create(_FOR_WGPU if not settings.conformance_version() and is_wgpu else 0)
+    asked = info.application_info.api_version >> 12 & 1023 if info.application_info else 0
+    flags = _FOR_WGPU if not settings.conformance_version() and is_wgpu else 0
+    return Instance.create(flags | asked << _ASKED_SHIFT)
 
 
 @command
@@ -217,4 +233,4 @@ def create_device(physical: Instance, info: Struct) -> Device:
             message = f"{priority.global_priority} is no VkQueueGlobalPriority."
             raise Status(vk.ERROR_INITIALIZATION_FAILED, message)
     settings.follow_program()
-    return Device(info.enabled_extension_names)
+    return Device(info.enabled_extension_names, physical.flags >> _ASKED_SHIFT)

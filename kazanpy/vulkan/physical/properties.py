@@ -49,7 +49,7 @@ def version_number(major: int, minor: int, patch: int = 0) -> int:
     return major << 22 | minor << 12 | patch
 
 
-API_VERSION = version_number(1, 3)
+API_VERSION = version_number(1, 4)
 
 
 def _each(pattern: str, words: str, value: Any) -> dict[str, Any]:
