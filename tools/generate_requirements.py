@@ -42,6 +42,7 @@ def numbers(cell: str, constants: dict[str, int]) -> list[float]:
     cell = next((each for each in choices if "{limit1_4}" in each), choices[0]).split("({")[0]
     for text, value in STEPS.items():
         cell = cell.replace(text, value)
+    cell = cell.replace("(2^20^ - 2^15^)", str(2**20 - 2**15))
     cell = re.sub(r"2\^(\d+)\^(-1)?", lambda m: str(2 ** int(m[1]) - bool(m[2])), cell)
     if names := re.findall(r"ename:(\w+)", cell):
         return [sum(constants[name] for name in names)]

@@ -227,3 +227,15 @@ def test_an_image_that_does_not_suit_its_variable_reads_as_zero(gpu):
     gpu.update(probe.set, 0, COMBINED, pImageInfo=[(sampler(gpu, "REPEAT"), ramp(gpu), GENERAL)])
     declaration = "layout(binding = 0) uniform usampler2D t;"
     assert probe.values(declaration, "textureLod(t, vec2(0), 0).r + 1") == [1]
+
+
+def test_a_variable_binding_of_no_descriptors_is_told_how_many_it_may_have(gpu):
+    def most(count):
+        varies = [VK.DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT]
+        flags = struct("VkDescriptorSetLayoutBindingFlagsCreateInfo", pBindingFlags=varies)
+        info = {"pNext": flags, "pBindings": [{"descriptorType": 7, "descriptorCount": count}]}
+        answer = struct("VkDescriptorSetVariableDescriptorCountLayoutSupport")
+        gpu.call("GetDescriptorSetLayoutSupport", info, {"pNext": answer})
+        return answer.maxVariableDescriptorCount
+
+    assert most(0) == most(1) > 1

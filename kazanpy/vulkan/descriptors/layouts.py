@@ -65,7 +65,7 @@ def _bindings(info: Struct) -> list[_Binding]:
             each.immutable_samplers if each.descriptor_type in WITH_SAMPLER else [],
         )
         for each, bits in zip(info.bindings, flags, strict=True)
-        if each.descriptor_count
+        if each.descriptor_count or bits & vk.DESCRIPTOR_BINDING_VARIABLE_DESCRIPTOR_COUNT_BIT
     )
 
 
