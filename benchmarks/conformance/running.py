@@ -100,6 +100,8 @@ class Suite(NamedTuple):
                         detail = " ".join([found[2].removesuffix(")"), *said[:2]])
                         yield Result(case, found[1], monotonic() - start, detail[:600])
                         case, lines.deadline = "", monotonic() + _LOADING
+                        if found[1] == "Fail":  # which may have left the device lost
+                            break
                     elif line.strip():
                         said.append(line)
                 is_late = monotonic() >= lines.deadline

@@ -9,11 +9,13 @@ from kazanpy.spirv.types import PointerType
 
 _DERIVING = {
     *(Op.AccessChain, Op.InBoundsAccessChain, Op.PtrAccessChain, Op.InBoundsPtrAccessChain),
-    *(Op.CopyObject, Op.ImageTexelPointer),
+    *(Op.CopyObject, Op.ImageTexelPointer, Op.Bitcast),
+    *(op for op in Op if op.name.startswith("Untyped") and "AccessChain" in op.name),
 }
 _WRITING = {
     **{op: slice(1) for op in Op if op.name.startswith("Atomic") and op != Op.AtomicLoad},
     Op.CopyMemory: slice(1),
+    Op.CopyMemorySized: slice(1),
     Op.ImageWrite: slice(1),
     Op.ExtInst: slice(2, None),
     # A pointer that is stored or passed on is not followed, and counts as written.
@@ -38,7 +40,7 @@ def writes_of(stage: Stage) -> Writes:
     for block in (block for function in stage.functions for block in function.blocks.values()):
         for each in (*block.phis, *block.body, block.terminator):
             if each.op in _DERIVING or each.op == Op.Load:
-                root = roots.get(each.operands[0])
+                root = roots.get(each.operands[each.op.name.startswith("Untyped")])  # after a type
                 # Loading an image gives a handle on it; loading from a buffer gives a copy.
                 if root and (
                     each.op != Op.Load

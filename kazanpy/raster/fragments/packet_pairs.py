@@ -20,7 +20,7 @@ from kazanpy.spirv.stage import Stage
 
 _NEED_SIXTEEN = frozenset(
     {Capability.InputAttachment, Capability.InterpolationFunction}
-    | {each for each in Capability if "Group" in each.name}
+    | {each for each in Capability if "group" in each.name.lower()}
 )
 """These see the subgroup, or ask the rasterizer about one packet while they run."""
 
