@@ -83,7 +83,9 @@ def test_every_limit_in_the_table_arrives_whole(session):
     )
     for name, value in properties().items():
         answer = limits[name] if name in limits else getattr(whole, name)
-        if isinstance(value, str):
+        if name.startswith("pCopy"):  # no array is given, so only its length arrives
+            assert limits[f"c{name[2:-1]}Count"] == len(value)
+        elif isinstance(value, str):
             assert answer == value.encode()
         elif isinstance(value, bytes | list | tuple):
             assert list(answer) == list(value), name
