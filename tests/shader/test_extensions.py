@@ -2,11 +2,14 @@ import numpy as np
 import pytest
 
 from kazanpy import device
+from kazanpy.api.writes import writes_of
 from kazanpy.device import Image
 from kazanpy.errors import SpirvError
+from kazanpy.spirv.reader import read_module
+from kazanpy.spirv.stage import Stage
 from tests.shader import running
 from tests.shader.computing import dispatch
-from tests.shader.extension_cases import CASES, glsl
+from tests.shader.extension_cases import CASES, assembly, glsl
 from tests.shader.test_corpus import words
 
 
@@ -82,3 +85,13 @@ def test_degrees_of_a_half_use_a_factor_that_is_a_half():
 def test_workgroups_must_be_made_of_whole_quads(mode, cure):
     with pytest.raises(SpirvError, match=cure):
         words([0], "", notes=f"OpExecutionMode %main DerivativeGroup{mode}KHR", size=6)
+
+
+def test_a_write_through_an_untyped_pointer_is_seen():
+    def written(last):
+        body = f"%at = OpUntypedAccessChainKHR %any %block %a %_0 %_0 {last}"
+        types = "%any = OpTypeUntypedPointerKHR StorageBuffer"
+        code = assembly("UntypedPointersKHR", "KHR_untyped_pointers", body, types)()
+        return len(writes_of(Stage(read_module(code))).variables)
+
+    assert (written("%read = OpLoad %uint %at"), written("OpStore %at %_1")) == (0, 1)
