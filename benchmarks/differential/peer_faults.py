@@ -123,11 +123,6 @@ def _column_63(draw: Redraw, made: Made, ours: Values) -> Values:
     return {name: np.where(column, ours[name], values) for name, values in draw().items()}
 
 
-def _fewer_mask_bits(draw: Redraw, made: Made, ours: Values) -> Values:
-    theirs = draw()
-    return _excusing(theirs, ours, "color", abs(ours["color"]) < abs(theirs["color"]))
-
-
 def _not_a_number(draw: Redraw, made: Made, ours: Values) -> Values:
     theirs = draw()
     return _excusing(theirs, ours, "color", np.isnan(theirs["color"]))
@@ -216,13 +211,6 @@ PEER_FAULTS = [
         'The SNORM code -128 gives -1.008. "Fixed-Point Data Conversions" makes it -1.',
         lambda made: made["family"] == "fetching" and "8_SNORM" in str(made["format"]),
         lambda draw, made, ours: {"color": np.maximum(draw()["color"], -1)},
-    ),
-    PeerFault(
-        "the input sample mask ignores early tests",
-        '"Sample Mask" gives it the coverage left by the operations that ran before shading.',
-        lambda made: made["early"] and "SampleMaskIn" in made["color"],
-        _fewer_mask_bits,
-        {"early": "False"},
     ),
     PeerFault(
         "a multisampled line of half a pixel is dropped",

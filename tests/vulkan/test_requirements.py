@@ -89,6 +89,8 @@ def test_every_limit_in_the_table_arrives_whole(session):
             assert answer == value.encode()
         elif isinstance(value, bytes | list | tuple):
             assert list(answer) == list(value), name
+        elif isinstance(value, dict):
+            assert {member: getattr(answer, member) for member in value} == value
         else:
             assert answer == value, name
 

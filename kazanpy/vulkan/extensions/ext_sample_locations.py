@@ -13,7 +13,7 @@ from kazanpy.vulkan.recording.recorders import set_row
 _COUNTS = SAMPLE_COUNTS[1:]
 PROPERTIES = {
     "sampleLocationSampleCounts": sum(_COUNTS),
-    **dict.fromkeys(("width", "height"), 1),  # of maxSampleLocationGridSize
+    "maxSampleLocationGridSize": {"width": 1, "height": 1},
     "sampleLocationCoordinateRange": [0.0, 15 / 16],
     "sampleLocationSubPixelBits": 4,
     "variableSampleLocations": True,

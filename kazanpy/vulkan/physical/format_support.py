@@ -9,7 +9,6 @@ from kazanpy.texel.encoding.formats import FORMATS_BY_NUMBER, VIDEO_FORMATS, For
 from kazanpy.vulkan.abi.entry import command
 from kazanpy.vulkan.abi.structs import Struct
 from kazanpy.vulkan.objects.external import OPAQUE_FD, memory_properties
-from kazanpy.vulkan.physical.offered import DEVICE_EXTENSIONS
 from kazanpy.vulkan.physical.properties import SAMPLE_COUNTS
 from kazanpy.vulkan.registry import vk
 
@@ -51,14 +50,15 @@ _EXTENTS = {
 @cache
 def _offered(format: Format) -> FormatFeatures:
     """Less what neither lavapipe nor SwiftShader has, and so programs get wrong: scaled formats
-    outside vertex buffers, and storage in signed integers of 10 bits."""
+    outside vertex buffers, sRGB ones in them, and storage in signed integers of 10 bits."""
     image, buffer = format_features(format)
     if format.numeric in (Numeric.USCALED, Numeric.SSCALED):
         return FormatFeatures(FormatFeature(0), FormatFeature.VERTEX_BUFFER)
     if format.numeric is Numeric.SINT and format.name.startswith("A2"):
         image, buffer = image & ~_STORAGE, buffer & ~_STORAGE
-    if "VK_EXT_host_image_copy" in DEVICE_EXTENSIONS:
-        image |= FormatFeature.HOST_IMAGE_TRANSFER
+    if format.numeric is Numeric.SRGB:
+        buffer &= ~FormatFeature.VERTEX_BUFFER
+    image |= FormatFeature.HOST_IMAGE_TRANSFER
     return FormatFeatures(image, FormatFeature(0) if format.name in VIDEO_FORMATS else buffer)
 
 

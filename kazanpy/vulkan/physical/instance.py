@@ -66,7 +66,7 @@ def _answer(out: Struct, values: Mapping[str, Any]) -> None:
         if member.length:
             _enumerate(out, member, values.get(member.name, []))
         elif member.base in STRUCTS:
-            _answer(getattr(out, name), values)
+            _answer(getattr(out, name), values.get(member.name, values))
         elif member.name in values:
             out.fill({name: values[member.name]})
         else:

@@ -263,3 +263,23 @@ def test_a_pass_samples_its_own_attachment_after_a_barrier(gpu):
             commands.barrier()
             commands.paint(0, pipeline=pipeline)
     assert (gpu.read(image) == 18).all()
+
+
+@needs("VK_KHR_index_type_uint8", "VK_EXT_primitive_topology_list_restart")
+def test_a_list_of_byte_indices_restarts_and_instances_share_attributes(gpu):
+    vertex = """layout(location = 0) in float row;
+        void main() { gl_PointSize = 1;
+            vec2 pixel = vec2(gl_VertexIndex + gl_InstanceIndex % 2, row);
+            gl_Position = vec4((pixel + 0.5) / 4 - 1, 0, 1); }"""
+    shared = struct("VkPipelineVertexInputDivisorStateCreateInfo", pVertexBindingDivisors=[(0, 2)])
+    inputs = {"pNext": shared, "pVertexBindingDescriptions": [(0, 4, 1)]}
+    inputs["pVertexAttributeDescriptions"] = [(0, 0, FLOAT, 0)]
+    state = {"pVertexInputState": inputs, "pInputAssemblyState": {"primitiveRestartEnable": 1}}
+    image, indices = gpu.image(), gpu.buffer(np.uint8([0, 255, 4, 0]))
+    with gpu.commands() as commands, commands.rendering(image):
+        commands.BindPipeline(GRAPHICS, gpu.graphics(vertex=vertex, **state))
+        commands.BindVertexBuffers(0, 1, [gpu.buffer(floats(1, 6)).handle], [0])
+        commands.BindIndexBuffer(indices.handle, 0, VK.INDEX_TYPE_UINT8)
+        commands.push(1, 0)
+        commands.DrawIndexed(3, 4, 0, 0, 0)
+    assert (gpu.read(image) == filled(0, *((1, x, y, 2, 1) for x in (0, 4) for y in (1, 6)))).all()
