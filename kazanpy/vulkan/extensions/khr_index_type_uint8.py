@@ -1,0 +1,1 @@
+"""The newer name of `ext_index_type_uint8`."""
