@@ -27,6 +27,7 @@ FOR_CLIENTS = "VK_EXT_debug_utils"
 """The loader's own. It is declared for the benchmarks' client, and not listed as an extension."""
 
 SCALARS = {
+    "int": "int32_t",
     "VkFlags": "uint32_t",
     "VkFlags64": "uint64_t",
     "xcb_window_t": "uint32_t",
