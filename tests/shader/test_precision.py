@@ -15,10 +15,12 @@ from tests.shader.test_operations import apply
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 
 HALVES = np.arange(2**16, dtype=np.uint16).view("f2")
-NAMES = """Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Exp Exp2 Log Log2 Sqrt
-    Radians Degrees"""
+NAMES = """Sin Cos Tan Asin Acos Atan Sinh Cosh Tanh Asinh Acosh Atanh Exp Exp2 Log Log2 Sqrt"""
 UNARY = {GLSL[name]: getattr(np, name.lower()) for name in NAMES.split()}
 UNARY[GLSL.InverseSqrt] = lambda x: 1 / np.sqrt(x)
+# Vulkan has these two multiply by a factor that is itself rounded to a half.
+UNARY[GLSL.Radians] = lambda x: x * float(np.float16(np.pi / 180))
+UNARY[GLSL.Degrees] = lambda x: x * float(np.float16(180 / np.pi))
 BINARY = {GLSL.Atan2: np.arctan2, GLSL.Pow: np.power}
 
 

@@ -89,7 +89,7 @@ def test_it_is_a_cpu_that_claims_no_conformance(session):
     whole = get(
         "vkGetPhysicalDeviceProperties", session.physical, into="VkPhysicalDeviceProperties"
     )
-    assert (whole.deviceType, whole.apiVersion >> 12) == (vk.PHYSICAL_DEVICE_TYPE_CPU, 1 << 10 | 3)
+    assert (whole.deviceType, whole.apiVersion >> 12) == (vk.PHYSICAL_DEVICE_TYPE_CPU, 1 << 10 | 4)
     driver = session.ask("Properties", "VkPhysicalDeviceDriverProperties")
     assert bytes(driver["conformanceVersion"]) == bytes(4)
 
@@ -104,6 +104,7 @@ def test_it_is_a_cpu_that_claims_no_conformance(session):
         ("R8G8B8A8_SRGB", "STORAGE", "", 0),
         ("R8G8B8A8_SRGB", "STORAGE", "MUTABLE_FORMAT EXTENDED_USAGE", 15),
         ("D32_SFLOAT", "INPUT_ATTACHMENT", "", 15),
+        ("R64_UINT", "STORAGE", "", 1),
         ("BC7_UNORM_BLOCK", "SAMPLED", "", 1),
         ("BC7_UNORM_BLOCK", "COLOR_ATTACHMENT", "", 0),
         ("ASTC_4x4_UNORM_BLOCK", "SAMPLED", "", 1),

@@ -67,7 +67,9 @@ def test_every_required_limit_is_met(session):
     if not merged(session, "Features")["sparseBinding"]:
         required["sparseAddressSpaceSize"] = [["max", 0]]
     for name, bounds in required.items():
-        values = list(limits[name]) if len(bounds) > 1 else [limits[name]]
+        limit = limits[name]
+        limit = (limit.width, limit.height) if hasattr(limit, "width") else limit
+        values = list(limit) if len(bounds) > 1 else [limit]
         for value, (bound, number) in zip(values, bounds, strict=True):
             assert BOUNDS[bound](value, number), f"{name} is {value}; its {bound} is {number}"
 

@@ -23,7 +23,7 @@ _ABANDONED = 3600
 _CHECKSUM_SIZE = hashlib.sha256().digest_size
 
 _PACKAGE = Path(__file__).parents[2]
-_NATIVE_LAYERS = ("spirv", "jit", "texel", "shader", "raster", "device", "vulkan")
+_NATIVE_LAYERS = ("spirv", "jit", "texel", "shader", "raster", "device", "functions", "vulkan")
 """Those that emit native code, or that such code is made from."""
 
 

@@ -18,7 +18,6 @@ from kazanpy.vulkan.registry import STRUCTS, Declaration, snake_case
 
 _SCALARS: dict[str, Any] = {
     "char": ctypes.c_char,
-    "int": ctypes.c_int,
     "float": ctypes.c_float,
     "double": ctypes.c_double,
     "size_t": ctypes.c_size_t,

@@ -94,8 +94,6 @@ def get_physical_device_format_properties2(physical: object, format: int, out: S
     get_physical_device_format_properties(physical, format, out.format_properties)
     if wide := out.find("VkFormatProperties3"):
         wide.fill(_features(format, -1))
-    if resolving := out.find("VkSubpassResolvePerformanceQueryEXT"):
-        resolving.fill({"optimal": True})  # a tile is resolved while it is in cache
 
 
 def _allows(features: FormatFeature, usage: int) -> bool:
@@ -123,6 +121,7 @@ def _image_limits(number: int, type: int, tiling: int, usage: int, flags: int) -
     multisampled = (
         (type, tiling) == (vk.IMAGE_TYPE_2D, vk.IMAGE_TILING_OPTIMAL)
         and features & _ATTACHMENT
+        and all(channel.bits < 64 for channel in format.channels)
         and not flags & vk.IMAGE_CREATE_CUBE_COMPATIBLE_BIT
     )
     return {
