@@ -79,6 +79,11 @@ class Registry:
         ]
         for_clients = root.findall(f"extensions/extension[@name='{FOR_CLIENTS}']")
         self.required = set(named(self.versions + self.extensions + for_clients))
+        unneeded, needed = (
+            {name for each in self.extensions for name in self.commands_of(each, hold=hold)}
+            for hold in (False, True)
+        )
+        self.required -= unneeded - needed
         # What an extension names may since have become an alias of a newer name.
         aliases = {e.get("name"): e.attrib["alias"] for e in root.iter() if "alias" in e.attrib}
         while missing := {aliases[name] for name in self.required & aliases.keys()} - self.required:
@@ -152,6 +157,15 @@ class Registry:
             result = (result or known) if operator == "," else (result and known)
         return result
 
+    def commands_of(self, extension: Element, *, hold: bool) -> set[str]:
+        """Those whose conditions hold, or those whose conditions do not."""
+        return {
+            command.attrib["name"]
+            for block in extension.findall("require")
+            if self.holds(block.get("depends", "")) == hold
+            for command in block.findall("command")
+        }
+
     def extension(self, extension: Element) -> dict[str, Any]:
         [version] = [
             name
@@ -173,14 +187,7 @@ class Registry:
                 for name in named([extension], "type")
                 if re.fullmatch(r"VkPhysicalDevice\w+Features[A-Z]*", name)
             ],
-            "commands": sorted(
-                {
-                    command.attrib["name"]
-                    for block in extension.findall("require")
-                    if self.holds(block.get("depends", ""))
-                    for command in block.findall("command")
-                }
-            ),
+            "commands": sorted(self.commands_of(extension, hold=True)),
         }
 
     def tables(self) -> dict[str, dict[str, Any]]:
