@@ -69,9 +69,9 @@ def blending(choose: Choices) -> Case:
         attachments.append(
             device.Attachment(view=image.view(), load=load, clear=tuple(source[0].tolist()))
         )
-        states.append(
-            device.ColorState(blend=_blend(choose, name, dual) if blends else None, write_mask=mask)
-        )
+        blend = _blend(choose, name, dual) if blends else None
+        # A driver does not clamp them.
+        states.append(device.ColorState(blend=blend, write_mask=mask, clamps_factors=False))
         outputs.append(Output(name, image, tolerances.BLENDED if blends else tolerances.STORED))
         needs.append(
             (
