@@ -79,6 +79,8 @@ class Executor:
             self._descriptor_images[buffer] = self._image(buffer)
         image = self._descriptor_images[buffer]
         if bound.kind == "storage_image":
+            if image.samples > 1 and any(each.bits == 64 for each in image.format.channels):
+                raise UnsupportedError(f"the device lacks multisampled storage in {image.format}.")
             self._written.append((buffer, image, bound.level))
         view = image.view(base_level=bound.level)
         return device.CombinedImageSampler(view, bound.sampler) if bound.sampler else view

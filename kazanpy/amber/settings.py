@@ -5,11 +5,12 @@ device lacks.
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from enum import Enum
 from typing import Any, NamedTuple
 
+from kazanpy.amber.outcome import ScriptError
 from kazanpy.amber.tokens import Tokens
-from kazanpy.errors import UnsupportedError
 from kazanpy.raster.state import pipeline as state
 from kazanpy.texel.descriptors.state import CompareOp
 
@@ -71,13 +72,7 @@ STENCIL_OP = Choices("stencil operation", "VK_STENCIL_OP_", _names(state.Stencil
 LOGIC_OP = Choices("logic operation", "VK_LOGIC_OP_", _names(state.LogicOp))
 BLEND_FACTOR = Choices("blend factor", "VK_BLEND_FACTOR_", _names(state.BlendFactor))
 BLEND_OP = Choices(
-    "blend operation",
-    "VK_BLEND_OP_",
-    """ADD SUBTRACT REVERSE_SUBTRACT MIN MAX ZERO SRC DST SRC_OVER DST_OVER SRC_IN DST_IN SRC_OUT
-    DST_OUT SRC_ATOP DST_ATOP XOR MULTIPLY SCREEN OVERLAY DARKEN LIGHTEN COLORDODGE COLORBURN
-    HARDLIGHT SOFTLIGHT DIFFERENCE EXCLUSION INVERT INVERT_RGB LINEARDODGE LINEARBURN VIVIDLIGHT
-    LINEARLIGHT PINLIGHT HARDMIX HSL_HUE HSL_SATURATION HSL_COLOR HSL_LUMINOSITY PLUS PLUS_CLAMPED
-    PLUS_CLAMPED_ALPHA PLUS_DARKER MINUS MINUS_CLAMPED CONTRAST INVERT_OVG RED GREEN BLUE""",
+    "blend operation", "VK_BLEND_OP_", f"{_names(state.BlendOp)} {_names(state.AdvancedOp)}"
 )
 
 _FACE_OPS = ("failOp", "passOp", "depthFailOp")
@@ -118,21 +113,27 @@ DEFAULTS: dict[str, Any] = {
 """Besides these, a pipeline may have a `viewport` and `patchControlPoints`."""
 
 
-def _blend_op(name: str) -> state.BlendOp:
-    if name not in state.BlendOp.__members__:
-        raise UnsupportedError(f"the device lacks VK_EXT_blend_operation_advanced, for {name}.")
-    return state.BlendOp[name]
-
-
-def _blend(values: Mapping[str, Any]) -> state.Blend:
-    return state.Blend(
+def _color(values: Mapping[str, Any]) -> state.ColorState:
+    color_op, alpha_op = values["colorBlendOp"], values["alphaBlendOp"]
+    plain = state.ColorState(write_mask=state.ColorComponent(values["colorWriteMask"]))
+    if not values["blendEnable"]:
+        return plain
+    if not state.BlendOp.__members__.keys() >= {color_op, alpha_op}:
+        if color_op != alpha_op:
+            raise ScriptError(
+                f"an advanced blend needs one operation for colour and alpha, not {color_op} and "
+                f"{alpha_op}."
+            )
+        return replace(plain, advanced=state.AdvancedBlend(state.AdvancedOp[color_op]))
+    blend = state.Blend(
         src_color=state.BlendFactor[values["srcColorBlendFactor"]],
         dst_color=state.BlendFactor[values["dstColorBlendFactor"]],
-        color_op=_blend_op(values["colorBlendOp"]),
+        color_op=state.BlendOp[color_op],
         src_alpha=state.BlendFactor[values["srcAlphaBlendFactor"]],
         dst_alpha=state.BlendFactor[values["dstAlphaBlendFactor"]],
-        alpha_op=_blend_op(values["alphaBlendOp"]),
+        alpha_op=state.BlendOp[alpha_op],
     )
+    return replace(plain, blend=blend)
 
 
 def _stencil_ops(values: Mapping[str, Any], face: str) -> state.StencilOps:
@@ -148,10 +149,6 @@ def device_state(
     settings: Mapping[str, Any], color_count: int, attributes: tuple[state.VertexAttribute, ...]
 ) -> tuple[state.PipelineState, state.DynamicState]:
     values = {**DEFAULTS, **settings}
-    color = state.ColorState(
-        blend=_blend(values) if values["blendEnable"] else None,
-        write_mask=state.ColorComponent(values["colorWriteMask"]),
-    )
     fixed = state.PipelineState(
         attributes=attributes,
         topology=state.Topology[values["topology"]],
@@ -171,7 +168,7 @@ def device_state(
         stencil_front=_stencil_ops(values, "front"),
         stencil_back=_stencil_ops(values, "back"),
         logic_op=state.LogicOp[values["logicOp"]] if values["logicOpEnable"] else None,
-        colors=(color,) * color_count,
+        colors=(_color(values),) * color_count,
     )
     dynamic = state.DynamicState(
         viewports=(values["viewport"],) if "viewport" in values else (),

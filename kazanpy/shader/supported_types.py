@@ -5,8 +5,6 @@ from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.types import (
     ArrayType,
     FloatType,
-    ImageType,
-    IntType,
     MatrixType,
     OpaqueType,
     PointerType,
@@ -30,10 +28,6 @@ def check_types(stage: Stage) -> None:
                 )
 
 
-def _is_wide(type: Type) -> bool:
-    return isinstance(type, IntType) and type.width == 64
-
-
 def _lacking(root: Type, seen: set[Type]) -> str | None:
     pending = [root]
     while pending:
@@ -45,8 +39,6 @@ def _lacking(root: Type, seen: set[Type]) -> str | None:
             return f"the type Op{type.op.name}"
         if isinstance(type, FloatType) and type.encoding is not None:
             return f"{type.width}-bit floats in an encoding other than IEEE 754's"
-        if isinstance(type, ImageType) and type.multisampled and _is_wide(type.sampled_type):
-            return "multisampled images of 64-bit integers"  # nor do lavapipe and SwiftShader
         if isinstance(type, StructType):
             pending += [member.type for member in type.members]
         elif isinstance(type, VectorType | MatrixType | ArrayType):

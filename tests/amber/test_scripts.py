@@ -203,3 +203,29 @@ def test_a_compressed_image_takes_the_bytes_of_its_blocks(run):
         "EXPECT i IDX 4 0 SIZE 2 3 EQ_RGB 255 2 2"
     )
     assert outcome.status is Status.PASS, outcome.reason
+
+
+def test_an_advanced_blend_multiplies(run):
+    script = """SHADER vertex v PASSTHROUGH
+SHADER fragment f GLSL
+#version 450
+layout(location = 0) out vec4 color; void main() { color = vec4(0.5, 0.25, 1, 1); }
+END
+BUFFER target FORMAT R8G8B8A8_UNORM
+PIPELINE graphics p
+ATTACH v
+ATTACH f
+BIND BUFFER target AS color LOCATION 0
+FRAMEBUFFER_SIZE 4 4
+BLEND
+COLOR_OP multiply
+ALPHA_OP %s
+END
+END
+CLEAR_COLOR p 200 200 200 255
+CLEAR p
+RUN p DRAW_RECT POS 0 0 SIZE 4 4
+EXPECT target IDX 0 0 SIZE 4 4 EQ_RGBA 100 50 200 255
+"""
+    assert run(script % "multiply").status is Status.PASS
+    assert "one operation for colour and alpha" in run(script % "add").reason

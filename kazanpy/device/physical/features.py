@@ -77,6 +77,7 @@ SUBGROUP_OPERATIONS = (
 
 EXTENSIONS = frozenset(
     {
+        "VK_EXT_blend_operation_advanced",
         "VK_EXT_depth_clamp_zero_one",
         "VK_EXT_fragment_shader_interlock",
         "VK_EXT_index_type_uint8",
