@@ -15,7 +15,7 @@ from kazanpy.errors import LimitError
 from kazanpy.jit.language.records import CACHE_LINE
 from kazanpy.vulkan.system.server import discard, map_file
 
-_LARGEST_SMALL, _SLAB = 1 << 14, 1 << 16
+_LARGEST_SMALL, _SLAB = 1 << 16, 1 << 18
 """A small block is a power of two long, and is cut from a slab of others like it."""
 
 
