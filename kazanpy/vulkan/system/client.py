@@ -25,6 +25,7 @@ from kazanpy.jit.language.symbols import (
     variable,
 )
 from kazanpy.jit.native.system import wide
+from kazanpy.vulkan.system.files import CLOSE_ON_EXEC
 from kazanpy.vulkan.system.keeper import AWAITS_ANSWER, FILES, LAST_WORDS, MEMORY, SOCKET
 
 SERVER = record(memory=ADDRESS, size=np.int64, socket=np.int32, files=np.int32)
@@ -195,7 +196,7 @@ def _go_between(pointer: Pointer) -> Value:
 @function(PTR, PTR)
 def _launch(pointer: Pointer, plan_pointer: Pointer) -> None:
     server, plan, pair = Record(pointer, SERVER), Record(plan_pointer, _PLAN), stack(8)
-    plan.memory = memory = call_c("memfd_create", "kazanpy", os.MFD_CLOEXEC)
+    plan.memory = memory = call_c("memfd_create", "kazanpy", CLOSE_ON_EXEC)
     _require(memory >= 0, "there is no shared memory")
     plan.memory = lifted(memory)
     _require(plan.memory >= 0, "there is no shared memory")

@@ -1,6 +1,7 @@
 """Files that other processes have too, of memory or to wait for; and the server's end of
 `passing`."""
 
+import ctypes
 import errno
 import fcntl
 import os
@@ -10,9 +11,11 @@ from functools import cache
 
 from kazanpy.vulkan.system.keeper import FILES
 
-_SEALS = fcntl.F_SEAL_SHRINK | fcntl.F_SEAL_GROW | fcntl.F_SEAL_SEAL
+# Linux's numbers. A Python built against an old C library, as conda's are, lacks their names.
+CLOSE_ON_EXEC, _ALLOW_SEALING, _ADD_SEALS, _GET_SEALS = 1, 2, 1033, 1034
+_SEALS = 0x1 | 0x2 | 0x4  # against more seals, shrinking and growing
 """If another process could shorten a file, touching what had been its end would kill this one."""
-_WRITE_SEALS = fcntl.F_SEAL_WRITE | 0x10  # and F_SEAL_FUTURE_WRITE
+_WRITE_SEALS = 0x8 | 0x10
 
 
 class File:
@@ -26,15 +29,18 @@ class File:
 
     @staticmethod
     def of_zeros(size: int) -> "File":
-        file = File(os.memfd_create("kazanpy", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING))
+        library = ctypes.CDLL(None, use_errno=True)
+        if (descriptor := library.memfd_create(b"kazanpy", CLOSE_ON_EXEC | _ALLOW_SEALING)) < 0:
+            raise OSError(number := ctypes.get_errno(), os.strerror(number))
+        file = File(descriptor)
         os.ftruncate(file.descriptor, size)
-        fcntl.fcntl(file.descriptor, fcntl.F_ADD_SEALS, _SEALS)
+        fcntl.fcntl(file.descriptor, _ADD_SEALS, _SEALS)
         return file
 
     def can_back(self, size: int) -> bool:
         """Whether it is one that `of_zeros` could have made, and has that many bytes."""
         try:
-            seals = fcntl.fcntl(self.descriptor, fcntl.F_GET_SEALS)
+            seals = fcntl.fcntl(self.descriptor, _GET_SEALS)
         except OSError:
             return False
         status, mode = os.fstat(self.descriptor), fcntl.fcntl(self.descriptor, fcntl.F_GETFL)

@@ -56,7 +56,7 @@ class Sharing(Session):
 
     def export(self, kind, handle, type=OPAQUE):
         info = make(f"Vk{kind}GetFdInfoKHR", handleType=type, **{kind.lower(): handle})
-        return get(f"vkGet{kind}FdKHR", self.device, info, into="int")
+        return get(f"vkGet{kind}FdKHR", self.device, info, into="int32_t")
 
     def take(self, kind, handle, descriptor, flags=0, type=OPAQUE):
         members = {kind.lower(): handle, "flags": flags, "handleType": type, "fd": descriptor}
