@@ -1,7 +1,7 @@
 import codecs
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kazanpy.text import decode_text
@@ -10,8 +10,10 @@ WESTERN = bytes(range(128, 256)).decode("cp1252", "ignore")
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-@given(text=st.text(st.characters(codec="utf-8", exclude_characters="\r\ufeff")))
+@settings(derandomize=True, deadline=None)
+@given(text=st.text(st.characters(codec="utf-8", exclude_characters="\0\r\ufeff")))
 def test_unicode_is_never_mistaken(encoding, text):
+    """But for a NUL, with which UTF-16's byte-order mark is that of UTF-32."""
     assert decode_text(text.encode(encoding)) == text
 
 

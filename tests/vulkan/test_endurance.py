@@ -113,10 +113,10 @@ def test_a_thousand_cycles_leave_both_processes_flat():
         return np.array([memory_in_use(), in_server(memory_in_use)])
 
     with watched_gpu(use_slots_again_at_once) as (gpu, in_server):
-        before = cycles(30)
-        growth = cycles(1000) - before
+        # A leak shows in every stretch. What happens once, such as optimising, does not.
+        growth = np.diff([cycles(count) for count in (30, 330, 330, 330)], axis=0).min(axis=0)
     # A leak of one block or one page in each cycle would be past these bounds.
-    assert (growth < [256_000, 1000, 4_000_000, 1_000_000, 1]).all(), growth
+    assert (growth < [85_000, 330, 1_300_000, 330_000, 1]).all(), growth
 
 
 def keep_few_kernels():
