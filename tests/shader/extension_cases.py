@@ -36,6 +36,20 @@ def assembly(capability, extension, *parts, **options):
     return lambda: module(*parts, head=head, **options)
 
 
+def reconverging(extension, name):
+    """Lanes leave a loop at different times, and are together again after it."""
+    attribute = "maximally_reconverges" if "maximal" in name else name
+    source = f"""#version 460
+        #extension GL_EXT_{name} : require
+        #extension GL_KHR_shader_subgroup_ballot : require
+        layout(local_size_x = 16) in; layout(binding = 0) buffer B {{ uint a[]; }};
+        void main() [[{attribute}]] {{
+            uint i = gl_LocalInvocationIndex;
+            for (uint turn = 0; turn < i; turn++) a[1] = 7;
+            a[0] = subgroupBallot(true).x; }}"""
+    return Case(extension, lambda: compile_glsl(source, "comp"), np.uint32([0, 0]), [0xFFFF, 7])
+
+
 def float_atomics(type, dtype):
     """Four cells of a buffer, and then four of shared memory that start as copies of them."""
     steps = """atomicAdd(P[0], T(i) / T(4)); atomicMin(P[1], T(i) - T(3));
@@ -238,6 +252,10 @@ CASES = {
         ),
         np.uint32([0x11223344, 0x55667788, 0, 0xAA000000, 0]),
         [5, 12, 0x11223344, 0xAA667788, 12],
+    ),
+    "maximal": reconverging("VK_KHR_shader_maximal_reconvergence", "maximal_reconvergence"),
+    "uniform": reconverging(
+        "VK_KHR_shader_subgroup_uniform_control_flow", "subgroup_uniform_control_flow"
     ),
     "strings": decorated("GOOGLE_decorate_string", 'OpDecorateString %a UserSemantic "DATA"'),
     "hlsl": decorated(

@@ -108,3 +108,23 @@ def test_what_a_surface_can_do_in_one_mode(session):
     compatible.presentModeCount, compatible.pPresentModes = 1, ctypes.addressof(first)
     call("vkGetPhysicalDeviceSurfaceCapabilities2KHR", session.physical, info, out)
     assert (compatible.presentModeCount, first.value) == (1, modes[-1])
+
+
+@pytest.mark.extensions("VK_KHR_swapchain_mutable_format")
+def test_a_mutable_swapchains_image_has_a_view_of_another_format(session):
+    formats = [vk.FORMAT_B8G8R8A8_UNORM, vk.FORMAT_B8G8R8A8_SRGB]
+    swapchain = session.create(
+        "SwapchainKHR",
+        pNext=make("VkImageFormatListCreateInfo", pViewFormats=formats),
+        flags=vk.SWAPCHAIN_CREATE_MUTABLE_FORMAT_BIT_KHR,
+        surface=surface_on(session),
+        minImageCount=2,
+        imageFormat=formats[0],
+        imageExtent=(4, 4),
+        imageArrayLayers=1,
+        imageUsage=vk.IMAGE_USAGE_COLOR_ATTACHMENT_BIT,
+    )
+    image = listed("vkGetSwapchainImagesKHR", session.device, swapchain)[0]
+    whole = {"viewType": vk.IMAGE_VIEW_TYPE_2D, "subresourceRange": (1, 0, 1, 0, 1)}
+    assert session.create("ImageView", image=image, format=formats[1], **whole)
+    call("vkDestroySwapchainKHR", session.device, swapchain, None)
