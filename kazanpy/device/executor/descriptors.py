@@ -26,13 +26,13 @@ from kazanpy.jit.language.ops import add_saturating, below, maximum, minimum, re
 from kazanpy.jit.native.routines import family
 from kazanpy.jit.native.system import wide
 from kazanpy.shader.bindings import BINDING, DESCRIPTOR, LARGEST_RANGE, TABLES, buffer_at, states_of
+from kazanpy.spirv import stage_kinds
 
 MOST_EXPECTED = LANES
 """Of a pipeline's images and samplers, code may be specialised on this many."""
 
 
-_COMPUTE_BIT, _GRAPHICS_BITS = 0x20, 0x1F
-"""VkShaderStageFlags."""
+_GRAPHICS_BITS = sum(kind.bit for kind in stage_kinds.GRAPHICS_KINDS)
 
 
 @contextmanager
@@ -45,7 +45,8 @@ def _sets_of(queue: Executor, command: Record, first: Value, count: Operand) -> 
     queue.require(last < MAX_SETS, message, last)
     queue.change(Changed.DESCRIPTORS)
     lowest = select(stages == 0, point, select(stages & _GRAPHICS_BITS != 0, GRAPHICS, COMPUTE))
-    highest = select(stages == 0, point, select(stages & _COMPUTE_BIT != 0, COMPUTE, GRAPHICS))
+    computes = stages & stage_kinds.COMPUTE.bit != 0
+    highest = select(stages == 0, point, select(computes, COMPUTE, GRAPHICS))
     with counting(lowest, highest + 1) as each:
         sets = Array(queue.bound.sets[each].at(first), BOUND_SET)
         sets.pointer.fill(0, wide(count) * BOUND_SET.itemsize)
@@ -54,11 +55,8 @@ def _sets_of(queue: Executor, command: Record, first: Value, count: Operand) -> 
 
 def bind_descriptor_sets(queue: Executor, command: Record) -> None:
     """Dynamic offsets stay in the stream, which outlasts the draws."""
-    count, handles, taken = (
-        command.descriptor_set_count,
-        Array(arrays_of(command), np.int64),
-        Var(0),
-    )
+    count = command.descriptor_set_count
+    handles, taken = Array(arrays_of(command), np.int64), Var(0)
     offsets = Array(handles.at(count), np.uint32)
     with _sets_of(queue, command, command.first_set, count) as sets:
         taken.value = 0

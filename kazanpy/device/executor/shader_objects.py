@@ -24,12 +24,13 @@ from kazanpy.jit.language.records import record
 from kazanpy.jit.native.hash_tables import HashTable, search
 from kazanpy.jit.native.routines import family
 from kazanpy.jit.running.kernel import rarely_run
+from kazanpy.spirv import stage_kinds
 from kazanpy.spirv.stage import Stage
 from kazanpy.spirv.stage_kinds import GRAPHICS_KINDS, VERTEX
 
 SHADER = record(bit=np.int32, pipeline=ADDRESS, combinations=ADDRESS)
 """Only a compute shader has a pipeline of its own."""
-_BUCKET_BITS, _COMPUTE_BIT = 5, 32
+_BUCKET_BITS = 5
 
 _by_handle: WeakValueDictionary[int, "ShaderObject"] = WeakValueDictionary()
 
@@ -55,7 +56,7 @@ class ShaderObject:
 def bind_shader(queue: Executor, command: Record) -> None:
     bound, handle = queue.bound, command.shaders
     queue.change(Changed.ALL)
-    with when(command.stages == _COMPUTE_BIT):
+    with when(command.stages == stage_kinds.COMPUTE.bit):
         bound.pipelines[COMPUTE] = 0
     for kind in GRAPHICS_KINDS:
         with when(command.stages == kind.bit):
